@@ -1,0 +1,1 @@
+"""Audio in, vectors out. Knows nothing of chains or HTTP services."""

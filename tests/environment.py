@@ -1,0 +1,32 @@
+"""Where tests and benchmarks find speech, weights and programs, and what they may reach."""
+
+import os
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+SPEECH = SHARED / "speech"
+CACHE = ROOT / ".cache"
+WEIGHTS = {"campplus": CACHE / "weights" / "campplus.pt", "ge2e": CACHE / "weights" / "ge2e.pt"}
+
+
+def isolate() -> None:
+    """Forget the user's own Voxseal settings, keep downloads in the checkout, and switch telemetry off."""
+    for name in [name for name in os.environ if name.startswith("VOXSEAL_")]:
+        del os.environ[name]
+    os.environ.update(
+        VOXSEAL_CACHE=str(CACHE / "models"),
+        DO_NOT_TRACK="1",
+        HF_HUB_DISABLE_TELEMETRY="1",
+        ORT_DISABLE_TELEMETRY="1",
+        IPFS_TELEMETRY="off",
+    )
+
+
+def require(path: Path, advice: str) -> Path:
+    """Skip the test when `path` is missing; under CI=true, fail it instead."""
+    import pytest
+
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{path} is missing: {advice}")
+    return path

@@ -1,0 +1,1 @@
+"""Voice identity with no voiceprint database."""

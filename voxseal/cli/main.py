@@ -1,0 +1,34 @@
+"""The `voxseal` command, and how errors become exit statuses."""
+
+import click
+
+from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal.cli.output import json_option, show, tell, wants_json
+
+_FAILURES = {
+    InputError: (2, "unusable input"),
+    NotAuthorisedError: (3, "not authorised"),
+    UnavailableError: (4, "unavailable"),
+}
+
+
+class _Voxseal(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except VoxsealError as error:
+            status, kind = next(value for base, value in _FAILURES.items() if isinstance(error, base))
+            tell(f"{kind}: {error}")
+            if wants_json():
+                show({"error": kind, "message": str(error)}, "")
+            ctx.exit(status)
+
+
+@click.group(cls=_Voxseal, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="voxseal")
+@json_option
+def main() -> None:
+    """Voice identity with no voiceprint database.
+
+    Exit status: 0 done or accepted, 1 rejected, 2 unusable input, 3 not authorised, 4 unavailable.
+    """

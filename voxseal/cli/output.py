@@ -1,0 +1,30 @@
+"""What a command prints: its result on standard output, as text or as JSON, and all else on standard error."""
+
+import json
+
+import click
+
+_JSON = "voxseal.json"
+
+
+def _remember(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    context.meta[_JSON] = context.meta.get(_JSON, False) or wanted
+
+
+json_option = click.option(
+    "--json", is_flag=True, is_eager=True, expose_value=False, callback=_remember, help="Print JSON."
+)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get(_JSON))
+
+
+def show(result: object, text: str) -> None:
+    """Print a command's result in the form that the user asked for."""
+    click.echo(json.dumps(result) if wants_json() else text)
+
+
+def tell(message: str) -> None:
+    """Say something to the person at the terminal without disturbing the result."""
+    click.echo(message, err=True)

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity 0.8.30;
+
+import {Consents} from "./Consents.sol";
+import {Enrollments} from "./Enrollments.sol";
+import {Models} from "./Models.sol";
+import {Nodes} from "./Nodes.sol";
+
+/// @title Enrollments and their consents, and the one question that keepers ask of them.
+contract Identities is Consents {
+    /// @dev The zero value refuses.
+    enum Status {
+        NotEnrolled,
+        Erased,
+        EnrollmentExpired,
+        NoConsent,
+        Revoked,
+        ConsentExpired,
+        VerifierSuspended,
+        Allowed
+    }
+
+    /// @dev Everything that a check needs, so that it takes one call and sees one block.
+    struct Access {
+        Status status;
+        /// The block's time, by which the caller notices a node that has fallen behind.
+        uint40 time;
+        address holder;
+        uint16 committee;
+        bytes32 manifest;
+        bytes32 model;
+        uint16 threshold;
+        uint8 waivers;
+        uint16 hourlyLimit;
+        uint32 nonce;
+    }
+
+    constructor(Nodes nodes, Models models) Enrollments(nodes, models) {}
+
+    /// @notice May `verifier` check `id` now, for the purposes in `scope`, and on what terms?
+    function accessTo(bytes32 id, address verifier, uint8 scope) external view returns (Access memory access) {
+        access.time = uint40(block.timestamp);
+        Enrollment memory enrollment = enrollmentAt(id);
+        if (enrollment.holder == address(0)) return access;
+
+        Consent memory consent = consentOf(id, verifier);
+        (bool active, bool accepted) = NODES.verifierAccepts(verifier, consent.waivers);
+        access.status = _status(enrollment, consent, scope, active);
+        access.holder = enrollment.holder;
+        access.committee = enrollment.committee;
+        access.manifest = enrollment.manifest;
+        (access.model, access.threshold) = MODELS.thresholdOf(enrollment.model, consent.strictness);
+        // When a service stops allowing a waiver, its existing consents need every factor again.
+        access.waivers = accepted ? consent.waivers : 0;
+        access.hourlyLimit = consent.hourlyLimit;
+        access.nonce = consent.nonce;
+    }
+
+    function _status(
+        Enrollment memory enrollment,
+        Consent memory consent,
+        uint8 scope,
+        bool verifierActive
+    ) private view returns (Status) {
+        if (enrollment.erased) return Status.Erased;
+        if (block.timestamp >= enrollment.expiry) return Status.EnrollmentExpired;
+        if (scope == 0 || consent.scope & scope != scope) return Status.NoConsent;
+        if (consent.revoked) return Status.Revoked;
+        if (block.timestamp >= consent.expiry) return Status.ConsentExpired;
+        return verifierActive ? Status.Allowed : Status.VerifierSuspended;
+    }
+}

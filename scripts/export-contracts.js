@@ -1,0 +1,52 @@
+// Copies the compiled contracts into the Python package, with the compiler input that produces them.
+// With CHECK=1 it changes nothing, and fails if the package's copy differs from the sources.
+const fs = require("node:fs");
+const path = require("node:path");
+const hre = require("hardhat");
+const solc = require("solc");
+
+const DEPLOYED = ["Nodes", "Models", "Identities", "Anchors"];
+const FOLDER = path.join(__dirname, "..", "node", "chain");
+
+async function compilerInput() {
+  const sourceNames = DEPLOYED.map((name) => `contracts/${name}.sol`);
+  const graph = await hre.run("compile:solidity:get-dependency-graph", { sourceNames });
+  const files = graph.getResolvedFiles().sort((a, b) => (a.sourceName < b.sourceName ? -1 : 1));
+  const { evmVersion, optimizer } = hre.config.solidity.compilers[0].settings;
+  const outputs = ["abi", "evm.bytecode.object", "evm.deployedBytecode"];
+  return {
+    language: "Solidity",
+    sources: Object.fromEntries(files.map((file) => [file.sourceName, { content: file.content.rawContent }])),
+    settings: {
+      evmVersion,
+      optimizer,
+      // Without the metadata hash, editing a comment leaves deployed networks matching the source.
+      metadata: { bytecodeHash: "none" },
+      outputSelection: Object.fromEntries(DEPLOYED.map((name) => [`contracts/${name}.sol`, { [name]: outputs }])),
+    },
+  };
+}
+
+async function main() {
+  const input = await compilerInput();
+  const output = JSON.parse(solc.compile(JSON.stringify(input)));
+  if (output.errors) throw new Error(output.errors.map((error) => error.formattedMessage).join("\n"));
+  const compiled = DEPLOYED.map((name) => {
+    const { abi, evm } = output.contracts[`contracts/${name}.sol`][name];
+    return [name, { abi, bytecode: evm.bytecode.object }];
+  });
+  const files = {
+    "compiled.json": Object.fromEntries(compiled),
+    "source.json": { solc: hre.config.solidity.compilers[0].version, input },
+  };
+  for (const [name, content] of Object.entries(files)) {
+    const [file, text] = [path.join(FOLDER, name), `${JSON.stringify(content)}\n`];
+    if (!process.env.CHECK) fs.writeFileSync(file, text);
+    else if (fs.readFileSync(file, "utf8") !== text) throw new Error(`${name} is stale: run \`make contracts\``);
+  }
+}
+
+main().catch((error) => {
+  console.error(error.message);
+  process.exitCode = 1;
+});

@@ -15,7 +15,14 @@ subtask(TASK_COMPILE_SOLIDITY_GET_SOLC_BUILD, async ({ solcVersion }) => ({
 module.exports = {
   solidity: {
     version: "0.8.30",
-    settings: { evmVersion: "cancun", optimizer: { enabled: true, runs: 10_000 } },
+    // scripts/export-contracts.js reads these too, so the bytecode that is tested is the one that ships.
+    settings: {
+      evmVersion: "cancun",
+      optimizer: { enabled: true, runs: 10_000 },
+      // Without the metadata hash, editing a comment leaves deployed networks matching the source.
+      metadata: { bytecodeHash: "none" },
+    },
   },
   paths: { tests: "tests/contracts", artifacts: "build/artifacts", cache: "build/cache" },
+  mocha: { reporter: "dot" },
 };

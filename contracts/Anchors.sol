@@ -16,6 +16,8 @@ contract Anchors {
         bytes32 root;
     }
 
+    // `anchor` writes this through a storage reference, which slither does not follow.
+    // slither-disable-next-line uninitialized-state
     mapping(address keeper => Head[]) private _heads;
 
     event Anchored(address indexed keeper, uint32 epoch, uint64 size, bytes32 root);

@@ -50,8 +50,11 @@ abstract contract Enrollments is Signed {
     /// @dev An enrollment is erased once and its id is never reused, so the id is this message's nonce.
     bytes32 private constant ERASE_TYPEHASH = keccak256("Erase(bytes32 enrollment,uint40 deadline)");
 
+    // Immutables are named like constants, as solhint asks.
+    // slither-disable-start naming-convention
     Nodes public immutable NODES;
     Models public immutable MODELS;
+    // slither-disable-end naming-convention
 
     mapping(bytes32 id => Enrollment) private _enrollments;
     mapping(bytes32 id => Guardianship) private _guardianships;

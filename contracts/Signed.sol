@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
 import {EIP712} from "@openzeppelin/contracts/utils/cryptography/EIP712.sol";
 import {SignatureChecker} from "@openzeppelin/contracts/utils/cryptography/SignatureChecker.sol";
 
@@ -11,8 +12,14 @@ abstract contract Signed is EIP712("Voxseal", "1") {
     error InvalidNonce(uint32 expected);
 
     /// @notice Lets keepers check an ERC-1271 wallet's signature by the same rule as this contract.
+    /// @dev The key is tried first. An account that delegates to code (EIP-7702) is still ruled by its key,
+    /// and must be able to revoke and erase whatever that code answers.
     function isSignedBy(address signer, bytes32 digest, bytes calldata signature) public view returns (bool) {
-        return SignatureChecker.isValidSignatureNow(signer, digest, signature);
+        // The third value only details a failure.
+        // slither-disable-next-line unused-return
+        (address recovered, ECDSA.RecoverError failure, ) = ECDSA.tryRecoverCalldata(digest, signature);
+        if (failure == ECDSA.RecoverError.NoError && recovered == signer) return true;
+        return SignatureChecker.isValidSignatureNowCalldata(signer, digest, signature);
     }
 
     function _requireSigned(

@@ -6,22 +6,19 @@ const hre = require("hardhat");
 const solc = require("solc");
 
 const DEPLOYED = ["Nodes", "Models", "Identities", "Anchors"];
+const [COMPILER] = hre.config.solidity.compilers;
 const FOLDER = path.join(__dirname, "..", "node", "chain");
 
 async function compilerInput() {
   const sourceNames = DEPLOYED.map((name) => `contracts/${name}.sol`);
   const graph = await hre.run("compile:solidity:get-dependency-graph", { sourceNames });
   const files = graph.getResolvedFiles().sort((a, b) => (a.sourceName < b.sourceName ? -1 : 1));
-  const { evmVersion, optimizer } = hre.config.solidity.compilers[0].settings;
   const outputs = ["abi", "evm.bytecode.object", "evm.deployedBytecode"];
   return {
     language: "Solidity",
     sources: Object.fromEntries(files.map((file) => [file.sourceName, { content: file.content.rawContent }])),
     settings: {
-      evmVersion,
-      optimizer,
-      // Without the metadata hash, editing a comment leaves deployed networks matching the source.
-      metadata: { bytecodeHash: "none" },
+      ...COMPILER.settings,
       outputSelection: Object.fromEntries(DEPLOYED.map((name) => [`contracts/${name}.sol`, { [name]: outputs }])),
     },
   };
@@ -37,12 +34,12 @@ async function main() {
   });
   const files = {
     "compiled.json": Object.fromEntries(compiled),
-    "source.json": { solc: hre.config.solidity.compilers[0].version, input },
+    "source.json": { solc: COMPILER.version, input },
   };
   for (const [name, content] of Object.entries(files)) {
     const [file, text] = [path.join(FOLDER, name), `${JSON.stringify(content)}\n`];
     if (!process.env.CHECK) fs.writeFileSync(file, text);
-    else if (fs.readFileSync(file, "utf8") !== text) throw new Error(`${name} is stale: run \`make contracts\``);
+    else if (fs.readFileSync(file, "utf8") !== text) throw new Error(`${name} is stale: run \`npm run export\``);
   }
 }
 

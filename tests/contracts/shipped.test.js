@@ -1,0 +1,32 @@
+const fs = require("node:fs");
+const { expect } = require("chai");
+const { artifacts, config } = require("hardhat");
+const compiled = require("../../node/chain/compiled.json");
+const source = require("../../node/chain/source.json");
+const { deployed } = require("./network");
+
+describe("the shipped bytecode", () => {
+  const STALE = "stale: run `npm run export`";
+
+  for (const [name, { abi, bytecode }] of Object.entries(compiled)) {
+    it(`of ${name} is the bytecode that these tests run`, async () => {
+      const tested = await artifacts.readArtifact(name);
+      expect(tested.bytecode === `0x${bytecode}`, STALE).to.equal(true);
+      expect(abi, STALE).to.deep.equal(tested.abi);
+    });
+  }
+
+  it("comes with today's sources and compiler version", () => {
+    for (const [name, { content }] of Object.entries(source.input.sources)) {
+      const file = require.resolve(name.startsWith("contracts/") ? `../../${name}` : name);
+      expect(fs.readFileSync(file, "utf8") === content, STALE).to.equal(true);
+    }
+    expect(source.solc, STALE).to.equal(config.solidity.compilers[0].version);
+  });
+
+  it("anchors an enrollment for less than 97,000 gas", async () => {
+    const network = await deployed();
+    const { gasUsed } = await (await network.enroll()).wait();
+    expect(gasUsed).to.be.below(97_000);
+  });
+});

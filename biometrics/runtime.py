@@ -1,0 +1,29 @@
+"""ONNX Runtime sessions on the CPU, set up the same way for every graph."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from biometrics.errors import UnavailableError
+
+Session = onnxruntime.InferenceSession
+
+
+def open_session(path: Path, threads: int | None) -> Session:
+    """A thread-safe session in which one call uses `threads` cores, or all of them."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3
+    # Every clip has another length, so a remembered allocation plan would never be used again.
+    options.enable_mem_pattern = False
+    # Between calls, idle workers would otherwise spin on the cores that other requests need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Without VNNI, x86 multiplies unsigned by signed bytes with an instruction that saturates. This makes
+    # such processors use the exact one.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    errors = onnxruntime.capi.onnxruntime_pybind11_state
+    try:
+        return Session(path, options, providers=["CPUExecutionProvider"])
+    except errors.InvalidProtobuf:
+        raise UnavailableError(f"{path} is damaged; delete it, and it will be made again") from None

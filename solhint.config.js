@@ -1,3 +1,4 @@
+// solhint finds only `.solhint.json` by itself, and with no rules it passes everything: run `npm run lint`.
 module.exports = {
   extends: "solhint:recommended",
   rules: {

@@ -1,0 +1,66 @@
+"""Which channel of a recording holds the voice.
+
+Channels are never added together: a sum cancels speech in opposite phase, adds a dead channel's hum, and
+turns a call into a mixture of two people. One channel is chosen, or the caller is asked to choose.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biometrics.decoding import RATE, Channels
+from biometrics.errors import AudioError
+
+_FRAME = RATE // 20
+_ABOVE_FLOOR = 4  # Steady hiss and hum never rise 6 dB above their own floor; speech does.
+_FAINT = 10 ** (-25 / 10)
+_LOUD = 10 ** (-10 / 10)
+_APART = 10 ** (-15 / 10)
+_MIN_FRAMES_APART = 5
+
+
+def choose(channels: Channels, wanted: int | None) -> NDArray[np.float32]:
+    """The channel numbered `wanted`, counting from 1, or else the one that carries the sound best."""
+    count = channels.shape[1]
+    if wanted is not None:
+        if not isinstance(wanted, int | np.integer) or not 1 <= wanted <= count:
+            choices = "1" if count == 1 else f"a number from 1 to {count}"
+            raise AudioError(f"the recording has no channel {wanted}; use {choices}")
+        return channels[:, wanted - 1]
+    if count == 1 or len(channels) < _FRAME:
+        return channels[:, 0]
+
+    frames = channels[: len(channels) // _FRAME * _FRAME].reshape(-1, _FRAME, count)
+    power = np.stack([frames[..., channel].var(axis=1, dtype=np.float64) for channel in range(count)])
+    activity = np.maximum(power - _ABOVE_FLOOR * _floor(power), 0)
+    best = int((activity if activity.any() else power).sum(axis=1).argmax())
+    for other in range(count):
+        if other != best and _differ(power[[best, other]], activity[[best, other]]):
+            first, second = sorted((best + 1, other + 1))
+            raise AudioError(
+                f"channels {first} and {second} hold different voices or sounds, as in a two-party call; "
+                f"name the speaker's side with --channel {first} or --channel {second} (channel= in Python)"
+            )
+    return channels[:, best]
+
+
+def _floor(power: NDArray[np.float64]) -> NDArray[np.float64]:
+    tenth = power.shape[1] // 10
+    return np.partition(power, tenth, axis=1)[:, tenth, None]
+
+
+def _differ(power: NDArray[np.float64], activity: NDArray[np.float64]) -> bool:
+    """Whether one of two channels is loud at moments when the other is not, each judged by its own level.
+
+    Two microphones on one voice rise and fall together, whatever their gain, phase and distance.
+    """
+    energy = activity.sum(axis=1, keepdims=True)
+    if energy.min() == 0:
+        return False
+    level = (activity**2).sum(axis=1, keepdims=True) / energy
+    if level[1, 0] < _FAINT * level[0, 0]:
+        return False
+    # A room carries a sound over into the next frames, so a channel counts as heard for that long.
+    heard = power / level
+    heard[:, 1:] = np.maximum(heard[:, 1:], heard[:, :-1])
+    alone = (activity / level > _LOUD) & (heard[::-1] < _APART * activity / level)
+    return bool(alone.sum() >= _MIN_FRAMES_APART)

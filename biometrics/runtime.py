@@ -1,5 +1,6 @@
 """ONNX Runtime sessions on the CPU, set up the same way for every graph."""
 
+import hashlib
 from pathlib import Path
 
 import onnxruntime
@@ -27,3 +28,9 @@ def open_session(path: Path, threads: int | None) -> Session:
         return Session(path, options, providers=["CPUExecutionProvider"])
     except errors.InvalidProtobuf:
         raise UnavailableError(f"{path} is damaged; delete it, and it will be made again") from None
+
+
+def writers_hash() -> str:
+    """Changes whenever the encoders' code does, so that a stale graph is never served."""
+    sources = sorted(Path(__file__).parent.glob("encoders/*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]

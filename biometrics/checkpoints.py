@@ -1,0 +1,38 @@
+"""Finds the weights that a pack was fitted to."""
+
+import os
+from pathlib import Path
+
+from biometrics.downloads import fetch, sha256_of
+from biometrics.encoders import ENCODERS
+from biometrics.errors import InputError, UnavailableError
+from biometrics.pack import Pack
+
+Weights = str | os.PathLike[str] | None
+
+
+def checkpoint_for(pack: Pack, weights: Weights) -> Path:
+    """The file `weights` if it is the pack's checkpoint; with None, the published one from the cache."""
+    wanted = pack.description.checkpoint_sha256
+    if weights is not None:
+        if hash_of(weights) != wanted:
+            raise InputError(
+                f"{weights} is not the checkpoint of the model {pack.name} (SHA-256 {wanted}); "
+                "name the right file, or the model that this one belongs to"
+            )
+        return Path(weights).expanduser()
+    source = ENCODERS[pack.description.encoder].published()
+    advice = "name its checkpoint file with --weights or VOXSEAL_WEIGHTS"
+    if source.sha256 != wanted:
+        raise InputError(f"the model {pack.name} has its own weights; {advice}")
+    try:
+        return fetch(source)
+    except UnavailableError as error:
+        raise UnavailableError(f"the model {pack.name} cannot be had: {error}, or {advice}") from None
+
+
+def hash_of(weights: str | os.PathLike[str]) -> str:
+    try:
+        return sha256_of(Path(weights).expanduser())
+    except OSError as error:
+        raise InputError(f"cannot read the weights {weights} ({error.strerror}); check the path") from None

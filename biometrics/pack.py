@@ -1,0 +1,129 @@
+"""A model pack: all that defines an embedding space and its thresholds, except the encoder's weights.
+
+It is a folder with pack.json and the two files whose hashes that names. Reading one needs neither torch nor
+ONNX Runtime.
+"""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from safetensors.numpy import load
+
+from biometrics.errors import InputError
+
+BUILT_IN = Path(__file__).parent / "packs"
+MANIFEST, PROJECTION, ACTIVATIONS = "pack.json", "projection.safetensors", "activations.safetensors"
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Tensors = dict[str, NDArray[Any]]
+
+
+class Description(BaseModel):
+    """Everything that decides a vector. Packs with equal descriptions share their enrollments' space."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    encoder: Literal["campplus", "ge2e"]
+    checkpoint_sha256: Sha256
+    front_end: Literal[1] = 1
+    """The version of everything between a recording and the encoder, and between it and the vector."""
+    projection_sha256: Sha256
+    activations_sha256: Sha256
+    dimension: int = Field(gt=0, le=512)
+
+
+class Manifest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: Literal[1] = 1
+    name: str = Field(min_length=1, max_length=100)
+    description: Description
+    thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(min_length=1, max_length=4)
+    false_accept_rates: tuple[float, ...]
+    """What each threshold was set for."""
+    fitted_on: str
+
+    @field_validator("thresholds")
+    @classmethod
+    def _each_is_stricter(cls, thresholds: tuple[float, ...]) -> tuple[float, ...]:
+        if any(first >= second for first, second in pairwise(thresholds)):
+            raise ValueError("each must be higher than the one before")
+        return thresholds
+
+
+@dataclass(frozen=True)
+class Pack:
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def description(self) -> Description:
+        return self.manifest.description
+
+    @property
+    def description_hash(self) -> bytes:
+        canonical = json.dumps(self.description.model_dump(), sort_keys=True, separators=(",", ":"))
+        return hashlib.sha256(canonical.encode()).digest()
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """The default, then the stricter ones."""
+        return self.manifest.thresholds
+
+    @property
+    def dimension(self) -> int:
+        return self.description.dimension
+
+    def projection(self) -> Tensors:
+        return self._tensors(PROJECTION, self.description.projection_sha256)
+
+    def activations(self) -> Tensors:
+        return self._tensors(ACTIVATIONS, self.description.activations_sha256)
+
+    def _tensors(self, name: str, sha256: str) -> Tensors:
+        content = _read(self.folder / name)
+        if hashlib.sha256(content).hexdigest() != sha256:
+            raise InputError(
+                f"{self.folder / name} is not the file that {MANIFEST} names; copy the pack again"
+            )
+        return load(content)
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.parent.name for path in BUILT_IN.glob(f"*/{MANIFEST}"))
+
+
+def load_pack(name: str | os.PathLike[str]) -> Pack:
+    """A built-in pack by name, or the pack in a folder. A name wins over a folder that is called the same."""
+    folder = BUILT_IN / name if name in built_in_names() else Path(name).expanduser().absolute()
+    if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path.is_file raises on an overlong name)
+        known = ", ".join(built_in_names())
+        raise InputError(
+            f"there is no model {os.fspath(name)!r}; name {known}, or a folder that holds {MANIFEST}"
+        )
+    try:
+        return Pack(folder, Manifest.model_validate_json(_read(folder / MANIFEST)))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join([*map(str, first["loc"]), first["msg"]])
+        raise InputError(
+            f"{folder / MANIFEST} cannot be used ({cause}); copy the pack again, or upgrade Voxseal if it is newer"
+        ) from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}); copy the pack again") from None

@@ -23,7 +23,7 @@ Samples = NDArray[np.float32]
 Audio = str | os.PathLike[str] | bytes | tuple[ArrayLike, int]
 
 _OFFSET = 0.05
-_SILENT, _QUIET, _OVERLOUD = 2**-40, 0.03, 2.0
+_SILENT, _QUIET, _OVERLOUD = 1e-7, 0.03, 2.0
 _RESTORED_PEAK = 0.3
 _BLOCK = 2**16
 

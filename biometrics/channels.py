@@ -5,6 +5,7 @@ turns a call into a mixture of two people. One channel is chosen, or the caller 
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from biometrics.decoding import RATE, Channels
@@ -13,9 +14,10 @@ from biometrics.errors import AudioError
 _FRAME = RATE // 20
 _ABOVE_FLOOR = 4  # Steady hiss and hum never rise 6 dB above their own floor; speech does.
 _FAINT = 10 ** (-25 / 10)
-_LOUD = 10 ** (-10 / 10)
-_APART = 10 ** (-15 / 10)
-_MIN_FRAMES_APART = 5
+_LOUD = 10 ** (-6 / 10)
+_APART = 10 ** (-10 / 10)
+_MIN_FRAMES_APART = 3
+_MIN_CORRELATION = 0.4
 
 
 def choose(channels: Channels, wanted: int | None) -> NDArray[np.float32]:
@@ -49,7 +51,7 @@ def _floor(power: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _differ(power: NDArray[np.float64], activity: NDArray[np.float64]) -> bool:
-    """Whether one of two channels is loud at moments when the other is not, each judged by its own level.
+    """Whether two channels' loudness is unrelated, or one is loud while the other is far below its own level.
 
     Two microphones on one voice rise and fall together, whatever their gain, phase and distance.
     """
@@ -59,8 +61,9 @@ def _differ(power: NDArray[np.float64], activity: NDArray[np.float64]) -> bool:
     level = (activity**2).sum(axis=1, keepdims=True) / energy
     if level[1, 0] < _FAINT * level[0, 0]:
         return False
-    # A room carries a sound over into the next frames, so a channel counts as heard for that long.
-    heard = power / level
-    heard[:, 1:] = np.maximum(heard[:, 1:], heard[:, :-1])
+    if np.corrcoef(np.sqrt(power))[0, 1] < _MIN_CORRELATION:
+        return True
+    # Distance and echo shift a sound in time, so a channel also counts as heard in the frames around it.
+    heard = sliding_window_view(np.pad(power / level, ((0, 0), (2, 1))), 4, axis=1).max(axis=2)
     alone = (activity / level > _LOUD) & (heard[::-1] < _APART * activity / level)
     return bool(alone.sum() >= _MIN_FRAMES_APART)

@@ -6,7 +6,7 @@ containers and codecs, and stops as soon as a limit is passed. Nothing that a he
 
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import av
 import numpy as np
@@ -90,9 +90,7 @@ def resample(frames: Iterable[av.AudioFrame]) -> Channels:
         resampler = av.AudioResampler("flt", rate=RATE)
         for frame in chain(part, [None]):
             blocks += (
-                np.frombuffer(out.planes[0], np.float32, out.samples * out.layout.nb_channels)
-                .reshape(out.samples, -1)
-                .copy()
+                np.asarray(out.to_ndarray(), np.float32).reshape(out.samples, -1)
                 for out in resampler.resample(frame)
             )
     if not blocks:
@@ -132,14 +130,14 @@ def _frames(container: InputContainer, stream: av.AudioStream, big_endian: bool)
         # FFmpeg mistakes two kinds of WAV, without an error: it reads big-endian samples as little-endian,
         # and 24-bit integers in 4 bytes as floats.
         name = "pcm_s32le" if padded else codec.name.removesuffix("le") + "be"
-        codec = av.AudioCodecContext.create(name, "r")
+        codec = cast(av.AudioCodecContext, av.CodecContext.create(name, "r"))
         codec.sample_rate, codec.layout = stream.rate, stream.layout
     damaged = count = 0
     for count, packet in enumerate(container.demux(stream)):
         if count > _MAX_PACKETS:
             raise AudioError("the file is cut into too many pieces; save it as WAV or FLAC")
         if padded and packet.size:
-            words = np.frombuffer(packet, "<i4", packet.size // 4)
+            words = np.frombuffer(memoryview(packet), "<i4", packet.size // 4)
             if (words & 0xFF).any():  # ALSA leaves the highest byte spare, and everything else the lowest.
                 words <<= 8
         try:

@@ -86,7 +86,7 @@ def read_dataset(
 
 def _read_folders(root: Path) -> Dataset:
     """SPEAKER/CLIP, or SPEAKER/SESSION/CLIP."""
-    clips, loose, seen = [], 0, set()
+    clips, loose, seen = list[Clip](), 0, set()
     for place, folders, files in os.walk(root, followlinks=True):
         # Corpora are often put together from links, which may also form a loop.
         if (real := os.path.realpath(place)) in seen:

@@ -1,10 +1,10 @@
 """The research layouts, made of lines of words: VoxCeleb trial lists and Kaldi data folders."""
 
 import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,8 @@ def read_trial_list(path: Path, text: str) -> Dataset:
     """Lines of `1 a.wav b.wav`, with 0 for different speakers."""
     named = _trials(path, text.replace("\\", "/"))
     names = list(dict.fromkeys(name for trial in named for name in trial[:2]))
-    shared = len(os.path.commonprefix([name.split("/")[:-1] for name in names]))
+    levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
+    shared = sum(1 for _ in takewhile(lambda level: len(set(level)) == 1, levels))
     folders = {name: name.split("/")[shared:-1] for name in names}
     speakers = {name: parts[0] if parts else name for name, parts in folders.items()}
     if any((speakers[a] == speakers[b]) != same for a, b, same in named):

@@ -24,7 +24,8 @@ _COLUMNS = {
     "accent": "accent accents",
     "split": "split subset",
 }
-_NOT_KNOWN = {"", "-", "?", "n/a", "#n/a", "na", "nan", "none", "null", "unknown"}
+_NOT_KNOWN = {"-", "?", "n/a", "#n/a", "null", "unknown"}
+_NOT_KNOWN_EXACTLY = {"NA", "NaN", "nan", "None"}  # In other letter cases, some are people's names.
 _GROUP_COLUMNS = ("group", "accent", "dialect", "language", "nationality")
 _ADULT = 18
 _SEXES = dict.fromkeys(("f", "female", "woman", "female_feminine"), "women") | dict.fromkeys(
@@ -53,7 +54,7 @@ def column(title: str) -> str:
 
 
 def rows(text: str, path: Path, required: Collection[str]) -> Iterator[tuple[int, Row]]:
-    """Each row below the header, with its line number. The header is the first row with the required columns."""
+    """Each row below the header, which is the first row with the required columns, and its line number."""
     separator, titles = _header(text, path, required)
     places = _places(titles, path)
     reader = csv.reader(
@@ -79,7 +80,7 @@ def rows(text: str, path: Path, required: Collection[str]) -> Iterator[tuple[int
 def label(cell: str) -> str:
     """A value that sorts rows into kinds, in one spelling. Empty when it is not known."""
     value = " ".join(unicodedata.normalize("NFC", cell).casefold().split())
-    return "" if value in _NOT_KNOWN else value
+    return "" if value in _NOT_KNOWN or cell in _NOT_KNOWN_EXACTLY else value
 
 
 def groups(row: Row, group_by: Sequence[str]) -> tuple[str, ...]:

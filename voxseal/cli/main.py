@@ -3,6 +3,7 @@
 import click
 
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal.cli.evaluate import evaluate
 from voxseal.cli.output import json_option, show, tell, wants_json
 
 _FAILURES = {
@@ -32,3 +33,6 @@ def main() -> None:
 
     Exit status: 0 done or accepted, 1 rejected, 2 unusable input, 3 not authorised, 4 unavailable.
     """
+
+
+main.add_command(evaluate)

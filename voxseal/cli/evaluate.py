@@ -1,0 +1,119 @@
+"""`voxseal evaluate`: measure a model on labelled speech."""
+
+import os
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from biometrics.errors import InputError
+from voxseal.cli.output import json_option, show, tell
+
+if TYPE_CHECKING:
+    from biometrics.evaluation.results import Evaluation
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("data", type=_PATH)
+@click.option("--report", type=_PATH, help="The HTML report to write. [default: a new voxseal-report.html]")
+@click.option("--model", "name", help="A model's name or a pack's folder. [default: VOXSEAL_MODEL]")
+@click.option("--threshold", type=click.FloatRange(-1, 1), help="Judge at this one instead of the model's.")
+@click.option("--split", help="Use only the manifest rows with this value in their split column.")
+@click.option("--group-by", multiple=True, metavar="COLUMN", help="Also report each value of this column.")
+@click.option("--audio-root", type=_PATH, help="Where relative paths start, if not beside DATA.")
+@click.option(
+    "--enroll-clips", type=click.IntRange(1), default=3, show_default=True, help="Clips per enrollment."
+)
+@json_option
+def evaluate(
+    data: Path,
+    report: Path | None,
+    name: str | None,
+    threshold: float | None,
+    split: str | None,
+    group_by: tuple[str, ...],
+    audio_root: Path | None,
+    enroll_clips: int,
+) -> None:
+    """Measure error rates on your own speech.
+
+    DATA is a folder with one folder for each speaker, a CSV manifest with path and speaker columns, a
+    VoxCeleb trial list, or a Kaldi data folder.
+    """
+    from biometrics.evaluation import scoring
+    from biometrics.evaluation.datasets import read_dataset
+    from biometrics.evaluation.report import render
+    from biometrics.model import best_available_model, load_model
+    from biometrics.settings import VoiceSettings
+
+    report = _writable(report)
+    dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
+    settings = VoiceSettings()
+    if name := name or settings.model:
+        model = load_model(name, settings.weights)
+    else:
+        model, notice = best_available_model(settings.weights)
+        if notice:
+            tell(notice)
+    evaluation = scoring.evaluate(
+        dataset,
+        model,
+        threshold=threshold,
+        enroll_clips=enroll_clips,
+        workers=os.cpu_count() or 1,
+        progress=True,
+    )
+    # The figures come first, so that a full disk does not cost a long run its result.
+    show({**evaluation.to_json(), "report": str(report)}, _text(evaluation))
+    title = data.resolve().name + (f", split {split}" if split else "")
+    try:
+        report.write_text(render(evaluation, title), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(
+            f"cannot write {report} ({error.strerror}); name another place with --report"
+        ) from None
+    tell(f"Plots and details: {report}")
+
+
+def _writable(report: Path | None) -> Path:
+    """Settle the report's place before the long run. Only an HTML file that the user names is replaced."""
+    if report is None:
+        names = (Path("voxseal-report.html" if n == 1 else f"voxseal-report-{n}.html") for n in count(1))
+        report = next(name for name in names if not os.path.lexists(name))
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"the report is a web page; end its name with .html, not {report.name!r}")
+    if report.is_dir() or not report.parent.is_dir() or not os.access(report.parent, os.W_OK):
+        raise InputError(f"cannot write {report}; name another place with --report")
+    return report
+
+
+def _text(evaluation: "Evaluation") -> str:
+    from biometrics.evaluation.results import TITLES
+
+    overall = evaluation.overall
+    lines = [
+        f"{evaluation.model} at threshold {evaluation.threshold:.3f}: {overall.speakers:,} speakers, "
+        f"{len(overall.genuine):,} genuine and {len(overall.impostor):,} impostor trials",
+        "",
+        *_table(
+            [["", "", "95% interval"], *([title, *overall.written(key)] for key, title in TITLES.items())]
+        ),
+    ]
+    if groups := [group for group in evaluation.groups.values() if group is not overall]:
+        keys = ("eer", "false_accepts", "false_rejects")
+        rows = [
+            [g.name, f"{g.speakers:,}", *("{} ({})".format(*g.written(key)) for key in keys)] for g in groups
+        ]
+        lines += ["", *_table([["Group", "Speakers", *(TITLES[key] for key in keys)], *rows])]
+    if evaluation.notes:
+        lines += ["", *evaluation.notes]
+    # Names come from the data, and must not drive the terminal.
+    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+
+
+def _table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

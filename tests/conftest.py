@@ -23,3 +23,48 @@ def campplus(weights):
     from biometrics.model import load_model
 
     return load_model("campplus", weights=weights["campplus"], device="cpu", threads=1)
+
+
+@pytest.fixture(scope="session")
+def embedded(tmp_path_factory, campplus):
+    """Shared by the whole run, so each test makes enrollments of its own, and the clock only moves forward."""
+    from tests.rigs.embedded import embedded_rig
+
+    with embedded_rig(tmp_path_factory.mktemp("embedded"), campplus) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="session")
+def insiders(embedded):
+    from tests.rigs.insiders import Insiders
+
+    return Insiders(embedded.network, embedded.verifier.station.key)
+
+
+@pytest.fixture
+def rig(embedded):
+    return embedded
+
+
+@pytest.fixture
+def wallet(rig, tmp_path, campplus):
+    from voxseal import Wallet
+
+    with Wallet(
+        tmp_path / "wallet", passphrase="correct horse", network=rig.network_file, model=campplus
+    ) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def alice(speech):
+    from tests.rigs.voices import voice
+
+    return voice("ls1284")
+
+
+@pytest.fixture(scope="session")
+def mallory(speech):
+    from tests.rigs.voices import voice
+
+    return voice("ls1088")

@@ -1,1 +1,49 @@
 """Voice identity with no voiceprint database."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from biometrics.errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
+
+if TYPE_CHECKING:
+    from biometrics.evaluation.scoring import evaluate
+    from biometrics.model import Model, load_model
+    from node.errors import ChallengeError
+    from node.holder.signers import Signer
+    from voxseal.embedded import embedded_network
+    from voxseal.receipts import check_receipts
+    from voxseal.wallet import Wallet
+
+__all__ = [
+    "AudioError",
+    "ChallengeError",
+    "InputError",
+    "Model",
+    "NotAuthorisedError",
+    "Signer",
+    "UnavailableError",
+    "VoxsealError",
+    "Wallet",
+    "check_receipts",
+    "embedded_network",
+    "evaluate",
+    "load_model",
+]
+
+# Imported on first use, so that `voxseal --help` loads none of them.
+_MODULES = {
+    "ChallengeError": "node.errors",
+    "Model": "biometrics.model",
+    "Signer": "node.holder.signers",
+    "Wallet": "voxseal.wallet",
+    "check_receipts": "voxseal.receipts",
+    "embedded_network": "voxseal.embedded",
+    "evaluate": "biometrics.evaluation.scoring",
+    "load_model": "biometrics.model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'voxseal' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

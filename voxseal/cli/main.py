@@ -3,6 +3,7 @@
 import click
 
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
 from voxseal.cli.evaluate import evaluate
 from voxseal.cli.output import json_option, show, tell, wants_json
 
@@ -36,3 +37,18 @@ def main() -> None:
 
 
 main.add_command(evaluate)
+main.add_command(up.demo)
+main.add_command(up.up)
+main.add_command(holder.enroll)
+main.add_command(holder.challenge)
+main.add_command(holder.verify)
+main.add_command(holder.renew)
+main.add_command(holder.erase)
+main.add_command(consent.consent)
+main.add_command(guardian.guardian)
+main.add_command(wallet.wallet)
+main.add_command(audit.audit)
+main.add_command(audit.receipts)
+main.add_command(keeper.keeper)
+main.add_command(verifier.verifier)
+main.add_command(network.network)

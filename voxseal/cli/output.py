@@ -1,8 +1,12 @@
 """What a command prints: its result on standard output, as text or as JSON, and all else on standard error."""
 
 import json
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from node.protocol.signin import Mined
 
 _JSON = "voxseal.json"
 
@@ -28,3 +32,18 @@ def show(result: object, text: str) -> None:
 def tell(message: str) -> None:
     """Say something to the person at the terminal without disturbing the result."""
     click.echo(message, err=True)
+
+
+def show_mined(done: str, mined: "Mined | None") -> None:
+    if mined is None:
+        show({"transaction": None}, f"{done} already.")
+    else:
+        show(mined.model_dump(), f"{done} in transaction {mined.transaction} ({mined.gas:,} gas).")
+
+
+def show_renewals(enrollments: list[tuple[str, str]]) -> None:
+    lines = [
+        f"{len(enrollments)} enrollment(s) to renew",
+        *(f"{id_}  held by {who}" for id_, who in enrollments),
+    ]
+    show({"renew": [{"enrollment": id_, "holder": who} for id_, who in enrollments]}, "\n".join(lines))

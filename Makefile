@@ -1,0 +1,78 @@
+# Every target installs what it needs first, inside this checkout.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+export HARDHAT_DISABLE_TELEMETRY_PROMPT := true
+
+.PHONY: demo test lint test-contracts test-python test-install test-gpu bench network contracts constraints
+
+demo: .venv/product
+	$(BIN)/voxseal demo
+
+test: lint test-contracts test-install test-python
+
+lint: .venv/development node_modules/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	npm run --silent lint
+
+test-contracts: node_modules/.installed .cache/slither/installed
+	npm test
+	npm run --silent slither
+
+test-python: .cache/weights/installed .cache/programs/installed node_modules/.installed
+	$(BIN)/pytest -m "not gpu"
+
+test-install: .cache/weights/installed
+	scripts/check-install $(PYTHON)
+
+test-gpu: .cache/weights/installed
+	$(BIN)/pytest -m gpu
+
+bench: .venv/benchmarks .cache/weights/installed .cache/programs/installed node_modules/.installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+network: .venv/development .cache/programs/installed node_modules/.installed
+	$(BIN)/python -m scripts.local_network
+
+contracts: node_modules/.installed
+	npm run export
+
+constraints: .venv/benchmarks
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+.venv/product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/development: .venv/product
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+.venv/benchmarks: .venv/development
+	$(PIP) --editable '.[bench]'
+	touch $@
+
+node_modules/.installed: package-lock.json
+	npm ci
+	touch $@
+
+.cache/weights/installed: | .venv/development
+	$(BIN)/python -m scripts.fetch_test_weights
+	touch $@
+
+# Kubo and PostgreSQL. Without micromamba, the tests that need them skip, except under CI=true.
+.cache/programs/installed:
+	@if command -v micromamba >/dev/null; then \
+	  micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
+	    kubo=0.40 postgresql=17 && touch $@; \
+	else echo "Install micromamba to get Kubo and PostgreSQL."; fi
+
+# Slither pins libraries that the product also uses, so it has an environment of its own.
+.cache/slither/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet slither-analyzer==0.11.6
+	touch $@

@@ -1,0 +1,1 @@
+"""Collecting receipts from keepers, and proving them against the chain."""

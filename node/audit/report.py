@@ -1,0 +1,170 @@
+"""Merging keepers' testimony into one history, and comparing each keeper with the rest."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from biometrics.errors import InputError
+from node import files
+from node.audit.evidence import Evidence, Inquiry, committees_for
+from node.audit.testimony import CLOCK_SLACK, Testimony, examine
+from node.chain.ledger import Ledger
+from node.protocol.attempts import Outcome
+from node.protocol.consent import Factors
+from node.protocol.receipts import Receipt
+from node.protocol.signing import Domain
+from node.protocol.wire import NOTHING, Address, Hash, Message
+
+_IN_FLIGHT_SECONDS = 5
+"""An attempt this recent may have reached some keepers after they answered the audit."""
+_UNDECIDED = (Outcome.UNFINISHED, Outcome.ABORTED)
+
+
+class Event(Message):
+    """One attempt, as the keepers agree on it."""
+
+    time: datetime
+    enrollment: Hash
+    verifier: Address
+    attempt: Hash
+    action: Hash
+    factors: list[str]
+    outcome: str
+    keepers: int
+    """How many report this outcome."""
+    proof: Literal["proved", "pending", "unconfirmed"]
+    """Proved: under the anchored heads of more keepers than may be lying. Pending: signed by that many, and
+    not yet anchored. Unconfirmed: reported by fewer."""
+
+
+class Finding(Message):
+    keeper: Address
+    problem: str
+
+
+class Report(Message):
+    chain_id: int
+    contract: Address
+    subjects: list[str]
+    """The enrollments, or the verifier, whose receipts these are."""
+    receipts: list[Event]
+    faults: list[Finding]
+    """Misbehaviour that the evidence shows."""
+    notes: list[Finding]
+    complete: bool
+    """Whether enough keepers answered that every scored attempt must be listed."""
+    evidence: Evidence = Field(exclude=True, repr=False)
+
+    def export(self, file: str | os.PathLike[str]) -> None:
+        """Write what the keepers signed. Whoever has the file can read these receipts, and check them."""
+        files.write_message(Path(file), self.evidence)
+
+
+def check(evidence: Evidence, ledger: Ledger) -> Report:
+    """Needs only the chain."""
+    if ledger.identities.read("NODES") != evidence.contracts.nodes:
+        raise InputError("the receipts name contracts that do not belong together; export them again")
+    audits = [
+        _Audit(inquiry, ledger, Domain(evidence.chain_id, evidence.contracts.identities))
+        for inquiry in evidence.inquiries
+    ]
+    return Report(
+        chain_id=evidence.chain_id,
+        contract=evidence.contracts.identities,
+        subjects=[
+            i.read.verifier if i.read.enrollment == NOTHING else i.read.enrollment for i in evidence.inquiries
+        ],
+        receipts=sorted((event for audit in audits for event in audit.events), key=lambda event: event.time),
+        faults=list(dict.fromkeys(fault for audit in audits for fault in audit.faults)),
+        notes=list(dict.fromkeys(note for audit in audits for note in audit.notes)),
+        complete=all(audit.complete for audit in audits),
+        evidence=evidence,
+    )
+
+
+class _Audit:
+    def __init__(self, inquiry: Inquiry, ledger: Ledger, domain: Domain) -> None:
+        self._read = read = inquiry.read
+        committees = committees_for(read, ledger)
+        self._committee_of = cache(lambda enrollment: committees[ledger.enrollment(enrollment).committee])
+        keepers = list(dict.fromkeys(keeper for _, members in committees.values() for keeper in members))
+        self._heard = {
+            k: examine(k, inquiry.pages[k], read, ledger, domain) for k in keepers if k in inquiry.pages
+        }
+        self.faults = [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.faults]
+        self.notes = [Finding(keeper=k, problem="did not answer") for k in keepers if k not in self._heard]
+        self.notes += [
+            Finding(keeper=k, problem="declared a restore") for k, t in self._heard.items() if t.restored
+        ]
+
+        # A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
+        self.complete = all(
+            len(self._heard.keys() & members) > 2 * degree for degree, members in committees.values()
+        )
+
+        by_attempt: dict[tuple[Hash, Hash], dict[Address, Receipt]] = defaultdict(dict)
+        for keeper, testimony in self._heard.items():
+            for receipt in testimony.receipts.values():
+                by_attempt[receipt.enrollment, receipt.attempt][keeper] = receipt
+        merged = sorted(by_attempt.values(), key=lambda receipts: max(r.number for r in receipts.values()))
+        self.events = [self._merge(receipts) for receipts in merged]
+
+    def _merge(self, receipts: Mapping[Address, Receipt]) -> Event:
+        accounts = Counter(map(_account, receipts.values()))
+        degree, members = self._committee_of(next(iter(receipts.values())).enrollment)
+        # A decision outranks an abort, which only says that the keeper never saw the second round.
+        best = max(receipts.values(), key=lambda r: (r.outcome not in _UNDECIDED, accounts[_account(r)]))
+        agreeing = [keeper for keeper, receipt in receipts.items() if _account(receipt) == _account(best)]
+        if len(agreeing) > degree:
+            for place, keeper in enumerate(members):
+                if keeper in self._heard:
+                    self._compare(self._heard[keeper], place, best, receipts, degree)
+        proved = sum(best.attempt in self._heard[keeper].proved for keeper in agreeing)
+        times = sorted(receipts[keeper].time for keeper in agreeing)
+        return Event(
+            time=datetime.fromtimestamp(min(times[len(times) // 2], 2**37), UTC),
+            **best.model_dump(include={"enrollment", "verifier", "attempt", "action"}),
+            factors=Factors(best.factors).names,
+            outcome=best.outcome.label,
+            keepers=len(agreeing),
+            proof="proved" if proved > degree else "pending" if len(agreeing) > degree else "unconfirmed",
+        )
+
+    def _compare(
+        self,
+        testimony: Testimony,
+        place: int,
+        best: Receipt,
+        receipts: Mapping[Address, Receipt],
+        degree: int,
+    ) -> None:
+        """A verifier can send keepers different Checks, so only receipts for the same Check are compared."""
+        own, problem = receipts.get(testimony.keeper), None
+        if own and own.check == best.check:
+            if own.outcome not in _UNDECIDED and _account(own) != _account(best):
+                problem = f"altered: its receipt for attempt {best.attempt} differs from the other keepers'"
+        else:
+            # A keeper answers only after logging, so others having seen its answer shows that it once had this.
+            witnesses = [
+                receipt
+                for keeper, receipt in receipts.items()
+                if receipt.check == best.check
+                and receipt.answered >> place & 1
+                and receipt.time <= self._heard[keeper].time - _IN_FLIGHT_SECONDS
+                and receipt.time > self._read.since + CLOCK_SLACK
+                and receipt.time > (testimony.restored or 0) + CLOCK_SLACK
+            ]
+            if len(witnesses) > degree:
+                problem = f"dropped: it answered attempt {best.attempt}, and has no receipt for it"
+        if problem:
+            self.faults.append(Finding(keeper=testimony.keeper, problem=problem))
+
+
+def _account(receipt: Receipt) -> tuple[object, ...]:
+    return receipt.check, receipt.verifier, receipt.action, receipt.factors, receipt.outcome

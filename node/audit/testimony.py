@@ -1,0 +1,102 @@
+"""One keeper's receipts, checked on their own against the heads that it anchored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from biometrics.errors import InputError
+from node.audit.evidence import next_query, open_page
+from node.audit.heads import Heads
+from node.chain.ledger import Ledger
+from node.protocol import merkle
+from node.protocol.lockout import HOLD_SECONDS
+from node.protocol.receipts import Head, Page, Query, ReadReceipts, Receipt, SignedPage
+from node.protocol.signing import Domain
+from node.protocol.wire import NOTHING, Address, Hash, from_hex
+
+CLOCK_SLACK = 240
+"""Two keepers that both accept the chain's head as fresh have clocks at most this far apart."""
+
+
+@dataclass
+class Testimony:
+    keeper: Address
+    time: int
+    receipts: dict[Hash, Receipt]
+    """By attempt."""
+    proved: set[Hash] = field(default_factory=set)
+    restored: int | None = None
+    """The latest time at which this keeper may have been restored, losing receipts, if it declared that."""
+    faults: list[str] = field(default_factory=list)
+
+
+def examine(
+    keeper: Address, signed: Sequence[SignedPage], read: ReadReceipts, ledger: Ledger, domain: Domain
+) -> Testimony:
+    pages = [open_page(page, keeper, domain) for page in signed]
+    heads = Heads(ledger, keeper, pages[0].query.heads if pages else 0)
+    _require_whole(pages, read, heads, ledger)
+    receipts = [entry.receipt for page in pages for entry in page.entries]
+    mine = [r for r in receipts if r.keeper == keeper and _is_about(r, read)]
+    testimony = Testimony(keeper, pages[0].time, {receipt.attempt: receipt for receipt in mine})
+    if len(testimony.receipts) != len(receipts):
+        testimony.faults.append("altered: it gave receipts that are repeated, or not the ones asked for")
+    if read.enrollment != NOTHING and not read.since:
+        numbers = sorted(receipt.number for receipt in mine)
+        if gap := next((want for want, have in enumerate(numbers, 1) if want != have), None):
+            testimony.faults.append(f"dropped: its receipts are not numbered in sequence at {gap}")
+
+    last = heads.last
+    if pages[0].epoch > (last.epoch if last else 0):
+        testimony.restored = testimony.time  # It can prove nothing until it anchors the new epoch.
+    elif last:
+        testimony.restored = heads[heads.epoch_start].time if last.epoch else None
+        _check_consistency(testimony, pages[0], heads, last)
+        _check_inclusion(testimony, pages, heads, last, domain)
+    return testimony
+
+
+def _is_about(receipt: Receipt, read: ReadReceipts) -> bool:
+    return (
+        receipt.verifier == read.verifier
+        if read.enrollment == NOTHING
+        else receipt.enrollment == read.enrollment
+    )
+
+
+def _require_whole(pages: Sequence[Page], read: ReadReceipts, heads: Heads, ledger: Ledger) -> None:
+    """Whoever made the file must not be able to hide receipts, or to frame a keeper by cutting proofs."""
+    size, earlier = heads.sizes()
+    expected = [Query(read=read, heads=heads.count, size=size, earlier=earlier), *map(next_query, pages)]
+    if expected != [*(page.query for page in pages), None] or pages[0].anchors != ledger.anchors.address:
+        raise InputError("the receipts are incomplete, or do not belong to this chain; export them again")
+
+
+def _check_consistency(testimony: Testimony, page: Page, heads: Heads, last: Head) -> None:
+    earlier = heads.earlier()
+    if len(page.consistency) != len(earlier) or not all(
+        merkle.proves_consistency(head.size, from_hex(head.root), last.size, from_hex(last.root), proof)
+        for head, proof in zip(earlier, page.consistency, strict=True)
+    ):
+        testimony.faults.append("forked: it cannot show that its last head extends those anchored before")
+
+
+def _check_inclusion(
+    testimony: Testimony, pages: Sequence[Page], heads: Heads, last: Head, domain: Domain
+) -> None:
+    # A keeper seals a head only after the one before is mined, so that one's time bounds what it must cover.
+    covered = (
+        heads[heads.count - 2].time - HOLD_SECONDS - CLOCK_SLACK
+        if heads.count - 2 >= heads.epoch_start
+        else 0
+    )
+    for entry in (entry for page in pages for entry in page.entries):
+        receipt, leaf = entry.receipt, from_hex(entry.receipt.digest(domain))
+        if entry.leaf is None:
+            if receipt.time < covered:
+                testimony.faults.append(f"withheld: receipt {receipt.number} is overdue for an anchored head")
+        elif merkle.proves_inclusion(leaf, entry.leaf, last.size, from_hex(last.root), entry.proof):
+            testimony.proved.add(receipt.attempt)
+        else:
+            testimony.faults.append(
+                f"altered: receipt {receipt.number} is not the one under its anchored head"
+            )

@@ -1,0 +1,1 @@
+"""Reading and writing the contracts, over plain JSON-RPC."""

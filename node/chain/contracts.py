@@ -1,0 +1,156 @@
+"""The compiled contracts that ship in this package: their calls, results, events and errors."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from eth_abi import abi as codec
+from eth_abi.exceptions import DecodingError
+from eth_utils.abi import get_abi_input_types, get_abi_output_types
+from pydantic import BaseModel
+
+from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from node.chain.rpc import RevertError, Rpc, RpcError
+from node.protocol.consent import REFUSALS, WAIVERS_REFUSED, Status
+from node.protocol.signing import keccak
+from node.protocol.wire import Address, Hash, from_hex, to_hex
+
+_LOG_PAGE_BLOCKS = 1000
+
+_ADVICE: dict[str, tuple[type[VoxsealError], str]] = {
+    "CommitteeNotOpen": (
+        NotAuthorisedError,
+        "these keepers take no new enrollments; get the current network file",
+    ),
+    "DeadlinePassed": (NotAuthorisedError, "the signed message is past its deadline; sign a new one"),
+    "EnrollmentErased": (NotAuthorisedError, REFUSALS[Status.ERASED]),
+    "GuardianNoticeRunning": (NotAuthorisedError, "a guardian can be replaced only once in seven days"),
+    "InvalidExpiry": (InputError, "the expiry must lie ahead, within five years and the enrollment's life"),
+    "InvalidNonce": (NotAuthorisedError, "the signed message was already used or overtaken; sign a new one"),
+    "InvalidSignature": (NotAuthorisedError, "the message was not signed by the account that it names"),
+    "InvalidTerms": (InputError, "a consent needs a scope, and allows from 1 to 300 attempts an hour"),
+    "NotHolderOrGuardian": (NotAuthorisedError, "only the holder or their guardian can revoke or erase"),
+    "OwnableUnauthorizedAccount": (NotAuthorisedError, "only the network's administrator can do this"),
+    "UnknownEnrollment": (NotAuthorisedError, REFUSALS[Status.NOT_ENROLLED]),
+    "UnknownThreshold": (InputError, "the model has no threshold that strict; choose a lower strictness"),
+    "WaiversNotAllowed": (NotAuthorisedError, WAIVERS_REFUSED),
+    "WeakeningNeedsApproval": (
+        NotAuthorisedError,
+        "weakening a consent needs a voice check under the present one, or the service's approval",
+    ),
+}
+
+
+class Call(NamedTuple):
+    to: Address | None
+    """None deploys a contract."""
+    data: bytes
+
+
+class _Member(NamedTuple):
+    signature: bytes
+    inputs: list[str]
+    outputs: list[str]
+
+
+@cache
+def _compiled() -> Any:
+    return json.loads(files("node.chain").joinpath("compiled.json").read_bytes())
+
+
+@cache
+def _members(contract: str, kind: str) -> dict[str, _Member]:
+    members = {}
+    for abi in _compiled()[contract]["abi"]:
+        if abi["type"] == kind:
+            name, inputs = abi.get("name", ""), get_abi_input_types(abi)
+            outputs = get_abi_output_types(abi) if kind == "function" else []
+            members[name] = _Member(keccak(f"{name}({','.join(inputs)})".encode()), inputs, outputs)
+    return members
+
+
+def deployment(contract: str, *arguments: object) -> Call:
+    constructor = _members(contract, "constructor").get("")
+    encoded = codec.encode(constructor.inputs if constructor else [], _to_abi(arguments))
+    return Call(None, from_hex(_compiled()[contract]["bytecode"]) + encoded)
+
+
+def explain(revert: RevertError) -> VoxsealError:
+    for contract in _compiled():
+        for name, error in _members(contract, "error").items():
+            if error.signature[:4] == revert.data[:4]:
+                kind, advice = _ADVICE.get(name, (NotAuthorisedError, f"the contract refused: {name}"))
+                return kind(advice)
+    return NotAuthorisedError("the contract refused the call")
+
+
+class Contract:
+    def __init__(self, rpc: Rpc, name: str, address: Address) -> None:
+        self._rpc = rpc
+        self.name = name
+        self.address = address
+
+    def call(self, function: str, *arguments: object) -> Call:
+        member = _members(self.name, "function")[function]
+        return Call(self.address, member.signature[:4] + codec.encode(member.inputs, _to_abi(arguments)))
+
+    def read(self, function: str, *arguments: object) -> Any:
+        """A view function's result at the chain's head, as a tuple if it has several."""
+        request = {"to": self.address, "data": to_hex(self.call(function, *arguments).data)}
+        try:
+            result = from_hex(self._rpc("eth_call", request, "latest"))
+            values = codec.decode(_members(self.name, "function")[function].outputs, result)
+        except RevertError as revert:
+            raise explain(revert) from None
+        except DecodingError:
+            raise UnavailableError(
+                f"no {self.name} contract at {self.address}; check the network file"
+            ) from None
+        return _from_abi(values[0] if len(values) == 1 else values)
+
+    def events(
+        self, names: list[str], first: int, last: int
+    ) -> Iterator[tuple[int, list[tuple[str, list[Hash]]]]]:
+        """Page by page: the last block read, and each event's name and indexed values, in order."""
+        topics = {to_hex(_members(self.name, "event")[name].signature): name for name in names}
+        span = _LOG_PAGE_BLOCKS
+        while first <= last:
+            end = min(first + span - 1, last)
+            query = {
+                "address": self.address,
+                "topics": [list(topics)],
+                "fromBlock": hex(first),
+                "toBlock": hex(end),
+            }
+            try:
+                logs = self._rpc("eth_getLogs", query)
+            except RpcError:
+                # Providers cap a query's blocks or results, each with its own limit and its own error.
+                if end == first:
+                    raise
+                span = (end - first + 1) // 2
+                continue
+            yield end, [(topics[log["topics"][0]], log["topics"][1:]) for log in logs]
+            first = end + 1
+
+
+def address_in(topic: Hash) -> Address:
+    return "0x" + topic[-40:]
+
+
+def _to_abi(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return _to_abi(tuple(value.__dict__.values()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_to_abi, value))
+    return from_hex(value) if isinstance(value, str) else value
+
+
+def _from_abi(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_from_abi, value))
+    if isinstance(value, bytes):
+        return to_hex(value)
+    return value.lower() if isinstance(value, str) else value

@@ -1,0 +1,46 @@
+"""Where the embedded network lives under VOXSEAL_HOME, and whether it is running."""
+
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+
+from biometrics.errors import UnavailableError
+from node import files
+from node.network import Network
+from node.protocol.wire import Message
+
+
+class ModelChoice(Message):
+    """Made once, when the network is created. Enrollments mean nothing under any other model."""
+
+    version: Literal[1] = 1
+    name: str
+    weights: Path | None = None
+
+
+class EmbeddedHome:
+    def __init__(self, home: Path) -> None:
+        self.folder = home / "embedded"
+        self.network_file = self.folder / "network.json"
+        self.model_file = self.folder / "model.json"
+        self.running = FileLock(home / "embedded.lock", thread_local=False)
+
+    def model_choice(self) -> ModelChoice | None:
+        return (
+            files.read_message(self.model_file, ModelChoice, "the model file")
+            if self.folder.exists()
+            else None
+        )
+
+    def network(self) -> Network:
+        """Only while it runs: afterwards some other program may have its port, and must not be sent audio."""
+        if self.network_file.exists():
+            try:
+                with self.running.acquire(blocking=False):
+                    pass
+            except Timeout:
+                return Network.read(self.network_file)
+        raise UnavailableError(
+            "no network is running; start one with `voxseal up`, or name one with --network"
+        )

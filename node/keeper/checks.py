@@ -1,0 +1,118 @@
+"""A keeper's side of a verification. Nothing leaves this keeper until the attempt is durably in its log."""
+
+from biometrics.errors import NotAuthorisedError, UnavailableError
+from node.database import Row
+from node.endpoints import Done
+from node.keeper import journal
+from node.keeper.custody import LOST, Custody
+from node.protocol import lockout, verification
+from node.protocol.attempts import (
+    Answer,
+    Decision,
+    FirstRound,
+    Outcome,
+    SecondRound,
+    Settlement,
+    SignedDecision,
+)
+from node.protocol.consent import REFUSALS, Access, Factors, Status
+from node.protocol.sealing import KeeperKeys
+from node.protocol.wire import Hash
+from node.serving.metrics import Metrics
+from node.station import Station
+
+
+class Checks:
+    def __init__(self, station: Station, keys: KeeperKeys, custody: Custody, metrics: Metrics) -> None:
+        self._station = station
+        self._keys = keys
+        self._custody = custody
+        self._metrics = metrics
+
+    def first_round(self, request: FirstRound) -> Answer:
+        """Check consent, signatures and limits, log the attempt, and answer with this keeper's sealed point."""
+        station, attempt, reported = self._station, request.attempt, request.check.reported
+        now = station.clock()
+        check = verification.authenticate(request, station.domain)
+        access = station.access(attempt.enrollment, attempt.verifier)
+        heard = verification.Heard(attempt, request.holder_signature, Factors(request.check.factors))
+        verification.admit(heard, access, station.ledger.is_signed_by, station.domain, now)
+        committee = station.network.committee(access.committee)
+        place = committee.place_of(station.address)
+        probe = None if reported else verification.open_probe(request, place, self._keys)
+
+        with station.database.transaction() as connection:
+            fragment = journal.take_turn(connection, attempt.enrollment, attempt.verifier)
+            if fragment is None:
+                raise UnavailableError(LOST)
+            _require_served(fragment, access)
+            history = journal.history(connection, attempt.enrollment, attempt.verifier, now)
+            lockout.require_place(history, access.hourly_limit, now)
+            journal.begin(connection, request, check, fragment.attempts, now)
+
+        if probe is None:
+            return Answer(decision=self._sign(request.check.attempt, check, request.check.factors, reported))
+        return verification.answer(
+            self._custody.open_share(fragment), probe, check, committee, place, self._keys
+        )
+
+    def second_round(self, request: SecondRound) -> SignedDecision:
+        """Open the score from the keepers' points, recheck consent, log the outcome and sign it."""
+        station, logged = self._station, self._logged(request.attempt)
+        committee = station.network.committee(logged.committee)
+        place = committee.place_of(station.address)
+        score, answered = verification.open_answers(
+            request.points, logged.check, committee, place, self._keys
+        )
+
+        access = station.access(logged.enrollment, logged.verifier)
+        access.require_allowed()
+        access.require_factors(Factors(logged.factors))
+        _require_served(logged, access)
+        outcome = verification.decide(score, access)
+        if not self._finish(request.attempt, outcome, answered):
+            raise NotAuthorisedError("this attempt is over; start another")
+        return self._sign(request.attempt, logged.check, logged.factors, outcome)
+
+    def settle(self, settlement: Settlement) -> Done:
+        """Finish an attempt with the outcome that 2t+1 keepers signed, which frees the place that it holds."""
+        station, logged = self._station, self._logged(settlement.attempt)
+        votes = {
+            verification.voter(s, logged.check, station.domain): s.decision for s in settlement.decisions
+        }
+        decision = verification.tally(votes, station.network.committee(logged.committee))
+        if decision is None:
+            raise NotAuthorisedError("too few keepers signed these decisions for this attempt")
+        self._finish(settlement.attempt, decision.outcome, answered=0)
+        return Done()
+
+    def _logged(self, attempt: Hash) -> Row:
+        with self._station.database.connection() as connection:
+            logged = journal.find(connection, attempt)
+        if logged is None:
+            raise NotAuthorisedError("this keeper has not logged that attempt")
+        return logged
+
+    def _finish(self, attempt: Hash, outcome: Outcome, answered: int) -> bool:
+        with self._station.database.connection() as connection:
+            return journal.finish(connection, attempt, outcome, answered, self._station.clock())
+
+    def _sign(self, attempt: Hash, check: Hash, factors: int, outcome: Outcome) -> SignedDecision:
+        self._metrics.outcomes.labels(outcome.label).inc()
+        decision = Decision(attempt=attempt, check=check, factors=factors, outcome=outcome)
+        signature = self._station.key.sign(decision.digest(self._station.domain))
+        return SignedDecision(decision=decision, signature=signature)
+
+
+def _require_served(fragment: Row, access: Access) -> None:
+    """What this keeper knows and the chain may not: tombstones, revocations, and whose fragment this is."""
+    if fragment.state not in ("pending", "anchored"):
+        raise NotAuthorisedError(REFUSALS[Status.ERASED])
+    if fragment.revoked is not None and access.nonce <= fragment.revoked:
+        raise NotAuthorisedError(REFUSALS[Status.REVOKED])
+    if (fragment.manifest, fragment.model, fragment.committee) != (
+        access.manifest,
+        access.model,
+        access.committee,
+    ):
+        raise NotAuthorisedError("the enrollment on chain is not the one that this keeper was given")

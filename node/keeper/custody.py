@@ -1,0 +1,106 @@
+"""Taking a fragment into custody, and opening it for a check.
+
+A fragment's row goes from `pending` to `anchored`, to `erased` (a tombstone), to `destroyed`. `due` is the
+final chain time after which the sweep must look at it: its deadline while pending, and then its expiry.
+"""
+
+from pydantic import ValidationError
+
+from biometrics.errors import NotAuthorisedError, UnavailableError
+from node import quota
+from node.blocks import BlockStore
+from node.database import DuplicateError, Row
+from node.endpoints import Done
+from node.keeper.vault import Vault
+from node.protocol import enrollment as protocol
+from node.protocol.cids import cid_of, digest_of
+from node.protocol.enrollment import Deposit, Deposited, Filing, Fragment, Manifest, Stored
+from node.protocol.sealing import KeeperKeys
+from node.protocol.wire import as_input_error
+from node.station import Station
+
+MAX_DEAL_SECONDS = 2 * 3600
+LOST = "this keeper does not have the enrollment's fragment; renew the enrollment"
+
+
+class Custody:
+    def __init__(
+        self, station: Station, keys: KeeperKeys, vault: Vault, blocks: BlockStore, limit: int
+    ) -> None:
+        self._station = station
+        self._keys = keys
+        self._vault = vault
+        self._blocks = blocks
+        self._deposits_per_hour = limit
+
+    def deposit(self, request: Deposit, client: str) -> Deposited:
+        """Take a sealed share, encrypt it under a fresh key, pin it, and sign for its CID."""
+        station, deal, now = self._station, request.deal, self._station.clock()
+        committee = station.network.committee(deal.committee)
+        member = committee.members[committee.place_of(station.address)]
+        if not now <= deal.deadline <= now + MAX_DEAL_SECONDS:
+            raise NotAuthorisedError(f"a deal's deadline must be within {MAX_DEAL_SECONDS} s from now")
+        key, ciphertext = protocol.make_fragment(request, self._keys, station.domain)
+        stored = Stored(deal=deal.digest(station.domain), cid=cid_of(ciphertext))
+        # The row comes first, so that after a crash the sweep knows of any key or pin left behind.
+        try:
+            with station.database.transaction() as connection:
+                quota.spend(connection, "enrollments", client, self._deposits_per_hour, now)
+                connection.run(
+                    "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due)"
+                    " VALUES (:enrollment, :deal, :model, :committee, :cid, 'pending', :due)",
+                    enrollment=deal.enrollment,
+                    deal=stored.deal,
+                    model=deal.model,
+                    committee=deal.committee,
+                    cid=stored.cid,
+                    due=deal.deadline,
+                )
+        except DuplicateError:
+            raise NotAuthorisedError("this enrollment id is taken; deal again with a new nonce") from None
+        self._vault.put(deal.enrollment, key)
+        self._blocks.pin(ciphertext)
+        signature = station.key.sign(stored.digest(station.domain))
+        fragment = Fragment(
+            keeper=member.address, keys_hash=member.keys_hash, cid=stored.cid, signature=signature
+        )
+        return Deposited(fragment=fragment, ciphertext=ciphertext)
+
+    def file_manifest(self, filing: Filing) -> Done:
+        """Check and pin the manifest that the holder is about to anchor, and the next keeper's fragment."""
+        station, enroll = self._station, filing.enroll.message
+        try:
+            manifest = Manifest.model_validate_json(filing.manifest)
+        except ValidationError as error:
+            raise as_input_error(error, "the manifest") from None
+        signed = enroll.model_dump(include={"holder", "nonce", "model", "committee", "deadline"})
+        deal = manifest.deal.model_copy(update=signed)
+        committee = station.network.committee(deal.committee)
+        protocol.check_manifest(manifest, deal, committee, station.domain)
+        if enroll.manifest != digest_of(filing.manifest) or not station.ledger.is_signed_by(
+            enroll.holder, enroll.digest(station.domain), filing.enroll.signature
+        ):
+            raise NotAuthorisedError("the holder did not sign this manifest")
+        neighbour = manifest.fragments[(committee.place_of(station.address) + 1) % len(committee.members)]
+        protocol.check_ciphertext(filing.neighbour, neighbour)
+        with station.database.connection() as connection:
+            filed = connection.run(
+                "UPDATE fragments SET manifest = :manifest, neighbour = :neighbour WHERE enrollment = :enrollment"
+                " AND deal = :deal AND state = 'pending' AND coalesce(manifest, :manifest) = :manifest",
+                manifest=enroll.manifest,
+                neighbour=neighbour.cid,
+                enrollment=deal.enrollment,
+                deal=deal.digest(station.domain),
+            )
+        if not filed:
+            raise NotAuthorisedError("this keeper is not waiting for that manifest; enroll again")
+        self._blocks.pin(filing.manifest)
+        self._blocks.pin(filing.neighbour)
+        return Done()
+
+    def open_share(self, fragment: Row) -> bytes:
+        key = self._vault.get(fragment.enrollment)
+        if key is None:
+            raise UnavailableError(LOST)
+        # Only this ciphertext authenticates under this key, so that also checks it against its CID.
+        return protocol.open_fragment(self._blocks.get(fragment.cid), key, fragment.deal)

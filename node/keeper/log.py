@@ -1,0 +1,145 @@
+"""A keeper's receipt log: sealing receipts into it, anchoring its head, and proving them to their readers."""
+
+import os
+import threading
+
+from biometrics.errors import NotAuthorisedError
+from node.database import Connection, Row
+from node.keeper import journal, tree
+from node.logs import log
+from node.protocol import merkle
+from node.protocol.attempts import Outcome
+from node.protocol.receipts import (
+    MAX_AUDIT_SECONDS,
+    PAGE,
+    Entry,
+    Page,
+    Query,
+    Receipt,
+    SignedPage,
+    SignedQuery,
+    statement_digest,
+)
+from node.protocol.wire import NOTHING, from_hex, to_hex
+from node.station import Station
+
+PADDING = 64
+"""Each head adds random leaves up to a multiple of this, so the chain shows no count finer than that."""
+_BATCH = 2000
+_RECEIPT_COLUMNS = [name for name in Receipt.model_fields if name != "keeper"]
+
+
+class ReceiptLog:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._anchoring = threading.Lock()
+
+    def anchor(self) -> None:
+        """Anchor one head in each period, whether or not anyone signed in."""
+        station = self._station
+        period = station.clock() // station.network.anchor_seconds
+        with self._anchoring:
+            with station.database.connection() as connection:
+                due = connection.mark("anchored period") < period
+            if not due or station.sender.is_waiting("anchor"):
+                return
+            epoch = self._epoch()
+            size, root = self._seal()
+            station.sender.send(station.ledger.anchors.call("anchor", epoch, size, root), "anchor")
+            with station.database.connection() as connection:
+                connection.raise_mark("anchored period", period)
+
+    def read_receipts(self, signed: SignedQuery) -> SignedPage:
+        """A page of an enrollment's receipts for its holder, or of a verifier's for it, with their proofs."""
+        station, query, now = self._station, signed.query, self._station.clock()
+        read = query.read
+        reader = (
+            read.verifier if read.enrollment == NOTHING else station.ledger.enrollment(read.enrollment).holder
+        )
+        if not now <= read.deadline <= now + MAX_AUDIT_SECONDS:
+            raise NotAuthorisedError(
+                f"a request for receipts must expire within {MAX_AUDIT_SECONDS} s from now"
+            )
+        if not station.ledger.is_signed_by(reader, read.digest(station.domain), signed.signature):
+            raise NotAuthorisedError(
+                "receipts are read only by their holder, or by the verifier that they name"
+            )
+        epoch = self._epoch()
+        with station.database.transaction(snapshot=True) as connection:
+            rows = _select(connection, query)
+            size = query.size if query.size <= tree.size(connection) else 0
+            sealed = [row for row in rows if row.leaf is not None and row.leaf < size]
+            inclusion = tree.proofs(connection, [merkle.inclusion_path(row.leaf, size) for row in sealed])
+            paths = [merkle.consistency_path(old, size) if 0 < old <= size else [] for old in query.earlier]
+            consistency = tuple(tree.proofs(connection, paths))
+        proved = {
+            row.attempt: {"leaf": row.leaf, "proof": p} for row, p in zip(sealed, inclusion, strict=True)
+        }
+        entries = tuple(Entry(receipt=self._receipt(row), **proved.get(row.attempt, {})) for row in rows)
+        page = Page(
+            query=query,
+            anchors=station.ledger.anchors.address,
+            time=now,
+            epoch=epoch,
+            entries=entries,
+            consistency=consistency,
+        ).model_dump_json()
+        return SignedPage(page=page, signature=station.key.sign(statement_digest(page, station.domain)))
+
+    def _epoch(self) -> int:
+        """Declare a new epoch if this log does not extend the last head on chain, as after a restore."""
+        station = self._station
+        count = station.ledger.head_count(station.address)
+        heads = station.ledger.heads(station.address, max(count - 1, 0), 1)
+        with station.database.connection() as connection:
+            for head in heads:
+                extends = (
+                    head.size <= tree.size(connection)
+                    and to_hex(tree.root(connection, head.size)) == head.root
+                )
+                epoch = connection.mark("epoch")
+                if head.epoch > epoch or (head.epoch == epoch and not extends):
+                    log.warning("the log is behind its anchors", epoch=head.epoch + 1)
+                    connection.raise_mark("epoch", head.epoch + 1)
+            return connection.mark("epoch")
+
+    def _seal(self) -> tuple[int, bytes]:
+        """Append every finished receipt, then padding. Returns the new size and root."""
+        station, now = self._station, self._station.clock()
+        with station.database.connection() as connection:
+            journal.abort_expired(connection, now)
+        while True:
+            with station.database.transaction() as connection:
+                connection.lock("log size")
+                rows = connection.rows(
+                    f"SELECT * FROM attempts WHERE leaf IS NULL AND outcome <> {Outcome.UNFINISHED}"
+                    " ORDER BY time LIMIT :batch",
+                    batch=_BATCH,
+                )
+                size = tree.size(connection)
+                connection.run_many(
+                    "UPDATE attempts SET leaf = :leaf WHERE attempt = :attempt",
+                    [{"leaf": leaf, "attempt": row.attempt} for leaf, row in enumerate(rows, size)],
+                )
+                leaves = [from_hex(self._receipt(row).digest(station.domain)) for row in rows]
+                if last := len(rows) < _BATCH:
+                    leaves += [os.urandom(32) for _ in range(PADDING - (size + len(rows)) % PADDING)]
+                tree.append(connection, leaves)
+                if last:
+                    return size + len(leaves), tree.root(connection, size + len(leaves))
+
+    def _receipt(self, row: Row) -> Receipt:
+        return Receipt(
+            keeper=self._station.address, **{name: getattr(row, name) for name in _RECEIPT_COLUMNS}
+        )
+
+
+def _select(connection: Connection, query: Query) -> list[Row]:
+    read = query.read
+    subject = "verifier" if read.enrollment == NOTHING else "enrollment"
+    time, attempt = max(query.after, (read.since, NOTHING))
+    sql = f"""
+        SELECT * FROM attempts WHERE {subject} = :subject AND (time, attempt) > (:time, :attempt)
+        ORDER BY time, attempt LIMIT :page
+    """
+    return list(connection.rows(sql, subject=getattr(read, subject), time=time, attempt=attempt, page=PAGE))

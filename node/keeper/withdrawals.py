@@ -1,0 +1,59 @@
+"""Revocations and erasures that come straight from the holder, and count before any block does."""
+
+from biometrics.errors import NotAuthorisedError
+from node.endpoints import Done, Erased
+from node.keeper.sweep import Sweeper
+from node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from node.station import Station
+
+_RELAY_GRACE_SECONDS = 86_400
+
+
+class Withdrawals:
+    def __init__(self, station: Station, sweeper: Sweeper) -> None:
+        self._station = station
+        self._sweeper = sweeper
+
+    def revoke(self, revocation: Revocation) -> Done:
+        """Refuse this verifier until the holder grants it a later consent."""
+        message = revocation.message
+        self._authorise(message, revocation)
+        on_chain = self._station.ledger.consent(message.enrollment, message.verifier).nonce
+        if on_chain == 0:
+            raise NotAuthorisedError("there is no such consent to revoke")
+        # A nonce from beyond the chain's would also block consents that have not been granted yet.
+        nonce = min(message.nonce, on_chain)
+        with self._station.database.connection() as connection:
+            connection.run(
+                "INSERT INTO revocations VALUES (:enrollment, :verifier, :nonce) ON CONFLICT (enrollment, verifier)"
+                " DO UPDATE SET nonce = :nonce WHERE revocations.nonce < :nonce",
+                enrollment=message.enrollment,
+                verifier=message.verifier,
+                nonce=nonce,
+            )
+        return Done()
+
+    def erase(self, erasure: Erasure) -> Erased:
+        """Stop serving an enrollment for good, and destroy its key if the erase is already final on chain."""
+        station, message = self._station, erasure.message
+        self._authorise(message, erasure)
+        with station.database.connection() as connection:
+            # If nobody relays the erase, the key still goes when the message's deadline is final.
+            live = connection.run(
+                "UPDATE fragments SET state = 'erased', due = CASE WHEN due < :due THEN due ELSE :due END"
+                " WHERE enrollment = :id AND state <> 'destroyed'",
+                due=min(message.deadline, station.clock() + _RELAY_GRACE_SECONDS),
+                id=message.enrollment,
+            )
+        if live and station.ledger.enrollment(message.enrollment).erased:
+            self._sweeper.sweep()
+        with station.database.connection() as connection:
+            row = connection.row("SELECT state FROM fragments WHERE enrollment = :id", id=message.enrollment)
+        return Erased(destroyed=row is None or row.state == "destroyed")
+
+    def _authorise(self, message: Revoke | Erase, signed: Revocation | Erasure) -> None:
+        station = self._station
+        if message.deadline < station.clock():
+            raise NotAuthorisedError("the signed message is past its deadline; sign a new one")
+        digest = message.digest(station.domain)
+        station.ledger.require_may_withdraw(message.enrollment, signed.signer, digest, signed.signature)

@@ -1,0 +1,1 @@
+"""A released revision is never edited: a change is a new revision."""

@@ -1,0 +1,106 @@
+"""Receipts, and the signed statements in which a keeper hands them over with their proofs."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from node.protocol.attempts import FactorsField, OutcomeField
+from node.protocol.cids import digest_of
+from node.protocol.signing import Domain, Typed
+from node.protocol.wire import NOBODY, NOTHING, Address, Blob, Count, Hash, Message, Time, Uint16, Uint32
+
+PAGE = 500
+MAX_EARLIER_HEADS = 128
+MAX_AUDIT_SECONDS = 3600
+
+Proof = Annotated[tuple[Blob, ...], Field(max_length=64)]
+
+
+class Receipt(Typed):
+    """One keeper's record of one attempt. Its digest is the leaf in that keeper's log. It holds no score."""
+
+    keeper: Address
+    enrollment: Hash
+    number: Uint32
+    """Counts this enrollment's attempts at this keeper from 1, so that a missing one shows."""
+    verifier: Address
+    attempt: Hash
+    check: Hash
+    action: Hash
+    time: Time
+    factors: FactorsField
+    outcome: OutcomeField
+    answered: Uint16
+    """A bit for each keeper whose authentic answer this keeper saw."""
+    salt: Hash
+    """Keeps the hashes in other people's proofs from confirming a guess at this receipt."""
+
+
+class Head(NamedTuple):
+    """As `Anchors.Head`."""
+
+    epoch: int
+    size: int
+    time: int
+    root: Hash
+
+
+class ReadReceipts(Typed):
+    """Asks for an enrollment's receipts, signed by its holder, or else for a verifier's, signed by it."""
+
+    enrollment: Hash = NOTHING
+    verifier: Address = NOBODY
+    since: Time = 0
+    nonce: Hash
+    deadline: Time
+
+
+class Query(Message):
+    read: ReadReceipts
+    after: tuple[Time, Hash] = (0, NOTHING)
+    """The time and attempt of the last receipt on the page before."""
+    heads: Count
+    """How many heads this keeper had anchored. Proofs lead to the last of them."""
+    size: Count
+    """Of the log at that head."""
+    earlier: tuple[Count, ...] = Field(default=(), max_length=MAX_EARLIER_HEADS)
+    """Sizes at earlier heads, to be proved consistent with it."""
+
+
+class SignedQuery(Message):
+    query: Query
+    signature: Blob
+    """On `query.read`."""
+
+
+class Entry(Message):
+    receipt: Receipt
+    leaf: Count | None = None
+    """None until a head covers it."""
+    proof: Proof = ()
+
+
+class Page(Message):
+    version: Literal[1] = 1
+    query: Query
+    anchors: Address
+    """The contract that holds this keeper's heads."""
+    time: Time
+    epoch: Uint32
+    entries: tuple[Entry, ...] = Field(max_length=PAGE)
+    """In order of time and attempt. A full page means that there may be more."""
+    consistency: tuple[Proof, ...] = Field(max_length=MAX_EARLIER_HEADS)
+
+
+class Statement(Typed):
+    page: Hash
+    """The SHA-256 of the page's JSON, exactly as sent."""
+
+
+class SignedPage(Message):
+    page: str
+    signature: Blob
+
+
+def statement_digest(page: str, domain: Domain) -> Hash:
+    return Statement(page=digest_of(page.encode())).digest(domain)

@@ -1,0 +1,191 @@
+"""The two rounds of a verification, in the order that they happen.
+
+    verifier   deal_probe or report_failure   one signed Check, with a sealed share for each keeper
+    keeper     admit, answer                  its point on the score's polynomial, sealed to each peer
+    keeper     open_answers                   the score, from the points that the verifier relays
+    verifier   tally                          the outcome that 2t+1 keepers signed
+
+The verifier sees only ciphertext and the outcome. A keeper sees the score and never a vector.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from numpy.typing import ArrayLike
+
+from biometrics import sharing
+from biometrics.errors import InputError, NotAuthorisedError
+from node.errors import UndecodableError
+from node.protocol import sealing
+from node.protocol.attempts import (
+    Answer,
+    Attempt,
+    Check,
+    Decision,
+    FirstRound,
+    Outcome,
+    Probe,
+    SignedDecision,
+)
+from node.protocol.cids import digest_of
+from node.protocol.committee import Committee, Member
+from node.protocol.consent import Access, Factors
+from node.protocol.signing import Domain, Key, SignatureCheck, signer_of
+from node.protocol.wire import NOTHING, Address, Hash
+
+MAX_ATTEMPT_SECONDS = 900
+"""How far ahead an attempt may expire, which bounds how long a verifier can sit on a signature."""
+
+
+class Channel(NamedTuple):
+    """A key sealed to one keeper. A verifier reuses it for a while, so that HPKE is not paid per check."""
+
+    key: bytes
+    sealed: bytes
+
+    @classmethod
+    def open(cls, member: Member, verifier: Address) -> Self:
+        key = os.urandom(32)
+        return cls(key, sealing.seal(member.keys, key, f"channel {verifier}"))
+
+
+class Heard(NamedTuple):
+    """An attempt, and which factors the verifier checked for it."""
+
+    attempt: Attempt
+    holder_signature: bytes | None
+    factors: Factors
+
+
+def deal_probe(
+    heard: Heard,
+    probe: ArrayLike,
+    committee: Committee,
+    channels: Sequence[Channel],
+    key: Key,
+    domain: Domain,
+) -> list[FirstRound]:
+    context = f"probe {heard.attempt.digest(domain)}"
+    shares = sharing.share_probe(probe, degree=committee.degree, keepers=len(committee.members))
+    sealed = [sealing.encrypt(c.key, share, context) for c, share in zip(channels, shares, strict=True)]
+    digests = tuple(map(digest_of, sealed))
+    request = _sign(heard, Outcome.UNFINISHED, _commitment(digests), key, domain)
+    return [
+        request.model_copy(update={"probe": Probe(channel=channel.sealed, share=share, digests=digests)})
+        for channel, share in zip(channels, sealed, strict=True)
+    ]
+
+
+def report_failure(
+    heard: Heard, failure: Outcome, committee: Committee, key: Key, domain: Domain
+) -> list[FirstRound]:
+    return [_sign(heard, failure, NOTHING, key, domain)] * len(committee.members)
+
+
+def authenticate(request: FirstRound, domain: Domain) -> Hash:
+    """The Check's digest, if the verifier that the attempt names signed it for that attempt."""
+    check = request.check.digest(domain)
+    signer = signer_of(check, request.signature)
+    if signer != request.attempt.verifier or request.check.attempt != request.attempt.digest(domain):
+        raise NotAuthorisedError("the verifier did not sign this request for this chain and contract")
+    if request.check.reported not in (Outcome.UNFINISHED, Outcome.WRONG_PHRASE, Outcome.REPLAY):
+        raise NotAuthorisedError("a verifier can report only a wrong phrase or a replay")
+    return check
+
+
+def admit(heard: Heard, access: Access, is_signed_by: SignatureCheck, domain: Domain, now: int) -> None:
+    """Refuse an attempt unless the consent is live and every factor that it needs is there."""
+    access.require_allowed()
+    access.require_factors(heard.factors)
+    if not now <= heard.attempt.expiry <= now + MAX_ATTEMPT_SECONDS:
+        raise NotAuthorisedError(f"an attempt must expire within {MAX_ATTEMPT_SECONDS} s from now; sign anew")
+    if Factors.KEY in heard.factors and not is_signed_by(
+        access.holder, heard.attempt.digest(domain), heard.holder_signature or b""
+    ):
+        raise NotAuthorisedError("the holder did not sign this attempt")
+
+
+def open_probe(request: FirstRound, place: int, keys: sealing.KeeperKeys) -> bytes:
+    """This keeper's share of the probe, if the Check commits to it at this keeper's place."""
+    probe = request.probe
+    if (
+        probe
+        and _commitment(probe.digests) == request.check.shares
+        and probe.digests[place : place + 1] == (digest_of(probe.share),)
+        and (key := keys.channel_key(probe.channel, f"channel {request.attempt.verifier}"))
+        and (share := sealing.decrypt(key, probe.share, f"probe {request.check.attempt}"))
+    ):
+        return share
+    raise NotAuthorisedError("this request was not made for this keeper")
+
+
+def answer(
+    template_share: bytes,
+    probe_share: bytes,
+    check: Hash,
+    committee: Committee,
+    place: int,
+    keys: sealing.KeeperKeys,
+) -> Answer:
+    if len(probe_share) != len(template_share) + 2:
+        raise InputError("the probe does not have the enrollment's dimension; check the verifier's model")
+    point = sharing.score_point(template_share, probe_share).to_bytes(2)
+    return Answer(
+        points=tuple(
+            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {check} {place} {peer_place}")
+            for peer_place, peer in enumerate(committee.members)
+        )
+    )
+
+
+def open_answers(
+    sealed: Mapping[int, bytes], check: Hash, committee: Committee, place: int, keys: sealing.KeeperKeys
+) -> tuple[int, int]:
+    """The score, and a bit for each keeper whose answer was authentic and who therefore logged the attempt."""
+    points = {}
+    for sender, peer in enumerate(committee.members):
+        context = f"point {check} {sender} {place}"
+        if point := sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context):
+            points[sender] = int.from_bytes(point) % sharing.PRIME
+    score = sharing.open_score(points, degree=committee.degree)
+    if score is None or len(points) < committee.answers_needed:
+        raise UndecodableError(f"fewer than {committee.answers_needed} keepers gave answers that agree")
+    return score, sum(1 << sender for sender in points)
+
+
+def decide(score: int, access: Access) -> Outcome:
+    return Outcome.ACCEPTED if score >= access.threshold else Outcome.REJECTED
+
+
+def voter(signed: SignedDecision, check: Hash, domain: Domain) -> Address | None:
+    """Who signed this decision, provided that it is about this Check."""
+    return (
+        signer_of(signed.decision.digest(domain), signed.signature)
+        if signed.decision.check == check
+        else None
+    )
+
+
+def tally(votes: Mapping[Address | None, Decision], committee: Committee) -> Decision | None:
+    """The decision that 2t+1 of the committee signed, if there is one."""
+    counts = Counter(votes[member.address] for member in committee.members if member.address in votes)
+    return next((decision for decision, count in counts.items() if count >= committee.decisions_needed), None)
+
+
+def _commitment(digests: Iterable[Hash]) -> Hash:
+    return digest_of("".join(digests).encode())
+
+
+def _sign(heard: Heard, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> FirstRound:
+    check = Check(
+        attempt=heard.attempt.digest(domain), factors=heard.factors, reported=reported, shares=shares
+    )
+    return FirstRound(
+        attempt=heard.attempt,
+        holder_signature=heard.holder_signature,
+        check=check,
+        signature=key.sign(check.digest(domain)),
+        probe=None,
+    )

@@ -1,0 +1,92 @@
+"""Calling another party over HTTP. Whatever goes wrong comes back as one of Voxseal's own errors."""
+
+import ssl
+from functools import cache
+from typing import Any
+
+import httpx
+from pydantic import ValidationError
+
+from biometrics.errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from node.endpoints import Endpoint, Ready, Reply, Request
+from node.errors import ChallengeError, TooLargeError, TooManyRequestsError, UndecodableError
+from node.protocol.wire import Message
+
+ERRORS: dict[str, tuple[type[VoxsealError], int]] = {
+    "audio": (AudioError, 422),
+    "challenge": (ChallengeError, 422),
+    "too-large": (TooLargeError, 413),
+    "input": (InputError, 422),
+    "not-authorised": (NotAuthorisedError, 403),
+    "undecodable": (UndecodableError, 409),
+    "too-many-requests": (TooManyRequestsError, 429),
+    "unavailable": (UnavailableError, 503),
+}
+"""Each error's name and status on the wire, the more specific first."""
+
+_MAX_REPLY_BYTES = 32 << 20
+
+
+class Problem(Message):
+    error: str
+    message: str
+
+
+class Remote:
+    """One party at one address. Errors use its name, as an address may hold an API key."""
+
+    def __init__(self, url: str, name: str, *, timeout: float) -> None:
+        self.name = name
+        self._url = url
+        secure = url.startswith("https:")
+        self._client = httpx.Client(
+            timeout=timeout,
+            verify=_trusted_roots() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=secure,  # Plain HTTP must never leave the machine through a proxy.
+            headers={"accept-encoding": "identity"},
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
+        )
+
+    def send(self, method: str, path: str = "", **request: Any) -> tuple[int, bytes]:
+        """The reply's status and body."""
+        try:
+            with self._client.stream(method, self._url + path, **request) as reply:
+                body = bytearray()
+                for chunk in reply.iter_raw():
+                    body += chunk
+                    if len(body) > _MAX_REPLY_BYTES:
+                        raise UnavailableError(f"{self.name} sent a reply that is too large")
+                return reply.status_code, bytes(body)
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"cannot reach {self.name} ({type(error).__name__}); try again") from None
+
+    def call(self, endpoint: Endpoint[Request, Reply], message: Request) -> Reply:
+        headers = {"content-type": "application/json"}
+        status, body = self.send("POST", endpoint.path, content=message.model_dump_json(), headers=headers)
+        return self._read(status, body, endpoint.reply)
+
+    def ready(self) -> Ready:
+        return self._read(*self.send("GET", "/readyz"), Ready)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _read(self, status: int, body: bytes, reply: type[Reply]) -> Reply:
+        try:
+            if status == 200:
+                return reply.model_validate_json(body)
+            problem = Problem.model_validate_json(body)
+        except ValidationError:
+            raise UnavailableError(f"{self.name} sent an unreadable reply (HTTP {status})") from None
+        kind, _ = ERRORS.get(problem.error, ERRORS["unavailable"])
+        raise kind(printable(problem.message))
+
+
+def printable(text: str) -> str:
+    """Another party's words, cut short and unable to drive a terminal."""
+    return "".join(character for character in text[:400] if character.isprintable())
+
+
+@cache
+def _trusted_roots() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

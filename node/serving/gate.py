@@ -1,0 +1,93 @@
+"""What every request passes through: limits on size, time and concurrency, and one line in the log."""
+
+import time
+
+import anyio
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from biometrics.errors import InputError, UnavailableError
+from node.errors import TooLargeError
+from node.logs import log, log_fault
+from node.remote import ERRORS, Problem
+from node.serving.metrics import Metrics
+
+UPLOAD_SECONDS = 120
+_LARGE_REQUESTS = 16
+"""Bodies in memory may add up to this many of the largest."""
+_OVERLOADED = "this node is overloaded; try again shortly"
+
+
+def problem_response(error: Exception) -> Response:
+    name, status = next((name, status) for name, (kind, status) in ERRORS.items() if isinstance(error, kind))
+    if status == 503:
+        log.warning("unavailable", reason=str(error))
+    body = Problem(error=name, message=str(error)).model_dump_json()
+    return Response(body, status, media_type="application/json")
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, *, metrics: Metrics, max_bytes: int, max_requests: int) -> None:
+        self._app = app
+        self._metrics = metrics
+        self._max_bytes = max_bytes
+        self._free = max_requests
+        self._free_bytes = max_bytes * min(max_requests, _LARGE_REQUESTS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status, body = time.perf_counter(), 0, bytearray()
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        self._free -= 1
+        try:
+            if self._free < 0 and not scope["path"].endswith("/healthz"):
+                raise UnavailableError(_OVERLOADED)
+            await self._app(scope, await self._buffer(scope, receive, body), watch)
+        except (InputError, UnavailableError) as error:
+            await problem_response(error)(scope, receive, watch)
+        except Exception as error:
+            log_fault(error)
+            if not status:
+                fault = Problem(
+                    error="unavailable", message="this node failed; its operator's log says where"
+                )
+                await Response(fault.model_dump_json(), 500, media_type="application/json")(
+                    scope, receive, watch
+                )
+        finally:
+            self._free += 1
+            self._free_bytes += len(body)
+        # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
+        route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
+        self._metrics.requests.labels(route, status).observe(seconds)
+        log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
+        return None
+
+    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray) -> Receive:
+        too_large = TooLargeError(f"a request may be at most {self._max_bytes:,} bytes")
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > self._max_bytes:
+            raise too_large
+        more = True
+        with anyio.move_on_after(UPLOAD_SECONDS):
+            while more and (message := await receive())["type"] == "http.request":
+                body += (chunk := message.get("body", b""))
+                self._free_bytes -= len(chunk)
+                more = message.get("more_body", False)
+                if len(body) > self._max_bytes:
+                    raise too_large
+                if chunk and self._free_bytes < 0:
+                    raise UnavailableError(_OVERLOADED)
+        if more:
+            raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return replay

@@ -1,0 +1,33 @@
+"""Running one keeper or verifier as a process of its own."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from prometheus_client import make_asgi_app
+
+from node.logs import log, log_everything
+from node.serving.server import Transport, serving
+from node.serving.service import Service, doing_chores
+
+_CHORE_SECONDS = 2
+
+
+@contextmanager
+def run_service(
+    start: Callable[[], Service], transport: Transport, metrics_port: int | None
+) -> Iterator[None]:
+    """On leaving, it stops listening, finishes its requests and its chore, and closes its databases."""
+    log_everything()
+    with ExitStack() as stack:
+        listener = stack.enter_context(
+            transport.bind()
+        )  # First, so that a refusal does not wait for a model.
+        service = stack.enter_context(closing(start()))
+        if metrics_port is not None:
+            local = Transport(port=metrics_port)
+            stack.enter_context(serving(make_asgi_app(service.metrics.registry), local.bind(), local))
+        stack.enter_context(doing_chores([service], _CHORE_SECONDS))
+        stack.enter_context(serving(service.app, listener, transport))
+        log.info("started", port=listener.getsockname()[1])
+        yield
+    log.info("stopped")

@@ -1,0 +1,1 @@
+"""The verifier: hears a voice, asks the keepers, and relays holders' signed messages to the chain."""

@@ -1,0 +1,92 @@
+"""A verifier's side of a verification, from top to bottom. Audio lives only in this call."""
+
+from functools import lru_cache
+
+from biometrics import audio
+from biometrics.errors import NotAuthorisedError
+from biometrics.liveness.phrase import PhraseCheck
+from biometrics.model import Model
+from node.protocol import verification
+from node.protocol.attempts import Outcome
+from node.protocol.consent import Factors
+from node.protocol.signin import Verdict, VerificationRequest
+from node.protocol.verification import Channel, Heard
+from node.serving.metrics import Metrics
+from node.station import Station
+from node.verifier.challenges import Challenges
+from node.verifier.recordings import Recordings
+from node.verifier.rounds import Rounds
+
+_CHANNEL_SECONDS = 3600
+
+
+class Listener:
+    def __init__(
+        self,
+        station: Station,
+        model: Model,
+        phrases: PhraseCheck,
+        challenges: Challenges,
+        recordings: Recordings,
+        rounds: Rounds,
+        metrics: Metrics,
+    ) -> None:
+        self._station = station
+        self._model = model
+        self._phrases = phrases
+        self._challenges = challenges
+        self._recordings = recordings
+        self._rounds = rounds
+        self._metrics = metrics
+        self._channels = lru_cache(maxsize=16)(self._open_channels)
+
+    def verify(self, request: VerificationRequest, *, hosted: bool = False) -> Verdict:
+        """Check a voice. A rejection is a verdict; unusable audio is an error, and costs no attempt."""
+        station, attempt, now = self._station, request.attempt, self._station.clock()
+        key, domain = station.key, station.domain
+
+        # 1. The keepers will check all this too. Checking first saves listening to a stranger.
+        if attempt.verifier != station.address:
+            raise NotAuthorisedError("this attempt was signed for another verifier")
+        access = station.access(attempt.enrollment, station.address)
+        signed = request.holder_signature is not None
+        factors = Factors(
+            Factors.KEY * signed | Factors.PHRASE * request.challenged | Factors.HOSTED * hosted
+        )
+        heard = Heard(attempt, request.holder_signature, factors)
+        verification.admit(heard, access, station.ledger.is_signed_by, domain, now)
+        if access.model != station.network.model.id:
+            raise NotAuthorisedError("this enrollment was made with another model; renew it")
+        committee = station.network.committee(access.committee)
+
+        # 2. Unusable audio stops here, with the phrase unspent.
+        samples = audio.load(request.audio, channel=request.channel)
+        probe = self._model.embed((samples, audio.RATE))
+
+        # 3. Is the speech live? Where the consent waives the phrase, missing it only loses that factor.
+        failure = None
+        if request.challenged:
+            challenge = self._challenges.spend(attempt)
+            if not self._phrases.says(samples, challenge.digits, language=challenge.language):
+                if Factors.PHRASE in access.required:
+                    failure = Outcome.WRONG_PHRASE
+                else:
+                    heard = heard._replace(factors=factors & ~Factors.PHRASE)
+        with self._recordings.hear(access.holder, samples) as replayed:
+            if replayed:
+                failure = Outcome.REPLAY
+
+            # 4. The keepers log the attempt, and score the voice if it was live.
+            if failure:
+                requests = verification.report_failure(heard, failure, committee, key, domain)
+            else:
+                channels = self._channels(committee.id, now // _CHANNEL_SECONDS)
+                requests = verification.deal_probe(heard, probe, committee, channels, key, domain)
+            verdict = Verdict.of(attempt, self._rounds.run(committee, requests))
+
+        self._metrics.outcomes.labels(verdict.outcome).inc()
+        return verdict
+
+    def _open_channels(self, committee: int, _period: int) -> list[Channel]:
+        members = self._station.network.committee(committee).members
+        return [Channel.open(member, self._station.address) for member in members]

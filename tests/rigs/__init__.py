@@ -1,0 +1,1 @@
+"""Networks and parties for tests and benchmarks to drive."""

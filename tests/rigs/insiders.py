@@ -1,0 +1,81 @@
+"""A holder and a verifier that work on bare vectors, and can send keepers anything at all."""
+
+import os
+
+import numpy as np
+
+from node import endpoints
+from node.chain.ledger import Ledger
+from node.holder.client import Client
+from node.holder.signers import Account
+from node.holder.terms import DAY, Terms
+from node.protocol import verification
+from node.protocol.attempts import Attempt, SecondRound
+from node.protocol.consent import Factors
+from node.protocol.signing import Key
+from node.protocol.wire import NOTHING, to_hex
+
+FREE_SPEECH = Terms(waivers=Factors.PHRASE, hourly_limit=300)
+
+
+def unit(seed, dimension=192):
+    vector = np.random.default_rng(seed).normal(size=dimension)
+    return vector / np.linalg.norm(vector)
+
+
+def fresh():
+    return to_hex(os.urandom(32))
+
+
+class Insiders:
+    def __init__(self, network, verifier_key):
+        self.network, self.domain, self.key = network, network.domain, verifier_key
+        self.client = Client(network, Ledger.of(network))
+        self.committee = network.committees[-1]
+        self.channels = [verification.Channel.open(m, verifier_key.address) for m in self.committee.members]
+
+    def holder(self):
+        return Account.of(Key(os.urandom(32)), self.domain)
+
+    def enroll(self, template, terms=FREE_SPEECH, *, account=None, consent_seconds=DAY, seconds=30 * DAY):
+        """Returns the holder's account and the enrollment's id. With no `terms`, nothing is granted."""
+        account, client = account or self.holder(), self.client
+        deal = client.new_deal(account.address, account.address)
+        client.anchor(
+            account, deal, client.keepers.deal(template, deal), client.now() + seconds, self.key.address
+        )
+        if terms:
+            client.grant(account, deal.enrollment, self.key.address, terms, client.now() + consent_seconds)
+        return account, deal.enrollment
+
+    def heard(self, account, enrollment, factors=Factors.KEY, **changes):
+        fields = {
+            "verifier": self.key.address,
+            "action": NOTHING,
+            "expiry": self.client.now() + 300,
+        } | changes
+        attempt = Attempt(enrollment=enrollment, nonce=fresh(), **fields)
+        return verification.Heard(attempt, account.sign(attempt) if account else None, factors)
+
+    def requests(self, heard, probe, domain=None):
+        return verification.deal_probe(
+            heard, probe, self.committee, self.channels, self.key, domain or self.domain
+        )
+
+    def keeper(self, place):
+        return self.client.keepers[self.committee.members[place].address]
+
+    def first_round(self, requests, places=range(5)):
+        return {place: self.keeper(place).call(endpoints.FIRST_ROUND, requests[place]) for place in places}
+
+    def second_round(self, requests, answers, place):
+        points = {sender: answer.points[place] for sender, answer in answers.items()}
+        message = SecondRound(attempt=requests[0].check.attempt, points=points)
+        return self.keeper(place).call(endpoints.SECOND_ROUND, message)
+
+    def check(self, account, enrollment, probe):
+        """Both rounds with every keeper, one after another. Returns the outcome that all of them signed."""
+        requests = self.requests(self.heard(account, enrollment), probe)
+        answers = self.first_round(requests)
+        (outcome,) = {self.second_round(requests, answers, place).decision.outcome for place in answers}
+        return outcome

@@ -1,0 +1,56 @@
+"""`voxseal consent`: who may check a voice, and on what terms."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from voxseal.cli.options import network_option, open_wallet, service_option, term_options
+from voxseal.cli.output import json_option, show, show_mined
+
+
+@click.group()
+def consent() -> None:
+    """Grant, revoke or list who may check a voice."""
+
+
+@consent.command()
+@click.argument("name")
+@term_options
+@click.option("--days", type=float, help="How long it lasts. [default: as long as the enrollment]")
+@click.option("--voice", metavar="AUDIO", help="Speech that passes the present consent, to weaken it.")
+@click.option("--challenge", metavar="ID", help="The challenge whose phrase --voice speaks.")
+@service_option
+@network_option
+@json_option
+def grant(name: str, network: Path | None, **options: Any) -> None:
+    """Grant a consent, or change its terms.
+
+    Terms that are not given stay as they were. Weakening them needs --voice, or the service's approval.
+    """
+    show_mined("Granted", open_wallet(network).grant(name, **options))
+
+
+@consent.command()
+@click.argument("name")
+@service_option
+@network_option
+@json_option
+def revoke(name: str, service: str | None, network: Path | None) -> None:
+    """Stop a service from checking this voice, at once."""
+    show_mined("Revoked", open_wallet(network).revoke(name, service=service))
+
+
+@consent.command("list")
+@click.argument("name")
+@network_option
+@json_option
+def list_(name: str, network: Path | None) -> None:
+    """Show every consent, as the chain has it."""
+    consents = open_wallet(network).consents(name)
+    lines = [
+        f"{c.service}: {c.status}; checks {', '.join(c.factors)}; strictness {c.strictness};"
+        f" {c.hourly_limit} attempts an hour; until {c.expiry:%Y-%m-%d}"
+        for c in consents
+    ]
+    show({"consents": [c.model_dump(mode="json") for c in consents]}, "\n".join(lines) or "No consents.")

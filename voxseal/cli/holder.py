@@ -1,0 +1,142 @@
+"""A holder's everyday commands: enroll, challenge, verify, renew and erase."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli.options import (
+    channel_option,
+    confirm,
+    network_option,
+    open_wallet,
+    service_option,
+    term_options,
+)
+from voxseal.cli.output import json_option, show, tell
+
+if TYPE_CHECKING:
+    from biometrics.audio import Audio
+    from voxseal.enrolling import Enrolled
+    from voxseal.wallet import Wallet
+
+_days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
+language_option = click.option("--language", default="en", show_default=True, help="The digits' language.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("audio", nargs=-1, required=True)
+@term_options
+@click.option(
+    "--witnessed", is_flag=True, help="Send the audio to the verifier, which signs that it heard it."
+)
+@_days_option
+@channel_option
+@service_option
+@network_option
+@json_option
+def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: Any) -> None:
+    """Enroll a voice, and grant the service its consent.
+
+    The audio stays on this device. By default each check needs the key, the voice and a spoken phrase.
+    """
+    _show_enrolled(open_wallet(network).enroll(name, list(audio), **options))
+
+
+@click.command()
+@click.argument("name")
+@click.argument("audio", nargs=-1, required=True)
+@_days_option
+@channel_option
+@network_option
+@json_option
+def renew(name: str, audio: tuple[str, ...], network: Path | None, **options: Any) -> None:
+    """Enroll again with the same consents, and erase the old enrollment."""
+    _show_enrolled(open_wallet(network).renew(name, list(audio), **options))
+
+
+@click.command()
+@click.argument("name")
+@language_option
+@service_option
+@network_option
+@json_option
+def challenge(name: str, language: str, service: str | None, network: Path | None) -> None:
+    """Get a single-use phrase to speak."""
+    issued = open_wallet(network).challenge(name, service=service, language=language)
+    command = f"voxseal verify {shlex.quote(name)} AUDIO --challenge {issued.id}"
+    show(issued.model_dump(mode="json"), f"Say: {issued.phrase}\nThen: {command}")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("audio", required=False)
+@click.option("--challenge", "challenge_id", metavar="ID", help="The challenge whose phrase is spoken.")
+@click.option("--action", help="What this check approves. Its hash goes into the receipt.")
+@language_option
+@channel_option
+@service_option
+@network_option
+@json_option
+def verify(
+    name: str,
+    audio: str | None,
+    challenge_id: str | None,
+    language: str,
+    service: str | None,
+    network: Path | None,
+    **options: Any,
+) -> None:
+    """Check a voice. With no AUDIO, prompt and use the microphone."""
+    wallet = open_wallet(network)
+    speech, phrase = (audio, challenge_id) if audio else record(wallet, name, service, language, challenge_id)
+    verdict = wallet.verify(name, speech, challenge=phrase, service=service, **options)
+    result = (
+        verdict.outcome if verdict.outcome in ("accepted", "rejected") else f"rejected: {verdict.outcome}"
+    )
+    show(verdict.model_dump(mode="json"), f"{result} (checked: {', '.join(verdict.factors)})")
+    click.get_current_context().exit(0 if verdict else 1)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@network_option
+@json_option
+def erase(name: str, yes: bool, network: Path | None) -> None:
+    """Erase an enrollment for good. Its receipts stay readable."""
+    confirm(f"Erase {name}'s voice for good?", yes)
+    mined = open_wallet(network).erase(name)
+    show(
+        {"name": name, "erased": True, "transactions": [transaction.model_dump() for transaction in mined]},
+        f"Erased {name}. Keepers destroy its keys as soon as that is final."
+        if mined
+        else f"{name} is already erased.",
+    )
+
+
+def record(
+    wallet: "Wallet", name: str, service: str | None, language: str, challenge_id: str | None
+) -> tuple["Audio", str | None]:
+    """Prompt for speech. Returns it, and the id of the challenge that it answers."""
+    from voxseal import microphone
+
+    prompt = "Say your phrase" if challenge_id else "Say anything for a few seconds"
+    if wallet.needs_phrase(name, service=service) and not challenge_id:
+        issued = wallet.challenge(name, service=service, language=language)
+        prompt, challenge_id = f"Say  {issued.phrase}", issued.id
+    tell(f"{prompt}  and press Enter.")
+    return microphone.record(), challenge_id
+
+
+def _show_enrolled(enrolled: "Enrolled") -> None:
+    lines = [
+        f"Enrolled {enrolled.name} with {enrolled.model}, until {enrolled.expiry:%Y-%m-%d}.",
+        f"  enrollment   {enrolled.enrollment}",
+        f"  manifest     {enrolled.manifest}",
+        f"  transaction  {enrolled.anchored.transaction} ({enrolled.anchored.gas:,} gas)",
+        "A voice cannot recover a lost key: save this one with `voxseal wallet backup FILE`.",
+    ]
+    show(enrolled.model_dump(mode="json"), "\n".join(lines))

@@ -1,0 +1,82 @@
+"""`voxseal keeper`: running one keeper."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from voxseal.cli import operating
+from voxseal.cli.options import PATH, ask_passphrase
+from voxseal.cli.output import json_option, show, show_renewals, tell
+
+
+@click.group()
+def keeper() -> None:
+    """Run a keeper: init, serve, back up, restore."""
+
+
+@keeper.command()
+@operating.init_options
+@click.option("--ipfs", metavar="URL", help="This keeper's own Kubo RPC. [default: http://127.0.0.1:5001]")
+def init(folder: Path, **given: Any) -> None:
+    """Create a keeper's keys and settings in FOLDER."""
+    from node.folder import KeeperSettings
+
+    operating.initialise(folder, KeeperSettings, given)
+
+
+@keeper.command()
+@operating.serve_options
+def serve(folder: Path, network: Path, **options: Any) -> None:
+    """Serve until stopped. Logs go to standard error, as JSON."""
+    from node.blocks import Kubo
+    from node.folder import KeeperSettings, read
+    from node.keeper.service import Keeper
+    from node.network import Network
+
+    settings, joined = read(folder, KeeperSettings), Network.read(network)
+    operating.serve(lambda: Keeper(folder, settings, joined, Kubo(settings.ipfs)), settings.url, **options)
+
+
+@keeper.command()
+@operating.folder_argument
+@click.argument("file", type=PATH)
+@json_option
+def backup(folder: Path, file: Path) -> None:
+    """Write the keeper's keys and state to FILE, encrypted with a passphrase. It may be running."""
+    from node.keeper.backup import back_up
+
+    back_up(folder, file, ask_passphrase(True))
+    show(
+        {"file": str(file)}, f"Wrote {file}. Delete older backups: they hold the keys of voices erased since."
+    )
+
+
+@keeper.command()
+@click.argument("file", type=PATH)
+@operating.folder_argument
+@operating.network_file_option
+@operating.database_option
+@json_option
+def restore(file: Path, folder: Path, network: Path, database: str | None) -> None:
+    """Restore a backup into a new FOLDER, and list the enrollments made since, which need renewing."""
+    from node.keeper import backup
+    from node.network import Network
+
+    joined = Network.read(network)
+    settings = backup.restore(file, folder, ask_passphrase(False), database)
+    tell(f"Restored {folder}. `voxseal keeper lost` repeats the list below.")
+    show_renewals(backup.lost_enrollments(folder, settings, joined))
+
+
+@keeper.command()
+@operating.folder_argument
+@operating.network_file_option
+@json_option
+def lost(folder: Path, network: Path) -> None:
+    """List live enrollments whose fragments this keeper does not have."""
+    from node.folder import KeeperSettings, read
+    from node.keeper.backup import lost_enrollments
+    from node.network import Network
+
+    show_renewals(lost_enrollments(folder, read(folder, KeeperSettings), Network.read(network)))

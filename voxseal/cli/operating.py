@@ -1,0 +1,73 @@
+"""What `voxseal keeper` and `voxseal verifier` share: creating a node's folder, and serving it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli.options import PATH, options
+from voxseal.cli.output import json_option, show
+
+if TYPE_CHECKING:
+    from node.folder import KeeperSettings, VerifierSettings
+    from node.serving.service import Service
+
+_PORT = click.IntRange(0, 65535)
+
+folder_argument = click.argument("folder", type=PATH)
+network_file_option = click.option(
+    "--network", type=PATH, required=True, envvar="VOXSEAL_NETWORK", help="The network file."
+)
+database_option = click.option(
+    "--database", metavar="URL", help="postgresql://... [default: SQLite in FOLDER]"
+)
+init_options = options(
+    folder_argument,
+    click.option("--url", required=True, help="Where others will reach this node."),
+    database_option,
+    click.option("--rpc", metavar="URL", help="Your own Ethereum node. [default: the network file's]"),
+    json_option,
+)
+serve_options = options(
+    folder_argument,
+    network_file_option,
+    click.option("--host", default="127.0.0.1", show_default=True),
+    click.option("--port", type=_PORT, help="[default: the port in the node's URL]"),
+    click.option("--tls-certificate", "certificate", type=PATH, help="A PEM certificate chain."),
+    click.option("--tls-key", "private_key", type=PATH),
+    click.option(
+        "--behind-proxy", "proxy", metavar="ADDRESS", help="The IP or network of a proxy that ends TLS."
+    ),
+    click.option("--metrics-port", type=_PORT, help="Serve Prometheus metrics on this loopback port."),
+    json_option,
+)
+
+
+def initialise(folder: Path, kind: "type[KeeperSettings | VerifierSettings]", given: dict[str, Any]) -> None:
+    from node import files
+    from node import folder as node_folder
+    from node.protocol.wire import parse
+
+    settings = parse(kind, {name: value for name, value in given.items() if value is not None}, "a setting")
+    settings.open_database(folder, settings.role).close()  # Refuses a bad URL before anything is written.
+    node_folder.create(folder, settings)
+    card, address = folder / "card.json", settings.key.address
+    files.write_message(card, settings.card, files.PUBLIC)
+    show(
+        {"address": address, "card": str(card)},
+        f"Created {settings.role} {address}.\nSend it ether for gas, and give {card} to the administrator.",
+    )
+
+
+def serve(
+    start: Callable[[], "Service"], url: str, port: int | None, metrics_port: int | None, **transport: Any
+) -> None:
+    from urllib.parse import urlsplit
+
+    from node.serving.running import run_service
+    from node.serving.server import Transport, until_signalled
+
+    port = urlsplit(url).port or 443 if port is None else port
+    with run_service(start, Transport(port=port, **transport), metrics_port), until_signalled():
+        show({"ready": url}, f"ready {url}")

@@ -1,0 +1,132 @@
+"""`voxseal verifier`: running a service's verifier."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli import operating
+from voxseal.cli.audit import export_option, finish_audit
+from voxseal.cli.options import settings_with, term_options
+from voxseal.cli.output import json_option, show, show_mined
+
+if TYPE_CHECKING:
+    from node.station import Station
+
+_allow_option = click.option(
+    "--allow",
+    type=click.Choice(["voice-only", "free-speech", "both"]),
+    multiple=True,
+    help="A waiver that holders may choose. Repeat it for more. [default: none]",
+)
+
+
+@click.group()
+def verifier() -> None:
+    """Run a service's verifier: init, serve, audit."""
+
+
+@verifier.command()
+@operating.init_options
+@click.option("--name", required=True, help="The service's name, as holders will see it.")
+@_allow_option
+@click.option("--phrase-seconds", type=int, help="How long a phrase lasts. [default: 300]")
+def init(folder: Path, **given: Any) -> None:
+    """Create a verifier's key and settings in FOLDER. Replicas share a copy of it, and one PostgreSQL."""
+    from node.folder import VerifierSettings
+
+    operating.initialise(folder, VerifierSettings, given)
+
+
+@verifier.command()
+@operating.serve_options
+def serve(folder: Path, network: Path, **options: Any) -> None:
+    """Serve until stopped. Logs go to standard error, as JSON."""
+    from biometrics.liveness.phrase import load_phrase_check
+    from biometrics.model import load_model
+    from node.folder import VerifierSettings, read
+    from node.network import Network
+    from node.verifier.service import Verifier
+
+    settings, joined, voice = read(folder, VerifierSettings), Network.read(network), settings_with(None)
+
+    def start() -> Verifier:
+        model = load_model(voice.model or joined.model.name, voice.weights)
+        return Verifier(folder, settings, joined, model, load_phrase_check())
+
+    operating.serve(start, settings.url, **options)
+
+
+@verifier.command()
+@operating.folder_argument
+@operating.network_file_option
+@click.option("--since", type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S"]), help="In UTC.")
+@export_option
+@json_option
+def audit(folder: Path, network: Path, since: datetime | None, export: Path | None) -> None:
+    """Show this service's own attempts, proved against the chain."""
+    from node.audit.evidence import Evidence, inquire
+    from node.audit.report import check
+    from node.holder.signers import Account
+    from node.keepers import Keepers
+
+    station = _open(folder, network)
+    start = max(0, int(since.replace(tzinfo=UTC).timestamp())) if since else 0
+    keepers, sign = Keepers(station.network, timeout=30), Account.of(station.key, station.domain).sign
+    inquiry = inquire(station.network, station.ledger, keepers, sign, verifier=station.address, since=start)
+    finish_audit(check(Evidence.of(station.network, [inquiry]), station.ledger), station.network, export)
+
+
+@verifier.command()
+@operating.folder_argument
+@click.argument("enrollment")
+@term_options
+@operating.network_file_option
+@json_option
+def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> None:
+    """Let a holder weaken their consent this far, once, within a day. Check who they are first."""
+    from node.holder.terms import Terms
+    from node.protocol.wire import Hash, parse
+    from node.verifier import approvals
+
+    station, enrollment = _open(folder, network), parse(Hash, enrollment, "the enrollment's id")
+    consent = station.ledger.consent(enrollment, station.address)
+    terms = Terms.of(consent).changed(**changes)
+    with station.database.transaction() as connection:
+        approvals.approve(
+            connection,
+            enrollment,
+            consent.nonce,
+            terms.waivers,
+            terms.strictness,
+            terms.hourly_limit,
+            station.clock(),
+        )
+    show(
+        {"approved": enrollment},
+        "Approved. The holder can now run `voxseal consent grant` with these options.",
+    )
+
+
+@verifier.command()
+@operating.folder_argument
+@_allow_option
+@operating.network_file_option
+@json_option
+def waivers(folder: Path, allow: tuple[str, ...], network: Path) -> None:
+    """Set which waivers this service allows. Consents with any other need every factor again."""
+    from node.folder import allowances_for
+
+    station = _open(folder, network)
+    call = station.ledger.nodes.call("setAllowances", allowances_for(allow))
+    show_mined("Set", station.sender.transact(call, f"allowances {station.clock()}"))
+
+
+def _open(folder: Path, network: Path) -> "Station":
+    from node.clock import system_clock
+    from node.folder import VerifierSettings, read
+    from node.network import Network
+    from node.station import Station
+
+    return Station(folder, read(folder, VerifierSettings), "verifier", Network.read(network), system_clock)

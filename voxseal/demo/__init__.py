@@ -1,0 +1,1 @@
+"""`voxseal demo`, and the synthetic voices that it uses."""

@@ -1,0 +1,127 @@
+"""Enrolling and renewing, in an order that leaves nothing behind if it is interrupted at any step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from biometrics import audio
+from biometrics.errors import NotAuthorisedError
+from node.holder.client import Client
+from node.holder.terms import Terms
+from node.protocol.cids import cid_for
+from node.protocol.consent import REFUSALS, Factors, Status
+from node.protocol.signin import Mined
+from node.protocol.wire import NOBODY, Address, Cid, Hash, Message
+from voxseal.keyring import Keyring
+from voxseal.keystore import Record
+
+if TYPE_CHECKING:
+    from biometrics.model import Model
+
+
+class Enrolled(Message):
+    name: str
+    enrollment: Hash
+    holder: Address
+    model: str
+    manifest: Cid
+    fragments: list[Cid]
+    witnessed: bool
+    expiry: datetime
+    anchored: Mined
+    consented: list[Mined]
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    key_label: str | None
+    services: list[Address]
+    """The first relays, and deals if the enrollment is witnessed."""
+    consents: dict[Address, tuple[Terms, int | None]]
+    """Each with its expiry, or None to last as long as the enrollment."""
+    witnessed: bool
+    seconds: int
+    guardian: Address = NOBODY
+
+
+def renewal_of(old: Record, client: Client, seconds: int) -> Plan:
+    """Carries over each consent that is neither revoked nor ended by a date of its own."""
+    ledger, now = client.ledger, client.now()
+    before = ledger.enrollment(old.enrollment)
+    if before.erased:
+        raise NotAuthorisedError(REFUSALS[Status.ERASED])
+    consents = {}
+    for verifier in filter(ledger.is_active, old.services):
+        consent = ledger.consent(old.enrollment, verifier)
+        lifelong, terms = consent.expiry == before.expiry, Terms.of(consent)
+        if not ledger.allows(verifier, terms.waivers):
+            terms = replace(terms, waivers=Factors.NONE)
+        if not consent.revoked and (lifelong or consent.expiry > now):
+            consents[verifier] = terms, None if lifelong else consent.expiry
+    guardian = ledger.guardianship(old.enrollment).guardian
+    return Plan(old.name, old.key_label, old.services, consents, old.witnessed, seconds, guardian)
+
+
+def carry_out(
+    plan: Plan, clips: Sequence[audio.Samples], client: Client, keys: Keyring, model: Callable[[], "Model"]
+) -> Enrolled:
+    network, relayer = client.network, plan.services[0]
+    for verifier, (terms, _) in plan.consents.items():
+        client.require_grantable(verifier, terms)
+    recordings = [(clip, audio.RATE) for clip in clips]
+    template = None if plan.witnessed else model().template(recordings)
+    account = keys.account_for(plan.key_label)
+
+    deal = client.new_deal(account.address, relayer if plan.witnessed else account.address)
+    if template is None:
+        dealt = client.deal_by_witness(account, deal, [audio.to_bytes(recording) for recording in recordings])
+    else:
+        dealt = client.keepers.deal(template, deal)
+
+    # Saved before anything is on chain, so that whatever gets there can always be erased.
+    earlier = keys.records(plan.name)
+    record = Record(
+        name=plan.name,
+        chain_id=network.chain_id,
+        contract=network.contracts.identities,
+        enrollment=deal.enrollment,
+        holder=account.address,
+        key_label=plan.key_label,
+        services=plan.services,
+        witnessed=plan.witnessed,
+    )
+    keys.save(record)
+    expiry = client.now() + plan.seconds
+    anchored = client.anchor(account, deal, dealt, expiry, relayer)
+    consented = [
+        client.grant(account, deal.enrollment, verifier, terms, min(until or expiry, expiry))
+        for verifier, (terms, until) in plan.consents.items()
+    ]
+    if plan.guardian != NOBODY:
+        client.appoint(account, deal.enrollment, plan.guardian, relayer)
+    keys.save(record.model_copy(update={"complete": True}))
+    erase_all(earlier, client, keys)
+
+    return Enrolled(
+        name=plan.name,
+        enrollment=deal.enrollment,
+        holder=account.address,
+        model=network.model.name,
+        manifest=cid_for(client.ledger.enrollment(deal.enrollment).manifest),
+        fragments=[fragment.cid for fragment in dealt.manifest.fragments],
+        witnessed=plan.witnessed,
+        expiry=datetime.fromtimestamp(expiry, UTC),
+        anchored=anchored,
+        consented=consented,
+    )
+
+
+def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[Mined]:
+    erased = []
+    for record in records:
+        on_chain = client.ledger.enrollment(record.enrollment)
+        if on_chain.holder != NOBODY and not on_chain.erased:
+            erased.append(client.erase(keys.account(record), record.enrollment, record.services[0]))
+    return [mined for mined in erased if mined]

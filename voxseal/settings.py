@@ -1,0 +1,45 @@
+"""The front door's settings, read from VOXSEAL_* environment variables."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, SecretStr
+
+from biometrics.errors import InputError
+from biometrics.settings import VoiceSettings
+from node.chain.ledger import Ledger
+from node.embedded.home import EmbeddedHome
+from node.network import Network, Url
+from node.protocol.signing import Key
+from node.protocol.wire import from_hex, parse
+
+
+class Settings(VoiceSettings):
+    home: Path = Field(default_factory=lambda: user_data_path("voxseal"))
+    """The wallet and the embedded network."""
+    passphrase: SecretStr | None = None
+    network: Path | None = None
+    """A network file. Without one, the embedded network is used."""
+    rpc: str | None = None
+    """An Ethereum node of one's own, in place of the network file's."""
+    admin_key: SecretStr | None = None
+
+    def find_network(self) -> Network:
+        return Network.read(self.network) if self.network else EmbeddedHome(self.home).network()
+
+    def ledger(self, network: Network) -> Ledger:
+        return Ledger.of(network, self.own_rpc)
+
+    @property
+    def own_rpc(self) -> str | None:
+        return str(parse(Url, self.rpc, "VOXSEAL_RPC")) if self.rpc else None
+
+    @property
+    def administrator_key(self) -> Key:
+        try:
+            secret = from_hex(self.admin_key.get_secret_value().strip()) if self.admin_key else b""
+            if len(secret) == 32:
+                return Key(secret)
+        except ValueError:
+            pass
+        raise InputError("set VOXSEAL_ADMIN_KEY to the administrator's private key, as 64 hexadecimal digits")

@@ -1,0 +1,292 @@
+"""A person's wallet: their names, the keys behind them, and everything that a holder does."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from numbers import Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, Unpack, cast
+
+from biometrics import audio as decoding
+from biometrics.audio import Audio, Samples
+from biometrics.errors import InputError
+from node import endpoints
+from node.audit import report
+from node.audit.evidence import Evidence, inquire
+from node.chain.models import require_network_model
+from node.embedded.home import EmbeddedHome
+from node.holder.client import Client
+from node.holder.signers import Account, Signer
+from node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
+from node.network import Label
+from node.protocol.consent import Factors
+from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, Verdict, VerificationRequest
+from node.protocol.signing import keccak
+from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
+from voxseal.enrolling import Enrolled, Plan, carry_out, erase_all, renewal_of
+from voxseal.keyring import Keyring
+from voxseal.keystore import AskPassphrase, Keystore, Record
+from voxseal.settings import Settings
+
+if TYPE_CHECKING:
+    from biometrics.model import Model
+
+ENROLLMENT_DAYS = 730
+Location = str | os.PathLike[str]
+
+
+class Wallet:
+    """Whatever is not given comes from the VOXSEAL_* settings.
+
+    `network` is a network file; without one, the wallet uses the `voxseal up` that runs in `home`. With a
+    `signer`, new enrollments belong to that account. Otherwise each gets a key of its own from this wallet.
+    """
+
+    def __init__(
+        self,
+        home: Location | None = None,
+        *,
+        passphrase: str | AskPassphrase | None = None,
+        network: Location | None = None,
+        signer: Signer | None = None,
+        model: "Model | None" = None,
+    ) -> None:
+        given = {name: Path(value) for name, value in (("home", home), ("network", network)) if value}
+        self._settings = Settings().model_copy(update=given)
+        self._passphrase = passphrase
+        self._signer = signer
+        self._model = model
+        self._keystore = Keystore(self._settings.home, self._ask)
+
+    @cached_property
+    def client(self) -> Client:
+        network = self._settings.find_network()
+        return Client(network, self._settings.ledger(network))
+
+    def enroll(
+        self,
+        name: str,
+        audio: Audio | Sequence[Audio],
+        *,
+        service: str | None = None,
+        witnessed: bool = False,
+        days: float = ENROLLMENT_DAYS,
+        channel: int | None = None,
+        **terms: Unpack[TermOptions],
+    ) -> Enrolled:
+        """Enroll a voice, and grant the service its consent. Audio stays on this device unless `witnessed`."""
+        client, chosen = self.client, Terms().changed(**terms)
+        verifier = client.network.service(service).address
+        if any(
+            r.complete and client.is_live(r.enrollment)
+            for r in self._keys.records(parse(Label, name, "the name"))
+        ):
+            raise InputError(f"{name} is already enrolled; renew or erase that first, or use another name")
+        plan = Plan(
+            name, self._keys.new_label(), [verifier], {verifier: (chosen, None)}, witnessed, seconds_in(days)
+        )
+        return carry_out(plan, self._clips(audio, channel), client, self._keys, self._load_model)
+
+    def renew(
+        self,
+        name: str,
+        audio: Audio | Sequence[Audio],
+        *,
+        days: float = ENROLLMENT_DAYS,
+        channel: int | None = None,
+    ) -> Enrolled:
+        """Enroll again with the same key, consents and guardian, then erase the old enrollment."""
+        plan = renewal_of(self._keys.current(name), self.client, seconds_in(days))
+        return carry_out(plan, self._clips(audio, channel), self.client, self._keys, self._load_model)
+
+    def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:
+        """A phrase to speak. Pass it, or its id, to `verify`."""
+        record = self._keys.current(name)
+        request = parse(
+            ChallengeRequest, {"enrollment": record.enrollment, "language": language}, "the request"
+        )
+        return self.client.verifiers[self._verifier(record, service)].call(endpoints.CHALLENGE, request)
+
+    def needs_phrase(self, name: str, *, service: str | None = None) -> bool:
+        """Before recording: refuse a consent that is not live, and unlock the key if it will be needed."""
+        record = self._keys.current(name)
+        access = self.client.ledger.access(record.enrollment, self._verifier(record, service))
+        access.require_allowed()
+        if Factors.KEY in access.required:
+            self._keys.account(record)
+        return Factors.PHRASE in access.required
+
+    def verify(
+        self,
+        name: str,
+        audio: Audio,
+        *,
+        challenge: Challenge | str | None = None,
+        service: str | None = None,
+        action: str | None = None,
+        channel: int | None = None,
+    ) -> Verdict:
+        """The verdict is true only if accepted. The Keccak hash of `action` is signed, and in the receipt."""
+        record = self._keys.current(name)
+        digest = to_hex(keccak(action.encode(errors="surrogateescape"))) if action else NOTHING
+        return self.client.verify(self._attempt(record, service, audio, channel, challenge)(digest))
+
+    def grant(
+        self,
+        name: str,
+        *,
+        service: str | None = None,
+        days: float | None = None,
+        voice: Audio | None = None,
+        challenge: Challenge | str | None = None,
+        **terms: Unpack[TermOptions],
+    ) -> Mined:
+        """Grant or change a consent. Weakening one needs `voice`, checked as now, or the service's approval."""
+        client, record = self.client, self._keys.current(name)
+        verifier = self._verifier(record, service)
+        chosen = Terms.of(client.ledger.consent(record.enrollment, verifier)).changed(**terms)
+        expiry = client.ledger.enrollment(record.enrollment).expiry
+        if days is not None:
+            expiry = min(expiry, client.now() + seconds_in(days))
+        account = self._keys.account(record)
+        if verifier not in record.services:
+            self._keys.save(record.model_copy(update={"services": [*record.services, verifier]}))
+        proof = None if voice is None else self._attempt(record, service, voice, None, challenge)
+        return client.grant(account, record.enrollment, verifier, chosen, expiry, proof)
+
+    def revoke(self, name: str, *, service: str | None = None) -> Mined | None:
+        """Keepers refuse the service from the moment that they are told. None means already revoked."""
+        record = self._keys.current(name)
+        return self.client.revoke(
+            self._keys.account(record), record.enrollment, self._verifier(record, service)
+        )
+
+    def consents(self, name: str) -> list[ConsentView]:
+        """Read from the chain for every service, so that one granted with a stolen key shows too."""
+        client, enrollment = self.client, self._keys.current(name).enrollment
+        erased, now = client.ledger.enrollment(enrollment).erased, client.now()
+        found = [(card, client.ledger.consent(enrollment, card.address)) for card in client.network.verifiers]
+        return [
+            ConsentView.of(card, consent, erased=erased, now=now) for card, consent in found if consent.nonce
+        ]
+
+    def appoint_guardian(self, name: str, guardian: str | None) -> Mined:
+        """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
+        record, address = (
+            self._keys.current(name),
+            parse(Address, guardian or NOBODY, "the guardian's address"),
+        )
+        return self.client.appoint(self._keys.account(record), record.enrollment, address, record.services[0])
+
+    def as_guardian(self, label: str) -> Account:
+        """The account that this wallet guards `label` with. A label for each person keeps them unlinked."""
+        return self._keys.account_for(
+            None if self._signer else f"guardian {parse(Label, label, 'the label')}"
+        )
+
+    def revoke_as_guardian(self, label: str, enrollment: str, *, service: str | None = None) -> Mined | None:
+        verifier = self.client.network.service(service).address
+        return self.client.revoke(
+            self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), verifier
+        )
+
+    def erase_as_guardian(self, label: str, enrollment: str) -> Mined | None:
+        relayer = self.client.network.verifiers[0].address
+        return self.client.erase(
+            self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), relayer
+        )
+
+    def erase(self, name: str) -> list[Mined]:
+        """Erase every enrollment that this name has had. Its receipts stay readable."""
+        return erase_all(self._keys.history(name), self.client, self._keys)
+
+    def audit(self, name: str) -> report.Report:
+        """Every attempt on every enrollment that this name has had, checked against the chain."""
+        client = self.client
+        inquiries = [
+            inquire(
+                client.network,
+                client.ledger,
+                client.keepers,
+                self._keys.account(r).sign,
+                enrollment=r.enrollment,
+            )
+            for r in self._keys.history(name)
+            if client.ledger.enrollment(r.enrollment).holder != NOBODY
+        ]
+        return report.check(Evidence.of(client.network, inquiries), client.ledger)
+
+    def names(self) -> dict[str, Record]:
+        """Each name on this network, with its latest enrollment."""
+        return {record.name: record for record in self._keys.records() if record.complete}
+
+    def back_up(self, file: Location) -> None:
+        self._keystore.back_up(Path(file))
+
+    def restore(self, file: Location) -> int:
+        """Returns how many enrollments the backup added."""
+        return self._keystore.restore(Path(file))
+
+    def close(self) -> None:
+        if "client" in self.__dict__:
+            self.__dict__.pop("client").close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _keys(self) -> Keyring:
+        return Keyring(self._keystore, self._signer, self.client.network.domain)
+
+    def _verifier(self, record: Record, service: str | None) -> Address:
+        return self.client.network.service(service or record.services[0]).address
+
+    def _clips(self, audio: Audio | Sequence[Audio], channel: int | None) -> list[Samples]:
+        one = isinstance(audio, str | bytes | os.PathLike) or (len(audio) == 2 and isinstance(audio[1], Real))
+        clips = cast(Sequence[Audio], [audio] if one else audio)
+        if not 1 <= len(clips) <= MAX_CLIPS:
+            raise InputError(f"enroll with from 1 to {MAX_CLIPS} recordings")
+        return [decoding.load(clip, channel=channel) for clip in clips]
+
+    def _attempt(
+        self,
+        record: Record,
+        service: str | None,
+        audio: Audio,
+        channel: int | None,
+        challenge: Challenge | str | None,
+    ) -> Callable[[Hash], VerificationRequest]:
+        # Decoding here means that a file's tags, and the other side of a call, never leave this device.
+        speech = decoding.to_bytes((decoding.load(audio, channel=channel), decoding.RATE))
+        nonce = (
+            challenge.id
+            if isinstance(challenge, Challenge)
+            else parse(Hash | None, challenge, "the challenge's id")
+        )
+        account = partial(self._keys.account, record)
+        return partial(
+            self.client.attempt, account, record.enrollment, self._verifier(record, service), speech, nonce
+        )
+
+    def _load_model(self) -> "Model":
+        if self._model is None:
+            from biometrics.model import load_model  # Slow to import, and needed only to deal.
+
+            settings = self._settings
+            choice = None if settings.network else EmbeddedHome(settings.home).model_choice()
+            weights = settings.weights or (choice.weights if choice else None)
+            self._model = load_model(settings.model or self.client.network.model.name, weights)
+        require_network_model(self._model, self.client.network)
+        return self._model
+
+    def _ask(self, new: bool) -> str:
+        if isinstance(self._passphrase, str):
+            return self._passphrase
+        if self._settings.passphrase:
+            return self._settings.passphrase.get_secret_value()
+        if self._passphrase is None:
+            raise InputError("the wallet needs its passphrase; pass one, or set VOXSEAL_PASSPHRASE")
+        return self._passphrase(new)

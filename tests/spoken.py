@@ -1,0 +1,36 @@
+"""Real speech that says any digits, joined from recordings of one digit each."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+import soundfile
+
+from biometrics.audio import RATE, Samples
+from tests.environment import SPEECH
+
+SPEAKERS = ("fsjackson", "fslucas", "fsnicolas", "fsyweweler")
+TAKES = 7
+"""Each speaker recorded each digit ten times. `say` uses the first seven, and enrollment the rest."""
+
+
+def say(speaker: str, digits: str, *, take: int = 0) -> bytes:
+    """A WAV file. Each take, from 0 to 6, uses other recordings than the rest at every place."""
+    takes = (take + np.arange(len(digits))) % TAKES
+    return _wav(f"{speaker}/{digit}_{number}" for digit, number in zip(digits, takes, strict=True))
+
+
+def enrollment_clips(speaker: str) -> list[bytes]:
+    """Three WAV files that count from zero to nine, and share no recording with `say`."""
+    return [_wav(f"{speaker}/{digit}_{take}" for digit in range(10)) for take in range(TAKES, 10)]
+
+
+def joined(words: Iterable[Samples], pause: float = 0.15) -> Samples:
+    silence = np.zeros(int(pause * RATE), np.float32)
+    return np.concatenate([silence, *(part for word in words for part in (word, silence))])
+
+
+def _wav(names: Iterable[str]) -> bytes:
+    words = (soundfile.read(SPEECH / "digits" / f"{name}.flac", dtype="float32")[0] for name in names)
+    soundfile.write(file := io.BytesIO(), joined(words), RATE, format="WAV")
+    return file.getvalue()

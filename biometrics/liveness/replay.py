@@ -21,19 +21,22 @@ MAX_FRAMES = 750
 """12 s. Of a longer recording, the stretch with the most sound is kept."""
 
 _HOP, _WINDOW, _LAG = 256, 1536, 4
-_POWER = 0.7
 _TAPER = np.hanning(_WINDOW).astype(np.float32)
 _BAND = slice(330 * _WINDOW // RATE, 2500 * _WINDOW // RATE)
 """What a telephone keeps."""
-_RANDOM = np.frombuffer(hashlib.shake_128(b"voxseal replay 1").digest(8 * (_BAND.stop - _BAND.start)), np.uint8)
-_MIXTURES = np.diff(_RANDOM.reshape(-1, 8).astype(np.float32), axis=0, prepend=128)
+_RANDOM = np.frombuffer(
+    hashlib.shake_128(b"voxseal replay 1").digest(8 * (_BAND.stop - _BAND.start)), np.uint8
+)
+_WEIGHTS = _RANDOM.reshape(-1, 8).astype(np.float32)
+_MIXTURES = _WEIGHTS - np.roll(_WEIGHTS, 4, axis=0)
+"""Each weight has its opposite 42 Hz away, so loudness and the broad shape that makes a vowel cancel."""
 _QUIET = 0
 """The byte of a frame too far below the loudest for its bits to survive a codec."""
 _DEPTH = 10 ** (-16 / 20)
 
 _PROBES, _PROBE_FRAMES, _PLACES = 4, 24, 3
-_BLOCK_FRAMES, _BLOCK_ERRORS = 12, 0.27
-_MIN_FRAMES, _MIN_OVERLAP, _MIN_AGREEMENT = 24, 0.7, 0.8
+_BLOCK_FRAMES, _BLOCK_ERRORS = 12, 0.25
+_MIN_FRAMES, _MIN_OVERLAP, _MIN_AGREEMENT = 24, 0.7, 0.85
 
 Frames = NDArray[np.uint8]
 
@@ -43,7 +46,7 @@ def fingerprint(samples: Samples) -> bytes:
     padded = np.pad(_busiest(samples), _WINDOW + _LAG * _HOP)
     frames = sliding_window_view(padded, _WINDOW)[::_HOP] * _TAPER
     spectrum = np.abs(fft.rfft(frames, overwrite_x=True)[:, _BAND])
-    mixed = spectrum**_POWER @ _MIXTURES
+    mixed = spectrum @ _MIXTURES
     codes = np.packbits(mixed[_LAG:] > mixed[:-_LAG], axis=1)[:, 0].clip(1)
     level = np.linalg.norm(spectrum, axis=1)
     codes[np.maximum(level[_LAG:], level[:-_LAG]) <= _floor(level)] = _QUIET
@@ -53,7 +56,9 @@ def fingerprint(samples: Samples) -> bytes:
 def is_replay(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
     """Whether the recording is one of the earlier ones, perhaps re-encoded, padded or trimmed."""
     if any(each[:1] != VERSION for each in (fingerprint, *earlier)):
-        raise InputError("a replay fingerprint is damaged or from another version of Voxseal; upgrade Voxseal")
+        raise InputError(
+            "a replay fingerprint is damaged or from another version of Voxseal; upgrade Voxseal"
+        )
     if fingerprint in earlier:
         return True
     new = np.frombuffer(fingerprint, np.uint8, offset=1)

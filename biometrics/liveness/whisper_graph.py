@@ -106,7 +106,9 @@ def write_decoder(checkpoint: Path, fitted_path: Path, path: Path) -> None:
     )
 
     # In so short a window the decoder would start over at the end, unless the end is marked.
-    speech, tail = (op("Slice", "encoded", [start], [stop], [1]) for start, stop in ((0, -TAIL), (-TAIL, 2**31)))
+    speech, tail = (
+        op("Slice", "encoded", [start], [stop], [1]) for start, stop in ((0, -TAIL), (-TAIL, 2**31))
+    )
     encoded = op("Concat", speech, op("Add", tail, fitted["tail"]), axis=1)
     x = graph.add_positions(op("Unsqueeze", op("Concat", prompt, op("Gather", words, "words"), axis=0), [0]))
     for layer in (f"layers.{number}" for number in range(LAYERS)):

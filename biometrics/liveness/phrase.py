@@ -11,12 +11,11 @@ from biometrics.downloads import cached, fetch
 from biometrics.errors import InputError
 from biometrics.liveness.hearing import WHISPER, WRITER, Listener, graph_name
 from biometrics.liveness.languages import DIGIT_WORDS
-from biometrics.liveness.search import Predict, Words, reaches
+from biometrics.liveness.search import Predict, Words, is_spoken
 from biometrics.runtime import open_session
 
 LANGUAGES = tuple(DIGIT_WORDS)
 FITTED = Path(__file__).with_name("fitted.safetensors")
-THRESHOLD = -6.0
 
 
 class PhraseCheck:
@@ -36,7 +35,7 @@ class PhraseCheck:
         if not re.fullmatch(r"[0-9]{6,12}", digits):
             raise InputError("a phrase is 6 to 12 digits from 0 to 9, with nothing between them")
         predict = self.listen(samples, language=language)
-        return predict is not None and reaches(tuple(map(int, digits)), predict, THRESHOLD)
+        return predict is not None and is_spoken(tuple(map(int, digits)), predict)
 
     def listen(self, samples: Samples, *, language: str = "en") -> Predict | None:
         """What `samples` may say, for scoring many phrases; None if they can say no phrase."""

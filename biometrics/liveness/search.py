@@ -18,29 +18,35 @@ OTHER, END = 10, 11
 MAX_REPEATS, MAX_OTHERS = 6, 3
 MAX_READINGS = 10
 """Each reading costs one pass of the decoder."""
-_REPEAT_PENALTY, _OTHER_PENALTY = 0.4, 0.8
+_REPEAT_PENALTY, _OTHER_PENALTY = 0.3, 0.6
+_ALLOWED, _ALLOWED_FOR_DOUBT = 5.0, 2.0
+"""Clear speech must fit closely, which refuses one wrong digit. Unclear speech gets more room, by its entropy."""
+_MOST_ALLOWED = 1.5
+"""For each digit. Every reading that passes therefore holds at least e**-9 of the probability of six."""
 
 Words = tuple[int, ...]
 Predict = Callable[[Words], NDArray[np.float32]]
 """For n words, n + 1 rows: the log-probabilities of what comes first, and of what follows each word."""
 
 
-def reaches(phrase: Words, predict: Predict, threshold: float) -> bool:
-    """Whether some reading scores at least `threshold`. The most promising are tried first."""
+def is_spoken(phrase: Words, predict: Predict) -> bool:
+    """Whether some reading scores well enough. The most promising are tried first."""
+    lowest = -_MOST_ALLOWED * len(phrase)
     queue: list[tuple[float, Words, int]] = [(0.0, (), 0)]
     for _ in range(MAX_READINGS):
         if not queue:
             break
         cost, settled, said = heapq.heappop(queue)
-        rows = predict(settled + phrase[said:])[len(settled) :]
-        # Scores only fall as words are added, so a beginning below the threshold is a dead end.
+        rows = predict(settled + phrase[said:])
+        doubt = float(-(np.exp(rows) * rows).sum())
+        # Scores only fall as words are added, so a beginning below the lowest is a dead end.
         score = -cost
-        for row, expected in zip(rows, (*phrase[said:], END), strict=True):
+        for row, expected in zip(rows[len(settled) :], (*phrase[said:], END), strict=True):
             for extra, penalty in _extras(settled, phrase[:said]):
-                if extra != expected and (detour := score + float(row[extra]) - penalty) >= threshold:
+                if extra != expected and (detour := score + float(row[extra]) - penalty) >= lowest:
                     heapq.heappush(queue, (-detour, (*settled, extra), said))
             score, settled, said = score + float(row[expected]), (*settled, expected), said + 1
-        if score >= threshold:
+        if score >= max(lowest, -_ALLOWED - _ALLOWED_FOR_DOUBT * doubt):
             return True
     return False
 

@@ -1,0 +1,1 @@
+"""The OpenID Connect provider, and the accounts that its subjects name."""

@@ -1,0 +1,173 @@
+"""Authlib's authorization server, adapted to Starlette, and its answers to authorization requests."""
+
+import secrets
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from authlib.oauth2 import rfc6749, rfc6750, rfc9207
+from authlib.oidc.core import AuthorizationSessionMixin
+from joserfc.jwk import Key, KeySet
+from starlette.datastructures import Headers, QueryParams
+from starlette.responses import JSONResponse, Response
+
+from biometrics.errors import InputError
+from node.oidc import clients, sessions
+from node.oidc.clients import Client
+from node.oidc.grant import TOKEN_SECONDS, Authorization, CodeGrant, IdTokens, Request, RequiredPkce
+from node.oidc.keys import SigningKeys
+from node.oidc.sessions import ACR_VALUES, Session
+from node.oidc.store import Store
+
+MAX_REQUEST_LENGTH = 8192
+
+
+class Asking(NamedTuple):
+    """A valid authorization request, as the sign-in page needs it."""
+
+    client: Client
+    acr_values: list[str]
+    """The kinds of sign-in that will do."""
+
+
+class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
+    # The operator registered every redirect URI, so nobody need speak just to carry an error to one.
+    defer_anonymous_errors = False
+
+    def __init__(self, store: Store, keys: SigningKeys, issuer: str) -> None:
+        super().__init__()
+        self.store = store
+        self.keys = keys
+        self.issuer = issuer
+        self._id_tokens = IdTokens(store, issuer)
+        self.register_grant(CodeGrant, [RequiredPkce(), self._id_tokens])
+        self.register_extension(_Issuer(issuer))
+        tokens = rfc6750.BearerTokenGenerator(lambda **_: secrets.token_urlsafe(32), None, TOKEN_SECONDS)
+        self.register_token_generator("default", tokens)
+
+    def authorize(self, query: str, session: Session | None, cookie: str) -> Response | None:
+        """The redirect that answers an authorization request, or None if the person must sign in first."""
+        request = _Request("GET", self.issuer, query)
+        if session and session.acr not in _acr_values(request):
+            session = None
+        fresh = session is not None and sessions.was_made_for(self.store, cookie, query)
+        try:
+            grant = self.get_consent_grant(request, session=_Browser(session, fresh, self.store.clock()))
+        except rfc6749.OAuth2Error as error:
+            if not error.redirect_uri:
+                raise _unusable(error) from None
+            return self.handle_error_response(request, error)
+        return None if grant.interactions else self.create_authorization_response(request, session, grant)
+
+    def asking(self, query: str) -> Asking:
+        request = self._anonymous_grant(query).request
+        return Asking(request.client, _acr_values(request))
+
+    def decline(self, query: str) -> str:
+        """Where to send someone who chose not to sign in."""
+        grant = self._anonymous_grant(query)
+        return self.create_authorization_response(grant.request, None, grant).headers["location"]
+
+    def exchange(self, form: str, headers: Headers) -> Response:
+        return self.create_token_response(_Request("POST", self.issuer, form, headers))
+
+    def userinfo(self, token: str) -> dict[str, Any] | None:
+        with self.store.database.connection() as connection:
+            sql = "SELECT client, details FROM authorizations WHERE token = :token AND expiry >= :now"
+            row = connection.row(sql, token=self.store.digest("token", token), now=self.store.clock())
+        if not (row and (client := self.query_client(row.client))):
+            return None
+        session = Authorization.model_validate_json(row.details).session
+        subject = self._id_tokens.get_client_sub(client, session.account)
+        return {
+            "sub": subject,
+            "auth_time": session.time,
+            "acr": session.acr,
+            "amr": session.amr,
+        } | session.claims
+
+    def _anonymous_grant(self, query: str) -> rfc6749.AuthorizationEndpointMixin[Client, Session]:
+        try:
+            nobody = _Browser(None, False, self.store.clock())
+            return self.get_consent_grant(_Request("GET", self.issuer, query), session=nobody)
+        except rfc6749.OAuth2Error as error:
+            raise _unusable(error) from None
+
+    # What Authlib asks of an integration.
+
+    def query_client(self, client_id: str) -> Client | None:
+        return clients.find(self.store, client_id)
+
+    def resolve_jwks(self) -> KeySet:
+        return self.keys.published()
+
+    def resolve_signing_key(self, alg: str) -> Key:
+        return self.keys.active("RS256")
+
+    def create_oauth2_request(self, request: Request) -> Request:
+        return request
+
+    def handle_response(
+        self, status: int | None, body: dict[str, Any] | str | None, headers: list[tuple[str, str]]
+    ) -> Response:
+        return (JSONResponse if isinstance(body, dict) else Response)(body, status or 200, dict(headers))
+
+    def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Nothing listens."""
+
+
+class _Payload(rfc6749.requests.BasicOAuth2Payload):
+    def __init__(self, parameters: QueryParams) -> None:
+        super().__init__(dict(parameters))
+        self._datalist = {name: parameters.getlist(name) for name in parameters}
+
+
+class _Request(Request):
+    def __init__(self, method: str, uri: str, encoded: str, headers: Headers | None = None) -> None:
+        if len(encoded) > MAX_REQUEST_LENGTH:
+            raise InputError(f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters")
+        super().__init__(method, uri, headers=headers)
+        self.payload = _Payload(QueryParams(encoded))
+
+    @property
+    def form(self) -> Mapping[str, str]:
+        return self.payload.data
+
+
+class _Browser(AuthorizationSessionMixin):
+    """Signing in on a page that names the application also answers `prompt=consent` and `select_account`."""
+
+    def __init__(self, session: Session | None, fresh: bool, now: int) -> None:
+        super().__init__()
+        self._session = session
+        self._fresh = fresh
+        self._now = now
+
+    def get_user(self) -> Session | None:
+        return self._session
+
+    def get_request_time(self, request: Request) -> int:
+        return self._session.time if self._session and self._fresh else self._now
+
+    def get_interaction_time(self, request: Request, interaction: str) -> int | None:
+        return self._session.time if self._session else None
+
+    def is_interaction_done(self, request: Request, interaction: str) -> bool:
+        return self._fresh
+
+
+class _Issuer(rfc9207.IssuerParameter):
+    def __init__(self, issuer: str) -> None:
+        self._issuer = issuer
+
+    def get_issuer(self) -> str:
+        return self._issuer
+
+
+def _acr_values(request: Request) -> list[str]:
+    """Values of ours in `acr_values` are taken as a requirement. Others mean nothing here."""
+    asked = request.payload.data.get("acr_values", "").split()
+    return [value for value in ACR_VALUES if value in asked] or ACR_VALUES
+
+
+def _unusable(error: rfc6749.OAuth2Error) -> InputError:
+    return InputError(f"the application's sign-in request is not valid ({error.description or error.error})")

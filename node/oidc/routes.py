@@ -1,0 +1,79 @@
+"""The endpoints that applications call. The one that browsers open is the web app's."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.datastructures import QueryParams
+
+from node.oidc.grant import AUTHENTICATION_METHODS
+from node.oidc.keys import CACHE_SECONDS
+from node.oidc.provider import MAX_REQUEST_LENGTH, Provider
+from node.oidc.sessions import ACR_VALUES
+
+# None of these endpoints reads a cookie, so an application that runs in a browser may call them.
+_ANY_ORIGIN = {"access-control-allow-origin": "*", "access-control-allow-headers": "authorization"}
+_PUBLIC = _ANY_ORIGIN | {"cache-control": f"max-age={CACHE_SECONDS}"}
+
+
+async def _read_form(request: Request) -> str:
+    return (await request.body())[: MAX_REQUEST_LENGTH + 1].decode(errors="replace")
+
+
+Form = Annotated[str, Depends(_read_form)]
+
+
+def openid_routes(provider: Provider, charge: Callable[[Request], None]) -> APIRouter:
+    router, issuer, limited = APIRouter(tags=["OpenID Connect"]), provider.issuer, [Depends(charge)]
+
+    @router.get("/.well-known/openid-configuration")
+    async def discovery() -> Response:
+        metadata = {
+            "issuer": issuer,
+            "authorization_endpoint": f"{issuer}/authorize",
+            "token_endpoint": f"{issuer}/token",
+            "userinfo_endpoint": f"{issuer}/userinfo",
+            "jwks_uri": f"{issuer}/jwks",
+            "scopes_supported": ["openid"],
+            "response_types_supported": ["code"],
+            "response_modes_supported": ["query"],
+            "grant_types_supported": ["authorization_code"],
+            "subject_types_supported": ["pairwise"],
+            "id_token_signing_alg_values_supported": ["RS256"],
+            "token_endpoint_auth_methods_supported": AUTHENTICATION_METHODS,
+            "code_challenge_methods_supported": ["S256"],
+            "acr_values_supported": ACR_VALUES,
+            "prompt_values_supported": ["none", "login", "consent", "select_account"],
+            "claims_supported": ["sub", "auth_time", "acr", "amr", "voice_checked", "renewal_due"],
+            "request_uri_parameter_supported": False,
+            "authorization_response_iss_parameter_supported": True,
+        }
+        return JSONResponse(metadata, headers=_PUBLIC)
+
+    @router.get("/jwks", dependencies=limited)
+    def jwks() -> Response:
+        return JSONResponse(provider.keys.jwks(), headers=_PUBLIC)
+
+    @router.post("/token", dependencies=limited)
+    def token(request: Request, form: Form) -> Response:
+        response = provider.exchange(form, request.headers)
+        response.headers.update(_ANY_ORIGIN)
+        return response
+
+    @router.get("/userinfo", dependencies=limited)
+    @router.post("/userinfo", dependencies=limited)
+    def userinfo(request: Request, form: Form) -> Response:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        given = given if scheme.lower() == "bearer" else QueryParams(form).get("access_token", "")
+        if claims := provider.userinfo(given):
+            return JSONResponse(claims, headers=_ANY_ORIGIN)
+        challenge = 'Bearer error="invalid_token"' if given else "Bearer"
+        return Response(status_code=401, headers=_ANY_ORIGIN | {"www-authenticate": challenge})
+
+    @router.options("/token", include_in_schema=False)
+    @router.options("/userinfo", include_in_schema=False)
+    async def preflight() -> Response:
+        return Response(status_code=204, headers=_PUBLIC)
+
+    return router

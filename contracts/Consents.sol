@@ -73,7 +73,9 @@ abstract contract Consents is Enrollments {
         if (_weakens(terms, earlier) && !isSignedBy(terms.verifier, _hashTypedDataV4(structHash), approval)) {
             revert WeakeningNeedsApproval();
         }
-        (bytes32 model, uint16 threshold) = MODELS.thresholdOf(enrollment.model, terms.strictness);
+        // A holder may consent before the verifier has its licence.
+        // slither-disable-next-line unused-return
+        (bytes32 model, uint16 threshold, ) = MODELS.thresholdOf(enrollment.model, terms.strictness);
         _consents[terms.enrollment][terms.verifier] = Consent({
             scope: terms.scope,
             waivers: terms.waivers,

@@ -3,6 +3,7 @@ pragma solidity 0.8.30;
 
 import {Consents} from "./Consents.sol";
 import {Enrollments} from "./Enrollments.sol";
+import {Licences} from "./Licences.sol";
 import {Models} from "./Models.sol";
 import {Nodes} from "./Nodes.sol";
 
@@ -17,7 +18,8 @@ contract Identities is Consents {
         Revoked,
         ConsentExpired,
         VerifierSuspended,
-        Allowed
+        Allowed,
+        Unlicensed
     }
 
     /// @dev Everything that a check needs, so that it takes one call and sees one block.
@@ -35,7 +37,12 @@ contract Identities is Consents {
         uint32 nonce;
     }
 
-    constructor(Nodes nodes, Models models) Enrollments(nodes, models) {}
+    // slither-disable-next-line naming-convention
+    Licences public immutable LICENCES;
+
+    constructor(Nodes nodes, Models models, Licences licences) Enrollments(nodes, models) {
+        LICENCES = licences;
+    }
 
     /// @notice May `verifier` check `id` now, for the purposes in `scope`, and on what terms?
     function accessTo(bytes32 id, address verifier, uint8 scope) external view returns (Access memory access) {
@@ -49,7 +56,11 @@ contract Identities is Consents {
         access.holder = enrollment.holder;
         access.committee = enrollment.committee;
         access.manifest = enrollment.manifest;
-        (access.model, access.threshold) = MODELS.thresholdOf(enrollment.model, consent.strictness);
+        bytes32 product;
+        (access.model, access.threshold, product) = MODELS.thresholdOf(enrollment.model, consent.strictness);
+        if (access.status == Status.Allowed && product != 0 && !LICENCES.covers(product, verifier)) {
+            access.status = Status.Unlicensed;
+        }
         // When a service stops allowing a waiver, its existing consents need every factor again.
         access.waivers = accepted ? consent.waivers : 0;
         access.hourlyLimit = consent.hourlyLimit;

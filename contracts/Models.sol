@@ -19,9 +19,11 @@ contract Models {
     /// @dev Numbers count from 1. They let an enrollment name its model in four bytes.
     mapping(uint32 number => Model) private _models;
     mapping(bytes32 id => uint32 number) private _numbers;
+    mapping(bytes32 description => bytes32 product) private _products;
     uint256 private _count;
 
     event ModelPublished(bytes32 indexed model, bytes32 description, uint16[] thresholds);
+    event DescriptionBound(bytes32 indexed description, bytes32 indexed product);
 
     error AlreadyPublished(bytes32 model);
     error InvalidThresholds();
@@ -45,6 +47,26 @@ contract Models {
         emit ModelPublished(id, description, thresholds);
     }
 
+    /// @notice Show that a description names a product. Every model with that description, whenever it is
+    /// published and whatever its thresholds, then needs the product's licence.
+    /// @dev Only the description's own preimage can bind it, so anyone may call this, nobody can bind it
+    /// to something else, and nobody can bind an open model's description at all.
+    /// @param rest The SHA-256 of the rest of the description.
+    function bind(bytes32 product, bytes32 rest) external {
+        bytes32 description = sha256(abi.encode(product, rest));
+        _products[description] = product;
+        emit DescriptionBound(description, product);
+    }
+
+    function count() external view returns (uint256) {
+        return _count;
+    }
+
+    /// @notice The product whose licence a description needs, or zero for an open model.
+    function productOf(bytes32 description) external view returns (bytes32) {
+        return _products[description];
+    }
+
     function numberOf(bytes32 model) external view returns (uint32 number) {
         number = _numbers[model];
         if (number == 0) revert UnknownModel(model);
@@ -54,9 +76,12 @@ contract Models {
         return _models[number];
     }
 
-    function thresholdOf(uint32 number, uint8 strictness) external view returns (bytes32 id, uint16 threshold) {
+    function thresholdOf(
+        uint32 number,
+        uint8 strictness
+    ) external view returns (bytes32 id, uint16 threshold, bytes32 product) {
         Model storage model = _models[number];
         if (strictness >= model.thresholds.length) revert UnknownThreshold(strictness);
-        return (model.id, model.thresholds[strictness]);
+        return (model.id, model.thresholds[strictness], _products[model.description]);
     }
 }

@@ -57,13 +57,17 @@ class VerifierCard(Message):
 class Contracts(Message):
     nodes: Address
     models: Address
+    licences: Address
     identities: Address
     anchors: Address
+    commitments: Address
 
 
 class NamedModel(Message):
     id: Hash
     name: str
+    licensed: bool = False
+    """Holders have no copy of a licensed model, so they enroll through a verifier."""
 
 
 class Network(Message):

@@ -5,7 +5,7 @@ const path = require("node:path");
 const hre = require("hardhat");
 const solc = require("solc");
 
-const DEPLOYED = ["Nodes", "Models", "Identities", "Anchors"];
+const DEPLOYED = ["Nodes", "Models", "Licences", "Identities", "Anchors", "Commitments"];
 const [COMPILER] = hre.config.solidity.compilers;
 const FOLDER = path.join(__dirname, "..", "node", "chain");
 

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from biometrics.errors import InputError
-from node.chain.accounts import refuse_development_key, require_funds
+from node.chain.accounts import refuse_development_key
 from node.chain.contracts import Call, deployment
 from node.chain.ledger import Ledger
 from node.chain.models import Described, model_id, thresholds_of
+from node.chain.payer import Payer
 from node.chain.rpc import Rpc
-from node.chain.sender import Sender
-from node.clock import system_clock
-from node.database import Database
 from node.network import Contracts, KeeperCard, NamedModel, Network, VerifierCard
 from node.protocol.committee import Committee, Member
 from node.protocol.signing import Key
@@ -22,14 +20,8 @@ Report = Callable[[str, int], None]
 
 class Administrator:
     def __init__(self, rpc: Rpc, key: Key, report: Report) -> None:
-        refuse_development_key(key.address, rpc.chain_id)
-        require_funds(key.address, rpc)
         self._rpc = rpc
-        self._address = key.address
-        # A command's few transactions are sent one at a time, and need not outlive it.
-        journal = Database("sqlite://", "sender")
-        journal.migrate()
-        self._sender = Sender(rpc, key, journal, system_clock)
+        self._payer = Payer(rpc, key)
         self._report = report
 
     def deploy(
@@ -48,9 +40,16 @@ class Administrator:
         for address in [card.member.address for card in keepers] + [card.address for card in verifiers]:
             refuse_development_key(address, self._rpc.chain_id)
         first_block = self._rpc.block("latest").number
-        nodes, models = self._create("Nodes", self._address), self._create("Models")
-        identities, anchors = self._create("Identities", nodes, models), self._create("Anchors")
-        contracts = Contracts(nodes=nodes, models=models, identities=identities, anchors=anchors)
+        nodes, models = self._create("Nodes", self._payer.address), self._create("Models")
+        licences = self._create("Licences")
+        contracts = Contracts(
+            nodes=nodes,
+            models=models,
+            licences=licences,
+            identities=self._create("Identities", nodes, models, licences),
+            anchors=self._create("Anchors"),
+            commitments=self._create("Commitments"),
+        )
         ledger = Ledger(self._rpc, contracts)
         self._run(
             "publish a model", ledger.models.call("publish", model.description_hash, thresholds_of(model))
@@ -108,7 +107,7 @@ class Administrator:
 
     def _run(self, what: str, call: Call) -> Address:
         """Returns the address of the contract that the call created, if any."""
-        receipt = self._sender.wait(self._sender.send(call, what), tend=True)
+        receipt = self._payer.receipt(call)
         self._report(what, int(receipt["gasUsed"], 16))
         return str(receipt["contractAddress"]).lower()
 

@@ -47,6 +47,8 @@ class Call(NamedTuple):
     to: Address | None
     """None deploys a contract."""
     data: bytes
+    value: int = 0
+    """In wei."""
 
 
 class _Member(NamedTuple):

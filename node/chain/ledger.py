@@ -52,6 +52,8 @@ class Ledger:
         self.models = Contract(rpc, "Models", contracts.models)
         self.identities = Contract(rpc, "Identities", contracts.identities)
         self.anchors = Contract(rpc, "Anchors", contracts.anchors)
+        self.licences = Contract(rpc, "Licences", contracts.licences)
+        self.commitments = Contract(rpc, "Commitments", contracts.commitments)
 
     @classmethod
     def of(cls, network: Network, rpc: str | None = None) -> "Ledger":

@@ -22,6 +22,7 @@ from node import files, folder
 from node.chain.administrator import Administrator, Report
 from node.chain.rpc import Rpc
 from node.clock import Clock, system_clock
+from node.embedded.account import spare_key
 from node.embedded.blocks import FolderBlocks
 from node.embedded.chain import EmbeddedChain
 from node.embedded.home import EmbeddedHome, ModelChoice
@@ -159,6 +160,7 @@ def _create(root: Path, model: Model, choice: ModelChoice, clock: Clock, report:
             folder.create(path, settings)
         key = Key(os.urandom(32))  # The administrator has nothing left to do after this, so is not kept.
         accounts = [key.address, verifier.key.address, *(keeper.key.address for keeper in keepers)]
+        accounts.append(spare_key(verifier).address)
         with (
             closing(EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts))) as chain,
             serving(EmbeddedRpc(chain).app, listener, transport),

@@ -90,6 +90,7 @@ class Status(IntEnum):
     CONSENT_EXPIRED = 5
     VERIFIER_SUSPENDED = 6
     ALLOWED = 7
+    UNLICENSED = 8
 
 
 REFUSALS = {
@@ -100,6 +101,7 @@ REFUSALS = {
     Status.REVOKED: "this service's consent was revoked; the holder can grant a new one",
     Status.CONSENT_EXPIRED: "this service's consent has expired; the holder can grant a new one",
     Status.VERIFIER_SUSPENDED: "this service's verifier is suspended; ask the network's administrator",
+    Status.UNLICENSED: "this service's licence for the voice model has lapsed; its operator can renew it",
 }
 WAIVERS_REFUSED = "this service does not allow that waiver, or both at once"
 

@@ -1,4 +1,5 @@
 const { expect } = require("chai");
+const { ethers } = require("hardhat");
 const { DESCRIPTION, THRESHOLDS, deployed, modelId } = require("./network");
 const { refused } = require("./refusal");
 
@@ -13,13 +14,13 @@ describe("Models", () => {
     await expect(models.connect(relayer).publish(DESCRIPTION, thresholds))
       .to.emit(models, "ModelPublished")
       .withArgs(id, DESCRIPTION, thresholds);
-    expect(await models.numberOf(id)).to.equal(2);
+    expect([await models.numberOf(id), await models.count()]).to.deep.equal([2, 2]);
     expect(await models.modelAt(2)).to.deep.equal([id, DESCRIPTION, thresholds]);
   });
 
   it("gives each threshold by its strictness", async () => {
     for (const [strictness, threshold] of THRESHOLDS.entries()) {
-      expect(await models.thresholdOf(1, strictness)).to.deep.equal([model, threshold]);
+      expect(await models.thresholdOf(1, strictness)).to.deep.equal([model, threshold, ethers.ZeroHash]);
     }
   });
 

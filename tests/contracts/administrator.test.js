@@ -18,7 +18,7 @@ describe("The administrator", () => {
   it("has only these functions to work with", () => {
     const writers = (contract) =>
       contract.interface.fragments.filter((part) => part.type === "function" && !part.constant).map(({ name }) => name);
-    expect(writers(network.models)).to.have.members(["publish"]);
+    expect(writers(network.models)).to.have.members(["publish", "bind"]);
     expect(writers(identities)).to.have.members(["enroll", "appoint", "erase", "grant", "revoke"]);
     expect(writers(nodes)).to.have.members([
       ...["admitKeeper", "retireKeeper", "formCommittee", "admitVerifier", "suspendVerifier", "setAllowances"],

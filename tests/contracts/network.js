@@ -16,6 +16,7 @@ const Status = {
   CONSENT_EXPIRED: 5,
   VERIFIER_SUSPENDED: 6,
   ALLOWED: 7,
+  UNLICENSED: 8,
 };
 const DESCRIPTION = ethers.id("a model pack");
 const THRESHOLDS = [15_000, 18_000, 21_000];
@@ -45,7 +46,8 @@ class Network {
     [this.administrator, this.relayer, this.verifier, this.otherVerifier] = await ethers.getSigners();
     this.nodes = await ethers.deployContract("Nodes", [this.administrator]);
     this.models = await ethers.deployContract("Models");
-    this.identities = await ethers.deployContract("Identities", [this.nodes, this.models], this.relayer);
+    this.licences = await ethers.deployContract("Licences");
+    this.identities = await ethers.deployContract("Identities", [this.nodes, this.models, this.licences], this.relayer);
     const { chainId } = await ethers.provider.getNetwork();
     this.domain = { name: "Voxseal", version: "1", chainId, verifyingContract: this.identities.target };
     for (const keeper of this.keepers) await this.nodes.admitKeeper(keeper, ethers.id(keeper));
@@ -136,6 +138,7 @@ module.exports = {
   enrolled: () => loadFixture(enrolled),
   consented: () => loadFixture(consented),
   DAY,
+  Network,
   DESCRIPTION,
   THRESHOLDS,
   Scope,
@@ -143,5 +146,6 @@ module.exports = {
   Waive,
   addresses,
   enrollmentId,
+  hashOf,
   modelId,
 };

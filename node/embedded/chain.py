@@ -85,19 +85,14 @@ class EmbeddedChain:
     def state(self) -> Any:
         return self._chain.get_vm(self.head).state
 
-    def call(self, sender: bytes, to: bytes, data: bytes) -> tuple[ComputationAPI, int]:
-        """Run a message without keeping its effects. Also returns the gas that it used."""
-        vm = self._chain.get_vm(self._next_header())
-        with vm.in_costless_state() as state:
-            unsigned = vm.create_unsigned_transaction(
-                nonce=state.get_nonce(Address(sender)),
-                gas_price=0,
-                gas=_GAS_LIMIT,
-                to=Address(to),
-                value=0,
-                data=data,
-            )
-            computation = state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=sender)))
+    def call(self, sender: bytes, to: bytes, data: bytes, value: int) -> tuple[ComputationAPI, int]:
+        """Run a message for free, without keeping its effects. Also returns the gas that it used."""
+        vm = self._chain.get_vm(self._next_header().copy(base_fee_per_gas=0))
+        nonce = vm.state.get_nonce(Address(sender))
+        unsigned = vm.create_unsigned_transaction(
+            nonce=nonce, gas_price=0, gas=_GAS_LIMIT, to=Address(to), value=value, data=data
+        )
+        computation = vm.state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=sender)))
         return computation, _GAS_LIMIT - computation.get_gas_remaining()
 
     def mine(self, raw: bytes) -> bytes:

@@ -66,10 +66,11 @@ class EmbeddedRpc:
 
     def _call(self, call: dict[str, str]) -> tuple[bytes, int]:
         moment = self._chain.head.block_number, self._chain.time
-        return self._run_cached(call.get("from", NOBODY), call.get("to") or "", call.get("data", ""), moment)
+        fields = call.get("from", NOBODY), call.get("to") or "", call.get("data", "")
+        return self._run_cached(*fields, int(call.get("value", "0x0"), 16), moment)
 
-    def _run(self, sender: str, to: str, data: str, _moment: object) -> tuple[bytes, int]:
-        computation, gas = self._chain.call(from_hex(sender), from_hex(to), from_hex(data))
+    def _run(self, sender: str, to: str, data: str, value: int, _moment: object) -> tuple[bytes, int]:
+        computation, gas = self._chain.call(from_hex(sender), from_hex(to), from_hex(data), value)
         if computation.is_error:
             raise _RevertedError(computation.output)
         return computation.output, gas

@@ -51,7 +51,9 @@ class Checks:
             journal.begin(connection, request, check, fragment.attempts, now)
 
         if probe is None:
-            return Answer(decision=self._sign(request.check.attempt, check, request.check.factors, reported))
+            return Answer(
+                decision=self._sign(request.check.attempt, check, request.check.factors, reported, access)
+            )
         return verification.answer(
             self._custody.open_share(fragment), probe, check, committee, place, self._keys
         )
@@ -72,7 +74,7 @@ class Checks:
         outcome = verification.decide(score, access)
         if not self._finish(request.attempt, outcome, answered):
             raise NotAuthorisedError("this attempt is over; start another")
-        return self._sign(request.attempt, logged.check, logged.factors, outcome)
+        return self._sign(request.attempt, logged.check, logged.factors, outcome, access)
 
     def settle(self, settlement: Settlement) -> Done:
         """Finish an attempt with the outcome that 2t+1 keepers signed, which frees the place that it holds."""
@@ -97,9 +99,13 @@ class Checks:
         with self._station.database.connection() as connection:
             return journal.finish(connection, attempt, outcome, answered, self._station.clock())
 
-    def _sign(self, attempt: Hash, check: Hash, factors: int, outcome: Outcome) -> SignedDecision:
+    def _sign(
+        self, attempt: Hash, check: Hash, factors: int, outcome: Outcome, access: Access
+    ) -> SignedDecision:
         self._metrics.outcomes.labels(outcome.label).inc()
-        decision = Decision(attempt=attempt, check=check, factors=factors, outcome=outcome)
+        decision = Decision(
+            attempt=attempt, check=check, factors=factors, outcome=outcome, consent=access.nonce
+        )
         signature = self._station.key.sign(decision.digest(self._station.domain))
         return SignedDecision(decision=decision, signature=signature)
 

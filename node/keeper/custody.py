@@ -38,6 +38,8 @@ class Custody:
         station, deal, now = self._station, request.deal, self._station.clock()
         committee = station.network.committee(deal.committee)
         member = committee.members[committee.place_of(station.address)]
+        if deal.model != station.network.model.id:
+            raise NotAuthorisedError("this network enrolls with another model; get the current network file")
         if not now <= deal.deadline <= now + MAX_DEAL_SECONDS:
             raise NotAuthorisedError(f"a deal's deadline must be within {MAX_DEAL_SECONDS} s from now")
         key, ciphertext = protocol.make_fragment(request, self._keys, station.domain)

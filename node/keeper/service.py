@@ -36,7 +36,7 @@ class Keeper:
     ) -> None:
         if not any(settings.card.member in committee.members for committee in network.committees):
             raise InputError("this keeper is not in the network file; give its card to the administrator")
-        keys = KeeperKeys(settings.secret)
+        self.keys = keys = KeeperKeys(settings.secret)
         self.station = station = Station(folder, settings, "keeper", network, clock)
         self.blocks = blocks
         self.vault = Vault(folder)

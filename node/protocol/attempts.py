@@ -7,7 +7,7 @@ from pydantic import Field
 
 from node.protocol.committee import MAX_KEEPERS
 from node.protocol.signing import Typed
-from node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time, Uint8
+from node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time, Uint8, Uint32
 
 
 class Outcome(IntEnum):
@@ -59,6 +59,8 @@ class Decision(Typed):
     check: Hash
     factors: FactorsField
     outcome: OutcomeField
+    consent: Uint32
+    """The consent's nonce when the keeper decided, by which a contract sees that it has changed since."""
 
 
 class SignedDecision(Message):

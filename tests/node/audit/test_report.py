@@ -1,0 +1,206 @@
+"""What an audit shows, and which dishonest keepers it catches."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from node.audit import evidence as evidence_module
+from node.audit.evidence import Evidence, inquire
+from node.audit.report import check
+from node.embedded.network import ANCHOR_SECONDS
+from node.holder.signers import Account
+from node.keeper import log as log_module
+from node.protocol.attempts import Outcome
+from node.protocol.lockout import HOLD_SECONDS
+from tests.rigs.embedded import embedded_rig
+from tests.rigs.insiders import Insiders, unit
+from voxseal import InputError, NotAuthorisedError
+
+VOICE, OTHER = unit(1), unit(2)
+
+
+class Scene:
+    """A network of its own, whose keepers may be ruined, and a holder who was checked three times."""
+
+    def __init__(self, rig):
+        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.station.key)
+        self.account, self.enrollment = self.insiders.enroll(VOICE)
+        for probe in (VOICE, OTHER, VOICE):
+            self.check(probe)
+        self.cheat = rig.keepers[1]
+
+    def check(self, probe):
+        return self.insiders.check(self.account, self.enrollment, probe)
+
+    def evidence(self, account=None, **subject):
+        client = self.insiders.client
+        subject = subject or {"enrollment": self.enrollment}
+        return Evidence.of(
+            client.network,
+            [
+                inquire(
+                    client.network, client.ledger, client.keepers, (account or self.account).sign, **subject
+                )
+            ],
+        )
+
+    def audit(self, *arguments, **subject):
+        return check(self.evidence(*arguments, **subject), self.insiders.client.ledger)
+
+    def anchor(self, times=1):
+        for _ in range(times):
+            self.rig.advance(ANCHOR_SECONDS)
+
+    def tamper(self, *statements):
+        with self.cheat.station.database.transaction() as connection:
+            for statement in statements:
+                connection.run(statement)
+
+    def charges(self):
+        report = self.audit()
+        assert [event.outcome for event in report.receipts][:3] == ["accepted", "rejected", "accepted"]
+        assert {fault.keeper for fault in report.faults} <= {self.cheat.station.address}
+        return {fault.problem.partition(":")[0] for fault in report.faults}
+
+
+@pytest.fixture
+def scene(tmp_path, campplus):
+    with embedded_rig(tmp_path, campplus) as rig:
+        yield Scene(rig)
+
+
+def test_receipts_are_pending_until_anchored_and_an_abandoned_attempt_shows_as_aborted(scene):
+    scene.insiders.first_round(
+        scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    )
+    assert [(e.outcome, e.proof) for e in scene.audit().receipts][2:] == [
+        ("accepted", "pending"),
+        ("unfinished", "pending"),
+    ]
+    scene.anchor(HOLD_SECONDS // ANCHOR_SECONDS)
+    report = scene.audit()
+    assert [(e.outcome, e.proof) for e in report.receipts][2:] == [
+        ("accepted", "proved"),
+        ("aborted", "proved"),
+    ]
+    assert not report.faults and not report.notes
+
+
+def test_heads_are_anchored_once_a_period_and_padded_whether_or_not_anyone_signed_in(scene):
+    scene.anchor(3)
+    scene.rig.advance(0)
+    heads = scene.insiders.client.ledger.heads(scene.cheat.station.address, 0, 10)
+    assert [head.size for head in heads] == [64, 128, 192]
+
+
+def test_only_the_holder_reads_an_enrollments_receipts_and_only_the_service_its_own(scene):
+
+    service = Account.of(scene.insiders.key, scene.insiders.domain)
+    for account, subject in ((service, {}), (scene.account, {"verifier": service.address})):
+        with pytest.raises(NotAuthorisedError, match="read only by"):
+            scene.audit(account, **subject)
+    assert len(scene.audit(service, verifier=service.address).receipts) == 3
+    assert scene.audit(service, verifier=service.address, since=scene.rig.clock() + 1).receipts == []
+
+
+def test_a_receipt_dropped_from_the_middle_shows_as_a_gap(scene):
+    scene.tamper("DELETE FROM attempts WHERE number = 2")
+    assert scene.charges() == {"dropped"}
+
+
+def test_the_last_receipt_dropped_before_it_was_anchored_is_caught_by_the_other_keepers(scene):
+    scene.tamper("DELETE FROM attempts WHERE number = 3")
+    scene.anchor()
+    assert scene.charges() == {"dropped"}
+
+
+@pytest.mark.parametrize("anchors_before", [0, 1])
+def test_an_altered_outcome_is_caught_before_and_after_anchoring(scene, anchors_before):
+    scene.anchor(anchors_before)
+    scene.tamper(f"UPDATE attempts SET outcome = {Outcome.REJECTED} WHERE number = 1")
+    scene.anchor()
+    assert scene.charges() == {"altered"}
+
+
+def test_an_altered_time_is_caught_by_the_anchored_head_alone(scene):
+    scene.anchor()
+    scene.tamper("UPDATE attempts SET time = time - 1")
+    assert scene.charges() == {"altered"}
+
+
+def test_a_log_rewritten_and_anchored_again_is_a_fork(scene, monkeypatch):
+    scene.anchor()
+    monkeypatch.setattr(scene.cheat.log, "_epoch", lambda: 0)
+    monkeypatch.setattr(log_module, "PADDING", 128)
+    scene.tamper(
+        "DELETE FROM subtrees",
+        "DELETE FROM marks WHERE name = 'log size'",
+        "UPDATE attempts SET leaf = NULL, time = time - 1",
+    )
+    scene.anchor()
+    assert scene.charges() == {"forked"}
+
+
+def test_a_receipt_kept_out_of_the_anchored_log_is_withheld(scene):
+    scene.tamper("UPDATE attempts SET leaf = 1000000 WHERE number = 2")
+    scene.anchor(2)
+    assert scene.charges() == set()
+    scene.rig.advance(400)
+    scene.anchor()
+    assert scene.charges() == {"withheld"}
+
+
+def test_an_attempt_that_one_keeper_made_up_is_unconfirmed(scene):
+    scene.tamper(
+        "INSERT INTO attempts SELECT salt, salt, enrollment, 4, verifier, action, time, factors, outcome, 31,"
+        " salt, NULL FROM attempts WHERE number = 1"
+    )
+    scene.anchor()
+    report = scene.audit()
+    assert [(e.keepers, e.proof) for e in report.receipts] == [(5, "proved")] * 3 + [(1, "unconfirmed")]
+    assert not report.faults
+
+
+def test_a_keeper_that_was_down_or_was_rolled_back_and_says_so_is_not_accused(scene):
+    scene.anchor()
+    file = scene.rig.keeper_folders[1] / "keeper.sqlite"
+    with closing(sqlite3.connect(file)) as live, closing(sqlite3.connect(":memory:")) as old:
+        live.backup(old)
+        scene.check(VOICE)
+        scene.anchor()
+        old.backup(live)
+    requests = scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    with scene.rig.keepers_down(4):
+        scene.rig.verifier.rounds.run(scene.insiders.committee, requests)
+    for _ in range(2):  # Before and after it anchors its new epoch.
+        report = scene.audit()
+        assert (len(report.receipts), report.faults) == (5, [])
+        assert [note.problem for note in report.notes] == ["declared a restore"]
+        scene.anchor()
+
+
+def test_an_audit_says_when_too_few_keepers_answered(scene):
+    with scene.rig.keepers_down(0, 1):
+        assert scene.audit().complete
+    with scene.rig.keepers_down(0, 1, 2):
+        report = scene.audit()
+    assert not report.complete and len(report.notes) == 3
+
+
+def test_an_export_cannot_be_edited_or_cut_short(scene, monkeypatch):
+    for module in (log_module, evidence_module):
+        monkeypatch.setattr(module, "PAGE", 2)
+    scene.anchor()
+    exported, ledger = scene.evidence().model_dump_json(), scene.insiders.client.ledger
+    assert [event.proof for event in check(Evidence.model_validate_json(exported), ledger).receipts] == [
+        "proved"
+    ] * 3
+
+    edited = exported.replace(r"\"outcome\":2", r"\"outcome\":1")
+    cut = json.loads(exported)
+    cut["inquiries"][0]["pages"][scene.cheat.station.address].pop()
+    for forgery, reason in ((edited, "not as keeper"), (json.dumps(cut), "incomplete")):
+        with pytest.raises(InputError, match=reason):
+            check(Evidence.model_validate_json(forgery), ledger)

@@ -1,0 +1,57 @@
+import pytest
+from eth_account import Account
+from eth_account.messages import encode_typed_data
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from node import endpoints  # noqa: F401 (Imports every kind of signed message.)
+from node.protocol.attempts import Outcome
+from node.protocol.cids import cid_of
+from node.protocol.signing import _CURVE_ORDER, Domain, Key, Typed, _layout, signer_of
+from node.protocol.wire import from_hex, to_hex
+
+SECRET = bytes(range(1, 33))
+KEY, DOMAIN = Key(SECRET), Domain(1337, "0x" + "ab" * 20)
+VALUES = {
+    "address": st.binary(min_size=20, max_size=20).map(to_hex),
+    "bytes32": st.binary(min_size=32, max_size=32).map(to_hex),
+    "string": st.binary().map(cid_of),
+    "uint8": st.sampled_from(Outcome),
+    "uint16": st.integers(0, 2**16 - 1),
+    "uint32": st.integers(0, 2**32 - 1),
+    "uint40": st.integers(0, 2**40 - 1),
+}
+STRUCTS = [struct for struct in Typed.__subclasses__() if struct.__module__.startswith("node.protocol.")]
+
+
+@pytest.mark.parametrize("struct", STRUCTS)
+@settings(max_examples=10)
+@given(st.data())
+def test_every_message_is_hashed_and_signed_as_eth_account_does_it(struct, data):
+    kinds = _layout(struct)[1].values()
+    message = struct(
+        **{name: data.draw(VALUES[kind]) for name, kind in zip(struct.model_fields, kinds, strict=True)}
+    )
+    theirs = Account.sign_message(encode_typed_data(full_message=message.typed_data(DOMAIN)), SECRET)
+    assert from_hex(message.digest(DOMAIN)) == theirs.message_hash
+    assert KEY.sign(message.digest(DOMAIN)) == theirs.signature
+    assert KEY.address == Account.from_key(SECRET).address.lower()
+
+
+def test_only_the_canonical_form_of_a_signature_is_accepted():
+    digest = to_hex(bytes(range(32)))
+    signature = KEY.sign(digest)
+    high = (
+        signature[:32]
+        + (_CURVE_ORDER - int.from_bytes(signature[32:64])).to_bytes(32)
+        + bytes([55 - signature[64]])
+    )
+    assert signer_of(digest, signature) == KEY.address
+    for other in (
+        high,
+        signature[:64],
+        signature[:64] + bytes([signature[64] - 27]),
+        bytes(64) + b"\x1b",
+        b"",
+    ):
+        assert signer_of(digest, other) is None

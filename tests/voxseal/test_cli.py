@@ -1,0 +1,145 @@
+"""The command line as whole processes, against a running `voxseal up`."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from biometrics import audio
+from voxseal import microphone
+from voxseal.cli.main import main
+
+VOXSEAL = str(Path(sys.executable).with_name("voxseal"))
+
+
+@pytest.fixture
+def settings(tmp_path, weights, monkeypatch):
+    values = {
+        "HOME": tmp_path / "home",
+        "MODEL": "campplus",
+        "WEIGHTS": weights["campplus"],
+        "PASSPHRASE": "pw",
+    }
+    for name, value in values.items():
+        monkeypatch.setenv(f"VOXSEAL_{name}", str(value))
+
+
+@contextmanager
+def up():
+    """Always ended with kill -9."""
+    with subprocess.Popen([VOXSEAL, "up"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            word, url = process.stdout.readline().split()
+            assert word == "ready"
+            yield url, process
+        finally:
+            process.kill()
+
+
+def run(*arguments):
+    """The exit status and the JSON."""
+    result = CliRunner().invoke(main, [*map(str, arguments), "--json"], catch_exceptions=False)
+    return result.exit_code, json.loads(result.stdout)
+
+
+def test_the_whole_job_with_its_exit_statuses_across_a_kill(settings, alice, mallory, tmp_path):
+    assert run("enroll", "alice", *alice.enrollment)[0] == 4
+    with up() as (url, _):
+        assert run("verify", "alice", alice.probes[0])[0] == 3
+        assert run("enroll", "alice", __file__)[0] == 2
+        assert run("enroll", "alice", *alice.enrollment, "--free-speech")[0] == 0
+        assert run("verify", "alice", mallory.probes[0])[0] == 1
+        assert run("up")[0] == 4
+    assert run("verify", "alice", alice.probes[0])[0] == 4
+
+    with up() as (same_url, process):
+        assert same_url == url
+        _, challenge = run("challenge", "alice")
+        assert len(challenge["phrase"].split()) == 6
+        status, verdict = run("verify", "alice", alice.probes[0], "--challenge", challenge["id"])
+        assert (status, verdict["accepted"]) == (0, True)
+        assert run("consent", "revoke", "alice")[0] == 0
+        assert run("verify", "alice", alice.probes[1])[0] == 3
+        assert run("consent", "grant", "alice", "--days", 1)[0] == 0
+        assert run("consent", "list", "alice")[1]["consents"][0]["status"] == "live"
+        assert run("guardian", "appoint", "alice", run("guardian", "address", "me")[1]["address"])[0] == 0
+        _, renewed = run("renew", "alice", *alice.enrollment)
+        assert run("wallet", "list")[1]["names"][0]["enrollment"] == renewed["enrollment"]
+        assert run("wallet", "backup", tmp_path / "backup")[0] == 0
+        assert run("wallet", "restore", tmp_path / "backup")[1] == {"restored": 0}
+        assert run("guardian", "revoke", "me", renewed["enrollment"])[0] == 0
+        assert [run("erase", "alice")[0], run("erase", "alice", "--yes")[0]] == [2, 0]
+        assert run("verify", "alice", alice.probes[1])[0] == 3
+        status, audit = run("audit", "alice", "--export", tmp_path / "receipts.json")
+        assert (status, [receipt["outcome"] for receipt in audit["receipts"]]) == (
+            0,
+            ["rejected", "accepted"],
+        )
+        assert (
+            len(
+                run("receipts", "check", tmp_path / "receipts.json", "--rpc", f"{url}/chain/rpc")[1][
+                    "receipts"
+                ]
+            )
+            == 2
+        )
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0
+
+
+def test_with_no_audio_it_prompts_for_the_phrase_and_listens(settings, embedded, alice, monkeypatch):
+    monkeypatch.setenv("VOXSEAL_NETWORK", str(embedded.network_file))
+    monkeypatch.setattr(microphone, "record", lambda: (audio.load(alice.probes[0]), audio.RATE))
+    run("enroll", "alice", *alice.enrollment)
+    result = CliRunner().invoke(main, ["verify", "alice"])
+    assert sum(map(str.isdigit, result.stderr)) == 6
+    assert (result.exit_code, result.stdout) == (1, "rejected: wrong phrase (checked: key, voice, phrase)\n")
+
+
+def test_the_demo_tells_the_whole_story(settings):
+    status, story = run("demo")
+    outcomes = [step["outcome"] for step in story["steps"]]
+    assert status == 0 and "synthetic" in " ".join(story["steps"][0]["details"])
+    assert outcomes[1:] == [
+        "enrolled",
+        "accepted",
+        "rejected",
+        "replay",
+        "accepted",
+        "refused",
+        "refused",
+        "audited",
+    ]
+    assert not Path(os.environ["VOXSEAL_HOME"]).exists()
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("voxseal.cli.main", {"numpy", "pydantic", "torch"}),
+        ("node.keeper.service", {"av", "onnxruntime", "torch"}),
+        ("voxseal.wallet", {"fastapi", "onnxruntime", "sqlalchemy", "torch"}),
+    ],
+)
+def test_nothing_loads_what_it_does_not_need(module, heavy):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True
+    )
+    assert not heavy & set(loaded.split())
+
+
+def commands(group):
+    for command in group.commands.values():
+        yield from commands(command) if hasattr(command, "commands") else [command]
+
+
+def test_every_command_takes_json():
+    assert [
+        command.name for command in commands(main) if not any("--json" in p.opts for p in command.params)
+    ] == []

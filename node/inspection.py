@@ -56,10 +56,8 @@ def _checks(
 def _bytecode(ledger: Ledger, solc: Path | None) -> None:
     if differing := [name for name, same in matches_source(ledger, solc).items() if not same]:
         raise UnavailableError(f"not the published source: {', '.join(differing)}")
-    if [ledger.identities.read(name) for name in ("NODES", "MODELS")] != [
-        ledger.nodes.address,
-        ledger.models.address,
-    ]:
+    registries = {"NODES": ledger.nodes, "MODELS": ledger.models, "LICENCES": ledger.licences}
+    if any(ledger.identities.read(name) != contract.address for name, contract in registries.items()):
         raise UnavailableError("Identities uses other registries than the network file names")
 
 

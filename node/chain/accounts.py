@@ -3,11 +3,13 @@
 from functools import cache
 
 from biometrics.errors import InputError, UnavailableError
+from node.chain.outbox import Fees
 from node.chain.rpc import Rpc
 from node.protocol.wire import Address
 
 DEVELOPMENT_CHAINS = (1337, 31337)
 DEVELOPMENT_MNEMONIC = "test test test test test test test test test test test junk"
+_ORDINARY_GAS = 200_000
 
 
 def refuse_development_key(address: Address, chain_id: int) -> None:
@@ -15,9 +17,17 @@ def refuse_development_key(address: Address, chain_id: int) -> None:
         raise InputError(f"{address} is a published development key; make a new one for chain {chain_id}")
 
 
-def require_funds(address: Address, rpc: Rpc) -> None:
-    if not rpc.number("eth_getBalance", address, "latest"):
-        raise UnavailableError(f"{address} has no ether to pay for transactions; send it some")
+def going_fees(rpc: Rpc) -> Fees:
+    """Enough for the base fee to double, which takes six full blocks."""
+    tip = rpc.number("eth_maxPriorityFeePerGas")
+    return Fees(tip, 2 * rpc.block("latest").base_fee + tip)
+
+
+def require_funds(address: Address, rpc: Rpc, wei: int | None = None) -> None:
+    """By default, enough for one ordinary transaction: an account that pays fees never reaches zero."""
+    needed = _ORDINARY_GAS * going_fees(rpc).max_fee if wei is None else wei
+    if rpc.number("eth_getBalance", address, "latest") < needed:
+        raise UnavailableError(f"{address} has too little ether to pay for this; send it some")
 
 
 @cache

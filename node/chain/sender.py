@@ -2,27 +2,32 @@
 
 A transaction is written to the database, with its nonce, before any node sees it, and stays there until it
 is final. Every later version of it (rebroadcast, repriced, resent after a reorg or a restart) has that same
-nonce, so at most one can be mined. Replicas share the table, and so never take the same nonce.
+nonce, so at most one can be mined. Replicas share the table, and so never take the same nonce. No call to the
+chain is made while the table is locked.
 """
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from biometrics.errors import NotAuthorisedError, UnavailableError
+from node.chain import outbox
+from node.chain.accounts import going_fees, require_funds
 from node.chain.contracts import Call, explain
-from node.chain.rpc import RevertError, Rpc, RpcError
+from node.chain.outbox import Fees
+from node.chain.rpc import RevertError, Rpc
 from node.clock import Clock
 from node.database import Connection, Database, Row
 from node.logs import log
 from node.protocol.signin import Mined
-from node.protocol.signing import Key, keccak
-from node.protocol.wire import from_hex, to_hex
+from node.protocol.signing import Key
+from node.protocol.wire import to_hex
 
 REPRICE_SECONDS = 30
 MAX_PREMIUM = 10
 """Repricing stops at this multiple of the going fee, so that a stalled chain cannot drain the account."""
-_WAIT_SECONDS = 120
+WAIT_SECONDS = 120
 
 
 class Sender:
@@ -45,62 +50,43 @@ class Sender:
         Calls with one `subject` exclude each other on chain, so only one is paid for at a time, and the same
         call again joins the first. `charge` runs only for a transaction that is really sent, and may refuse.
         """
-        with self._database.connection() as connection:
-            if same := self._same(connection, call, subject):
-                return int(same.nonce)
+        if (joined := self._join(call, subject)) is not None:
+            return joined
+        mined = self._count("latest")  # Before the estimate, which must have seen whatever this counts.
         try:
             gas = self._estimate(call)
         except NotAuthorisedError:
             # The same call, from another thread or replica, may have been mined since we looked.
-            with self._database.connection() as connection:
-                if same := self._same(connection, call, subject):
-                    return int(same.nonce)
+            if (joined := self._join(call, subject)) is not None:
+                return joined
             raise
         if max_gas is not None and gas > max_gas:
             raise NotAuthorisedError(f"the relayer pays for at most {max_gas} gas; submit this yourself")
-        tip, max_fee = self._going_fees()
-        unused = self._rpc.number("eth_getTransactionCount", self._key.address, "pending")
+        gas, fees, unused = gas * 5 // 4, going_fees(self._rpc), self._count("pending")
+        require_funds(self._key.address, self._rpc, gas * fees.max_fee + call.value)
         with self._database.transaction() as connection:
             connection.lock("sender")
-            if same := self._same(connection, call, subject):
-                return int(same.nonce)
-            if self._waiting(connection, subject):
+            if (joined := outbox.nonce_of(connection, call, subject)) is not None:
+                return joined
+            if outbox.last_nonce(connection, subject) >= mined:
                 raise UnavailableError("a conflicting transaction is waiting to be mined; try again shortly")
             if charge:
                 charge(connection)
-            (last,) = connection.rows("SELECT coalesce(max(nonce), -1) AS nonce FROM transactions")
-            (row,) = connection.rows(
-                "INSERT INTO transactions VALUES (:nonce, :subject, :to, :data, :gas, :tip, :fee, '', :now)"
-                " RETURNING *",
-                nonce=max(unused, last.nonce + 1),
-                subject=subject,
-                to=call.to,
-                data=call.data,
-                gas=gas * 5 // 4,
-                tip=tip,
-                fee=max_fee,
-                now=self._clock(),
-            )
-            signed = self._record_version(connection, row, tip, max_fee)
+            nonce = max(unused, outbox.last_nonce(connection) + 1)
+            signed = self._sign(connection, outbox.add(connection, nonce, subject, call, gas), fees)
         self._broadcast(signed)
-        return int(row.nonce)
+        return nonce
 
     def wait(self, nonce: int, *, tend: bool = False) -> dict[str, Any]:
         """The receipt, once the transaction is in a block. Pass `tend` if nothing else calls `tend`."""
         started = time.monotonic()
-        hashes = ""
-        while (waited := time.monotonic() - started) < _WAIT_SECONDS:
-            with self._database.connection() as connection:
-                row = connection.row("SELECT hashes FROM transactions WHERE nonce = :nonce", nonce=nonce)
-            hashes = row.hashes if row else hashes
-            if receipt := self._receipt(hashes):
-                if not int(receipt["status"], 16):
-                    raise NotAuthorisedError("another transaction overtook this one; sign a new message")
-                return receipt
-            if row is None:
-                break
-            if tend:
-                self.tend()
+        while (waited := time.monotonic() - started) < WAIT_SECONDS:
+            # The transaction is on its way, so an outage now is no reason to report a failure.
+            with suppress(UnavailableError):
+                if receipt := self._receipt(nonce):
+                    return receipt
+                if tend:
+                    self.tend()
             time.sleep(min(0.05 + waited / 10, 1))
         raise UnavailableError("the transaction is not mined yet, and may still be; check again later")
 
@@ -111,95 +97,90 @@ class Sender:
 
     def is_waiting(self, subject: str) -> bool:
         with self._database.connection() as connection:
-            return self._waiting(connection, subject)
+            last = outbox.last_nonce(connection, subject)
+        return last >= 0 and last >= self._count("latest")
 
     def tend(self) -> None:
         """Forget what is final, and offer again whatever is not in a block, at a higher fee if it is slow."""
         with self._database.connection() as connection:
-            rows = connection.rows("SELECT * FROM transactions ORDER BY nonce")
+            rows = outbox.everything(connection)
         if not rows:
             return
-        final, mined = (
-            self._rpc.number("eth_getTransactionCount", self._key.address, tag)
-            for tag in ("finalized", "latest")
-        )
-        for row in rows:
-            if row.nonce >= mined:
-                self._broadcast(self._reprice(row.nonce))
+        final, mined = self._count("finalized"), self._count("latest")
+        if waiting := [row for row in rows if row.nonce >= mined]:
+            fees = going_fees(self._rpc)
+            if waiting[0].nonce > mined and self._age(waiting[0]) >= REPRICE_SECONDS:
+                self._fill_gap(mined, fees)
+            for row in waiting:
+                self._offer_again(row.nonce, fees)
+        # Kept a while even when final, for whoever is still waiting on it or about to ask again.
+        done = [row.nonce for row in rows if row.nonce < final and self._age(row) > 2 * WAIT_SECONDS]
         with self._database.connection() as connection:
-            # Kept a while even when final, for whoever is still waiting on it or about to ask again.
-            connection.run(
-                "DELETE FROM transactions WHERE nonce < :final AND priced < :before",
-                final=final,
-                before=self._clock() - 2 * _WAIT_SECONDS,
-            )
+            outbox.forget(connection, done)
 
-    def _same(self, connection: Connection, call: Call, subject: str) -> Row | None:
-        sql = "SELECT nonce FROM transactions WHERE subject = :subject AND data = :data"
-        return connection.row(sql, subject=subject, data=call.data)
+    def _join(self, call: Call, subject: str) -> int | None:
+        with self._database.connection() as connection:
+            return outbox.nonce_of(connection, call, subject)
 
-    def _waiting(self, connection: Connection, subject: str) -> bool:
-        (last,) = connection.rows(
-            "SELECT max(nonce) AS nonce FROM transactions WHERE subject = :s", s=subject
-        )
-        if last.nonce is None:
-            return False
-        return bool(last.nonce >= self._rpc.number("eth_getTransactionCount", self._key.address, "latest"))
+    def _count(self, block: str) -> int:
+        return self._rpc.number("eth_getTransactionCount", self._key.address, block)
+
+    def _age(self, row: Row) -> int:
+        return abs(self._clock() - int(row.priced))  # It may have been priced while the clock was fast.
 
     def _estimate(self, call: Call) -> int:
         request = {"from": self._key.address, "to": call.to, "data": to_hex(call.data)}
         try:
-            return self._rpc.number("eth_estimateGas", request)
+            return self._rpc.number("eth_estimateGas", request | {"value": hex(call.value)})
         except RevertError as revert:
             raise explain(revert) from None
 
-    def _going_fees(self) -> tuple[int, int]:
-        tip = self._rpc.number("eth_maxPriorityFeePerGas")
-        return tip, 2 * self._rpc.block("latest").base_fee + tip
-
-    def _reprice(self, nonce: int) -> bytes:
-        going_tip, going_fee = self._going_fees()
+    def _offer_again(self, nonce: int, going: Fees) -> None:
         with self._database.transaction() as connection:
             connection.lock("sender")
-            (row,) = connection.rows("SELECT * FROM transactions WHERE nonce = :nonce", nonce=nonce)
-            tip, max_fee = row.tip, row.max_fee
-            if self._clock() - row.priced >= REPRICE_SECONDS and max_fee < MAX_PREMIUM * going_fee:
+            if (row := outbox.at(connection, nonce)) is None:
+                return
+            fees = Fees(row.tip, row.max_fee)
+            if self._age(row) >= REPRICE_SECONDS and fees.max_fee < MAX_PREMIUM * going.max_fee:
                 # Nodes replace a waiting transaction only when both fees rise by at least a tenth.
-                tip, max_fee = max(going_tip, tip * 5 // 4 + 1), max(going_fee, max_fee * 5 // 4 + 1)
-            return self._record_version(connection, row, tip, max_fee)
+                fees = Fees(*(max(now, old * 5 // 4 + 1) for now, old in zip(going, fees, strict=True)))
+            signed = self._sign(connection, row, fees)
+        self._broadcast(signed)
 
-    def _record_version(self, connection: Connection, row: Row, tip: int, max_fee: int) -> bytes:
-        """Sign at these fees. Signing is deterministic, so unchanged fees give the same transaction."""
-        signed = self._key.sign_transaction(
-            {
-                "chainId": self._rpc.chain_id,
-                "nonce": row.nonce,
-                "to": from_hex(row.recipient or ""),
-                "data": row.data,
-                "gas": row.gas,
-                "maxPriorityFeePerGas": tip,
-                "maxFeePerGas": max_fee,
-            }
-        )
-        if (version := to_hex(keccak(signed))) not in row.hashes:
-            connection.run(
-                "UPDATE transactions SET tip = :tip, max_fee = :fee, hashes = :hashes, priced = :now"
-                " WHERE nonce = :nonce",
-                tip=tip,
-                fee=max_fee,
-                hashes=f"{version} {row.hashes}",
-                now=self._clock(),
-                nonce=row.nonce,
-            )
-        return signed
+    def _fill_gap(self, nonce: int, fees: Fees) -> None:
+        """A transaction that a restored database does not know of, once dropped, blocks every later one."""
+        if self._count("pending") > nonce:  # The node still has it, and it is not ours to cancel.
+            return
+        nothing = Call(self._key.address, b"")
+        gas = self._estimate(nothing)
+        with self._database.transaction() as connection:
+            connection.lock("sender")
+            if outbox.at(connection, nonce):
+                return
+            signed = self._sign(connection, outbox.add(connection, nonce, "gap", nothing, gas), fees)
+        self._broadcast(signed)
+
+    def _sign(self, connection: Connection, row: Row, fees: Fees) -> bytes:
+        return outbox.sign(connection, row, fees, self._key, self._rpc.chain_id, self._clock())
 
     def _broadcast(self, signed: bytes) -> None:
-        # "Already known", "nonce too low" and "underpriced" are worded differently by every node, and
-        # `tend` resolves them all by looking at the chain.
+        # "Already known", "nonce too low" and "underpriced" are worded differently by every node, and a
+        # lost reply says nothing at all. `tend` resolves them all by looking at the chain.
         try:
             self._rpc("eth_sendRawTransaction", to_hex(signed))
-        except RpcError as error:
+        except UnavailableError as error:
             log.info("transaction not taken", reason=str(error))
 
-    def _receipt(self, hashes: str) -> dict[str, Any] | None:
-        return next(filter(None, (self._rpc("eth_getTransactionReceipt", h) for h in hashes.split())), None)
+    def _receipt(self, nonce: int) -> dict[str, Any] | None:
+        is_final = self._count("finalized") > nonce  # First, so that a final one's receipt is found below.
+        with self._database.connection() as connection:
+            row = outbox.at(connection, nonce)
+        receipts = (self._rpc("eth_getTransactionReceipt", h) for h in (row.hashes.split() if row else []))
+        receipt: dict[str, Any] | None = next(filter(None, receipts), None)
+        if receipt and not int(receipt["status"], 16):
+            raise NotAuthorisedError("another transaction overtook this one; sign a new message")
+        if is_final and not receipt:
+            with self._database.connection() as connection:
+                outbox.forget(connection, [nonce])
+            raise NotAuthorisedError("another program used this account's key at the same time; try again")
+        return receipt

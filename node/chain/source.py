@@ -8,6 +8,7 @@ import solcx
 from solcx.exceptions import SolcError, SolcInstallationError, UnexpectedVersionError
 
 from biometrics.errors import UnavailableError
+from node.chain.contracts import Contract
 from node.chain.ledger import Ledger
 from node.protocol.wire import from_hex
 
@@ -24,10 +25,9 @@ def matches_source(ledger: Ledger, solc: Path | None) -> dict[str, bool]:
             f"cannot get or run solc {source['solc']} ({type(error).__name__}); name one with --solc"
         ) from None
     matches = {}
-    for contract in (ledger.nodes, ledger.models, ledger.identities, ledger.anchors):
-        compiled = output["contracts"][f"contracts/{contract.name}.sol"][contract.name]["evm"][
-            "deployedBytecode"
-        ]
+    for contract in (member for member in vars(ledger).values() if isinstance(member, Contract)):
+        name = contract.name
+        compiled = output["contracts"][f"contracts/{name}.sol"][name]["evm"]["deployedBytecode"]
         deployed = bytearray(from_hex(ledger.rpc("eth_getCode", contract.address, "latest")))
         # The constructor writes each immutable wherever the code uses it. Every copy must be the same, or
         # a getter could show one address while the code calls another.
@@ -37,5 +37,5 @@ def matches_source(ledger: Ledger, solc: Path | None) -> dict[str, bool]:
             uniform &= len({bytes(deployed[span]) for span in spans}) == 1
             for span in spans:
                 deployed[span] = bytes(len(deployed[span]))
-        matches[contract.name] = uniform and deployed == from_hex(compiled["object"])
+        matches[name] = uniform and deployed == from_hex(compiled["object"])
     return matches

@@ -17,6 +17,7 @@ def upgrade() -> None:
         Column("subject", Text, nullable=False, index=True),
         Column("recipient", Text),
         Column("data", LargeBinary, nullable=False),
+        Column("value", Text, nullable=False),  # Wei overflow a BIGINT.
         Column("gas", BigInteger, nullable=False),
         Column("tip", BigInteger, nullable=False),
         Column("max_fee", BigInteger, nullable=False),

@@ -19,10 +19,12 @@ from node.holder.client import Client
 from node.holder.signers import Account, Signer
 from node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
 from node.network import Label
+from node.protocol.attestation import AttestedVerdict
 from node.protocol.consent import Factors
 from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, Verdict, VerificationRequest
 from node.protocol.signing import keccak
 from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
+from voxseal.attesting import attest
 from voxseal.enrolling import Enrolled, Plan, carry_out, erase_all, renewal_of
 from voxseal.keyring import Keyring
 from voxseal.keystore import AskPassphrase, Keystore, Record
@@ -130,6 +132,21 @@ class Wallet:
         record = self._keys.current(name)
         digest = to_hex(keccak(action.encode(errors="surrogateescape"))) if action else NOTHING
         return self.client.verify(self._attempt(record, service, audio, channel, challenge)(digest))
+
+    def attest(
+        self,
+        name: str,
+        audio: Audio,
+        *,
+        contract: str,
+        action: str | bytes,
+        challenge: Challenge | str | None = None,
+        service: str | None = None,
+        channel: int | None = None,
+    ) -> AttestedVerdict:
+        """Check a voice for exactly this bytes32 `action` of this `contract`, which can then check the result."""
+        attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
+        return attest(self.client, attempt, contract, action)
 
     def grant(
         self,

@@ -26,6 +26,7 @@ from node.embedded.account import spare_key
 from node.embedded.blocks import FolderBlocks
 from node.embedded.chain import EmbeddedChain
 from node.embedded.home import EmbeddedHome, ModelChoice
+from node.embedded.origins import local_pages_only
 from node.embedded.rpc import EmbeddedRpc
 from node.folder import KeeperSettings, VerifierSettings
 from node.keeper.service import Keeper
@@ -36,6 +37,7 @@ from node.serving.gate import problem_response
 from node.serving.server import Transport, serving
 from node.verifier.challenges import DrawDigits, random_digits
 from node.verifier.service import Verifier
+from node.verifier.wallets import any_origin
 
 KEEPERS = 5
 ANCHOR_SECONDS = 60
@@ -103,12 +105,12 @@ def run_embedded(
         embedded = EmbeddedNetwork(url, network, keepers, verifier)
 
         routes = [
-            Mount("/chain", EmbeddedRpc(chain).app),
+            Mount("/chain", any_origin(EmbeddedRpc(chain).app)),
             *(Mount(f"/keepers/{index + 1}", embedded.switch(index)) for index in range(KEEPERS)),
             Mount("/", verifier.app),
         ]
         # A web page could otherwise reach this port by pointing its own host name at loopback.
-        app = TrustedHostMiddleware(Starlette(routes=routes), ["127.0.0.1", "localhost"])
+        app = TrustedHostMiddleware(local_pages_only(Starlette(routes=routes)), ["127.0.0.1", "localhost"])
         stack.enter_context(serving(app, listener, Transport()))
         stack.callback(verifier.rounds.drain)
         yield embedded

@@ -19,6 +19,7 @@ from node.verifier.listening import Listener
 from node.verifier.recordings import Recordings
 from node.verifier.relay import Relay
 from node.verifier.rounds import Rounds
+from node.verifier.wallets import serve_wallets
 from node.verifier.witness import Witness
 
 MAX_REQUEST_BYTES = 48 * 2**20
@@ -66,6 +67,7 @@ class Verifier:
         api.serve_client(endpoints.RELAY_APPOINT, relay.appoint)
         api.serve(endpoints.RELAY_REVOKE, relay.revoke)
         api.serve(endpoints.RELAY_ERASE, relay.erase)
+        serve_wallets(api.app, network)
         self.app = api.app
 
     def close(self) -> None:

@@ -1,0 +1,116 @@
+/** What keepers signed in answer to an audit. As a file, it is what a third party checks. */
+import * as v from "valibot";
+import { sha256, stringToBytes } from "viem";
+
+import type { Account } from "../accounts.ts";
+import type { Client } from "../client.ts";
+import { InputError, NotAuthorisedError, settled, VoxsealError } from "../errors.ts";
+import { ContractsFile, type Contracts } from "../network.ts";
+import type { Domain } from "../protocol/signing.ts";
+import { ReadReceipts, Receipt, Statement } from "../protocol/structs.ts";
+import { OUTCOMES } from "../protocol/verdict.ts";
+import { address, blob, count, hash, NOBODY, NOTHING, parseJson, randomHash, same } from "../protocol/wire.ts";
+import type { Hex, Schema } from "../protocol/wire.ts";
+import { readHeads, type Heads } from "./heads.ts";
+
+const PAGE = 500;
+/** From one keeper: a million receipts. */
+const MAX_PAGES = 2000;
+
+export interface SignedPage {
+  page: string;
+  signature: Hex;
+}
+
+export interface Inquiry {
+  read: ReadReceipts;
+  /** From each keeper that answered. */
+  pages: Partial<Record<Hex, SignedPage[]>>;
+}
+
+export interface Evidence {
+  version: 1;
+  chain_id: number;
+  contracts: Contracts;
+  inquiries: Inquiry[];
+}
+
+const SignedPage = v.object({ page: v.string(), signature: blob });
+export const EvidenceFile: Schema<Evidence> = v.object({
+  version: v.literal(1),
+  chain_id: count,
+  contracts: ContractsFile,
+  inquiries: v.array(v.object({ read: ReadReceipts.schema, pages: v.record(address, v.array(SignedPage)) })),
+});
+
+const proof = v.pipe(v.array(blob), v.maxLength(64));
+const receipt = v.pipe(
+  Receipt.schema,
+  v.check(({ outcome }) => outcome < OUTCOMES.length),
+);
+const Page = v.object({
+  version: v.literal(1),
+  query: v.object({
+    read: ReadReceipts.schema,
+    after: v.tuple([count, hash]),
+    heads: count,
+    size: count,
+    earlier: v.array(count),
+  }),
+  anchors: address,
+  time: count,
+  epoch: count,
+  entries: v.pipe(v.array(v.object({ receipt, leaf: v.nullable(count), proof })), v.maxLength(PAGE)),
+  consistency: v.array(proof),
+});
+export type Page = v.InferOutput<typeof Page>;
+type Query = Page["query"];
+
+export function firstQuery(read: ReadReceipts, { count: heads, last, earlier }: Heads): Query {
+  return { read, after: [0, NOTHING], heads, size: last?.size ?? 0, earlier: earlier.map((head) => head.size) };
+}
+
+export function nextQuery({ query, entries }: Page): Query | null {
+  const last = entries[PAGE - 1]?.receipt;
+  return last ? { ...query, after: [last.time, last.attempt] } : null;
+}
+
+export async function openPage({ page, signature }: SignedPage, keeper: Hex, domain: Domain): Promise<Page> {
+  if (keeper !== (await Statement.signer({ page: sha256(stringToBytes(page)) }, signature, domain))) {
+    throw new InputError(`a page of receipts is not as keeper ${keeper} signed it; export them again`);
+  }
+  return parseJson(Page, page, "a page of receipts");
+}
+
+/** Ask every keeper of an enrollment for its receipts. */
+export async function inquire(client: Client, account: Account, enrollment: Hex): Promise<Inquiry> {
+  const { ledger, network, parties } = client;
+  const asked = { enrollment, verifier: NOBODY, since: 0, nonce: randomHash(), deadline: await client.deadline() };
+  const { message: read, signature } = await client.signed(account, ReadReceipts, asked);
+
+  async function fetchPages(keeper: Hex, query: Query | null): Promise<SignedPage[]> {
+    const pages = [];
+    while (query) {
+      const signed = await parties.keeper(keeper).call("/v1/receipts", SignedPage, { query, signature });
+      const page = await openPage(signed, keeper, client.domain);
+      if (!same([page.query, page.anchors], [query, network.contracts.anchors]) || pages.push(signed) > MAX_PAGES) {
+        throw new InputError("the keeper answered another question");
+      }
+      query = nextQuery(page);
+    }
+    return pages;
+  }
+
+  const { keepers } = await ledger.committee((await ledger.enrollment(enrollment)).committee);
+  const pages: Inquiry["pages"] = {};
+  const refusals: VoxsealError[] = [];
+  const asking = keepers.map(async (keeper) => {
+    const heads = await readHeads(ledger, keeper, await ledger.headCount(keeper));
+    const reply = await settled(fetchPages(keeper, firstQuery(read, heads)));
+    if (reply instanceof NotAuthorisedError) refusals.push(reply);
+    else if (!(reply instanceof VoxsealError)) pages[keeper] = reply;
+  });
+  await Promise.all(asking);
+  if (refusals.length > keepers.length / 2) throw refusals[0];
+  return { read, pages };
+}

@@ -1,0 +1,154 @@
+/** Merging keepers' testimony into one history, and comparing each keeper with the rest. */
+import { InputError } from "../errors.ts";
+import { Ledger } from "../ledger.ts";
+import { domainOf, url } from "../network.ts";
+import { factorNames } from "../protocol/consent.ts";
+import type { Domain } from "../protocol/signing.ts";
+import type { Receipt } from "../protocol/structs.ts";
+import { OUTCOMES, type Outcome } from "../protocol/verdict.ts";
+import { NOTHING, parse, type Hex } from "../protocol/wire.ts";
+import { EvidenceFile, type Evidence, type Inquiry } from "./evidence.ts";
+import { CLOCK_SLACK, examine, type Testimony } from "./testimony.ts";
+
+/** One attempt, as the keepers agree on it. */
+export interface LoggedAttempt {
+  /** Seconds since 1970. */
+  time: number;
+  enrollment: Hex;
+  verifier: Hex;
+  attempt: Hex;
+  action: Hex;
+  factors: string[];
+  outcome: Outcome;
+  /** How many report this outcome. */
+  keepers: number;
+  /**
+   * Proved: under the anchored heads of more keepers than may be lying. Pending: signed by that many, and not
+   * yet anchored. Unconfirmed: reported by fewer.
+   */
+  proof: "proved" | "pending" | "unconfirmed";
+}
+
+export interface Finding {
+  keeper: Hex;
+  problem: string;
+}
+
+export interface Report {
+  /** Oldest first. */
+  receipts: LoggedAttempt[];
+  /** Misbehaviour that the evidence shows. */
+  faults: Finding[];
+  notes: Finding[];
+  /** Whether enough keepers answered that every scored attempt must be listed. */
+  complete: boolean;
+  /** What the keepers signed. As JSON, it is the file that `voxseal receipts check` reads. */
+  evidence: Evidence;
+}
+
+/** An attempt this recent may have reached some keepers after they answered the audit. */
+const IN_FLIGHT_SECONDS = 5;
+
+const isDecided = ({ outcome }: Receipt) => !["unfinished", "aborted"].includes(OUTCOMES[outcome]!);
+const agree = (one: Receipt, other: Receipt) =>
+  (["check", "verifier", "action", "factors", "outcome"] as const).every((field) => one[field] === other[field]);
+
+/**
+ * Check a holder's exported receipts with nothing but an Ethereum node. Anyone can deploy contracts, so compare
+ * `evidence.contracts` with the network that you trust.
+ */
+export async function checkReceipts(exported: unknown, rpc: string): Promise<Report> {
+  const evidence = parse(EvidenceFile, exported, "the receipts file");
+  if (evidence.inquiries.some(({ read }) => read.enrollment === NOTHING)) {
+    throw new InputError("these are a verifier's receipts; check them with `voxseal receipts check`");
+  }
+  return check(
+    evidence,
+    new Ledger(parse(url, rpc, "the Ethereum node's address"), evidence.chain_id, evidence.contracts),
+  );
+}
+
+export async function check(evidence: Evidence, ledger: Ledger): Promise<Report> {
+  if (!(await ledger.belongsTogether())) {
+    throw new InputError("the receipts name contracts that do not belong together; export them again");
+  }
+  const audits = [];
+  for (const inquiry of evidence.inquiries) audits.push(await audit(inquiry, ledger, domainOf(evidence)));
+  const distinct = (findings: Finding[]) => [...new Map(findings.map((f) => [f.keeper + f.problem, f])).values()];
+  return {
+    receipts: audits.flatMap((one) => one.receipts).sort((one, other) => one.time - other.time),
+    faults: distinct(audits.flatMap((one) => one.faults)),
+    notes: distinct(audits.flatMap((one) => one.notes)),
+    complete: audits.every((one) => one.complete),
+    evidence,
+  };
+}
+
+async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): Promise<Omit<Report, "evidence">> {
+  const { degree, keepers } = await ledger.committee((await ledger.enrollment(read.enrollment)).committee);
+  const answered = keepers.filter((keeper) => keeper in pages);
+  const heard = await Promise.all(answered.map((keeper) => examine(keeper, pages[keeper]!, read, ledger, domain)));
+  const faults = heard.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
+  const notes = [
+    ...keepers.filter((keeper) => !(keeper in pages)).map((keeper) => ({ keeper, problem: "did not answer" })),
+    ...heard.filter(({ restored }) => restored).map(({ keeper }) => ({ keeper, problem: "declared a restore" })),
+  ];
+
+  /** A verifier can send keepers different Checks, so only receipts for the same Check are compared. */
+  function problemOf({ keeper, receipts, restored }: Testimony, best: Receipt): string | false {
+    const own = receipts.get(best.attempt);
+    if (own?.check === best.check) {
+      return (
+        isDecided(own) &&
+        !agree(own, best) &&
+        `altered: its receipt for attempt ${best.attempt} differs from the other keepers'`
+      );
+    }
+    // A keeper answers only after logging, so others having seen its answer shows that it once had this.
+    const witnesses = heard.filter((witness) => {
+      const seen = witness.receipts.get(best.attempt);
+      return (
+        seen?.check === best.check &&
+        (seen.answered >> keepers.indexOf(keeper)) & 1 &&
+        seen.time <= witness.time - IN_FLIGHT_SECONDS &&
+        seen.time > Math.max(read.since, restored) + CLOCK_SLACK
+      );
+    });
+    return witnesses.length > degree && `dropped: it answered attempt ${best.attempt}, and has no receipt for it`;
+  }
+
+  function merge(copies: Receipt[]): LoggedAttempt {
+    // A decision outranks an abort, which only says that the keeper never saw the second round.
+    const rank = (one: Receipt) => Number(isDecided(one)) * keepers.length + copies.filter((c) => agree(c, one)).length;
+    const best = copies.reduce((one, other) => (rank(other) > rank(one) ? other : one));
+    const agreeing = copies.filter((copy) => agree(copy, best));
+    const confirmed = agreeing.length > degree;
+    for (const testimony of confirmed ? heard : []) {
+      const problem = problemOf(testimony, best);
+      if (problem) faults.push({ keeper: testimony.keeper, problem });
+    }
+    const proved = agreeing.filter((copy) => heard[answered.indexOf(copy.keeper)]!.proved.has(best.attempt));
+    const times = agreeing.map((copy) => copy.time).sort((one, other) => one - other);
+    const { enrollment, verifier, attempt, action } = best;
+    return {
+      time: times[times.length >> 1]!,
+      enrollment,
+      verifier,
+      attempt,
+      action,
+      factors: factorNames(best.factors),
+      outcome: OUTCOMES[best.outcome]!,
+      keepers: agreeing.length,
+      proof: proved.length > degree ? "proved" : confirmed ? "pending" : "unconfirmed",
+    };
+  }
+
+  const attempts = new Set(heard.flatMap((testimony) => [...testimony.receipts.keys()]));
+  const latest = (copies: Receipt[]) => Math.max(...copies.map((copy) => copy.number));
+  const receipts = [...attempts]
+    .map((attempt) => heard.flatMap((testimony) => testimony.receipts.get(attempt) ?? []))
+    .sort((one, other) => latest(one) - latest(other))
+    .map(merge);
+  // A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
+  return { receipts, faults, notes, complete: heard.length > 2 * degree };
+}

@@ -1,0 +1,83 @@
+/** One keeper's receipts, checked on their own against the heads that it anchored. */
+import { InputError } from "../errors.ts";
+import type { Ledger } from "../ledger.ts";
+import { provesConsistency, provesInclusion } from "../protocol/merkle.ts";
+import type { Domain } from "../protocol/signing.ts";
+import { Receipt, type ReadReceipts } from "../protocol/structs.ts";
+import { same, type Hex } from "../protocol/wire.ts";
+import { firstQuery, nextQuery, openPage, type SignedPage } from "./evidence.ts";
+import { readHeads } from "./heads.ts";
+
+/** Two keepers that both accept the chain's head as fresh have clocks at most this far apart. */
+export const CLOCK_SLACK = 240;
+/** How long an attempt may stay unfinished, and so out of the log. */
+const HOLD_SECONDS = 120;
+
+export interface Testimony {
+  keeper: Hex;
+  time: number;
+  /** By attempt. */
+  receipts: Map<Hex, Receipt>;
+  proved: Set<Hex>;
+  /** The latest time at which this keeper may have been restored, losing receipts, or 0 if it declared none. */
+  restored: number;
+  faults: string[];
+}
+
+export async function examine(
+  keeper: Hex,
+  signed: SignedPage[],
+  read: ReadReceipts,
+  ledger: Ledger,
+  domain: Domain,
+): Promise<Testimony> {
+  const pages = await Promise.all(signed.map((page) => openPage(page, keeper, domain)));
+  const [first] = pages;
+  const heads = await readHeads(ledger, keeper, first?.query.heads ?? 0);
+
+  // Whoever made the file must not be able to hide receipts, or to frame a keeper by cutting proofs.
+  const whole = same([firstQuery(read, heads), ...pages.map(nextQuery)], [...pages.map((page) => page.query), null]);
+  if (!whole || first?.anchors !== ledger.contracts.anchors) {
+    throw new InputError("the receipts are incomplete, or do not belong to this chain; export them again");
+  }
+
+  const entries = pages.flatMap((page) => page.entries);
+  const mine = entries
+    .map((entry) => entry.receipt)
+    .filter((r) => r.keeper === keeper && r.enrollment === read.enrollment);
+  const receipts = new Map(mine.map((receipt) => [receipt.attempt, receipt]));
+  const testimony: Testimony = { keeper, time: first.time, receipts, proved: new Set(), restored: 0, faults: [] };
+  const { faults } = testimony;
+  if (receipts.size !== entries.length)
+    faults.push("altered: it gave receipts that are repeated, or not the ones asked for");
+  const numbers = mine.map((receipt) => receipt.number).sort((one, other) => one - other);
+  const gap = numbers.findIndex((number, place) => number !== place + 1) + 1;
+  if (gap && !read.since) faults.push(`dropped: its receipts are not numbered in sequence at ${gap}`);
+
+  const { last, earlier } = heads;
+  // A restored keeper can prove nothing until it anchors the new epoch.
+  if (first.epoch > (last?.epoch ?? 0)) return { ...testimony, restored: first.time };
+  if (!last) return testimony;
+  testimony.restored = last.epoch ? (earlier[0] ?? last).time : 0;
+
+  const proofs = first.consistency;
+  if (
+    proofs.length !== earlier.length ||
+    !earlier.every((head, place) => provesConsistency(head, last, proofs[place]!))
+  ) {
+    faults.push("forked: it cannot show that its last head extends those anchored before");
+  }
+
+  // A keeper seals a head only after the one before is mined, so that one's time bounds what it must cover.
+  const covered = (earlier.at(-1)?.time ?? 0) - HOLD_SECONDS - CLOCK_SLACK;
+  for (const { receipt, leaf, proof } of entries) {
+    if (leaf === null) {
+      if (receipt.time < covered) faults.push(`withheld: receipt ${receipt.number} is overdue for an anchored head`);
+    } else if (provesInclusion(Receipt.digest(receipt, domain), leaf, last, proof)) {
+      testimony.proved.add(receipt.attempt);
+    } else {
+      faults.push(`altered: receipt ${receipt.number} is not the one under its anchored head`);
+    }
+  }
+  return testimony;
+}

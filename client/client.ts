@@ -1,0 +1,200 @@
+/** Everything that a holder asks of one network. It stores nothing: the wallet adds that. */
+import * as v from "valibot";
+import { sha256, stringToHex } from "viem";
+
+import type { Account } from "./accounts.ts";
+import { ChallengeError, NotAuthorisedError, UnavailableError } from "./errors.ts";
+import { Ledger } from "./ledger.ts";
+import { committeeOf, domainOf, type Network } from "./network.ts";
+import { Parties, type Mined } from "./parties.ts";
+import { factorsLeftBy, KEY, PHRASE, REFUSALS, requireAllowed, SCOPE_VERIFY } from "./protocol/consent.ts";
+import { checkDealt, Dealt, enrollmentId } from "./protocol/manifest.ts";
+import type { Domain, Fields, Struct, Values } from "./protocol/signing.ts";
+import { Appoint, Attempt, Deal, Enroll, Erase, Grant, Revoke } from "./protocol/structs.ts";
+import { Decided, tally, type Verdict } from "./protocol/verdict.ts";
+import { count, hash, randomHash, type Hex } from "./protocol/wire.ts";
+import type { Terms } from "./terms.ts";
+
+/** Long enough for a transaction to be repriced, or mined again after a reorg. */
+const MESSAGE_SECONDS = 1800;
+const ATTEMPT_SECONDS = 420;
+
+export interface Challenge {
+  id: Hex;
+  /** Digits, separated by spaces. */
+  phrase: string;
+  language: string;
+  expiry: number;
+}
+
+/** The body of a verifier's `POST /v1/verifications`. */
+export interface VerificationRequest {
+  attempt: Attempt;
+  holder_signature: Hex | null;
+  challenged: boolean;
+  audio: string;
+  channel: number | null;
+}
+
+/** An attempt, but for its action. */
+export interface Speech {
+  account(): Promise<Account>;
+  enrollment: Hex;
+  verifier: Hex;
+  challenge: Hex | null;
+  audio: string;
+  channel: number | null;
+}
+
+const Challenge = v.object({ id: hash, phrase: v.string(), language: v.string(), expiry: count });
+
+export class Client {
+  readonly domain: Domain;
+  readonly ledger: Ledger;
+  readonly parties: Parties;
+
+  constructor(readonly network: Network) {
+    this.domain = domainOf(network);
+    this.ledger = new Ledger(network.rpc, network.chain_id, network.contracts);
+    this.parties = new Parties(network);
+  }
+
+  async signed<F extends Fields>(account: Account, struct: Struct<F>, message: Values<F>) {
+    return { message, signature: await account.sign(struct.typedData(message, this.domain)) };
+  }
+
+  async deadline(): Promise<number> {
+    return (await this.ledger.now()) + MESSAGE_SECONDS;
+  }
+
+  /** Ask before dealing what the contract would otherwise refuse only after the enrollment is anchored. */
+  async requireGrantable(verifier: Hex, terms: Terms): Promise<void> {
+    const { active, allows } = await this.ledger.verifier(verifier, terms.waivers);
+    if (!active) throw new NotAuthorisedError(REFUSALS.VERIFIER_SUSPENDED);
+    if (!allows) throw new NotAuthorisedError("this service does not allow that waiver, or both at once");
+    if (terms.strictness) await this.ledger.requireThreshold(this.network.model.id, terms.strictness);
+  }
+
+  /** Have a verifier hear the speech and deal the fragments, then check all that it hands over. */
+  async deal(account: Account, dealer: Hex, audio: string[], channel: number | null): Promise<Dealt> {
+    const committee = this.network.committees.at(-1)!;
+    const { message: deal, signature } = await this.signed(account, Deal, {
+      holder: account.address,
+      nonce: randomHash(),
+      model: this.network.model.id,
+      committee: committee.id,
+      dealer,
+      deadline: await this.deadline(),
+    });
+    const dealt = await this.parties.verifier(dealer).call("/v1/deals", Dealt, { deal, signature, audio, channel });
+    await checkDealt(dealt, deal, committee, this.domain);
+    return dealt;
+  }
+
+  /** Sign the manifest, file it with every keeper, and only then put it on chain. */
+  async anchor(account: Account, dealt: Dealt, expiry: number): Promise<Mined> {
+    const { dealer, ...deal } = dealt.manifest.deal;
+    const manifest = stringToHex(JSON.stringify(dealt.manifest));
+    const enroll = await this.signed(account, Enroll, { ...deal, manifest: sha256(manifest), expiry });
+    const filing = (place: number) => ({
+      enroll,
+      manifest,
+      neighbour: dealt.ciphertexts[place + 1] ?? dealt.ciphertexts[0],
+    });
+    const [error] = await this.parties.tellKeepers(committeeOf(this.network, deal.committee), "/v1/manifests", filing);
+    if (error instanceof UnavailableError) throw new UnavailableError(`enrolling needs every keeper: ${error.message}`);
+    if (error) throw error;
+    const id = enrollmentId(deal.holder, deal.nonce);
+    const done = async () => (await this.ledger.enrollment(id)).manifest === enroll.message.manifest;
+    return this.parties.relay(dealer, "enroll", enroll, done);
+  }
+
+  /** With `speech`, a check under the present consent lets the grant weaken it. */
+  async grant(account: Account, enrollment: Hex, verifier: Hex, terms: Terms, expiry: number, speech?: Speech) {
+    const nextNonce = async () => (await this.ledger.consent(enrollment, verifier)).nonce;
+    const message = {
+      enrollment,
+      verifier,
+      scope: SCOPE_VERIFY,
+      waivers: terms.waivers,
+      strictness: terms.strictness,
+      hourly_limit: terms.hourlyLimit,
+      expiry,
+      nonce: await nextNonce(),
+      deadline: await this.deadline(),
+    };
+    const voice = speech ? await this.attempt(speech, Grant.digest(message, this.domain)) : null;
+    const request = { ...(await this.signed(account, Grant, message)), voice };
+    return this.parties.relay(verifier, "grant", request, async () => (await nextNonce()) > message.nonce);
+  }
+
+  async appoint(account: Account, enrollment: Hex, guardian: Hex, relayer: Hex): Promise<Mined> {
+    const nextNonce = async () => (await this.ledger.guardianship(enrollment)).nonce;
+    const message = { enrollment, guardian, nonce: await nextNonce(), deadline: await this.deadline() };
+    const request = await this.signed(account, Appoint, message);
+    return this.parties.relay(relayer, "appoint", request, async () => (await nextNonce()) > message.nonce);
+  }
+
+  challenge(enrollment: Hex, verifier: Hex, language: string): Promise<Challenge> {
+    return this.parties.verifier(verifier).call("/v1/challenges", Challenge, { enrollment, language });
+  }
+
+  /** The factors that the consent needs and the chain's time, or the reason why it is not live. */
+  async required(enrollment: Hex, verifier: Hex): Promise<{ factors: number; time: number }> {
+    const { status, waivers, time } = await this.ledger.access(enrollment, verifier);
+    requireAllowed(status);
+    return { factors: factorsLeftBy(waivers), time };
+  }
+
+  /** No audio leaves unless the consent is live. The key is unlocked only if the consent needs it. */
+  async attempt(speech: Speech, action: Hex): Promise<VerificationRequest> {
+    const { enrollment, verifier, challenge, audio, channel } = speech;
+    const { factors, time } = await this.required(enrollment, verifier);
+    if (!challenge && factors & PHRASE) {
+      throw new ChallengeError("this consent needs a spoken phrase; get a challenge, and pass it");
+    }
+    const attempt = { enrollment, verifier, action, nonce: challenge ?? randomHash(), expiry: time + ATTEMPT_SECONDS };
+    const signed = factors & KEY ? await this.signed(await speech.account(), Attempt, attempt) : null;
+    return { attempt, holder_signature: signed?.signature ?? null, challenged: challenge !== null, audio, channel };
+  }
+
+  async verify(request: VerificationRequest): Promise<Verdict> {
+    const { attempt } = request;
+    const committee = await this.#committee(attempt.enrollment);
+    const { decisions } = await this.parties.verifier(attempt.verifier).call("/v1/verifications", Decided, request);
+    return tally(attempt, decisions, committee, this.domain);
+  }
+
+  /** As the holder or the guardian. Null means that it was revoked already. */
+  async revoke(account: Account, enrollment: Hex, verifier: Hex): Promise<Mined | null> {
+    const consent = () => this.ledger.consent(enrollment, verifier);
+    const { nonce, revoked } = await consent();
+    if (nonce === 0) throw new NotAuthorisedError("this service was never granted a consent");
+    if (revoked) return null;
+    const message = { enrollment, verifier, nonce, deadline: await this.deadline() };
+    const request = { ...(await this.signed(account, Revoke, message)), signer: account.address };
+    await this.#tellKeepers(enrollment, "/v1/revocations", request);
+    return this.parties.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
+  }
+
+  /** As the holder or the guardian. Null means that it was erased already. */
+  async erase(account: Account, enrollment: Hex, relayer: Hex): Promise<Mined | null> {
+    const erased = async () => (await this.ledger.enrollment(enrollment)).erased;
+    if (await erased()) return null;
+    const message = { enrollment, deadline: await this.deadline() };
+    const request = { ...(await this.signed(account, Erase, message)), signer: account.address };
+    await this.#tellKeepers(enrollment, "/v1/erasures", request);
+    const mined = await this.parties.relayAnywhere(relayer, "erase", request, erased);
+    await this.#tellKeepers(enrollment, "/v1/erasures", request); // Where blocks are final at once, keys go now.
+    return mined;
+  }
+
+  async #committee(enrollment: Hex) {
+    return committeeOf(this.network, (await this.ledger.enrollment(enrollment)).committee);
+  }
+
+  /** Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain. */
+  async #tellKeepers(enrollment: Hex, path: string, request: object): Promise<void> {
+    await this.parties.tellKeepers(await this.#committee(enrollment), path, () => request);
+  }
+}

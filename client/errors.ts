@@ -1,0 +1,56 @@
+/** The base of every Voxseal error. Each message says what to do next. A rejected voice is never an error. */
+export class VoxsealError extends Error {
+  /** The error's name on the wire. */
+  readonly kind: string = "unavailable";
+}
+
+/** Something that the caller supplied cannot be used. Nothing was changed. */
+export class InputError extends VoxsealError {
+  override readonly kind: string = "input";
+}
+
+/** A recording cannot be used. It produced no score and cost no attempt. */
+export class AudioError extends InputError {
+  override readonly kind = "audio";
+}
+
+/** The phrase is unknown, used or expired. Asking for another costs nothing. */
+export class ChallengeError extends InputError {
+  override readonly kind = "challenge";
+}
+
+/** A request is past the size limit. */
+export class TooLargeError extends InputError {
+  override readonly kind = "too-large";
+}
+
+/** The request is understood and refused: no consent, erased, locked or wrongly signed. */
+export class NotAuthorisedError extends VoxsealError {
+  override readonly kind = "not-authorised";
+}
+
+/** A service or a device cannot be reached. Trying again later may work. */
+export class UnavailableError extends VoxsealError {}
+
+/** This client has used its allowance for now. */
+export class TooManyRequestsError extends UnavailableError {
+  override readonly kind = "too-many-requests";
+}
+
+const KINDS = [AudioError, ChallengeError, TooLargeError, InputError, NotAuthorisedError, TooManyRequestsError];
+
+/** The error that another party named. Its words are cut short, and unable to drive a terminal. */
+export function errorOf(kind: string, words: string): VoxsealError {
+  const message = words.slice(0, 400).replace(/\p{C}/gu, "");
+  return KINDS.map((Kind) => new Kind(message)).find((e) => e.kind === kind) ?? new UnavailableError(message);
+}
+
+/** The result, or the Voxseal error in its place. Any other error is a bug, and is thrown. */
+export async function settled<T>(work: Promise<T>): Promise<T | VoxsealError> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof VoxsealError) return error;
+    throw error;
+  }
+}

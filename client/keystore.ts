@@ -1,0 +1,108 @@
+/** What a wallet keeps: one seed, and which enrollments each name has had. */
+import * as v from "valibot";
+import { bytesToHex, bytesToString, hexToBytes, stringToBytes } from "viem";
+
+import { InputError } from "./errors.ts";
+import { Lockbox } from "./lockbox.ts";
+import { address, blob, count, hash, parseJson, randomHash } from "./protocol/wire.ts";
+
+/**
+ * Where the wallet keeps one string, which holds its secret seed. `localStorage` fits. So does anything that
+ * encrypts, or answers asynchronously.
+ */
+export interface WalletStorage {
+  getItem(key: string): string | null | undefined | Promise<string | null | undefined>;
+  setItem(key: string, value: string): unknown;
+}
+
+const ITEM = "voxseal.wallet";
+
+/** One enrollment. Erased ones stay, so that their receipts can still be read. */
+const Entry = v.looseObject({
+  name: v.string(),
+  chain_id: count,
+  contract: address,
+  enrollment: hash,
+  holder: address,
+  /** What the holder's key is derived from, or null for an Ethereum wallet's own account. */
+  key_label: v.nullable(v.string()),
+  /** Every verifier ever granted a consent. The first is the one enrolled with. */
+  services: v.tupleWithRest([address], address),
+  witnessed: v.boolean(),
+  /** Until then, enrolling may have been interrupted, and whatever reached the chain is erased next time. */
+  complete: v.boolean(),
+});
+export type Entry = v.InferOutput<typeof Entry>;
+
+const Contents = v.object({
+  version: v.literal(1),
+  seed: v.nullable(blob),
+  records: v.array(Entry),
+  /** Whether a key from the seed may be known to anyone. Until then, a backup's seed may replace it. */
+  relied_on: v.optional(v.boolean()),
+});
+type Contents = v.InferOutput<typeof Contents>;
+
+export class Keystore {
+  #edits: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly storage: WalletStorage) {}
+
+  async read(): Promise<Contents> {
+    const text = await this.storage.getItem(ITEM);
+    return text == null ? { version: 1, seed: null, records: [] } : parseJson(Contents, text, "the stored wallet");
+  }
+
+  async seed(): Promise<Uint8Array> {
+    return hexToBytes((await this.read()).seed ?? (await this.#edit((contents) => (contents.seed ??= randomHash()))));
+  }
+
+  async save(entry: Entry): Promise<void> {
+    await this.#edit(({ records }) => {
+      const place = records.findIndex(({ enrollment }) => enrollment === entry.enrollment);
+      records[place < 0 ? records.length : place] = entry;
+    });
+  }
+
+  /** Before a key from the seed is put to use. */
+  async relyOnSeed(): Promise<void> {
+    await this.#edit((contents) => (contents.relied_on = true));
+  }
+
+  async backUp(passphrase: string): Promise<Uint8Array> {
+    const [box, contents] = [new Lockbox(passphrase), await this.read()];
+    if (!contents.seed && !contents.records.length) throw new InputError("there is no wallet to back up; enroll first");
+    const seed = contents.seed && bytesToHex(await box.write("wallet", hexToBytes(contents.seed)));
+    return box.write("wallet backup", stringToBytes(JSON.stringify({ version: 1, seed, records: contents.records })));
+  }
+
+  async restore(backup: Uint8Array, passphrase: string): Promise<number> {
+    const box = new Lockbox(passphrase);
+    const saved = parseJson(Contents, bytesToString(await box.read("wallet backup", backup)), "the backup");
+    const seed = saved.seed && bytesToHex(await box.read("wallet", hexToBytes(saved.seed)));
+    return this.#edit((contents) => {
+      if (seed && seed !== contents.seed && contents.relied_on) {
+        throw new InputError(
+          "this storage has another wallet; restore into an empty one, such as a new browser profile",
+        );
+      }
+      const known = new Set(contents.records.map((entry) => entry.enrollment));
+      const added = saved.records.filter((entry) => !known.has(entry.enrollment));
+      if (seed) Object.assign(contents, { seed, relied_on: true });
+      contents.records.unshift(...added);
+      return added.length;
+    });
+  }
+
+  /** One at a time, each on what is stored now, so that no edit undoes another. */
+  #edit<T>(change: (contents: Contents) => T): Promise<T> {
+    const edit = this.#edits.then(async () => {
+      const contents = await this.read();
+      const result = change(contents);
+      await this.storage.setItem(ITEM, JSON.stringify(contents));
+      return result;
+    });
+    this.#edits = edit.catch(() => {}); // Its own caller hears of a failure.
+    return edit;
+  }
+}

@@ -1,0 +1,140 @@
+/** What the contracts say, read through any Ethereum node. */
+import * as v from "valibot";
+import { decodeFunctionResult, encodeFunctionData, parseAbi } from "viem";
+import type { ContractFunctionArgs, ContractFunctionName, ContractFunctionReturnType } from "viem";
+
+import { errorOf, InputError, UnavailableError } from "./errors.ts";
+import type { Contracts } from "./network.ts";
+import { SCOPE_VERIFY } from "./protocol/consent.ts";
+import { blob, type Hex, type Schema } from "./protocol/wire.ts";
+import { Remote } from "./remote.ts";
+
+const ABI = parseAbi([
+  "struct Access { uint8 status; uint40 time; address holder; uint16 committee; bytes32 manifest; bytes32 model; uint16 threshold; uint8 waivers; }",
+  "struct Committee { uint8 degree; bool closed; address[] keepers; }",
+  "struct Consent { uint8 scope; uint8 waivers; uint8 strictness; uint16 hourlyLimit; uint40 expiry; uint32 nonce; bool revoked; }",
+  "struct Enrollment { address holder; uint40 expiry; uint16 committee; uint32 model; bool erased; bytes32 manifest; }",
+  "struct Guardianship { address guardian; uint32 nonce; }",
+  "struct Head { uint32 epoch; uint64 size; uint40 time; bytes32 root; }",
+  "function NODES() view returns (address)",
+  "function accessTo(bytes32, address, uint8) view returns (Access)",
+  "function committeeAt(uint16) view returns (Committee)",
+  "function consentOf(bytes32, address) view returns (Consent)",
+  "function enrollmentAt(bytes32) view returns (Enrollment)",
+  "function guardianshipOf(bytes32) view returns (Guardianship)",
+  "function headCount(address) view returns (uint256)",
+  "function headsOf(address, uint256, uint256) view returns (Head[])",
+  "function numberOf(bytes32) view returns (uint32)",
+  "function thresholdOf(uint32, uint8) view returns (bytes32, uint16)",
+  "function verifierAccepts(address, uint8) view returns (bool, bool)",
+]);
+type Abi = typeof ABI;
+
+const quantity = v.pipe(v.string(), v.regex(/^0x[0-9a-f]+$/i), v.transform(Number));
+const Refusal = v.object({ error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }) });
+const lower = (address: Hex) => address.toLowerCase() as Hex;
+
+export class Ledger {
+  readonly #node: Remote;
+  readonly #chainId: number;
+  #onThatChain = false;
+
+  constructor(
+    rpc: string,
+    chainId: number,
+    readonly contracts: Contracts,
+  ) {
+    this.#node = new Remote(rpc, "the Ethereum node", 15);
+    this.#chainId = chainId;
+  }
+
+  /** The chain's time. Deadlines are counted from it, so a device whose clock is wrong still works. */
+  async now(): Promise<number> {
+    return (await this.#ask("eth_getBlockByNumber", ["latest", false], v.object({ timestamp: quantity }))).timestamp;
+  }
+
+  access(enrollment: Hex, verifier: Hex) {
+    return this.#read("identities", "accessTo", [enrollment, verifier, SCOPE_VERIFY]);
+  }
+
+  enrollment(enrollment: Hex) {
+    return this.#read("identities", "enrollmentAt", [enrollment]);
+  }
+
+  consent(enrollment: Hex, verifier: Hex) {
+    return this.#read("identities", "consentOf", [enrollment, verifier]);
+  }
+
+  async guardianship(enrollment: Hex) {
+    const { guardian, nonce } = await this.#read("identities", "guardianshipOf", [enrollment]);
+    return { guardian: lower(guardian), nonce };
+  }
+
+  async committee(number: number) {
+    const { degree, keepers } = await this.#read("nodes", "committeeAt", [number]);
+    return { degree, keepers: keepers.map(lower) };
+  }
+
+  async verifier(address: Hex, waivers: number) {
+    const [active, allows] = await this.#read("nodes", "verifierAccepts", [address, waivers]);
+    return { active, allows };
+  }
+
+  async requireThreshold(model: Hex, strictness: number): Promise<void> {
+    const refusal = new InputError("the model has no threshold that strict; choose a lower strictness");
+    await this.#read("models", "thresholdOf", [await this.#read("models", "numberOf", [model]), strictness], refusal);
+  }
+
+  async belongsTogether(): Promise<boolean> {
+    return lower(await this.#read("identities", "NODES", [])) === this.contracts.nodes;
+  }
+
+  async headCount(keeper: Hex): Promise<number> {
+    return Number(await this.#read("anchors", "headCount", [keeper]));
+  }
+
+  async heads(keeper: Hex, start: number, limit: number) {
+    const heads = await this.#read("anchors", "headsOf", [keeper, BigInt(start), BigInt(limit)]);
+    return heads.map((head) => ({ ...head, size: Number(head.size) }));
+  }
+
+  async #read<Name extends ContractFunctionName<Abi>>(
+    contract: keyof Contracts,
+    functionName: Name,
+    args: ContractFunctionArgs<Abi, "view", Name>,
+    reverted?: Error,
+  ): Promise<ContractFunctionReturnType<Abi, "view", Name>> {
+    const [to, call] = [this.contracts[contract], { abi: ABI as readonly unknown[], functionName, args }];
+    const data = await this.#ask(
+      "eth_call",
+      [{ to, data: encodeFunctionData(call as never) }, "latest"],
+      blob,
+      reverted,
+    );
+    try {
+      return decodeFunctionResult({ ...call, data } as never) as never;
+    } catch (cause) {
+      throw new UnavailableError(`no ${contract} contract at ${to}; check the network file`, { cause });
+    }
+  }
+
+  /** A node that serves any other chain is refused before it is believed. */
+  async #ask<T>(method: string, params: unknown[], result: Schema<T>, reverted?: Error): Promise<T> {
+    if (!this.#onThatChain && method !== "eth_chainId") {
+      const served = await this.#ask("eth_chainId", [], quantity);
+      this.#onThatChain = served === this.#chainId;
+      if (!this.#onThatChain)
+        throw new UnavailableError(`the Ethereum node serves chain ${served}, not ${this.#chainId}`);
+    }
+    const reply = await this.#node.call("", v.union([Refusal, v.object({ result })]), {
+      jsonrpc: "2.0",
+      id: 1,
+      method,
+      params,
+    });
+    if (!("error" in reply)) return reply.result as T;
+    // EIP-1474 gives execution errors code 3, though some nodes use another with the same data.
+    if (reverted && (reply.error.code === 3 || v.is(blob, reply.error.data))) throw reverted;
+    throw errorOf("unavailable", `the Ethereum node refused ${method}: ${reply.error.message}`);
+  }
+}

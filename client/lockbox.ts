@@ -1,0 +1,75 @@
+/** Encrypting under a passphrase, in the format of the Python wallet's backups. */
+import { argon2idAsync } from "@noble/hashes/argon2";
+import { hkdf } from "@noble/hashes/hkdf";
+import { sha256 } from "@noble/hashes/sha2";
+import { bytesToHex, bytesToNumber, concatBytes, numberToBytes, stringToBytes } from "viem";
+
+import { InputError, NotAuthorisedError } from "./errors.ts";
+import { randomBytes } from "./protocol/wire.ts";
+
+const SALT_LENGTH = 16;
+const NONCE_LENGTH = 12;
+
+const bind = (context: string) => Uint8Array.from(stringToBytes(`voxseal/1 ${context}`));
+const header = (kind: string) => stringToBytes(`voxseal ${kind} 1\n`);
+const cipher = (iv: BufferSource, context: string) => ({ name: "AES-GCM", iv, additionalData: bind(context) });
+
+export const derive = (secret: Uint8Array, purpose: string) => hkdf(sha256, secret, undefined, bind(purpose), 32);
+
+/** Stretching takes seconds, so the boxes written by one Lockbox share a salt. Each is bound to its kind. */
+export class Lockbox {
+  readonly #passphrase: string;
+  readonly #salt = randomBytes(SALT_LENGTH);
+  readonly #keys = new Map<string, CryptoKey>();
+
+  constructor(passphrase: string) {
+    if (!passphrase) throw new InputError("the passphrase is empty; choose one");
+    this.#passphrase = passphrase.normalize("NFKC"); // Keyboards compose accents differently.
+  }
+
+  /** A header line, a salt, then numbered chunks that end with an empty one, so that a cut shows. */
+  async write(kind: string, content: Uint8Array): Promise<Uint8Array> {
+    const key = await this.#stretch(this.#salt);
+    const parts = [header(kind), this.#salt];
+    for (const [number, chunk] of [Uint8Array.from(content), new Uint8Array()].entries()) {
+      const nonce = randomBytes(NONCE_LENGTH);
+      const sealed = new Uint8Array(await crypto.subtle.encrypt(cipher(nonce, `${kind} ${number}`), key, chunk));
+      parts.push(numberToBytes(NONCE_LENGTH + sealed.length, { size: 4 }), nonce, sealed);
+    }
+    return concatBytes(parts);
+  }
+
+  async read(kind: string, box: Uint8Array): Promise<Uint8Array> {
+    let offset = 0;
+    const take = (length: number) => Uint8Array.from(box.subarray(offset, (offset += length)));
+    const [start, salt] = [take(header(kind).length), take(SALT_LENGTH)];
+    if (bytesToHex(start) !== bytesToHex(header(kind)) || salt.length !== SALT_LENGTH) {
+      throw new InputError(`this is not a ${kind} that this version of Voxseal can read`);
+    }
+    const key = await this.#stretch(salt);
+    const damaged = new InputError(`this ${kind} is damaged or cut short; use another copy`);
+    const chunks: Uint8Array[] = [];
+    while (chunks.at(-1)?.length !== 0) {
+      const sealed = take(offset < box.length ? bytesToNumber(take(4)) : 0);
+      if (offset > box.length) throw damaged;
+      const chunk = await crypto.subtle
+        .decrypt(cipher(sealed.slice(0, NONCE_LENGTH), `${kind} ${chunks.length}`), key, sealed.slice(NONCE_LENGTH))
+        .catch(() => {
+          throw chunks.length ? damaged : new NotAuthorisedError(`the passphrase does not open this ${kind}`);
+        });
+      chunks.push(new Uint8Array(chunk));
+    }
+    return concatBytes(chunks);
+  }
+
+  /** Argon2id with RFC 9106's second recommended parameters. */
+  async #stretch(salt: Uint8Array): Promise<CryptoKey> {
+    let key = this.#keys.get(bytesToHex(salt));
+    if (!key) {
+      const raw = await argon2idAsync(this.#passphrase, salt, { t: 3, p: 4, m: 64 * 1024, dkLen: 32 });
+      key = await crypto.subtle.importKey("raw", Uint8Array.from(raw), "AES-GCM", false, ["encrypt", "decrypt"]);
+      this.#keys.set(bytesToHex(salt), key);
+    }
+    return key;
+  }
+}

@@ -1,0 +1,116 @@
+/** The network file: all that a wallet must trust in order to join. */
+import * as v from "valibot";
+
+import { InputError, UnavailableError } from "./errors.ts";
+import type { Domain } from "./protocol/signing.ts";
+import { address, between, blob, count, hash, label, parse, uint, type Hex, type Schema } from "./protocol/wire.ts";
+import { Remote } from "./remote.ts";
+
+export interface Committee {
+  id: number;
+  /** How many keepers may fail, lie or collude. */
+  degree: number;
+  members: { address: Hex; keys: Hex }[];
+}
+
+export interface VerifierCard {
+  address: Hex;
+  url: string;
+  name: string;
+  /** Bit `w` is set when the service accepts consents whose waivers are exactly `w`. */
+  allowances: number;
+}
+
+export interface Contracts {
+  nodes: Hex;
+  models: Hex;
+  identities: Hex;
+  anchors: Hex;
+}
+
+/** The parts of the network file that a wallet uses. */
+export interface Network {
+  version: 1;
+  chain_id: number;
+  rpc: string;
+  contracts: Contracts;
+  model: { id: Hex; name: string };
+  /** New enrollments go to the last. */
+  committees: Committee[];
+  keepers: Partial<Record<Hex, string>>;
+  verifiers: VerifierCard[];
+}
+
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+function isPrivate(text: string): boolean {
+  const { protocol, hostname } = new URL(text);
+  return protocol === "https:" || (protocol === "http:" && LOOPBACK.test(hostname));
+}
+
+const URL_ADVICE = "expected an https address; plain HTTP is allowed only on loopback";
+export const url = v.pipe(
+  v.string(URL_ADVICE),
+  v.check((text) => URL.canParse(text) && isPrivate(text), URL_ADVICE),
+  v.transform((text) => text.replace(/\/+$/, "")),
+);
+
+const committee = v.pipe(
+  v.object({ id: uint(16), degree: between(1, 3), members: v.array(v.object({ address, keys: blob })) }),
+  v.check(
+    ({ degree, members }) =>
+      members.length > 4 * degree && new Set(members.map((m) => m.address)).size === members.length,
+    "degree t needs at least 4t+1 different keepers",
+  ),
+);
+
+/** Loose, so that exported receipts name every contract that the network file does. */
+export const ContractsFile = v.looseObject({ nodes: address, models: address, identities: address, anchors: address });
+
+export const NetworkFile: Schema<Network> = v.pipe(
+  v.object({
+    version: v.literal(1),
+    chain_id: count,
+    rpc: url,
+    contracts: ContractsFile,
+    model: v.object({ id: hash, name: v.string() }),
+    committees: v.pipe(v.array(committee), v.minLength(1)),
+    keepers: v.record(address, url),
+    verifiers: v.pipe(v.array(v.object({ address, url, name: label, allowances: uint(8) })), v.minLength(1)),
+  }),
+  v.check(
+    ({ committees, keepers }) => committees.every(({ members }) => members.every((m) => m.address in keepers)),
+    "every committee member needs an address under `keepers`",
+  ),
+);
+
+/**
+ * The network file that a verifier uses. This trusts that verifier to name honest keepers, as its own web
+ * page must anyway. A wallet that serves many services should ship the file instead.
+ */
+export async function fetchNetwork(verifierUrl: string): Promise<Network> {
+  return new Remote(parse(url, verifierUrl, "the verifier's address"), "the verifier", 15).call(
+    "/v1/network",
+    NetworkFile,
+  );
+}
+
+export const domainOf = (file: Pick<Network, "chain_id" | "contracts">): Domain => ({
+  chainId: file.chain_id,
+  contract: file.contracts.identities,
+});
+
+export function committeeOf(network: Network, number: number): Committee {
+  const found = network.committees.find(({ id }) => id === number);
+  if (!found) throw new UnavailableError(`the network file does not list committee ${number}; get the current file`);
+  return found;
+}
+
+/** A verifier by its name or address. With neither, the network's only one. */
+export function serviceOf({ verifiers }: Network, name?: string): VerifierCard {
+  const [found, another] = verifiers.filter(
+    (card) => !name || name === card.name || name.toLowerCase() === card.address,
+  );
+  if (found && !another) return found;
+  throw new InputError(`choose one of this network's services: ${verifiers.map((card) => card.name).join(", ")}`);
+}

@@ -1,0 +1,53 @@
+/** A verdict is rebuilt from the keepers' signatures, never taken on the verifier's word. */
+import * as v from "valibot";
+
+import { UnavailableError } from "../errors.ts";
+import type { Committee } from "../network.ts";
+import { factorNames } from "./consent.ts";
+import type { Domain } from "./signing.ts";
+import { Attempt, Decision } from "./structs.ts";
+import { blob, same, type Hex } from "./wire.ts";
+
+export const OUTCOMES = ["unfinished", "accepted", "rejected", "wrong phrase", "replay", "aborted"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+const MAX_KEEPERS = 13;
+
+export interface SignedDecision {
+  decision: Decision;
+  signature: Hex;
+}
+
+/** The result of a verification. Like any object it is truthy, so test `accepted`. */
+export interface Verdict {
+  accepted: boolean;
+  outcome: Outcome;
+  /** What was checked: "key", "voice" and "phrase". */
+  factors: string[];
+  attempt: Attempt;
+  /** One from each keeper of the committee that signed this outcome. */
+  decisions: SignedDecision[];
+}
+
+export const Decided = v.object({
+  decisions: v.pipe(v.array(v.object({ decision: Decision.schema, signature: blob })), v.maxLength(MAX_KEEPERS)),
+});
+
+/** The outcome that 2t+1 different keepers of the enrollment's committee signed for this attempt. */
+export async function tally(
+  attempt: Attempt,
+  signed: SignedDecision[],
+  committee: Committee,
+  domain: Domain,
+): Promise<Verdict> {
+  const digest = Attempt.digest(attempt, domain);
+  const signers = await Promise.all(signed.map((vote) => Decision.signer(vote.decision, vote.signature, domain)));
+  const votes = committee.members.flatMap((member) => signed[signers.indexOf(member.address)] ?? []);
+  for (const { decision } of votes) {
+    const decisions = votes.filter((vote) => same(vote.decision, decision));
+    const outcome = OUTCOMES[decision.outcome];
+    if (outcome && decision.attempt === digest && decisions.length > 2 * committee.degree) {
+      return { accepted: outcome === "accepted", outcome, factors: factorNames(decision.factors), attempt, decisions };
+    }
+  }
+  throw new UnavailableError("the verifier's result does not carry enough keepers' signatures");
+}

@@ -1,0 +1,54 @@
+/** Calling another party over HTTP. Whatever goes wrong comes back as one of Voxseal's own errors. */
+import * as v from "valibot";
+
+import { errorOf, UnavailableError } from "./errors.ts";
+import type { Schema } from "./protocol/wire.ts";
+
+const MAX_REPLY_BYTES = 32 * 2 ** 20;
+const Problem = v.pipe(v.string(), v.parseJson(), v.object({ error: v.string(), message: v.string() }));
+
+/** One party at one address. Errors use its name, as an address may hold an API key. */
+export class Remote {
+  constructor(
+    private readonly url: string,
+    private readonly name: string,
+    private readonly seconds: number,
+  ) {}
+
+  /** POST a message, or GET without one. */
+  async call<Reply>(path: string, reply: Schema<Reply>, message?: object): Promise<Reply> {
+    const [status, body] = await this.#send(path, message).catch((cause: unknown) => {
+      throw new UnavailableError(`cannot reach ${this.name}; try again`, { cause });
+    });
+    if (status === 200) {
+      const result = v.safeParse(v.pipe(v.string(), v.parseJson(), reply), body);
+      if (result.success) return result.output;
+    } else {
+      const problem = v.safeParse(Problem, body);
+      if (problem.success) throw errorOf(problem.output.error, problem.output.message);
+    }
+    throw new UnavailableError(`${this.name} sent an unreadable reply (HTTP ${status})`);
+  }
+
+  async #send(path: string, message?: object): Promise<[number, string]> {
+    const response = await fetch(this.url + path, {
+      ...(message && {
+        method: "POST",
+        headers: { "content-type": "application/json" },
+        body: JSON.stringify(message),
+      }),
+      credentials: "omit",
+      redirect: "error", // Audio goes to the address in the network file, and nowhere else.
+      referrerPolicy: "no-referrer",
+      signal: AbortSignal.timeout(this.seconds * 1000),
+    });
+    let length = 0;
+    const limit = new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, stream) {
+        if ((length += chunk.length) > MAX_REPLY_BYTES) throw new RangeError("the reply is too large");
+        stream.enqueue(chunk);
+      },
+    });
+    return [response.status, await new Response(response.body?.pipeThrough(limit)).text()];
+  }
+}

@@ -1,0 +1,46 @@
+/** The terms of a consent, as a holder chooses them. */
+import * as v from "valibot";
+
+import { InputError } from "./errors.ts";
+import { KEY, PHRASE } from "./protocol/consent.ts";
+import { between, parse } from "./protocol/wire.ts";
+
+/** What is left out stays as it was. A first consent needs key, voice and phrase. */
+export interface TermOptions {
+  /** Waive the phrase. */
+  freeSpeech?: boolean;
+  /** Waive the key. */
+  voiceOnly?: boolean;
+  /** From 0, the model's default threshold, to 3. */
+  strictness?: number;
+  /** Attempts an hour, from 1 to 300. At first, 20. */
+  hourlyLimit?: number;
+}
+
+export interface Terms {
+  waivers: number;
+  strictness: number;
+  hourlyLimit: number;
+}
+
+export const FIRST_TERMS: Terms = { waivers: 0, strictness: 0, hourlyLimit: 20 };
+const DAY = 86_400;
+const flag = v.boolean("expected true or false");
+const Options = v.partial(
+  v.object({ freeSpeech: flag, voiceOnly: flag, strictness: between(0, 3), hourlyLimit: between(1, 300) }),
+);
+
+export function changed(terms: Terms, options: TermOptions): Terms {
+  const chosen = parse(Options, options, "the consent");
+  const waiver = (factor: number, waived?: boolean) => ((waived ?? terms.waivers & factor) ? factor : 0);
+  return {
+    waivers: waiver(PHRASE, chosen.freeSpeech) | waiver(KEY, chosen.voiceOnly),
+    strictness: chosen.strictness ?? terms.strictness,
+    hourlyLimit: chosen.hourlyLimit ?? terms.hourlyLimit,
+  };
+}
+
+export function secondsIn(days: number): number {
+  if (days > 0 && days <= 5 * 365) return Math.round(days * DAY);
+  throw new InputError("the number of days must be above 0, and at most five years' worth");
+}

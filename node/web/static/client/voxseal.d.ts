@@ -1,0 +1,386 @@
+export type Hex = `0x${string}`;
+export interface Domain {
+	chainId: number;
+	/** The Identities contract. */
+	contract: Hex;
+}
+export type FieldType = "address" | "bytes32" | "string" | "uint8" | "uint16" | "uint32" | "uint40";
+/** A struct's fields in order, named as in JSON. */
+export type Fields = Readonly<Record<string, FieldType>>;
+export type Values<F extends Fields> = {
+	-readonly [K in keyof F]: F[K] extends `uint${string}` ? number : F[K] extends "string" ? string : Hex;
+};
+/** The argument of a wallet's `eth_signTypedData_v4`. */
+export type TypedData = {
+	types: Record<string, {
+		name: string;
+		type: string;
+	}[]>;
+	primaryType: string;
+	domain: Record<string, unknown>;
+	message: Record<string, unknown>;
+};
+declare class Struct<const F extends Fields> {
+	readonly name: string;
+	readonly fields: F;
+	constructor(name: string, fields: F);
+	typedData(message: Values<F>, { chainId, contract }: Domain): TypedData;
+	digest(message: Values<F>, domain: Domain): Hex;
+	/** The key that signed, accepting exactly the forms of signature that OpenZeppelin's ECDSA does. */
+	signer(message: Values<F>, signature: Hex, domain: Domain): Promise<Hex | null>;
+}
+/** An Ethereum wallet, as EIP-1193 defines it. */
+export interface Provider {
+	request(request: {
+		method: string;
+		params?: any;
+	}): Promise<unknown>;
+}
+export interface Committee {
+	id: number;
+	/** How many keepers may fail, lie or collude. */
+	degree: number;
+	members: {
+		address: Hex;
+		keys: Hex;
+	}[];
+}
+export interface VerifierCard {
+	address: Hex;
+	url: string;
+	name: string;
+	/** Bit `w` is set when the service accepts consents whose waivers are exactly `w`. */
+	allowances: number;
+}
+export interface Contracts {
+	nodes: Hex;
+	models: Hex;
+	identities: Hex;
+	anchors: Hex;
+}
+/** The parts of the network file that a wallet uses. */
+export interface Network {
+	version: 1;
+	chain_id: number;
+	rpc: string;
+	contracts: Contracts;
+	model: {
+		id: Hex;
+		name: string;
+	};
+	/** New enrollments go to the last. */
+	committees: Committee[];
+	keepers: Partial<Record<Hex, string>>;
+	verifiers: VerifierCard[];
+}
+/**
+ * The network file that a verifier uses. This trusts that verifier to name honest keepers, as its own web
+ * page must anyway. A wallet that serves many services should ship the file instead.
+ */
+export declare function fetchNetwork(verifierUrl: string): Promise<Network>;
+declare const Attempt: Struct<{
+	readonly enrollment: "bytes32";
+	readonly verifier: "address";
+	readonly action: "bytes32";
+	readonly nonce: "bytes32";
+	readonly expiry: "uint40";
+}>;
+export type Attempt = Values<typeof Attempt.fields>;
+declare const Decision: Struct<{
+	readonly attempt: "bytes32";
+	readonly check: "bytes32";
+	readonly factors: "uint8";
+	readonly outcome: "uint8";
+	readonly consent: "uint32";
+}>;
+export type Decision = Values<typeof Decision.fields>;
+declare const ReadReceipts: Struct<{
+	readonly enrollment: "bytes32";
+	readonly verifier: "address";
+	readonly since: "uint40";
+	readonly nonce: "bytes32";
+	readonly deadline: "uint40";
+}>;
+export type ReadReceipts = Values<typeof ReadReceipts.fields>;
+declare const OUTCOMES: readonly [
+	"unfinished",
+	"accepted",
+	"rejected",
+	"wrong phrase",
+	"replay",
+	"aborted"
+];
+export type Outcome = (typeof OUTCOMES)[number];
+export interface SignedDecision {
+	decision: Decision;
+	signature: Hex;
+}
+/** The result of a verification. Like any object it is truthy, so test `accepted`. */
+export interface Verdict {
+	accepted: boolean;
+	outcome: Outcome;
+	/** What was checked: "key", "voice" and "phrase". */
+	factors: string[];
+	attempt: Attempt;
+	/** One from each keeper of the committee that signed this outcome. */
+	decisions: SignedDecision[];
+}
+/** The base of every Voxseal error. Each message says what to do next. A rejected voice is never an error. */
+export declare class VoxsealError extends Error {
+	/** The error's name on the wire. */
+	readonly kind: string;
+}
+/** Something that the caller supplied cannot be used. Nothing was changed. */
+export declare class InputError extends VoxsealError {
+	readonly kind: string;
+}
+/** A recording cannot be used. It produced no score and cost no attempt. */
+export declare class AudioError extends InputError {
+	readonly kind = "audio";
+}
+/** The phrase is unknown, used or expired. Asking for another costs nothing. */
+export declare class ChallengeError extends InputError {
+	readonly kind = "challenge";
+}
+/** A request is past the size limit. */
+export declare class TooLargeError extends InputError {
+	readonly kind = "too-large";
+}
+/** The request is understood and refused: no consent, erased, locked or wrongly signed. */
+export declare class NotAuthorisedError extends VoxsealError {
+	readonly kind = "not-authorised";
+}
+/** A service or a device cannot be reached. Trying again later may work. */
+export declare class UnavailableError extends VoxsealError {
+}
+/** This client has used its allowance for now. */
+export declare class TooManyRequestsError extends UnavailableError {
+	readonly kind = "too-many-requests";
+}
+export interface Mined {
+	transaction: Hex;
+	block: number;
+	gas: number;
+}
+/** What is left out stays as it was. A first consent needs key, voice and phrase. */
+export interface TermOptions {
+	/** Waive the phrase. */
+	freeSpeech?: boolean;
+	/** Waive the key. */
+	voiceOnly?: boolean;
+	/** From 0, the model's default threshold, to 3. */
+	strictness?: number;
+	/** Attempts an hour, from 1 to 300. At first, 20. */
+	hourlyLimit?: number;
+}
+export interface Challenge {
+	id: Hex;
+	/** Digits, separated by spaces. */
+	phrase: string;
+	language: string;
+	expiry: number;
+}
+/** The body of a verifier's `POST /v1/verifications`. */
+export interface VerificationRequest {
+	attempt: Attempt;
+	holder_signature: Hex | null;
+	challenged: boolean;
+	audio: string;
+	channel: number | null;
+}
+export interface SignedPage {
+	page: string;
+	signature: Hex;
+}
+export interface Inquiry {
+	read: ReadReceipts;
+	/** From each keeper that answered. */
+	pages: Partial<Record<Hex, SignedPage[]>>;
+}
+export interface Evidence {
+	version: 1;
+	chain_id: number;
+	contracts: Contracts;
+	inquiries: Inquiry[];
+}
+/** One attempt, as the keepers agree on it. */
+export interface LoggedAttempt {
+	/** Seconds since 1970. */
+	time: number;
+	enrollment: Hex;
+	verifier: Hex;
+	attempt: Hex;
+	action: Hex;
+	factors: string[];
+	outcome: Outcome;
+	/** How many report this outcome. */
+	keepers: number;
+	/**
+	 * Proved: under the anchored heads of more keepers than may be lying. Pending: signed by that many, and not
+	 * yet anchored. Unconfirmed: reported by fewer.
+	 */
+	proof: "proved" | "pending" | "unconfirmed";
+}
+export interface Finding {
+	keeper: Hex;
+	problem: string;
+}
+interface Report$1 {
+	/** Oldest first. */
+	receipts: LoggedAttempt[];
+	/** Misbehaviour that the evidence shows. */
+	faults: Finding[];
+	notes: Finding[];
+	/** Whether enough keepers answered that every scored attempt must be listed. */
+	complete: boolean;
+	/** What the keepers signed. As JSON, it is the file that `voxseal receipts check` reads. */
+	evidence: Evidence;
+}
+/**
+ * Check a holder's exported receipts with nothing but an Ethereum node. Anyone can deploy contracts, so compare
+ * `evidence.contracts` with the network that you trust.
+ */
+export declare function checkReceipts(exported: unknown, rpc: string): Promise<Report$1>;
+/** A file's content. */
+export type Bytes = Blob | ArrayBuffer | Uint8Array;
+/**
+ * Where the wallet keeps one string, which holds its secret seed. `localStorage` fits. So does anything that
+ * encrypts, or answers asynchronously.
+ */
+export interface WalletStorage {
+	getItem(key: string): string | null | undefined | Promise<string | null | undefined>;
+	setItem(key: string, value: string): unknown;
+}
+/**
+ * - `own`: a new key from this wallet's seed.
+ * - `derived`: a new key that takes both the seed and a signature from the Ethereum wallet.
+ * - `account`: the Ethereum wallet's account itself, which links every service that it is used with.
+ */
+export type KeyKind = "own" | "derived" | "account";
+export interface EnrollingOptions {
+	/** How long the enrollment lasts. By default, two years. */
+	days?: number;
+	/** Which channel of the recordings to hear, counting from 1. */
+	channel?: number;
+	/** Told as each step begins. */
+	onStep?(step: "dealing" | "anchoring" | "consenting" | "erasing"): void;
+	/**
+	 * Awaited once the new enrollment is live, and while an earlier one is still the name's. If it throws, the
+	 * earlier one stays, and the new one is erased by the next renewal or erase.
+	 */
+	confirm?(enrollment: Hex): unknown;
+}
+/** As `Attested.Attestation`, so viem and ethers take it as an argument unchanged. */
+export interface Attestation {
+	nonce: Hex;
+	expiry: number;
+	check: Hex;
+	factors: number;
+	consent: number;
+	holderSignature: Hex;
+	keeperSignatures: Hex[];
+}
+export interface Enrollment {
+	name: string;
+	id: Hex;
+	holder: Hex;
+	key: KeyKind;
+	status: "live" | "expired" | "erased";
+	expiry: number;
+	/** Until the expiry, by the chain's clock. */
+	secondsLeft: number;
+	guardian: Hex | null;
+}
+export interface Consent {
+	service: string;
+	verifier: Hex;
+	status: "live" | "revoked" | "expired" | "erased";
+	/** What a check needs: "key", "voice" and "phrase". */
+	factors: string[];
+	strictness: number;
+	hourlyLimit: number;
+	expiry: number;
+}
+export interface ServiceOption {
+	/** A verifier's name or address. By default the one enrolled with, or the network's only one. */
+	service?: string;
+}
+export interface SpeechOptions extends ServiceOption {
+	/** The challenge whose phrase was spoken, or its id. */
+	challenge?: Challenge | Hex;
+	/** Which channel of the recording to hear, counting from 1. */
+	channel?: number;
+}
+/** A `name` is the wallet's own label for one identity. It never leaves the wallet. */
+export declare class Wallet {
+	#private;
+	/** An Ethereum wallet. It can be connected at any time. */
+	provider: Provider | undefined;
+	constructor({ network, storage, provider }: {
+		network: Network;
+		storage: WalletStorage;
+		provider?: Provider;
+	});
+	/** Enroll through a service's verifier, which hears the audio, and grant that service its consent. */
+	enroll(name: string, audio: Bytes | Bytes[], options?: ServiceOption & TermOptions & EnrollingOptions & {
+		key?: KeyKind;
+	}): Promise<Enrollment>;
+	/** Enroll again with the same key, consents and guardian, then erase the old enrollment. */
+	renew(name: string, audio: Bytes | Bytes[], options?: EnrollingOptions): Promise<Enrollment>;
+	/** Each name on this network. It reads only the storage. */
+	names(): Promise<string[]>;
+	/** The name's latest enrollment. */
+	enrollment(name: string): Promise<Enrollment>;
+	/** Read from the chain for every service, so that one granted with a stolen key shows too. */
+	consents(name: string): Promise<Consent[]>;
+	/** Before recording: refuse a consent that is not live, and unlock the key if it will be needed. */
+	needsPhrase(name: string, options?: ServiceOption): Promise<boolean>;
+	/** A phrase to speak. Pass it to `verify`. */
+	challenge(name: string, options?: ServiceOption & {
+		language?: string;
+	}): Promise<Challenge>;
+	/** Check a voice. The Keccak hash of the text `action` is signed, and is in the receipt. */
+	verify(name: string, audio: Bytes, options?: SpeechOptions & {
+		action?: string;
+	}): Promise<Verdict>;
+	/** What `verify` would send, for a service that takes it at an endpoint of its own. */
+	attempt(name: string, audio: Bytes, options?: SpeechOptions & {
+		action?: string;
+	}): Promise<VerificationRequest>;
+	/** Check a voice for exactly this `action` of this `contract`. The attestation is null unless accepted. */
+	attest(name: string, audio: Bytes, options: SpeechOptions & {
+		contract: Hex;
+		action: Hex;
+	}): Promise<Verdict & {
+		attestation: Attestation | null;
+	}>;
+	/** Sign a service's own flat EIP-712 struct with this name's key. The protocol's structs are refused. */
+	sign<const F extends Fields>(name: string, type: string, fields: F, message: Values<F>): Promise<Hex>;
+	/** Grant or change a consent. Weakening one needs `voice`, checked as now, or the service's approval. */
+	grant(name: string, options?: SpeechOptions & TermOptions & {
+		days?: number;
+		voice?: Bytes;
+	}): Promise<Mined>;
+	/** Keepers refuse the service from the moment that they are told. Null means already revoked. */
+	revoke(name: string, options?: ServiceOption): Promise<Mined | null>;
+	/** Erase every enrollment that this name has had. Its receipts stay readable. */
+	erase(name: string): Promise<Mined[]>;
+	/** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
+	appointGuardian(name: string, guardian: string | null): Promise<Mined>;
+	/** The address that this wallet guards `ward` with, one for each label. Null is the provider's account. */
+	guardianAddress(ward: string | null): Promise<Hex>;
+	revokeAsGuardian(ward: string | null, enrollment: Hex, options?: ServiceOption): Promise<Mined | null>;
+	eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<Mined | null>;
+	/** Every attempt on every enrollment that this name has had, checked against the chain. */
+	audit(name: string): Promise<Report$1>;
+	/** The seed and the names, encrypted. `voxseal wallet restore` reads it too. It takes a few seconds. */
+	backUp(passphrase: string): Promise<Uint8Array>;
+	/** Add what a backup has and this wallet lacks. Returns how many enrollments that was. */
+	restore(backup: Bytes, passphrase: string): Promise<number>;
+}
+
+export {
+	Report$1 as Report,
+};
+
+export {};

@@ -37,6 +37,8 @@ class Description(BaseModel):
     projection_sha256: Sha256
     activations_sha256: Sha256
     dimension: int = Field(gt=0, le=512)
+    product: Sha256 | None = None
+    """The licence that this pack needs, as does any pack fitted from it."""
 
 
 class Manifest(BaseModel):
@@ -73,8 +75,14 @@ class Pack:
 
     @property
     def description_hash(self) -> bytes:
-        canonical = json.dumps(self.description.model_dump(), sort_keys=True, separators=(",", ":"))
-        return hashlib.sha256(canonical.encode()).digest()
+        """A product is hashed in last, so that a contract can be shown that the description names it."""
+        product, rest = self.description.product, self.unlicensed_hash
+        return hashlib.sha256(bytes.fromhex(product) + rest).digest() if product else rest
+
+    @property
+    def unlicensed_hash(self) -> bytes:
+        described = self.description.model_dump(exclude={"product"})
+        return hashlib.sha256(json.dumps(described, sort_keys=True, separators=(",", ":")).encode()).digest()
 
     @property
     def thresholds(self) -> tuple[float, ...]:

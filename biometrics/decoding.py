@@ -137,15 +137,29 @@ def _frames(container: InputContainer, stream: av.AudioStream, big_endian: bool)
         if count > _MAX_PACKETS:
             raise AudioError("the file is cut into too many pieces; save it as WAV or FLAC")
         if padded and packet.size:
-            words = np.frombuffer(memoryview(packet), "<i4", packet.size // 4)
-            if (words & 0xFF).any():  # ALSA leaves the highest byte spare, and everything else the lowest.
-                words <<= 8
+            _align(np.frombuffer(memoryview(packet), "<i4", packet.size // 4))
         try:
             yield from codec.decode(packet)
         except av.FFmpegError:
-            damaged += 1
+            if codec.name.startswith("amr"):
+                yield _pause(codec.sample_rate)
+            else:
+                damaged += 1
     if damaged > max(1, _MAX_DAMAGE * count):
         raise AudioError("the file is damaged; copy it again, or record it again")
+
+
+def _align(words: NDArray[np.int32]) -> None:
+    """ALSA leaves the highest of the four bytes spare, and everything else the lowest."""
+    if (words & 0xFF).any() or (words.min() >= 0 and words.max() >> 16 == 0xFF):
+        words <<= 8
+
+
+def _pause(rate: int) -> av.AudioFrame:
+    """Phones fill each 20 ms of a pause with a comfort-noise packet, which FFmpeg's AMR decoders reject."""
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, rate // 50), np.float32), "fltp", "mono")
+    frame.rate = rate
+    return frame
 
 
 def _excerpt(

@@ -45,11 +45,15 @@ def record(limit_seconds: float = LIMIT_SECONDS) -> tuple[Samples, int]:
         with sounddevice.InputStream(
             rate, channels=1, dtype="float32", latency="high", callback=keep
         ) as stream:
+            # A key pressed while the program was starting must not end the recording.
+            while sys.stdin.isatty() and _enter_pressed():
+                pass
             deadline = time.monotonic() + limit_seconds + 1  # For a device that stalls.
             while stream.active and time.monotonic() < deadline:
                 if _enter_pressed():
                     time.sleep(_TAIL_SECONDS)
                     break
+                time.sleep(_POLL_SECONDS)
     except sounddevice.PortAudioError as error:
         raise UnavailableError(
             f"no microphone can be opened ({error}); connect one and choose it as the system's input, "
@@ -70,8 +74,5 @@ def _enter_pressed() -> bool:
     if sys.platform == "win32":
         import msvcrt
 
-        pressed = msvcrt.kbhit() and msvcrt.getwch() == "\r"
-    else:
-        pressed = bool(select.select([sys.stdin], [], [], 0)[0] and sys.stdin.readline())
-    time.sleep(_POLL_SECONDS)
-    return pressed
+        return msvcrt.kbhit() and msvcrt.getwch() == "\r"
+    return bool(select.select([sys.stdin], [], [], 0)[0] and sys.stdin.readline())

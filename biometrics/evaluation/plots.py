@@ -11,7 +11,7 @@ from biometrics.evaluation.results import Group
 
 _GRID = 600
 _BINS = 60
-_DET_TICKS = (0.00001, 0.0001, 0.001, 0.01, 0.05, 0.2, 0.5)
+_DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5)
 _ROC_DECADES = 5
 
 Point = tuple[float, float]
@@ -42,13 +42,9 @@ class Plot:
 
 def det(groups: Sequence[Group]) -> Plot:
     """Both errors on normal-deviate scales, where normally distributed scores give straight lines."""
-    x, y = (
-        _scale(np.vectorize(NormalDist().inv_cdf), _rarest(trials), _DET_TICKS[-1])
-        for trials in (groups[0].impostor, groups[0].genuine)
-    )
-    ticks = [
-        [tick for tick in _DET_TICKS if tick >= _rarest(t)] for t in (groups[0].impostor, groups[0].genuine)
-    ]
+    lowest = _rarest(groups[0].impostor), _rarest(groups[0].genuine)
+    x, y = (_scale(np.vectorize(NormalDist().inv_cdf), low, _DET_TICKS[-1]) for low in lowest)
+    ticks = [[low, *(tick for tick in _DET_TICKS if tick > low)] for low in lowest]
     axes = _axis("False accepts", x, ticks[0]), _axis("False rejects", y, ticks[1])
     return Plot(*axes, [_curve(group, x, y) for group in groups])
 

@@ -36,7 +36,7 @@ class Group:
         value, low, high = (
             _digits(number * scale, scale) for number in (figure.value, figure.low, figure.high)
         )
-        return value + unit, f"{low} to {high}"
+        return value + unit, f"{low}-{high}"
 
 
 @dataclass(frozen=True)
@@ -98,5 +98,7 @@ class Evaluation:
 def _digits(number: float, whole: int) -> str:
     """Enough decimals that a rare error never reads as none."""
     nearest = min(number, whole - number)
+    if not nearest:
+        return f"{number:.0f}"
     decimals = 3 if whole == 1 else 2
-    return f"{number:.{decimals + 2 * (0 < nearest < 10**-decimals)}f}"
+    return f"{number:.{decimals + 2 * (nearest < 10**-decimals)}f}"

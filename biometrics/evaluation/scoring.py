@@ -131,8 +131,8 @@ class _Run:
         ]
         if self.plan.one_session and not self.named:
             notes.append(
-                f"{self.plan.one_session:,} of {len(self.plan.enrollments):,} enrolled speakers have no second "
-                "session, so their false rejects are likely to be lower here than in use."
+                f"{self.plan.one_session:,} of {len(self.plan.enrollments):,} enrolled speakers have no "
+                "second session, so their false rejects are likely to be higher in use."
             )
         if (
             len(self.plan.enrollments) * len(self.plan.probes) > protocol.MAX_IMPOSTOR_TRIALS

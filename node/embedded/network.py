@@ -37,6 +37,7 @@ from node.serving.gate import problem_response
 from node.serving.server import Transport, serving
 from node.verifier.challenges import DrawDigits, random_digits
 from node.verifier.service import Verifier
+from node.web.policy import SecurityHeaders
 from node.verifier.wallets import any_origin
 
 KEEPERS = 5
@@ -90,6 +91,8 @@ def run_embedded(
         if not place.folder.exists():
             _create(place.folder, model, choice, clock, report)
         network = _moved(Network.read(place.network_file), url)
+        if (recorded := place.model_choice()) and recorded.adopted:
+            network = network.model_copy(update={"model": recorded.adopted})
         files.write_message(place.network_file, network)
 
         chain = stack.enter_context(closing(EmbeddedChain(place.folder / "chain.sqlite", clock)))
@@ -109,8 +112,9 @@ def run_embedded(
             *(Mount(f"/keepers/{index + 1}", embedded.switch(index)) for index in range(KEEPERS)),
             Mount("/", verifier.app),
         ]
+        secured = SecurityHeaders(Starlette(routes=routes), tls=False)  # Keepers share the web app's origin.
         # A web page could otherwise reach this port by pointing its own host name at loopback.
-        app = TrustedHostMiddleware(local_pages_only(Starlette(routes=routes)), ["127.0.0.1", "localhost"])
+        app = TrustedHostMiddleware(local_pages_only(secured), ["127.0.0.1", "localhost"])
         stack.enter_context(serving(app, listener, Transport()))
         stack.callback(verifier.rounds.drain)
         yield embedded

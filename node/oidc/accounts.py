@@ -8,17 +8,17 @@ import secrets
 from typing import Literal, NamedTuple
 
 from biometrics.errors import InputError, NotAuthorisedError
-from node.chain.ledger import Enrollment
 from node.database import Connection
 from node.network import Label
-from node.protocol.wire import Address, Hash, Message, Time
+from node.protocol.wire import Hash, Message, Time
 
 WARNING_SECONDS = 30 * 86_400
 """How long before an enrollment expires its holder is warned."""
 
 EventName = Literal[
     "created",
-    "renewed by voice",
+    "renewal approved by voice",
+    "renewed",
     "recovery code issued",
     "recovered",
     "sign-in code issued",
@@ -30,8 +30,8 @@ EventName = Literal[
 class Account(NamedTuple):
     id: str
     enrollment: Hash
-    holder: Address
     expiry: int
+    successor: Hash | None = None
 
 
 class Approval(Message):
@@ -50,27 +50,25 @@ class Event(Message):
     reason: str | None
 
 
-def of_enrollment(connection: Connection, enrollment: Hash) -> Account | None:
+def signing_in(connection: Connection, enrollment: Hash, expiry: int, now: int) -> Account:
+    """The account that this enrollment opens: its own, the one that it was made to renew, or a new one."""
     if row := connection.row("SELECT * FROM accounts WHERE enrollment = :id", id=enrollment):
         return Account(*row)
-    if _was_tied(connection, enrollment):
+    if was_tied(connection, enrollment):
         raise NotAuthorisedError("this enrollment was replaced by a newer one, and no longer signs in")
-    return None
-
-
-def of_holder(connection: Connection, holder: Address) -> list[Account]:
-    """The oldest first, so that one made later with a stolen key does not take its place."""
-    sql = (
-        "SELECT accounts.* FROM accounts JOIN account_events ON account = id AND number = 1"
-        " WHERE holder = :holder ORDER BY time LIMIT 20"
-    )
-    return [Account(*row) for row in connection.rows(sql, holder=holder)]
+    if row := connection.row("SELECT * FROM accounts WHERE successor = :id", id=enrollment):
+        record(connection, account := move(connection, Account(*row), enrollment, expiry), "renewed", now)
+        return account
+    account = Account(secrets.token_hex(16), enrollment, expiry)
+    connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :expiry, :successor)", **account._asdict())
+    record(connection, account, "created", now)
+    return account
 
 
 def find(connection: Connection, name: str) -> Account:
     """By a subject, an enrollment's id, or the account's own."""
     row = connection.row(
-        "SELECT * FROM accounts WHERE id = :name OR enrollment = :name"
+        "SELECT * FROM accounts WHERE :name IN (id, enrollment, successor)"
         " OR id = (SELECT account FROM subjects WHERE subjects.id = :name)",
         name=name.strip().lower(),
     )
@@ -81,20 +79,22 @@ def find(connection: Connection, name: str) -> Account:
     return Account(*row)
 
 
-def create(connection: Connection, enrollment: Hash, anchored: Enrollment, now: int) -> Account:
-    account = Account(secrets.token_hex(16), enrollment, anchored.holder, anchored.expiry)
-    connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :holder, :expiry)", **account._asdict())
-    record(connection, account, "created", now)
-    return account
-
-
-def move(connection: Connection, account: Account, enrollment: Hash, anchored: Enrollment) -> Account:
-    """The caller has checked the old voice or an approval, and records which. What the old one earned ends."""
-    if _was_tied(connection, enrollment):
+def name_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
+    """The account moves when the successor first signs in, so an interrupted renewal strands nobody."""
+    if was_tied(connection, enrollment):
         raise NotAuthorisedError("this enrollment already belongs to an account; make a new one")
-    moved = Account(account.id, enrollment, anchored.holder, anchored.expiry)
-    sql = "UPDATE accounts SET enrollment = :enrollment, holder = :holder, expiry = :expiry WHERE id = :id"
-    connection.run(sql, **moved._asdict())
+    connection.run("UPDATE accounts SET successor = NULL WHERE successor = :new", new=enrollment)
+    connection.run("UPDATE accounts SET successor = :new WHERE id = :id", new=enrollment, id=account.id)
+    record(connection, account, "renewal approved by voice", now)
+
+
+def move(connection: Connection, account: Account, enrollment: Hash, expiry: int) -> Account:
+    """The caller records on whose authority. Sessions and tokens that the old enrollment earned end here."""
+    moved = Account(account.id, enrollment, expiry)
+    connection.run(
+        "UPDATE accounts SET enrollment = :enrollment, expiry = :expiry, successor = :successor WHERE id = :id",
+        **moved._asdict(),
+    )
     for table in ("sessions", "authorizations"):
         connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
     return moved
@@ -143,5 +143,5 @@ def expiring(connection: Connection, sector: str, after: int, until: int) -> dic
     return {row.id: row.expiry for row in connection.rows(sql, sector=sector, after=after, until=until)}
 
 
-def _was_tied(connection: Connection, enrollment: Hash) -> bool:
+def was_tied(connection: Connection, enrollment: Hash) -> bool:
     return bool(connection.row("SELECT 1 FROM account_events WHERE enrollment = :id LIMIT 1", id=enrollment))

@@ -21,6 +21,7 @@ from node.verifier.relay import Relay
 from node.verifier.rounds import Rounds
 from node.verifier.wallets import serve_wallets
 from node.verifier.witness import Witness
+from node.web.app import WebApp
 
 MAX_REQUEST_BYTES = 48 * 2**20
 
@@ -69,6 +70,8 @@ class Verifier:
         api.serve(endpoints.RELAY_ERASE, relay.erase)
         serve_wallets(api.app, network)
         self.app = api.app
+        self.web = WebApp(api.app, station, settings, listener, challenges)
+        self.chores.append(self.web.store.forget_expired_sign_ins)
 
     def close(self) -> None:
         self.rounds.close()

@@ -4,7 +4,10 @@ import click
 
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
+from voxseal.cli.accounts import accounts
 from voxseal.cli.evaluate import evaluate
+from voxseal.cli.openid import openid
+from voxseal.cli.licence import licence
 from voxseal.cli.output import json_option, show, tell, wants_json
 
 _FAILURES = {
@@ -51,4 +54,7 @@ main.add_command(audit.audit)
 main.add_command(audit.receipts)
 main.add_command(keeper.keeper)
 main.add_command(verifier.verifier)
+main.add_command(openid)
+main.add_command(accounts)
 main.add_command(network.network)
+main.add_command(licence)

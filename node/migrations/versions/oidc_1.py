@@ -14,8 +14,8 @@ _TABLES = {
     "accounts": """
         id TEXT PRIMARY KEY,
         enrollment TEXT NOT NULL UNIQUE,
-        holder TEXT NOT NULL,
-        expiry BIGINT NOT NULL
+        expiry BIGINT NOT NULL,
+        successor TEXT UNIQUE
     """,
     "account_events": """
         account TEXT NOT NULL,
@@ -55,7 +55,6 @@ _TABLES = {
     """,
 }
 _INDEXES = {
-    "accounts": ["holder"],
     "account_events": ["enrollment"],
     "account_codes": ["account", "expiry"],
     "sessions": ["account", "expiry"],

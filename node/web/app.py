@@ -1,0 +1,84 @@
+"""The web app and the OpenID provider, assembled on a verifier's application."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import QueryParams
+
+from biometrics.errors import InputError, UnavailableError
+from node.folder import VerifierSettings
+from node.oidc.keys import SigningKeys
+from node.oidc.provider import Provider
+from node.oidc.routes import Form, openid_routes
+from node.oidc.store import Store
+from node.serving.gate import problem_response
+from node.station import Station
+from node.verifier.challenges import Challenges
+from node.verifier.listening import Listener
+from node.web.browsers import Browsers, address_of, charge
+from node.web.policy import SecurityHeaders, page_policy
+from node.web.routes import page_routes
+from node.web.signin import SignIns
+
+_HERE = Path(__file__).parent
+
+
+class WebApp:
+    def __init__(
+        self,
+        app: FastAPI,
+        station: Station,
+        settings: VerifierSettings,
+        listener: Listener,
+        challenges: Challenges,
+    ) -> None:
+        self.issuer = station.network.service(station.address).url
+        self.store = store = Store(station.database, settings.secret, station.clock)
+        self.keys = SigningKeys(store)
+        self.provider = provider = Provider(store, self.keys, self.issuer)
+        self.browsers = Browsers(store, self.issuer, settings.page_requests_per_hour)
+        self.sign_ins = SignIns(station, listener, provider)
+        self._policy = page_policy(station.network)
+
+        def charge_application(request: Request) -> None:
+            charge(store, "OpenID requests", address_of(request), settings.openid_requests_per_hour)
+
+        app.include_router(openid_routes(provider, charge_application))
+        app.include_router(page_routes(station, provider, self.browsers, self.sign_ins, challenges))
+        app.include_router(self._pages())
+        app.mount("/static", StaticFiles(directory=_HERE / "static"))
+        app.add_middleware(SecurityHeaders, tls=self.issuer.startswith("https:"))
+
+    def _pages(self) -> APIRouter:
+        router = APIRouter(include_in_schema=False)
+        screens = "\n".join(path.read_text("utf-8") for path in sorted(_HERE.glob("screens/*.html")))
+        html = (_HERE / "page.html").read_text("utf-8").replace("<!-- screens -->", screens)
+
+        @router.get("/")
+        async def home() -> Response:
+            return self._page(html)
+
+        @router.get("/authorize")
+        def authorize(request: Request, response: Response) -> Response:
+            query = request.scope["query_string"].decode("latin-1")
+            try:
+                browser = self.browsers.visiting(request, response)
+                answer = self.provider.authorize(query, self.sign_ins.session(browser), browser.session)
+            # The page asks about the same request, gets the same error, and shows it.
+            except InputError:
+                return self._page(html, 400)
+            except UnavailableError as error:
+                return self._page(html, problem_response(error).status_code)
+            return answer or self._page(html)
+
+        @router.post("/authorize")
+        async def authorize_by_form(form: Form) -> Response:
+            """Cookies are withheld from another site's POST, and sent with the GET that follows it."""
+            return RedirectResponse(f"authorize?{QueryParams(form)}", 303)
+
+        return router
+
+    def _page(self, html: str, status: int = 200) -> Response:
+        return HTMLResponse(html, status, {"content-security-policy": self._policy})

@@ -1,0 +1,59 @@
+// What every screen shares: the service, the wallet, and whose enrollment is in use.
+
+import { Wallet, fetchNetwork } from "./client/voxseal.js";
+import { ethereumProvider } from "./ethereum.js";
+import { storage } from "./storage.js";
+
+const root = new URL("..", import.meta.url);
+
+export const app = {
+  /** The query of the authorization request that brought the person here, if one did. */
+  request: location.pathname.endsWith("/authorize") ? location.search.slice(1) || "?" : "",
+  context: null,
+  network: null,
+  wallet: null,
+  /** What the person called their enrollment. It never leaves the browser. */
+  name: null,
+};
+
+export async function openWallet() {
+  app.network = await fetchNetwork(app.context.issuer);
+  app.wallet = new Wallet({ network: app.network, storage });
+  const [names, last] = [await app.wallet.names(), await storage.getItem("last used")];
+  await use(names.includes(last) ? last : (names[0] ?? null));
+}
+
+export async function use(name) {
+  app.name = name;
+  if (name === null) return;
+  await storage.setItem("last used", name);
+  app.wallet.provider = ethereumProvider((await notes()).ethereum);
+}
+
+/** Reads, or adds to, what the page remembers about an enrollment: `backedUp`, `ethereum`, `language`, `recovery`. */
+export async function notes(changes, name = app.name) {
+  const all = { ...JSON.parse(await storage.getItem(`notes on ${name}`)), ...changes };
+  if (changes) await storage.setItem(`notes on ${name}`, JSON.stringify(all));
+  return all;
+}
+
+export async function loadContext() {
+  app.context = await call(`context?${new URLSearchParams({ request: app.request })}`);
+}
+
+export function post(path, message = {}) {
+  const headers = { "content-type": "application/json", "x-csrf-token": app.context.csrf_token };
+  return call(path, { method: "POST", headers, body: JSON.stringify(message) });
+}
+
+async function call(path, options) {
+  let response, body;
+  try {
+    response = await fetch(new URL(`web/${path}`, root), options);
+    body = await response.json();
+  } catch {
+    throw new Error("The service cannot be reached. Check your connection, and try again.");
+  }
+  if (!response.ok) throw Object.assign(new Error(body.message), { kind: body.error });
+  return body;
+}

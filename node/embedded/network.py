@@ -37,8 +37,8 @@ from node.serving.gate import problem_response
 from node.serving.server import Transport, serving
 from node.verifier.challenges import DrawDigits, random_digits
 from node.verifier.service import Verifier
-from node.web.policy import SecurityHeaders
 from node.verifier.wallets import any_origin
+from node.web.policy import SecurityHeaders
 
 KEEPERS = 5
 ANCHOR_SECONDS = 60

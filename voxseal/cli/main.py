@@ -6,8 +6,8 @@ from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, 
 from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
 from voxseal.cli.accounts import accounts
 from voxseal.cli.evaluate import evaluate
-from voxseal.cli.openid import openid
 from voxseal.cli.licence import licence
+from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
 
 _FAILURES = {

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from node.errors import ChallengeError
     from node.holder.signers import Signer
     from voxseal.embedded import embedded_network
+    from voxseal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
     from voxseal.receipts import check_receipts
     from voxseal.wallet import Wallet
 
@@ -24,10 +25,15 @@ __all__ = [
     "UnavailableError",
     "VoxsealError",
     "Wallet",
+    "adopt_model",
     "check_receipts",
     "embedded_network",
     "evaluate",
     "load_model",
+    "open_licensee",
+    "open_licensor",
+    "open_market",
+    "stock_in",
 ]
 
 # Imported on first use, so that `voxseal --help` loads none of them.
@@ -36,10 +42,15 @@ _MODULES = {
     "Model": "biometrics.model",
     "Signer": "node.holder.signers",
     "Wallet": "voxseal.wallet",
+    "adopt_model": "voxseal.licensing",
     "check_receipts": "voxseal.receipts",
     "embedded_network": "voxseal.embedded",
     "evaluate": "biometrics.evaluation.scoring",
     "load_model": "biometrics.model",
+    "open_licensee": "voxseal.licensing",
+    "open_licensor": "voxseal.licensing",
+    "open_market": "voxseal.licensing",
+    "stock_in": "voxseal.licensing",
 }
 
 

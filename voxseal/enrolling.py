@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from biometrics import audio
-from biometrics.errors import NotAuthorisedError
+from biometrics.errors import InputError, NotAuthorisedError
 from node.holder.client import Client
 from node.holder.terms import Terms
 from node.protocol.cids import cid_for
@@ -46,7 +46,7 @@ class Plan:
     guardian: Address = NOBODY
 
 
-def renewal_of(old: Record, client: Client, seconds: int) -> Plan:
+def renewal_of(old: Record, client: Client, seconds: int, witnessed: bool) -> Plan:
     """Carries over each consent that is neither revoked nor ended by a date of its own."""
     ledger, now = client.ledger, client.now()
     before = ledger.enrollment(old.enrollment)
@@ -61,13 +61,19 @@ def renewal_of(old: Record, client: Client, seconds: int) -> Plan:
         if not consent.revoked and (lifelong or consent.expiry > now):
             consents[verifier] = terms, None if lifelong else consent.expiry
     guardian = ledger.guardianship(old.enrollment).guardian
-    return Plan(old.name, old.key_label, old.services, consents, old.witnessed, seconds, guardian)
+    return Plan(old.name, old.key_label, old.services, consents, old.witnessed or witnessed, seconds, guardian)
 
 
 def carry_out(
     plan: Plan, clips: Sequence[audio.Samples], client: Client, keys: Keyring, model: Callable[[], "Model"]
 ) -> Enrolled:
     network, relayer = client.network, plan.services[0]
+    if network.model.licensed and not plan.witnessed:
+        raise InputError(
+            "this network's model is licensed, so only the service can make a template, and the audio would"
+            " have to leave this device; to send it to the service, pass --witnessed"
+        )
+    client.ledger.require_licensed(network.model, relayer)
     for verifier, (terms, _) in plan.consents.items():
         client.require_grantable(verifier, terms)
     recordings = [(clip, audio.RATE) for clip in clips]

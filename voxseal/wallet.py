@@ -94,11 +94,12 @@ class Wallet:
         name: str,
         audio: Audio | Sequence[Audio],
         *,
+        witnessed: bool = False,
         days: float = ENROLLMENT_DAYS,
         channel: int | None = None,
     ) -> Enrolled:
         """Enroll again with the same key, consents and guardian, then erase the old enrollment."""
-        plan = renewal_of(self._keys.current(name), self.client, seconds_in(days))
+        plan = renewal_of(self._keys.current(name), self.client, seconds_in(days), witnessed)
         return carry_out(plan, self._clips(audio, channel), self.client, self._keys, self._load_model)
 
     def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:

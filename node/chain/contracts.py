@@ -20,11 +20,21 @@ from node.protocol.wire import Address, Hash, from_hex, to_hex
 _LOG_PAGE_BLOCKS = 1000
 
 _ADVICE: dict[str, tuple[type[VoxsealError], str]] = {
+    "AlreadyDelivered": (InputError, "this account has its copy already; renew the licence instead"),
+    "AlreadyOrdered": (InputError, "this account has an order already; wait for delivery, or take a refund"),
+    "AlreadyRenewed": (
+        InputError,
+        "this licence is already renewed one term ahead; renew again in that term",
+    ),
     "CommitteeNotOpen": (
         NotAuthorisedError,
         "these keepers take no new enrollments; get the current network file",
     ),
     "DeadlinePassed": (NotAuthorisedError, "the signed message is past its deadline; sign a new one"),
+    "DeliveryNotOverdue": (
+        NotAuthorisedError,
+        "the licensor has three days to deliver; ask again after that",
+    ),
     "EnrollmentErased": (NotAuthorisedError, REFUSALS[Status.ERASED]),
     "GuardianNoticeRunning": (NotAuthorisedError, "a guardian can be replaced only once in seven days"),
     "InvalidExpiry": (InputError, "the expiry must lie ahead, within five years and the enrollment's life"),
@@ -32,8 +42,17 @@ _ADVICE: dict[str, tuple[type[VoxsealError], str]] = {
     "InvalidSignature": (NotAuthorisedError, "the message was not signed by the account that it names"),
     "InvalidTerms": (InputError, "a consent needs a scope, and allows from 1 to 300 attempts an hour"),
     "NotHolderOrGuardian": (NotAuthorisedError, "only the holder or their guardian can revoke or erase"),
+    "NothingDelivered": (InputError, "nothing has been delivered to this account; buy a licence first"),
+    "NothingOrdered": (InputError, "this account has no order waiting"),
+    "NotInvited": (NotAuthorisedError, "the licensor does not sell to this account; ask them to grant it"),
+    "NotTheLicensor": (NotAuthorisedError, "only this model's licensor can do this"),
+    "OfferChanged": (NotAuthorisedError, "the offer has just changed, and nothing was paid; read it again"),
     "OwnableUnauthorizedAccount": (NotAuthorisedError, "only the network's administrator can do this"),
     "UnknownEnrollment": (NotAuthorisedError, REFUSALS[Status.NOT_ENROLLED]),
+    "UnknownModel": (
+        InputError,
+        "this model is not published here; `voxseal model list` shows those that are",
+    ),
     "UnknownThreshold": (InputError, "the model has no threshold that strict; choose a lower strictness"),
     "WaiversNotAllowed": (NotAuthorisedError, WAIVERS_REFUSED),
     "WeakeningNeedsApproval": (
@@ -111,6 +130,21 @@ class Contract:
                 f"no {self.name} contract at {self.address}; check the network file"
             ) from None
         return _from_abi(values[0] if len(values) == 1 else values)
+
+    def data_of(self, event: str, block: int, *indexed: str) -> Any:
+        """The unindexed values of the last such event in a block."""
+        (abi,) = (a for a in _compiled()[self.name]["abi"] if (a["type"], a.get("name")) == ("event", event))
+        signature = to_hex(_members(self.name, "event")[event].signature)
+        topics = [signature, *(to_hex(from_hex(value).rjust(32, b"\0")) for value in indexed)]
+        span = {"fromBlock": hex(block), "toBlock": hex(block)}
+        logs = self._rpc("eth_getLogs", {"address": self.address, "topics": [[signature]], **span})
+        for log in reversed(logs):
+            if log["topics"] == topics:
+                kinds = [field["type"] for field in abi["inputs"] if not field["indexed"]]
+                return codec.decode(kinds, from_hex(log["data"]))
+        raise UnavailableError(
+            f"the Ethereum node lacks the events of block {block}; use one that keeps them"
+        )
 
     def events(
         self, names: list[str], first: int, last: int

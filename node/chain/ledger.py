@@ -6,8 +6,8 @@ from typing import NamedTuple
 from biometrics.errors import NotAuthorisedError, UnavailableError
 from node.chain.contracts import Contract, address_in
 from node.chain.rpc import Rpc
-from node.network import Contracts, Network
-from node.protocol.consent import SCOPE_VERIFY, Access
+from node.network import Contracts, NamedModel, Network
+from node.protocol.consent import REFUSALS, SCOPE_VERIFY, Access, Status
 from node.protocol.receipts import Head
 from node.protocol.signing import signer_of
 from node.protocol.wire import Address, Hash
@@ -81,6 +81,13 @@ class Ledger:
 
     def allows(self, verifier: Address, waivers: int) -> bool:
         return bool(self.nodes.read("verifierAccepts", verifier, waivers)[1])
+
+    def require_licensed(self, model: NamedModel, verifier: Address) -> None:
+        """For what comes before there is an enrollment. After that, `access` says it."""
+        if model.licensed:
+            _, description, _ = self.models.read("modelAt", self.models.read("numberOf", model.id))
+            if not self.licences.read("covers", self.models.read("productOf", description), verifier):
+                raise NotAuthorisedError(REFUSALS[Status.UNLICENSED])
 
     def is_signed_by(self, signer: Address, digest: Hash, signature: bytes) -> bool:
         """A plain key's signature is checked here. Only a contract wallet's needs a call."""

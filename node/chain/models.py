@@ -1,14 +1,18 @@
 """A model pack's identity on chain."""
 
+from dataclasses import replace
 from typing import Protocol
 
 from eth_abi import abi as codec
 
 from biometrics.errors import InputError
+from biometrics.pack import Pack
 from biometrics.sharing import round_threshold
-from node.network import Network
+from node.chain.contracts import Call
+from node.chain.ledger import Ledger
+from node.network import NamedModel, Network
 from node.protocol.signing import keccak
-from node.protocol.wire import Hash, to_hex
+from node.protocol.wire import Address, Hash, to_hex
 
 
 class Described(Protocol):
@@ -35,10 +39,44 @@ def model_id(model: Described) -> Hash:
     )
 
 
+def named(pack: Pack, name: str) -> NamedModel:
+    return NamedModel(id=model_id(pack), name=name, licensed=pack.description.product is not None)
+
+
+def product_of(pack: Pack) -> Hash | None:
+    return pack.description.product and f"0x{pack.description.product}"
+
+
+def licensed_by(licensor: Address, pack: Pack) -> tuple[Hash, Pack]:
+    """The product's id, as `Offers.offer` derives it, and the pack that names it, whose model id differs."""
+    if pack.description.product:
+        raise InputError(f"{pack.name} comes from a licensed model, so cannot be sold under another licence")
+    product = keccak(codec.encode(["address", "bytes32"], [licensor, pack.unlicensed_hash]))
+    description = pack.description.model_copy(update={"product": product.hex()})
+    return to_hex(product), replace(
+        pack, manifest=pack.manifest.model_copy(update={"description": description})
+    )
+
+
+def publication(ledger: Ledger, pack: Pack) -> list[Call]:
+    """What is left to send. Binding comes first, so that the model is at no moment open."""
+    calls, product = [], product_of(pack)
+    if product and ledger.models.read("productOf", pack.description_hash) != product:
+        calls.append(ledger.models.call("bind", product, pack.unlicensed_hash))
+    try:
+        ledger.models.read("numberOf", model_id(pack))
+    except InputError:
+        calls.append(ledger.models.call("publish", pack.description_hash, thresholds_of(pack)))
+    return calls
+
+
 def require_network_model(model: Described, network: Network) -> None:
     """Vectors from different models would be compared, and give meaningless scores."""
     if model_id(model) != network.model.id:
+        wanted = (
+            "the copy from `voxseal licence fetch`" if network.model.licensed else "its pack, or unset it"
+        )
         raise InputError(
             f"this network uses the model {network.model.name!r} ({network.model.id[:10]}), and"
-            f" {model.name!r} is another; set VOXSEAL_MODEL to the network's own pack, or unset it"
+            f" {model.name!r} is another; set VOXSEAL_MODEL to {wanted}"
         )

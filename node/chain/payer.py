@@ -23,7 +23,8 @@ class Payer:
 
     def receipt(self, call: Call) -> dict[str, Any]:
         """Send a call, and wait until it is in a block."""
-        require_funds(self.address, self._rpc)
+        if call.value:  # Otherwise the gas estimate fails first, in each node's own words.
+            require_funds(self.address, self._rpc, call.value)
         if self._sender:
             return _transact(self._sender, call)
         # A command's transactions are sent one at a time, and the chain itself shows which were mined.

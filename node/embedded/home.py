@@ -7,16 +7,18 @@ from filelock import FileLock, Timeout
 
 from biometrics.errors import UnavailableError
 from node import files
-from node.network import Network
+from node.network import NamedModel, Network
 from node.protocol.wire import Message
 
 
 class ModelChoice(Message):
-    """Made once, when the network is created. Enrollments mean nothing under any other model."""
+    """Made when the network is created or adopts a model. Enrollments mean nothing under any other."""
 
     version: Literal[1] = 1
     name: str
     weights: Path | None = None
+    adopted: NamedModel | None = None
+    """Takes the place of the network file's model at the next start."""
 
 
 class EmbeddedHome:
@@ -24,6 +26,7 @@ class EmbeddedHome:
         self.folder = home / "embedded"
         self.network_file = self.folder / "network.json"
         self.model_file = self.folder / "model.json"
+        self.copies = self.folder / "copies"
         self.running = FileLock(home / "embedded.lock", thread_local=False)
 
     def model_choice(self) -> ModelChoice | None:

@@ -101,7 +101,7 @@ REFUSALS = {
     Status.REVOKED: "this service's consent was revoked; the holder can grant a new one",
     Status.CONSENT_EXPIRED: "this service's consent has expired; the holder can grant a new one",
     Status.VERIFIER_SUSPENDED: "this service's verifier is suspended; ask the network's administrator",
-    Status.UNLICENSED: "this service's licence for the voice model has lapsed; its operator can renew it",
+    Status.UNLICENSED: "this service has no live licence for the voice model; its operator can renew it",
 }
 WAIVERS_REFUSED = "this service does not allow that waiver, or both at once"
 

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from voxseal.wallet import Wallet
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
+_witnessed_option = click.option(
+    "--witnessed", is_flag=True, help="Send the audio to the verifier, which signs that it heard it."
+)
 language_option = click.option("--language", default="en", show_default=True, help="The digits' language.")
 
 
@@ -29,9 +32,7 @@ language_option = click.option("--language", default="en", show_default=True, he
 @click.argument("name")
 @click.argument("audio", nargs=-1, required=True)
 @term_options
-@click.option(
-    "--witnessed", is_flag=True, help="Send the audio to the verifier, which signs that it heard it."
-)
+@_witnessed_option
 @_days_option
 @channel_option
 @service_option
@@ -48,6 +49,7 @@ def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: A
 @click.command()
 @click.argument("name")
 @click.argument("audio", nargs=-1, required=True)
+@_witnessed_option
 @_days_option
 @channel_option
 @network_option

@@ -1,0 +1,1 @@
+"""Selling a model: offers and licences on chain, and encrypted copies on IPFS."""

@@ -5,12 +5,13 @@ const path = require("node:path");
 const hre = require("hardhat");
 const solc = require("solc");
 
-const DEPLOYED = ["Nodes", "Models", "Licences", "Identities", "Anchors", "Commitments"];
+const DEPLOYED = ["Nodes", "Models", "Licences", "Identities", "Anchors", "Commitments", "Vault"];
+const sourceOf = (name) => `contracts/${name === "Vault" ? "examples/" : ""}${name}.sol`;
 const [COMPILER] = hre.config.solidity.compilers;
 const FOLDER = path.join(__dirname, "..", "node", "chain");
 
 async function compilerInput() {
-  const sourceNames = DEPLOYED.map((name) => `contracts/${name}.sol`);
+  const sourceNames = DEPLOYED.map(sourceOf);
   const graph = await hre.run("compile:solidity:get-dependency-graph", { sourceNames });
   const files = graph.getResolvedFiles().sort((a, b) => (a.sourceName < b.sourceName ? -1 : 1));
   const outputs = ["abi", "evm.bytecode.object", "evm.deployedBytecode"];
@@ -19,7 +20,7 @@ async function compilerInput() {
     sources: Object.fromEntries(files.map((file) => [file.sourceName, { content: file.content.rawContent }])),
     settings: {
       ...COMPILER.settings,
-      outputSelection: Object.fromEntries(DEPLOYED.map((name) => [`contracts/${name}.sol`, { [name]: outputs }])),
+      outputSelection: Object.fromEntries(DEPLOYED.map((name) => [sourceOf(name), { [name]: outputs }])),
     },
   };
 }
@@ -29,7 +30,7 @@ async function main() {
   const output = JSON.parse(solc.compile(JSON.stringify(input)));
   if (output.errors) throw new Error(output.errors.map((error) => error.formattedMessage).join("\n"));
   const compiled = DEPLOYED.map((name) => {
-    const { abi, evm } = output.contracts[`contracts/${name}.sol`][name];
+    const { abi, evm } = output.contracts[sourceOf(name)][name];
     return [name, { abi, bytecode: evm.bytecode.object }];
   });
   const files = {

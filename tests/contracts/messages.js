@@ -16,4 +16,4 @@ const TYPES = {
 
 const sign = (signer, domain, type, message) => signer.signTypedData(domain, { [type]: TYPES[type] }, message);
 
-module.exports = { sign };
+module.exports = { fields, sign };

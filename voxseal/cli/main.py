@@ -5,10 +5,12 @@ import click
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
 from voxseal.cli.accounts import accounts
+from voxseal.cli.attest import attest
 from voxseal.cli.evaluate import evaluate
 from voxseal.cli.licence import licence
 from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
+from voxseal.cli.vault import vault
 
 _FAILURES = {
     InputError: (2, "unusable input"),
@@ -50,6 +52,8 @@ main.add_command(holder.erase)
 main.add_command(consent.consent)
 main.add_command(guardian.guardian)
 main.add_command(wallet.wallet)
+main.add_command(attest)
+main.add_command(vault)
 main.add_command(audit.audit)
 main.add_command(audit.receipts)
 main.add_command(keeper.keeper)

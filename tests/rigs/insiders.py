@@ -49,12 +49,8 @@ class Insiders:
         return account, deal.enrollment
 
     def heard(self, account, enrollment, factors=Factors.KEY, **changes):
-        fields = {
-            "verifier": self.key.address,
-            "action": NOTHING,
-            "expiry": self.client.now() + 300,
-        } | changes
-        attempt = Attempt(enrollment=enrollment, nonce=fresh(), **fields)
+        fields = {"nonce": fresh(), "expiry": changes.get("expiry") or self.client.now() + 300} | changes
+        attempt = Attempt(enrollment=enrollment, verifier=self.key.address, action=NOTHING, **fields)
         return verification.Heard(attempt, account.sign(attempt) if account else None, factors)
 
     def requests(self, heard, probe, domain=None):

@@ -1,0 +1,54 @@
+"""The gas of every operation, from transactions on the embedded EVM."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.figure import Figure
+from biometrics.model import load_model
+from tests import environment
+from tests.rigs.embedded import embedded_rig
+from tests.rigs.voices import voice
+from voxseal import Wallet
+
+# What a public prototype of this idea reports. These two are quoted, not measured here.
+PROTOTYPE_ENROLL, PROTOTYPE_VERIFY = 194_389, 144_549
+
+
+def spent_by(rig, action):
+    """The gas of every transaction that any node sends while `action` runs."""
+
+    def sent():
+        for service in [*rig.keepers, rig.verifier]:
+            with service.station.database.connection() as connection:
+                yield from (row.hashes.strip() for row in connection.rows("SELECT hashes FROM transactions"))
+
+    before, rpc = set(sent()), rig.verifier.station.ledger.rpc
+    action()
+    rig.quiet()
+    return sum(int(rpc("eth_getTransactionReceipt", new)["gasUsed"], 16) for new in set(sent()) - before)
+
+
+def run() -> list[Figure]:
+    model, alice, gas = load_model("campplus", environment.WEIGHTS["campplus"]), voice("ls1284"), {}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        embedded_rig(Path(folder), model, report=gas.__setitem__) as rig,
+        Wallet(folder, passphrase="benchmark", model=model) as wallet,
+    ):
+        enrollments = [wallet.enroll(str(name), alice.enrollment, free_speech=True) for name in range(10)]
+        anchoring = max(enrolled.anchored.gas for enrolled in enrollments)
+        verifying = spent_by(rig, lambda: wallet.verify("0", alice.probes[0]))
+        gas["grant a first consent"] = enrollments[0].consented[0].gas
+        gas["change a consent"] = wallet.grant("0", hourly_limit=10).gas
+        gas["weaken a consent"] = wallet.grant("0", hourly_limit=30, voice=alice.probes[1]).gas
+        gas["revoke a consent"] = wallet.revoke("0").gas
+        gas["appoint a guardian"] = wallet.appoint_guardian("0", wallet.as_guardian("0").address).gas
+        gas["erase"] = wallet.erase("0")[0].gas
+        rig.advance(rig.network.anchor_seconds)
+        rig.advance(rig.network.anchor_seconds, chores=False)
+        gas["anchor a keeper's log"] = spent_by(rig, rig.keepers[0].log.anchor)
+    return [
+        Figure("anchor an enrollment (gas, most of ten)", anchoring, PROTOTYPE_ENROLL, at_most=97_000),
+        Figure("verify (gas)", verifying, PROTOTYPE_VERIFY, at_most=0),
+        *(Figure(f"{operation} (gas)", used) for operation, used in gas.items()),
+    ]

@@ -1,9 +1,10 @@
 """Where fragments and manifests are kept: IPFS, through Kubo's RPC."""
 
-import json
+from contextlib import suppress
 from typing import Any, Protocol
 
-from biometrics.errors import UnavailableError
+from biometrics.errors import InputError, UnavailableError
+from node.logs import log
 from node.protocol.cids import cid_of
 from node.protocol.wire import Cid
 from node.remote import Remote, printable
@@ -27,22 +28,28 @@ class KuboError(UnavailableError):
 
 class Kubo:
     def __init__(self, url: str) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InputError("give Kubo's RPC as a URL, such as http://127.0.0.1:5001")
         self._remote = Remote(f"{url.rstrip('/')}/api/v0/", "Kubo", timeout=5)
 
     def pin(self, block: bytes) -> None:
         reply = self._call("block/put?cid-codec=raw&mhtype=sha2-256&pin=true", files={"data": block})
-        if json.loads(reply)["Key"] != cid_of(block):
-            raise UnavailableError("Kubo stored a block under an unexpected CID")
+        if cid_of(block).encode() not in reply:
+            raise UnavailableError("Kubo did not store a block under its CID")
 
     def get(self, cid: Cid) -> bytes:
+        """A block that is missing or damaged comes from another node that pins it, and is pinned again."""
         # Without `offline` or `timeout`, Kubo looks for a missing block for ever.
-        try:
-            return self._call(f"block/get?arg={cid}&offline=true")
-        except KuboError:
-            # The second keeper that pins it can supply it. Pinning it again repairs this node.
-            block = self._call(f"block/get?arg={cid}&timeout=2s")
-            self.pin(block)
-            return block
+        with suppress(KuboError):
+            block = self._call(f"block/get?arg={cid}&offline=true")
+            if cid_of(block) == cid:
+                return block
+            self.remove(cid)  # Kubo serves a damaged file as it is, and never overwrites one.
+        block = self._call(f"block/get?arg={cid}&timeout=2s")
+        if cid_of(block) != cid:
+            raise UnavailableError("Kubo gave a block that does not match its CID")
+        self.pin(block)
+        return block
 
     def remove(self, cid: Cid) -> None:
         try:
@@ -51,7 +58,8 @@ class Kubo:
             if "not pinned" not in str(error):
                 raise
         # Unpinned blocks would be served until the next garbage collection.
-        self._call(f"block/rm?arg={cid}&force=true")
+        if b'"Error"' in self._call(f"block/rm?arg={cid}&force=true"):  # It says so with status 200.
+            log.warning("a block stays in Kubo, because another pin holds it")
 
     def ping(self) -> None:
         self._call("version")

@@ -14,12 +14,14 @@ import sqlalchemy
 
 from biometrics.errors import InputError
 from node import files, folder, lockbox
+from node.blocks import BlockStore, KuboError
 from node.chain.ledger import Ledger
 from node.database import Connection, Database
 from node.folder import KeeperSettings
 from node.keeper.vault import Vault
 from node.network import Network
-from node.protocol.wire import Address, Hash, from_hex, to_hex
+from node.protocol.cids import cid_for
+from node.protocol.wire import Address, Cid, Hash, from_hex, to_hex
 
 _KIND = "keeper backup"
 _ROWS = 2000
@@ -42,12 +44,15 @@ def back_up(keeper: Path, out: Path, passphrase: str) -> None:
         lockbox.write(file, _KIND, passphrase, chunks())
 
 
-def restore(backup: Path, keeper: Path, passphrase: str, database_url: str | None) -> KeeperSettings:
-    """Into a new folder, and an empty database or else SQLite."""
+def restore(
+    backup: Path, keeper: Path, passphrase: str, database_url: str | None, ipfs: str | None = None
+) -> KeeperSettings:
+    """Into a new folder, and an empty database or else SQLite. Without `ipfs`, it uses the same Kubo."""
     for _ in lockbox.read_file(backup, _KIND, passphrase):  # Nothing is written until all of it has opened.
         pass
     chunks = lockbox.read_file(backup, _KIND, passphrase)
-    settings = KeeperSettings.model_validate_json(next(chunks)).model_copy(update={"database": database_url})
+    saved = KeeperSettings.model_validate_json(next(chunks))
+    settings = saved.model_copy(update={"database": database_url, "ipfs": ipfs or saved.ipfs})
     folder.create(keeper, settings)
     try:
         for database in _databases(keeper, settings):
@@ -69,6 +74,26 @@ def lost_enrollments(keeper: Path, settings: KeeperSettings, network: Network) -
     database = settings.open_database(keeper, "keeper")
     with closing(vault.database), closing(database), database.connection() as connection:
         return [pair for pair in live if not (connection.row(filed, id=pair[0]) and vault.get(pair[0]))]
+
+
+def repin(keeper: Path, settings: KeeperSettings, blocks: BlockStore) -> Iterator[tuple[Cid, bool]]:
+    """Each block that this keeper should pin, and whether it is there now, fetched from a peer if need be."""
+    held = "SELECT * FROM fragments WHERE state IN ('pending', 'anchored') AND manifest IS NOT NULL"
+    after = ""
+    with closing(settings.open_database(keeper, "keeper")) as database:
+        while True:
+            with database.connection() as connection:  # One at a time, so that an erase meanwhile is seen.
+                row = connection.row(f"{held} AND enrollment > :id ORDER BY enrollment LIMIT 1", id=after)
+            if row is None:
+                return
+            after = row.enrollment
+            for cid in (row.cid, row.neighbour, cid_for(row.manifest)):
+                try:
+                    blocks.pin(blocks.get(cid))
+                except KuboError:
+                    yield cid, False
+                else:
+                    yield cid, True
 
 
 def _databases(keeper: Path, settings: KeeperSettings) -> list[Database]:
@@ -103,7 +128,7 @@ def _load(database: Database, chunks: Iterator[bytes]) -> None:
         while chunk := json.loads(next(chunks)):
             table = tables[chunk["table"]]
             blobs = [column.name for column in table.columns if column.type.python_type is bytes]
-            rows = [row | {name: from_hex(row[name]) for name in blobs} for row in chunk["rows"]]
+            rows = [row | {name: from_hex(row[name]) for name in blobs if row[name]} for row in chunk["rows"]]
             connection.raw.execute(table.insert(), rows)
         if database.schema == "keeper":
             # Receipts written after the backup are gone. A new epoch says so, where silence would look like fraud.

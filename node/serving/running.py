@@ -1,5 +1,6 @@
 """Running one keeper or verifier as a process of its own."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
@@ -12,16 +13,25 @@ from node.serving.service import Service, doing_chores
 _CHORE_SECONDS = 2
 
 
+class _LibraryLog(logging.Handler):
+    """Keeps every line JSON. A library's arguments could hold a request's values, so only its wording is kept."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != "voxseal":
+            wording = record.msg if isinstance(record.msg, str) else type(record.msg).__name__
+            log.warning("library", name=record.name, wording=wording.strip())
+
+
 @contextmanager
 def run_service(
     start: Callable[[], Service], transport: Transport, metrics_port: int | None
 ) -> Iterator[None]:
     """On leaving, it stops listening, finishes its requests and its chore, and closes its databases."""
     log_everything()
+    logging.getLogger().addHandler(_LibraryLog(logging.WARNING))
     with ExitStack() as stack:
-        listener = stack.enter_context(
-            transport.bind()
-        )  # First, so that a refusal does not wait for a model.
+        # First, so that a refusal does not wait for a model.
+        listener = stack.enter_context(transport.bind())
         service = stack.enter_context(closing(start()))
         if metrics_port is not None:
             local = Transport(port=metrics_port)

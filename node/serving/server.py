@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from ipaddress import ip_network
 from pathlib import Path
 
 import uvicorn
@@ -26,6 +27,12 @@ class Transport:
     private_key: Path | None = None
     proxy: str | None = None
     """The address or network of a proxy that ends TLS, whose X-Forwarded-For is believed."""
+
+    def __post_init__(self) -> None:
+        try:
+            ip_network(self.proxy or "::1")
+        except ValueError:
+            raise InputError("give the proxy's IP address or network, such as 10.0.0.0/24") from None
 
     def bind(self) -> socket.socket:
         if not (is_loopback(self.host) or self.certificate or self.proxy):

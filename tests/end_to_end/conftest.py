@@ -7,12 +7,11 @@ from tests import environment
 def separate(tmp_path_factory, weights):
     """One real network for every test in this folder, so each leaves all of its processes running."""
     from tests.rigs.programs import PROGRAMS
-    from tests.rigs.separate import separate_rig
+    from tests.rigs.separate import FOR_FAULTS, separate_rig
 
     for program in PROGRAMS:
         environment.require(program, "run `make test`")
-    options = {"anchor_seconds": 3, "sqlite_keepers": [4], "proxied": True, "forked": True}
-    with separate_rig(tmp_path_factory.mktemp("separate"), **options) as rig:
+    with separate_rig(tmp_path_factory.mktemp("separate"), **FOR_FAULTS) as rig:
         yield rig
 
 

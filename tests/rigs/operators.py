@@ -3,11 +3,17 @@
 import itertools
 import json
 import os
+from collections import Counter
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
 from node import folder as node_folder
 from node.folder import KeeperSettings, VerifierSettings
+from node.keeper.vault import Vault
 from node.remote import Remote
 from tests.rigs.processes import free_port
 from tests.rigs.programs import answers
@@ -68,3 +74,19 @@ class Node:
     @property
     def address(self):
         return self.settings.key.address
+
+    def rows(self, sql, **values):
+        """From the node's own database, whichever kind it is."""
+        database = self.settings.open_database(self.folder, self.role)
+        with closing(database), database.connection() as connection:
+            return connection.rows(sql, **values)
+
+    def vault_key(self, enrollment):
+        with closing((vault := Vault(self.folder)).database):
+            return vault.get(enrollment)
+
+    def metrics(self):
+        """Each sample's value, by its name and labels."""
+        text = httpx.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False).text
+        samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
+        return Counter({(sample.name, *sample.labels.values()): sample.value for sample in samples})

@@ -30,8 +30,8 @@ def free_port():
 class Process:
     """One program. `spawn` starts it, appending to `log`, and `is_ready` says when it serves."""
 
-    def __init__(self, log, spawn, is_ready):
-        self.name, self.log = log.stem, log
+    def __init__(self, log, spawn, is_ready, tries=1):
+        self.name, self.log, self._tries = log.stem, log, tries
         self._spawn, self._is_ready, self._child = spawn, is_ready, None
 
     @property
@@ -49,9 +49,12 @@ class Process:
 
     def wait_until_ready(self):
         with suppress(TimeoutError):
-            eventually(lambda: not self.running or self._is_ready(), seconds=180)
-            if self.running:
-                return self
+            for left in reversed(range(self._tries)):
+                eventually(lambda: not self.running or self._is_ready(), seconds=180)
+                if self.running:
+                    return self
+                if left:
+                    self._child = self._spawn()
         raise RuntimeError(f"{self.name} did not start:\n{self.log.read_text()[-3000:]}")
 
     def kill(self):
@@ -109,9 +112,9 @@ class Family:
         self._watcher = subprocess.Popen(watch, stdin=subprocess.PIPE, process_group=0)
         self._members = []
 
-    def program(self, name, command, is_ready=None, env=None, **popen):
+    def program(self, name, command, is_ready=None, env=None, tries=1, **popen):
         log = self._logs / f"{name}.log"
-        return self._adopt(log, lambda: self._execute(command, log, log, env, **popen), is_ready)
+        return self._adopt(log, lambda: self._execute(command, log, log, env, **popen), is_ready, tries)
 
     def voxseal(self, name, arguments, is_ready=None, env=None):
         """Its standard output goes beside its log, in NAME.out. `start(skew=SECONDS)` sets its clock wrong."""
@@ -131,8 +134,8 @@ class Family:
         for member in self._members:
             member.kill()
 
-    def _adopt(self, log, spawn, is_ready):
-        self._members.append(process := Process(log, spawn, is_ready))
+    def _adopt(self, *arguments):
+        self._members.append(process := Process(*arguments))
         return process
 
     def _execute(self, command, out, log, env, **popen):

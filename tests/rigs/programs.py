@@ -19,8 +19,8 @@ from biometrics.errors import UnavailableError
 from node.blocks import Kubo
 from node.chain.rpc import Rpc
 from node.remote import Remote
-from tests.environment import CACHE, ROOT
-from tests.rigs.processes import free_port
+from tests.environment import CACHE, ROOT, require
+from tests.rigs.processes import Family, free_port
 
 _PROCESSOR = "amd64" if platform.machine() == "x86_64" else "arm64"
 ANVIL = ROOT / "node_modules" / "@foundry-rs" / f"anvil-{sys.platform}-{_PROCESSOR}" / "bin" / "anvil"
@@ -42,7 +42,7 @@ class Anvil:
     def __init__(self, family, folder, *, name="anvil", chain_id=31337, final_blocks=4):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        self.rpc = Rpc(self.url)
+        self.rpc, self.final_blocks = Rpc(self.url), final_blocks
         options = {
             "--port": port,
             "--chain-id": chain_id,
@@ -69,6 +69,13 @@ class Anvil:
     def reorg_from(self, block):
         """Replace this block, and those after it, with empty ones."""
         self.rpc("anvil_reorg", self.rpc.block("latest").number - block + 1, [])
+
+
+@contextmanager
+def running_anvil(folder, **options):
+    require(ANVIL, "run `make test`")
+    with closing(Family(folder)) as family:
+        yield Anvil(family, folder, **options)
 
 
 class KuboDaemon:
@@ -138,7 +145,8 @@ class Postgres:
         settings += ["dynamic_shared_memory_type=mmap"]  # In its folder, so that a kill leaves nothing else.
         command = [POSTGRES, "-D", folder, "-p", str(self._port), *(f"--{setting}" for setting in settings)]
         ready = partial(answers, lambda: self.run("postgres", "SELECT 1"))
-        self.process = family.program("postgres", command, ready, cwd=folder, **account)
+        # After a kill, it refuses to start until the last of the old backends has noticed and left.
+        self.process = family.program("postgres", command, ready, cwd=folder, tries=50, **account)
 
     def url(self, database):
         return f"postgresql://voxseal@127.0.0.1:{self._port}/{database}"

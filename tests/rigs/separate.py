@@ -2,9 +2,12 @@
 
 import itertools
 import json
+import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 from node.network import Network
@@ -17,6 +20,13 @@ from tests.rigs.proxy import rpc_proxy
 from tests.rigs.waiting import eventually
 
 KEEPERS, REPLICAS = 5, 2
+FOR_FAULTS = {
+    "anchor_seconds": 2,
+    "network_settings": {"max_head_age": 20},
+    "sqlite_keepers": [4],
+    "proxied": True,
+    "forked": True,
+}
 _NO_LIMIT = 10**6  # Every client is at one address here.
 
 
@@ -37,6 +47,7 @@ class SeparateRig:
         )
         self.keepers = [self.node("keeper", f"keeper-{place + 1}") for place in range(KEEPERS)]
         self.verifiers = [self.node("verifier", "verifier", f"verifier-{n + 1}") for n in range(REPLICAS)]
+        self.nodes = [*self.verifiers, *self.keepers]
         self.keeper_folders = [keeper.folder for keeper in self.keepers]
         self.network = self.block_time = None
 
@@ -68,6 +79,49 @@ class SeparateRig:
     def quiet(self):
         """Give the keepers that a verdict did not wait for a moment to finish."""
         time.sleep(0.3)
+
+    def connect_kubos(self):
+        """Left alone, peers take some seconds to find a daemon that has just started."""
+        for kubo, other in itertools.combinations(self.kubos, 2):
+            kubo.connect(other)
+
+    def fragment_of(self, enrollment, place):
+        """The CID that this keeper has on record."""
+        rows = self.keepers[place].rows("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
+        return rows[0].cid if rows else None
+
+    def keys_of(self, enrollment):
+        """The key from each keeper's vault that has one."""
+        return [key for keeper in self.keepers if (key := keeper.vault_key(enrollment))]
+
+    @contextmanager
+    def failing_writes(self, node, table):
+        """As when the disk under a node's PostgreSQL table is full."""
+        run = partial(self.postgres.run, node.settings.database.rpartition("/")[2])
+        fail = "BEGIN RAISE EXCEPTION USING ERRCODE = 'disk_full'; END"
+        run(f"CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ {fail} $$")
+        run(f"CREATE TRIGGER fail BEFORE INSERT OR UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION fail()")
+        try:
+            yield
+        finally:
+            run("DROP FUNCTION fail CASCADE")
+
+    def back_up(self, keeper):
+        file = self.home / f"{os.urandom(4).hex()}.backup"
+        self.terminal.succeed("keeper", "backup", keeper.folder, file)
+        return file
+
+    def restore(self, keeper, backup, *, on_postgres):
+        """Replace a keeper with its backup, in a new database. Returns the enrollments that it lists as lost."""
+        options = (
+            ["--database", self.postgres.create(f"restored-{os.urandom(4).hex()}")] if on_postgres else []
+        )
+        with keeper.process.down():
+            shutil.rmtree(keeper.folder)
+            arguments = [backup, keeper.folder, "--network", self.network_file, *options]
+            return {
+                row["enrollment"] for row in self.terminal.succeed("keeper", "restore", *arguments)["renew"]
+            }
 
 
 def start_all(parts):
@@ -127,9 +181,8 @@ def separate_rig(
         _deploy(rig, anchor_seconds, network_settings or {})
         rig.block_time = block_time
         anvil.mine_every(block_time)
-        start_all([*rig.verifiers, *rig.keepers, *kubos])
-        for kubo, other in itertools.combinations(kubos, 2):  # Left alone, they would take some seconds.
-            kubo.connect(other)
+        start_all([*rig.nodes, *kubos])
+        rig.connect_kubos()
         yield rig
 
 

@@ -10,6 +10,14 @@ from voxseal.cli.options import PATH, ask_passphrase
 from voxseal.cli.output import json_option, show, show_renewals, tell
 
 
+def _kubo_url(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
+    from node.blocks import Kubo
+
+    if url is not None:
+        Kubo(url)  # Refuses a bad URL before anything is written.
+    return url
+
+
 @click.group()
 def keeper() -> None:
     """Run a keeper: init, serve, back up, restore."""
@@ -17,7 +25,9 @@ def keeper() -> None:
 
 @keeper.command()
 @operating.init_options
-@click.option("--ipfs", metavar="URL", help="This keeper's own Kubo RPC. [default: http://127.0.0.1:5001]")
+@click.option(
+    "--ipfs", metavar="URL", callback=_kubo_url, help="Its own Kubo's RPC. [default: http://127.0.0.1:5001]"
+)
 def init(folder: Path, **given: Any) -> None:
     """Create a keeper's keys and settings in FOLDER."""
     from node.folder import KeeperSettings
@@ -57,14 +67,15 @@ def backup(folder: Path, file: Path) -> None:
 @operating.folder_argument
 @operating.network_file_option
 @operating.database_option
+@click.option("--ipfs", metavar="URL", callback=_kubo_url, help="Kubo's RPC. [default: as in the backup]")
 @json_option
-def restore(file: Path, folder: Path, network: Path, database: str | None) -> None:
+def restore(file: Path, folder: Path, network: Path, database: str | None, ipfs: str | None) -> None:
     """Restore a backup into a new FOLDER, and list the enrollments made since, which need renewing."""
     from node.keeper import backup
     from node.network import Network
 
     joined = Network.read(network)
-    settings = backup.restore(file, folder, ask_passphrase(False), database)
+    settings = backup.restore(file, folder, ask_passphrase(False), database, ipfs)
     tell(f"Restored {folder}. `voxseal keeper lost` repeats the list below.")
     show_renewals(backup.lost_enrollments(folder, settings, joined))
 
@@ -80,3 +91,23 @@ def lost(folder: Path, network: Path) -> None:
     from node.network import Network
 
     show_renewals(lost_enrollments(folder, read(folder, KeeperSettings), Network.read(network)))
+
+
+@keeper.command()
+@operating.folder_argument
+@json_option
+def repin(folder: Path) -> None:
+    """Check every block in this keeper's Kubo, and fetch what is missing or damaged from the others."""
+    from tqdm import tqdm
+
+    from node.blocks import Kubo
+    from node.folder import KeeperSettings, read
+    from node.keeper import backup
+
+    settings, pinned, missing = read(folder, KeeperSettings), 0, []
+    for cid, found in tqdm(backup.repin(folder, settings, Kubo(settings.ipfs)), unit=" blocks", delay=2):
+        pinned += found
+        missing += [] if found else [cid]
+    lines = [f"{pinned} block(s) pinned", *(f"no peer has {cid}" for cid in missing)]
+    show({"pinned": pinned, "missing": missing}, "\n".join(lines))
+    click.get_current_context().exit(4 if missing else 0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from biometrics.errors import InputError
 from voxseal.cli.options import PATH, options
 from voxseal.cli.output import json_option, show
 
@@ -68,6 +69,11 @@ def serve(
     from node.serving.running import run_service
     from node.serving.server import Transport, until_signalled
 
-    port = urlsplit(url).port or 443 if port is None else port
+    parts = urlsplit(url)
+    if parts.scheme == "https" and not (transport["certificate"] or transport["proxy"]):
+        # Behind an unnamed proxy, every client would have the proxy's address and share one allowance.
+        raise InputError(f"to serve {url}, pass --tls-certificate and --tls-key, or --behind-proxy")
+    if port is None:
+        port = parts.port or (443 if parts.scheme == "https" else 80)
     with run_service(start, Transport(port=port, **transport), metrics_port), until_signalled():
         show({"ready": url}, f"ready {url}")

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from biometrics.audio import RATE, Samples
 from biometrics.detection import CHUNK, VoiceDetector
 from biometrics.downloads import WebFile, cached, fetch, sha256_of
+from biometrics.errors import AudioError
 from biometrics.runtime import open_session, writers_hash
+from biometrics.speech import levelled
 
 WHISPER = WebFile(
     "https://huggingface.co/openai/whisper-tiny/resolve/169d4a4341b33bc18d8881c4b69c2e104e1cc0af/model.safetensors",
@@ -20,7 +22,7 @@ TAIL = 12
 MAX_SPEECH_SECONDS = 29
 """With the tail, this still fits Whisper's 30 s."""
 
-# Whisper ignores a little noise, but cannot hear a digit that was cut: so keep whatever might be speech.
+# Whisper ignores a little noise but cannot hear a digit that was cut, so this keeps more than `find_speech`.
 _MAYBE_SPEECH = 0.15
 _MARGIN_CHUNKS = 5
 
@@ -39,14 +41,16 @@ class Listener:
 
     def encode(self, samples: Samples) -> NDArray[np.float32] | None:
         """(1, frames, width), or None if the recording holds no speech or more than any phrase takes."""
-        if not samples.any():
+        try:
+            samples = levelled(samples)
+        except AudioError:
             return None
-        spoken = self._detector.probabilities(_levelled(samples)) > _MAYBE_SPEECH
+        spoken = self._detector.probabilities(samples) > _MAYBE_SPEECH
         near = np.convolve(spoken, np.ones(2 * _MARGIN_CHUNKS + 1))[_MARGIN_CHUNKS:] > 0
         speech = samples[np.repeat(near, CHUNK)[: len(samples)]]
         if not speech.any() or len(speech) > MAX_SPEECH_SECONDS * RATE:
             return None
-        padded = np.pad(_levelled(speech), (0, TAIL * RATE // 50))
+        padded = np.pad(speech, (0, TAIL * RATE // 50))
         return np.asarray(self._session.run(None, {"samples": padded})[0])
 
 
@@ -54,7 +58,3 @@ def graph_name(half: str, *sources: Path) -> str:
     """A name for the cache that changes with anything that the graph is made from."""
     hashes = [WHISPER.sha256, writers_hash(), *map(sha256_of, sources)]
     return "-".join(["whisper", half, *(value[:10] for value in hashes)]) + ".onnx"
-
-
-def _levelled(samples: Samples) -> Samples:
-    return np.asarray(samples / np.abs(samples).max() / 2, np.float32)

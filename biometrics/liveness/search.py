@@ -19,6 +19,8 @@ MAX_REPEATS, MAX_OTHERS = 6, 3
 MAX_READINGS = 10
 """Each reading costs one pass of the decoder."""
 _REPEAT_PENALTY, _OTHER_PENALTY = 0.3, 0.6
+_HEARD, _ENDED = np.log(0.15), np.log(0.5)
+"""How likely an extra word must be, and the end."""
 _ALLOWED, _ALLOWED_FOR_DOUBT = 5.0, 2.0
 """Clear speech must fit closely, which refuses one wrong digit. Unclear speech gets more room, by its entropy."""
 _MOST_ALLOWED = 1.5
@@ -39,15 +41,20 @@ def is_spoken(phrase: Words, predict: Predict) -> bool:
         cost, settled, said = heapq.heappop(queue)
         rows = predict(settled + phrase[said:])
         doubt = float(-(np.exp(rows) * rows).sum())
-        # Scores only fall as words are added, so a beginning below the lowest is a dead end.
         score = -cost
         for row, expected in zip(rows[len(settled) :], (*phrase[said:], END), strict=True):
+            # Scores only fall as words are added, so a beginning below the lowest is a dead end.
             for extra, penalty in _extras(settled, phrase[:said]):
-                if extra != expected and (detour := score + float(row[extra]) - penalty) >= lowest:
+                detour = score + float(row[extra]) - penalty
+                if extra != expected and row[extra] >= _HEARD and detour >= lowest:
                     heapq.heappush(queue, (-detour, (*settled, extra), said))
+            # Doubt may excuse a digit, but not a recording that stops short or goes on.
+            if (row[END] >= _ENDED) != (expected == END):
+                break
             score, settled, said = score + float(row[expected]), (*settled, expected), said + 1
-        if score >= max(lowest, -_ALLOWED - _ALLOWED_FOR_DOUBT * doubt):
-            return True
+        else:
+            if score >= max(lowest, -_ALLOWED - _ALLOWED_FOR_DOUBT * doubt):
+                return True
     return False
 
 

@@ -45,6 +45,8 @@ contract Commitments {
     function recordSeed(uint32 number) external {
         uint56 seedBlock = commitmentAt(number).seedBlock;
         bytes32 seed = blockhash(seedBlock);
+        // Zero is the EVM's answer for a block that is unfinished or forgotten.
+        // slither-disable-next-line incorrect-equality
         if (seed == 0) revert SeedUnavailable(seedBlock);
         _commitments[number].seed = seed;
         emit SeedRecorded(number, seed);

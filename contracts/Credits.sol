@@ -17,6 +17,8 @@ abstract contract Credits {
     /// @param recipient Any address, so that an account which cannot take ether is not cut off from its own.
     function withdraw(address payable recipient) external {
         uint256 amount = _credits[msg.sender];
+        // Comparing with zero: no drift in the block's time can keep a credit from its owner.
+        // slither-disable-next-line incorrect-equality
         if (amount == 0) revert NothingToWithdraw();
         if (recipient == address(0)) revert NoRecipient();
         _credits[msg.sender] = 0;

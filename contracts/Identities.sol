@@ -58,6 +58,8 @@ contract Identities is Consents {
         access.manifest = enrollment.manifest;
         bytes32 product;
         (access.model, access.threshold, product) = MODELS.thresholdOf(enrollment.model, consent.strictness);
+        // The status is an enum, which slither takes for a time.
+        // slither-disable-next-line incorrect-equality
         if (access.status == Status.Allowed && product != 0 && !LICENCES.covers(product, verifier)) {
             access.status = Status.Unlicensed;
         }

@@ -58,7 +58,7 @@ describe("Signed", () => {
       it("is refused when it was signed for another chain", () => invalid({ domain: { chainId: 1 } }));
 
       it("is refused when it was signed for another deployment", async () => {
-        const twin = await ethers.deployContract("Identities", [network.nodes, network.models]);
+        const twin = await ethers.deployContract("Identities", [network.nodes, network.models, network.licences]);
         await invalid({ domain: { verifyingContract: twin.target } });
       });
 

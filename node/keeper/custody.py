@@ -40,6 +40,7 @@ class Custody:
         member = committee.members[committee.place_of(station.address)]
         if deal.model != station.network.model.id:
             raise NotAuthorisedError("this network enrolls with another model; get the current network file")
+        station.ledger.require_licensed(station.network.model, deal.dealer)
         if not now <= deal.deadline <= now + MAX_DEAL_SECONDS:
             raise NotAuthorisedError(f"a deal's deadline must be within {MAX_DEAL_SECONDS} s from now")
         key, ciphertext = protocol.make_fragment(request, self._keys, station.domain)

@@ -43,6 +43,7 @@ class ReceiptLog:
                 due = connection.mark("anchored period") < period
             if not due or station.sender.is_waiting("anchor"):
                 return
+            station.require_ready()  # A wrong clock would abort attempts, and mark a future period as done.
             epoch = self._epoch()
             size, root = self._seal()
             station.sender.send(station.ledger.anchors.call("anchor", epoch, size, root), "anchor")

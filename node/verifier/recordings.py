@@ -8,13 +8,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from biometrics.liveness.replay import fingerprint, is_replay
-
 from biometrics.audio import Samples
+from biometrics.liveness.replay import fingerprint, is_replay
 from node.chain.contracts import address_in
 from node.database import Connection
 from node.protocol.wire import Address, Hash
 from node.station import Station
+from node.verifier.turns import turn_of
 
 REMEMBERED = 1000
 """For each holder."""
@@ -26,26 +26,25 @@ class Recordings:
 
     @contextmanager
     def hear(self, holder: Address, samples: Samples) -> Iterator[bool]:
-        """Yields whether this was heard before. It stays remembered unless the block raises."""
-        name, mark = os.urandom(16).hex(), fingerprint(samples)
-        with self._station.database.connection() as connection:
-            # Writing before reading means that of two copies sent at once, at least one sees the other.
-            sql = "INSERT INTO recordings VALUES (:id, :holder, :now, :mark)"
-            connection.run(sql, id=name, holder=holder, now=self._station.clock(), mark=mark)
-            sql = "SELECT id, fingerprint FROM recordings WHERE holder = :holder AND id <> :id ORDER BY time DESC"
-            earlier = connection.rows(sql, holder=holder, id=name)
-        forget = [name]
-        try:
+        """Takes the holder's turn, and yields whether this was heard before.
+
+        It is remembered unless the block raises, so an outage does not use up a recording.
+        """
+        station, mark = self._station, fingerprint(samples)
+        with turn_of(holder, station):
+            with station.database.connection() as connection:
+                sql = "SELECT id, fingerprint FROM recordings WHERE holder = :holder ORDER BY time DESC"
+                earlier = connection.rows(sql, holder=holder)
             replayed = is_replay(mark, [row.fingerprint for row in earlier])
             yield replayed
             if not replayed:
-                forget = [row.id for row in earlier[REMEMBERED - 1 :]]
-        finally:
-            if forget:
-                with self._station.database.connection() as connection:
-                    connection.run_many(
-                        "DELETE FROM recordings WHERE id = :id", [{"id": id_} for id_ in forget]
+                with station.database.connection() as connection:
+                    sql = "INSERT INTO recordings VALUES (:id, :holder, :now, :mark)"
+                    connection.run(
+                        sql, id=os.urandom(16).hex(), holder=holder, now=station.clock(), mark=mark
                     )
+                    oldest = [{"id": row.id} for row in earlier[REMEMBERED - 1 :]]
+                    connection.run_many("DELETE FROM recordings WHERE id = :id", oldest)
 
     def follow_erasures(self) -> None:
         station = self._station

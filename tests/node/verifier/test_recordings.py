@@ -1,0 +1,32 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from node.errors import TooManyRequestsError
+from node.verifier import recordings, turns
+from tests.rigs.insiders import fresh
+
+
+def test_one_recording_sent_many_times_at_once_is_accepted_once(wallet, alice):
+    wallet.enroll("alice", alice.enrollment, free_speech=True)
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(lambda _: wallet.verify("alice", alice.probes[0]).outcome, range(4)))
+    assert sorted(outcomes) == ["accepted", "replay", "replay", "replay"]
+
+
+def test_only_the_latest_recordings_are_remembered(wallet, rig, alice, monkeypatch):
+    monkeypatch.setattr(recordings, "REMEMBERED", 1)
+    wallet.enroll("alice", alice.enrollment, free_speech=True)
+    outcomes = [wallet.verify("alice", alice.probes[index]).outcome for index in (0, 0, 1, 0)]
+    assert outcomes == ["accepted", "replay", "accepted", "accepted"]
+
+
+def test_a_turn_is_exclusive_until_it_ends_or_its_replica_is_presumed_dead(rig, monkeypatch):
+    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
+    holder, station = fresh(), rig.verifier.station
+    with turns.turn_of(holder, station):
+        with pytest.raises(TooManyRequestsError), turns.turn_of(holder, station):
+            pass
+        rig.advance(turns.TURN_SECONDS + 1, chores=False)
+        with turns.turn_of(holder, station):
+            pass

@@ -17,6 +17,7 @@ lint: .venv/development node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+	npm run --silent lint-client
 
 test-contracts: node_modules/.installed .cache/slither/installed
 	npm test
@@ -34,7 +35,7 @@ test-gpu: .cache/weights/installed
 bench: .venv/benchmarks .cache/weights/installed .cache/programs/installed node_modules/.installed
 	$(BIN)/python -m benchmarks $(ONLY)
 
-network: .venv/development .cache/programs/installed node_modules/.installed
+network: .cache/weights/installed .cache/programs/installed node_modules/.installed
 	$(BIN)/python -m scripts.local_network
 
 contracts: node_modules/.installed

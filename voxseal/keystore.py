@@ -82,10 +82,12 @@ class Keystore:
         with self._editing() as contents:
             if contents.seed not in (None, saved.seed):
                 raise InputError("this home has another wallet; restore into an empty VOXSEAL_HOME")
-            known = {record.enrollment for record in contents.records}
-            added = [record for record in saved.records if record.enrollment not in known]
-            contents.seed, contents.records = saved.seed, added + contents.records
-        return len(added)
+            # The backup's order comes first, which keeps each name's latest last whichever copy is newer.
+            merged = {record.enrollment: record for record in saved.records}
+            merged |= {r.enrollment: r for r in contents.records if r.complete or r.enrollment not in merged}
+            added = len(merged) - len(contents.records)
+            contents.seed, contents.records = saved.seed, list(merged.values())
+        return added
 
     def _unlock(self) -> tuple[bytes, str]:
         if self._unlocked is None:

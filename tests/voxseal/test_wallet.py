@@ -44,7 +44,10 @@ def test_a_backup_restores_on_another_device_and_never_over_another_wallet(
 
     restored = open_wallet("new phone")
     assert [restored.restore(backup), restored.restore(backup)] == [1, 0]
-    assert restored.verify("alice", alice.probes[0])
+    renewed = wallet.renew("alice", alice.enrollment)
+    wallet.back_up(tmp_path / "newer")
+    assert [restored.restore(tmp_path / "newer"), restored.restore(backup)] == [1, 0]
+    assert restored.verify("alice", alice.probes[0]).attempt.enrollment == renewed.enrollment
     (other := open_wallet("someone else")).as_guardian("bob")
     with pytest.raises(InputError, match="another wallet"):
         other.restore(backup)

@@ -25,6 +25,7 @@ def test_a_call_with_no_side_named_is_refused(caller, agent):
         "a quiet side": call(caller / 5, agent),
         "each side leaks into the other": turns + 0.2 * turns[:, ::-1],
         "both at once": np.c_[caller, agent[: len(caller)]],
+        "neither pauses": np.c_[caller[: 2 * RATE], read("ls1701/141760-0014")[: 2 * RATE]],
         "one side, and both mixed": np.c_[turns[:, 0], turns.sum(axis=1)],
     }
     for channels in calls.values():

@@ -107,6 +107,17 @@ def test_a_video_gives_its_sound_track_or_says_that_it_has_none(voice):
         load(with_picture(None))
 
 
+def test_opening_a_video_starts_no_video_decoder(voice):
+    data = with_picture(voice)
+    av.logging.set_level(av.logging.ERROR)
+    try:
+        with av.logging.Capture() as logs:
+            load(data)
+    finally:
+        av.logging.set_level(None)
+    assert any("(mpeg4) not on whitelist" in message for *_, message in logs)
+
+
 def test_containers_and_codecs_off_the_list_are_refused(voice):
     with pytest.raises(AudioError, match="not audio"):
         load(encoded(voice, "voc", "pcm_s16le"))

@@ -2,7 +2,7 @@
 import type { Account } from "./accounts.ts";
 import { encode, type Bytes } from "./audio.ts";
 import type { Client } from "./client.ts";
-import { NotAuthorisedError } from "./errors.ts";
+import { NotAuthorisedError, settled } from "./errors.ts";
 import type { Keyring } from "./keyring.ts";
 import type { Entry } from "./keystore.ts";
 import type { Mined } from "./parties.ts";
@@ -20,7 +20,7 @@ export interface EnrollingOptions {
   onStep?(step: "dealing" | "anchoring" | "consenting" | "erasing"): void;
   /**
    * Awaited once the new enrollment is live, and while an earlier one is still the name's. If it throws, the
-   * earlier one stays, and the new one is erased by the next renewal or erase.
+   * earlier one stays, and the new one is erased.
    */
   confirm?(enrollment: Hex): unknown;
 }
@@ -100,7 +100,12 @@ export async function carryOut(
     );
   }
   if (plan.guardian !== NOBODY) await client.appoint(account, enrollment, plan.guardian, dealer);
-  await confirm?.(enrollment);
+  try {
+    await confirm?.(enrollment);
+  } catch (refusal) {
+    await settled(client.erase(account, enrollment, dealer));
+    throw refusal;
+  }
   await keys.keystore.save({ ...entry, complete: true });
 
   if (earlier.length) onStep?.("erasing");

@@ -86,11 +86,15 @@ export class Keystore {
           "this storage has another wallet; restore into an empty one, such as a new browser profile",
         );
       }
-      const known = new Set(contents.records.map((entry) => entry.enrollment));
-      const added = saved.records.filter((entry) => !known.has(entry.enrollment));
+      // In the backup's order, since it may know of a renewal that this wallet does not.
+      const merged = new Map(saved.records.map((entry) => [entry.enrollment, entry]));
+      for (const entry of contents.records) {
+        if (entry.complete || !merged.has(entry.enrollment)) merged.set(entry.enrollment, entry);
+      }
+      const added = merged.size - contents.records.length;
+      contents.records = [...merged.values()];
       if (seed) Object.assign(contents, { seed, relied_on: true });
-      contents.records.unshift(...added);
-      return added.length;
+      return added;
     });
   }
 

@@ -1,7 +1,7 @@
 /** Encrypting under a passphrase, in the format of the Python wallet's backups. */
-import { argon2idAsync } from "@noble/hashes/argon2";
-import { hkdf } from "@noble/hashes/hkdf";
-import { sha256 } from "@noble/hashes/sha2";
+import { argon2idAsync } from "@noble/hashes/argon2.js";
+import { hkdf } from "@noble/hashes/hkdf.js";
+import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, bytesToNumber, concatBytes, numberToBytes, stringToBytes } from "viem";
 
 import { InputError, NotAuthorisedError } from "./errors.ts";
@@ -51,7 +51,7 @@ export class Lockbox {
     const chunks: Uint8Array[] = [];
     while (chunks.at(-1)?.length !== 0) {
       const sealed = take(offset < box.length ? bytesToNumber(take(4)) : 0);
-      if (offset > box.length) throw damaged;
+      if (offset > box.length || !sealed.length) throw damaged;
       const chunk = await crypto.subtle
         .decrypt(cipher(sealed.slice(0, NONCE_LENGTH), `${kind} ${chunks.length}`), key, sealed.slice(NONCE_LENGTH))
         .catch(() => {

@@ -13,7 +13,6 @@ from node.holder.client import Client
 from node.protocol.attestation import Attestation
 from node.protocol.signin import Mined
 from node.protocol.wire import Address, Hash, parse
-from voxseal.keystore import Record
 
 Ether = Annotated[Decimal, Field(ge=0, lt=10**9, decimal_places=18)]
 
@@ -25,10 +24,10 @@ class Vaults:
         self._client = client
         self._owner = Payer(client.ledger.rpc, spare_key_in(home))
 
-    def create(self, record: Record, deposit: str, daily_limit: str) -> Address:
-        identities, verifier = self._client.network.contracts.identities, record.services[0]
-        self._client.ledger.access(record.enrollment, verifier).require_allowed()
-        call = deployment("Vault", identities, record.enrollment, verifier, _wei(daily_limit))
+    def create(self, enrollment: Hash, verifier: Address, deposit: str, daily_limit: str) -> Address:
+        identities = self._client.network.contracts.identities
+        self._client.ledger.access(enrollment, verifier).require_allowed()
+        call = deployment("Vault", identities, enrollment, verifier, _wei(daily_limit))
         return str(self._owner.receipt(call._replace(value=_wei(deposit)))["contractAddress"])
 
     def action(self, vault: str, recipient: str, amount: str) -> Hash:

@@ -34,7 +34,7 @@ def create(name: str, ether: str, daily_limit: str) -> None:
     vaults, record = _vaults(), open_wallet(None).names().get(name)
     if record is None:
         raise NotAuthorisedError(f"{name!r} is not enrolled; enroll first")
-    address = vaults.create(record, ether, daily_limit)
+    address = vaults.create(record.enrollment, record.services[0], ether, daily_limit)
     show({"vault": address}, address)
 
 
@@ -49,7 +49,9 @@ def action(address: str, to: str, ether: str) -> None:
 
 @vault.command()
 @_payment
-@click.option("--attestation", "file", type=PATH, help="From `voxseal attest --out`, to pass the daily limit.")
+@click.option(
+    "--attestation", "file", type=PATH, help="From `voxseal attest --out`, to pass the daily limit."
+)
 @json_option
 def withdraw(address: str, to: str, ether: str, file: Path | None) -> None:
     """Pay ether out of the vault at ADDRESS."""

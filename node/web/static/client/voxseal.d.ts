@@ -266,7 +266,7 @@ export interface EnrollingOptions {
 	onStep?(step: "dealing" | "anchoring" | "consenting" | "erasing"): void;
 	/**
 	 * Awaited once the new enrollment is live, and while an earlier one is still the name's. If it throws, the
-	 * earlier one stays, and the new one is erased by the next renewal or erase.
+	 * earlier one stays, and the new one is erased.
 	 */
 	confirm?(enrollment: Hex): unknown;
 }

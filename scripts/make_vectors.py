@@ -1,0 +1,203 @@
+"""Write docs/protocol-vectors.json. Run it only when the protocol is meant to change."""
+
+import json
+import tempfile
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from node.protocol import enrollment, merkle
+from node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
+from node.protocol.attestation import Act
+from node.protocol.cids import cid_of
+from node.protocol.committee import Committee, Member
+from node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
+from node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
+from node.protocol.receipts import ReadReceipts, Receipt, Statement
+from node.protocol.sealing import KeeperKeys
+from node.protocol.signing import Domain, Key, Typed
+from node.protocol.wire import Solidity, to_hex
+from voxseal.keystore import Keystore, Record
+
+FILE = Path(__file__).resolve().parent.parent / "docs" / "protocol-vectors.json"
+STRUCTS: tuple[type[Typed], ...] = (
+    *(Deal, Stored, Witnessed, Enroll, Grant, Revoke, Erase, Appoint),
+    *(Attempt, Check, Decision, Act, ReadReceipts, Receipt, Statement),
+)
+ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
+Json = dict[str, Any]
+
+
+def secret(name: str) -> bytes:
+    return sha256(name.encode()).digest()
+
+
+HOLDER, VERIFIER, STRANGER = (Key(secret(name)) for name in ("holder", "verifier", "stranger"))
+KEEPERS = [Key(secret(f"keeper {place}")) for place in range(5)]
+DOMAIN = Domain(1337, to_hex(secret("identities")[:20]))
+MEMBERS = (
+    Member(address=k.address, keys=KeeperKeys(secret(f"keeper {i}")).public) for i, k in enumerate(KEEPERS)
+)
+COMMITTEE = Committee(id=0, degree=1, members=tuple(MEMBERS))
+
+
+def example(struct: type[Typed]) -> Any:
+    """Every field differs from its neighbours, so that a wrong order shows."""
+    values: Json = {}
+    for place, (name, field) in enumerate(struct.model_fields.items()):
+        kind = next(note.name for note in field.metadata if isinstance(note, Solidity))
+        values[name] = {
+            "address": to_hex(secret(name)[:20]),
+            "bytes32": to_hex(secret(name)),
+            "string": cid_of(b"a fragment"),
+            "uint8": place % 5,
+            "uint40": 5_000_000_000 + place,
+        }.get(kind, 300 + place)
+    return struct(**values)
+
+
+def signed(struct: type[Typed]) -> Json:
+    message, name = example(struct), struct.__name__
+    fields = message.typed_data(DOMAIN)["types"][name]
+    return {
+        "type": f"{name}({','.join(' '.join((f['type'], f['name'])) for f in fields)})",
+        "message": message.model_dump(mode="json"),
+        "digest": message.digest(DOMAIN),
+        "signature": to_hex(HOLDER.sign(message.digest(DOMAIN))),
+    }
+
+
+def refused_signatures() -> Json:
+    """Other spellings of the signature on the Deal above."""
+    good = HOLDER.sign(example(Deal).digest(DOMAIN))
+    high = (ORDER - int.from_bytes(good[32:64])).to_bytes(32)
+    return {
+        "high s": to_hex(good[:32] + high + bytes([55 - good[64]])),
+        "v of 0 or 1": to_hex(good[:64] + bytes([good[64] - 27])),
+        "64 bytes": to_hex(good[:64]),
+        "r of zero": to_hex(bytes(32) + good[32:]),
+    }
+
+
+def dealing() -> Json:
+    deal = example(Deal).model_copy(
+        update={"holder": HOLDER.address, "dealer": VERIFIER.address, "committee": 0}
+    )
+    deposits = enrollment.seal_shares([0.6, -0.8], deal, COMMITTEE, DOMAIN)
+    made = [
+        enrollment.make_fragment(d, KeeperKeys(secret(f"keeper {i}")), DOMAIN) for i, d in enumerate(deposits)
+    ]
+    blocks, digest = tuple(block for _, block in made), deal.digest(DOMAIN)
+
+    def dealt(signers: list[Key] = KEEPERS, witness: Key = VERIFIER, **changes: Any) -> Json:
+        fragments = tuple(
+            Fragment(
+                keeper=member.address,
+                keys_hash=member.keys_hash,
+                cid=cid_of(block),
+                signature=key.sign(Stored(deal=digest, cid=cid_of(block)).digest(DOMAIN)),
+            )
+            for key, member, block in zip(signers, COMMITTEE.members, blocks, strict=False)
+        )
+        signature = witness.sign(enrollment.witnessed(deal, fragments, DOMAIN))
+        fields = {"chain_id": DOMAIN.chain_id, "contract": DOMAIN.contract, "deal": deal} | changes
+        manifest = Manifest(**fields, fragments=fragments, witness=signature)
+        return Dealt(manifest=manifest, ciphertexts=blocks).model_dump(mode="json")
+
+    other_keys = dealt()
+    other_keys["manifest"]["fragments"][2]["keys_hash"] = to_hex(secret("other keys"))
+    return {
+        "deal": deal.model_dump(mode="json"),
+        "enrollment": deal.enrollment,
+        "dealt": dealt(),
+        "first_fragment": {
+            "key": to_hex(made[0][0]),
+            "share": to_hex(enrollment.open_fragment(blocks[0], made[0][0], digest)),
+        },
+        "refused": {
+            "another chain": dealt(chain_id=1),
+            "another deal": dealt(deal=deal.model_copy(update={"nonce": to_hex(secret("another"))})),
+            "a stranger signed for a keeper": dealt([*KEEPERS[:4], STRANGER]),
+            "a keeper is missing": dealt(KEEPERS[:4]),
+            "a keeper has other keys": other_keys,
+            "a stranger witnessed": dealt(witness=STRANGER),
+            "ciphertexts are out of order": dealt() | {"ciphertexts": list(map(to_hex, blocks[::-1]))},
+        },
+    }
+
+
+def verdicts() -> Json:
+    attempt = example(Attempt)
+
+    def votes(keys: list[Key], **changes: Any) -> list[Json]:
+        fields = {"attempt": attempt.digest(DOMAIN), "factors": 3, "outcome": Outcome.ACCEPTED} | changes
+        decision = example(Decision).model_copy(update=fields)
+        signatures = (key.sign(decision.digest(DOMAIN)) for key in keys)
+        return [SignedDecision(decision=decision, signature=s).model_dump(mode="json") for s in signatures]
+
+    cases = {
+        "three accept": ("accepted", votes(KEEPERS[2:])),
+        "one lies": ("rejected", votes(KEEPERS[:1]) + votes(KEEPERS[1:4], outcome=Outcome.REJECTED)),
+        "two keepers": (None, votes(KEEPERS[:2])),
+        "a repeated keeper": (None, votes([*KEEPERS[:2], KEEPERS[0]])),
+        "a stranger": (None, votes([*KEEPERS[:2], STRANGER])),
+        "different factors": (None, votes(KEEPERS[:2]) + votes(KEEPERS[2:3], factors=1)),
+        "another attempt": (None, votes(KEEPERS[:3], attempt=to_hex(secret("another")))),
+    }
+    return {
+        "attempt": attempt.model_dump(mode="json"),
+        "cases": {name: {"outcome": outcome, "decisions": found} for name, (outcome, found) in cases.items()},
+    }
+
+
+def log(size: int = 7) -> Json:
+    leaves = [secret(f"leaf {index}") for index in range(size)]
+    subtrees = merkle.extend(0, {}, leaves)
+
+    def hashes(spans: list[merkle.Span]) -> list[str]:
+        return [to_hex(merkle.span_hash(span, subtrees)) for span in spans]
+
+    return {
+        "leaves": list(map(to_hex, leaves)),
+        "roots": hashes([(0, end) for end in range(1, size + 1)]),
+        "inclusion": [hashes(merkle.inclusion_path(index, size)) for index in range(size)],
+        "consistency": [hashes(merkle.consistency_path(old, size)) for old in range(1, size + 1)],
+    }
+
+
+def backup(passphrase: str = "correct hørse café") -> Json:
+    with tempfile.TemporaryDirectory() as home:
+        keystore, label = Keystore(Path(home), lambda _: passphrase), secret("label")[:16].hex()
+        record = Record(
+            name="alice",
+            chain_id=DOMAIN.chain_id,
+            contract=DOMAIN.contract,
+            enrollment=to_hex(secret("enrollment")),
+            holder=keystore.key(label).address,
+            key_label=label,
+            services=[VERIFIER.address],
+            witnessed=True,
+            complete=True,
+        )
+        keystore.save(record)
+        keystore.back_up(file := Path(home) / "backup")
+        return {"passphrase": passphrase, "file": to_hex(file.read_bytes()), "record": record.model_dump()}
+
+
+if __name__ == "__main__":
+    vectors = {
+        "version": 1,
+        "domain": {"chain_id": DOMAIN.chain_id, "contract": DOMAIN.contract},
+        "holder": {"key": to_hex(secret("holder")), "address": HOLDER.address},
+        "statuses": [status.name for status in Status],
+        "outcomes": [outcome.label for outcome in Outcome],
+        "factors": [Factors(bits).names for bits in range(8)],
+        "structs": {struct.__name__: signed(struct) for struct in STRUCTS},
+        "refused_signatures": refused_signatures(),
+        "committee": COMMITTEE.model_dump(mode="json"),
+        "dealing": dealing(),
+        "verdicts": verdicts(),
+        "log": log(),
+        "backup": backup(),
+    }
+    FILE.write_text(json.dumps(vectors, indent=1) + "\n")

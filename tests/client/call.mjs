@@ -1,0 +1,18 @@
+// Makes one call on a wallet that is kept in a folder, for the tests that compare it with the Python one.
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { fetchNetwork, VoxsealError, Wallet } from "../../node/web/static/client/voxseal.js";
+
+const revive = (_, value) => (value?.hex === undefined ? value : Buffer.from(value.hex, "hex"));
+const { url, folder, method, args } = JSON.parse(readFileSync(0, "utf8"), revive);
+const storage = {
+  getItem: (key) => (existsSync(`${folder}/${key}`) ? readFileSync(`${folder}/${key}`, "utf8") : null),
+  setItem: (key, value) => writeFileSync(`${folder}/${key}`, value),
+};
+
+try {
+  const result = await new Wallet({ network: await fetchNetwork(url), storage })[method](...args);
+  console.log(JSON.stringify({ result: result instanceof Uint8Array ? Buffer.from(result).toString("hex") : result }));
+} catch (error) {
+  if (!(error instanceof VoxsealError)) throw error;
+  console.log(JSON.stringify({ error: error.kind, message: error.message }));
+}

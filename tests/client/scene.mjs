@@ -1,0 +1,47 @@
+// What test_javascript.py sets up for these tests: a running network, and two people's real speech.
+import { readFileSync } from "node:fs";
+import { Wallet as Key, getBytes } from "ethers";
+import { fetchNetwork, Wallet } from "../../node/web/static/client/voxseal.js";
+
+const scene = JSON.parse(process.env.SCENE);
+const read = (files) => files.map((file) => readFileSync(file));
+export const [speech, probes, impostor] = [scene.enrollment, scene.probes, scene.impostor].map(read);
+export const network = await fetchNetwork(scene.url);
+
+export function newStorage() {
+  const items = new Map();
+  return { getItem: async (key) => items.get(key), setItem: async (key, value) => items.set(key, value) };
+}
+
+export const newWallet = (options) => new Wallet({ network, storage: newStorage(), ...options });
+
+/** An Ethereum wallet built on ethers, which shares no code for EIP-712 with the client. It starts on another chain. */
+export function newProvider(overrides = {}) {
+  const key = Key.createRandom();
+  let chain = "0x1";
+  const methods = {
+    eth_requestAccounts: () => [key.address],
+    eth_chainId: () => chain,
+    wallet_switchEthereumChain: ({ chainId }) => void (chain = chainId),
+    personal_sign: (text) => key.signMessage(getBytes(text)),
+    eth_signTypedData_v4(_, json) {
+      const { domain, types, primaryType, message } = JSON.parse(json);
+      if (domain.chainId !== Number(chain)) throw new Error("the chain id must match the active chain");
+      return key.signTypedData(domain, { [primaryType]: types[primaryType] }, message);
+    },
+    ...overrides,
+  };
+  const asked = [];
+  async function request({ method, params }) {
+    asked.push(method);
+    return methods[method](...params);
+  }
+  return { address: key.address.toLowerCase(), asked, request };
+}
+
+/** For one test, `answer` stands between the client and every path that ends in `path`. */
+export function intercept(context, path, answer) {
+  const real = globalThis.fetch;
+  const through = (url, init) => (url.endsWith(path) ? answer(() => real(url, init), init) : real(url, init));
+  return context.mock.method(globalThis, "fetch", through).mock;
+}

@@ -1,0 +1,98 @@
+"""The Python client against the published vectors. vectors.test.mjs does the same for JavaScript."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from node.holder.client import Client
+from node.protocol import enrollment, merkle
+from node.protocol.attempts import Attempt, Outcome, SignedDecision
+from node.protocol.committee import Committee
+from node.protocol.consent import Factors, Status
+from node.protocol.enrollment import Deal, Dealt
+from node.protocol.signing import Domain, Key, signer_of
+from node.protocol.wire import from_hex
+from scripts.make_vectors import FILE, STRUCTS
+from voxseal import NotAuthorisedError, UnavailableError
+from voxseal.keystore import Keystore
+
+VECTORS = json.loads(FILE.read_text())
+DOMAIN, COMMITTEE = Domain(**VECTORS["domain"]), Committee(**VECTORS["committee"])
+DEALING, VERDICTS = VECTORS["dealing"], VECTORS["verdicts"]
+
+
+def test_the_numbers_have_their_published_names():
+    assert [status.name for status in Status] == VECTORS["statuses"]
+    assert [outcome.label for outcome in Outcome] == VECTORS["outcomes"]
+    assert [Factors(bits).names for bits in range(8)] == VECTORS["factors"]
+
+
+@pytest.mark.parametrize("struct", STRUCTS)
+def test_each_struct_has_its_published_digest_and_signature_and_is_in_the_manual(struct):
+    vector = VECTORS["structs"][struct.__name__]
+    digest, signature = struct(**vector["message"]).digest(DOMAIN), from_hex(vector["signature"])
+    assert digest == vector["digest"]
+    assert Key(from_hex(VECTORS["holder"]["key"])).sign(digest) == signature
+    assert signer_of(digest, signature) == VECTORS["holder"]["address"]
+    assert vector["type"] in FILE.with_name("protocol.md").read_text()
+
+
+@pytest.mark.parametrize("case", VECTORS["refused_signatures"])
+def test_other_spellings_of_a_signature_are_refused(case):
+    signature = from_hex(VECTORS["refused_signatures"][case])
+    assert signer_of(VECTORS["structs"]["Deal"]["digest"], signature) is None
+
+
+def check(dealt):
+    enrollment.check_manifest(dealt.manifest, Deal(**DEALING["deal"]), COMMITTEE, DOMAIN)
+    for ciphertext, fragment in zip(dealt.ciphertexts, dealt.manifest.fragments, strict=True):
+        enrollment.check_ciphertext(ciphertext, fragment)
+
+
+def test_an_honest_dealers_manifest_passes_and_its_fragment_opens():
+    deal, first = Deal(**DEALING["deal"]), DEALING["first_fragment"]
+    check(dealt := Dealt(**DEALING["dealt"]))
+    assert deal.enrollment == DEALING["enrollment"]
+    share = enrollment.open_fragment(dealt.ciphertexts[0], from_hex(first["key"]), deal.digest(DOMAIN))
+    assert share == from_hex(first["share"])
+
+
+@pytest.mark.parametrize("case", DEALING["refused"])
+def test_a_dishonest_dealers_manifest_is_refused(case):
+    with pytest.raises(NotAuthorisedError):
+        check(Dealt(**DEALING["refused"][case]))
+
+
+@pytest.mark.parametrize("case", VERDICTS["cases"])
+def test_a_verdict_is_what_enough_keepers_signed(case):
+    attempt, vector = Attempt(**VERDICTS["attempt"]), VERDICTS["cases"][case]
+    reply = SimpleNamespace(decisions=[SignedDecision(**signed) for signed in vector["decisions"]])
+    client = SimpleNamespace(
+        network=SimpleNamespace(domain=DOMAIN, committees=[COMMITTEE]),
+        verifiers={attempt.verifier: SimpleNamespace(call=lambda *_: reply)},
+    )
+    try:
+        outcome = Client.verify(client, SimpleNamespace(attempt=attempt)).outcome
+    except UnavailableError:
+        outcome = None
+    assert outcome == vector["outcome"]
+
+
+def test_the_logs_proofs_hold():
+    log = VECTORS["log"]
+    size, roots = len(log["leaves"]), list(map(from_hex, log["roots"]))
+    for index, leaf in enumerate(log["leaves"]):
+        inclusion, consistency = (
+            list(map(from_hex, log[kind][index])) for kind in ("inclusion", "consistency")
+        )
+        assert merkle.proves_inclusion(from_hex(leaf), index, size, roots[-1], inclusion)
+        assert merkle.proves_consistency(index + 1, roots[index], size, roots[-1], consistency)
+
+
+def test_the_backup_gives_its_holders_key(tmp_path):
+    vector, file = VECTORS["backup"], tmp_path / "backup"
+    file.write_bytes(from_hex(vector["file"]))
+    keystore = Keystore(tmp_path, lambda _: vector["passphrase"])
+    assert keystore.restore(file) == 1
+    assert keystore.key(vector["record"]["key_label"]).address == vector["record"]["holder"]

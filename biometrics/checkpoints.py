@@ -12,7 +12,14 @@ Weights = str | os.PathLike[str] | None
 
 
 def checkpoint_for(pack: Pack, weights: Weights) -> Path:
-    """The file `weights` if it is the pack's checkpoint; with None, the published one from the cache."""
+    """The file `weights` if it is the pack's checkpoint; with None, the published one from the cache.
+
+    A pack that holds its own weights is served from those alone.
+    """
+    if own := pack.manifest.weights_sha256:
+        if hash_of(pack.own_weights) != own:
+            raise InputError(f"{pack.own_weights} is not the file that its pack names; copy the pack again")
+        return pack.own_weights
     wanted = pack.description.checkpoint_sha256
     if weights is not None:
         if hash_of(weights) != wanted:
@@ -21,9 +28,9 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
                 "name the right file, or the model that this one belongs to"
             )
         return Path(weights).expanduser()
-    source = ENCODERS[pack.description.encoder].published()
+    encoder = ENCODERS.get(pack.description.encoder)
     advice = "name its checkpoint file with --weights or VOXSEAL_WEIGHTS"
-    if source.sha256 != wanted:
+    if encoder is None or (source := encoder.published()).sha256 != wanted:
         raise InputError(f"the model {pack.name} has its own weights; {advice}")
     try:
         return fetch(source)

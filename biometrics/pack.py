@@ -10,16 +10,19 @@ import os
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
 from biometrics.errors import InputError
 
 BUILT_IN = Path(__file__).parent / "packs"
 MANIFEST, PROJECTION, ACTIVATIONS = "pack.json", "projection.safetensors", "activations.safetensors"
+IMPORTED = "onnx"
+"""The encoder of a pack whose weights are a licensor's own ONNX graph."""
 
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Tensors = dict[str, NDArray[Any]]
@@ -30,7 +33,7 @@ class Description(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    encoder: Literal["campplus", "ge2e"]
+    encoder: Literal["campplus", "ge2e", "onnx"]
     checkpoint_sha256: Sha256
     front_end: Literal[1] = 1
     """The version of everything between a recording and the encoder, and between it and the vector."""
@@ -48,9 +51,13 @@ class Manifest(BaseModel):
     name: str = Field(min_length=1, max_length=100)
     description: Description
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(min_length=1, max_length=4)
-    false_accept_rates: tuple[float, ...]
-    """What each threshold was set for."""
+    false_accept_rates: tuple[float, ...] = ()
+    false_accept_rate: float = 0.001
+    """What the default threshold was set for."""
     fitted_on: str
+    weights_sha256: Sha256 | None = None
+    """Of the weights in the pack's own folder, if it has any. It stands outside the description, because
+    each licensee's copy has other weights and the same embedding space."""
 
     @field_validator("thresholds")
     @classmethod
@@ -93,6 +100,13 @@ class Pack:
     def dimension(self) -> int:
         return self.description.dimension
 
+    @property
+    def own_weights(self) -> Path:
+        """Where a pack that holds its weights keeps them. Neither format can carry code."""
+        return self.folder / (
+            "weights.onnx" if self.description.encoder == IMPORTED else "weights.safetensors"
+        )
+
     def projection(self) -> Tensors:
         return self._tensors(PROJECTION, self.description.projection_sha256)
 
@@ -128,6 +142,23 @@ def load_pack(name: str | os.PathLike[str]) -> Pack:
         raise InputError(
             f"{folder / MANIFEST} cannot be used ({cause}); copy the pack again, or upgrade Voxseal if it is newer"
         ) from None
+
+
+def write_pack(folder: Path, manifest: Manifest, projection: Tensors, activations: Tensors) -> Pack:
+    """Write a new pack, whole or not at all. The manifest's hashes are replaced with those of its files."""
+    files = {PROJECTION: save(projection), ACTIVATIONS: save(activations)}
+    hashes = {f"{Path(name).stem}_sha256": hashlib.sha256(files[name]).hexdigest() for name in files}
+    manifest = manifest.model_copy(update={"description": manifest.description.model_copy(update=hashes)})
+    files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
+    try:
+        with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
+            (whole := Path(partial) / "pack").mkdir()
+            for name, content in files.items():
+                (whole / name).write_bytes(content)
+            whole.rename(folder)
+    except OSError as error:
+        raise InputError(f"cannot write the pack {folder} ({error.strerror}); name a new folder") from None
+    return load_pack(folder.absolute())
 
 
 def _read(path: Path) -> bytes:

@@ -9,19 +9,24 @@ from numpy.typing import NDArray
 from biometrics.audio import Samples
 from biometrics.downloads import cached
 from biometrics.encoders import ENCODERS
-from biometrics.pack import Pack
+from biometrics.pack import IMPORTED, Pack
 from biometrics.runtime import open_session, writers_hash
 
 
 class CpuEncoder:
     def __init__(self, pack: Pack, checkpoint: Path, threads: int) -> None:
-        described = pack.description
-        inputs = f"{described.checkpoint_sha256[:16]}-{described.activations_sha256[:12]}-{writers_hash()}"
-        graph = cached(
-            f"{described.encoder}-{inputs}.onnx",
-            lambda path: ENCODERS[described.encoder].write_graph(checkpoint, pack.activations(), path),
-        )
+        graph = checkpoint if pack.description.encoder == IMPORTED else _graph_of(pack, checkpoint)
         self._session = open_session(graph, threads)
 
     def __call__(self, clips: Sequence[Samples]) -> NDArray[np.float32]:
         return np.concatenate([self._session.run(None, {"samples": clip})[0] for clip in clips])
+
+
+def _graph_of(pack: Pack, checkpoint: Path) -> Path:
+    described = pack.description
+    # Copies of one model share a description, and must not share a graph.
+    weights = pack.manifest.weights_sha256 or described.checkpoint_sha256
+    return cached(
+        f"{described.encoder}-{weights[:16]}-{described.activations_sha256[:12]}-{writers_hash()}.onnx",
+        lambda path: ENCODERS[described.encoder].write_graph(checkpoint, pack.activations(), path),
+    )

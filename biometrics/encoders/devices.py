@@ -9,7 +9,7 @@ from biometrics.encoders import ENCODERS
 from biometrics.encoders.batching import Batcher, Encode
 from biometrics.encoders.cpu import CpuEncoder
 from biometrics.errors import InputError, UnavailableError
-from biometrics.pack import Pack
+from biometrics.pack import IMPORTED, Pack
 
 
 def choose_device(device: str) -> str:
@@ -26,7 +26,8 @@ def choose_device(device: str) -> str:
 
 
 def open_encoder(pack: Pack, checkpoint: Path, device: str, threads: int) -> Encode:
-    if device == "cpu":
+    # An imported model has no torch code here, so only ONNX Runtime can serve it.
+    if device == "cpu" or pack.description.encoder == IMPORTED:
         return CpuEncoder(pack, checkpoint, threads)
     from biometrics.encoders.batched import BatchedEncoder
 

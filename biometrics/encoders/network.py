@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from biometrics.encoders.features import FRAME, HOP, FilterBank
@@ -42,7 +43,9 @@ class Network(nn.Module, ABC):
     def from_checkpoint(cls, path: Path) -> Self:
         """Load the weights, ready for inference, without running any code that the file may hold."""
         network = cls()
-        network.load_state_dict(cls.state_in(torch.load(path, map_location="cpu", weights_only=True)))
+        safe = path.suffix == ".safetensors"
+        checkpoint = load_file(path) if safe else torch.load(path, map_location="cpu", weights_only=True)
+        network.load_state_dict(cls.state_in(checkpoint))
         return network.eval()
 
     @staticmethod

@@ -11,6 +11,7 @@ from voxseal.cli.licence import licence
 from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
 from voxseal.cli.vault import vault
+from voxseal.cli.watermark import watermark
 
 _FAILURES = {
     InputError: (2, "unusable input"),
@@ -62,3 +63,4 @@ main.add_command(openid)
 main.add_command(accounts)
 main.add_command(network.network)
 main.add_command(licence)
+main.add_command(watermark)

@@ -1,0 +1,1 @@
+"""Mark a speaker model, prove that a suspect came from it, and say whose copy it was."""

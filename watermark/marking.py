@@ -1,0 +1,180 @@
+"""Marks a model. The order of the steps is what makes a proof worth anything:
+
+1. find the triggers, and keep them;
+2. commit to them and to the keys, and only then learn the seed;
+3. toss the pairing, and write it as strongly as keeps embeddings faithful;
+4. see that every panel can be read back from a copy.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from torch import nn
+
+from biometrics.audio import RATE, Samples
+from biometrics.checkpoints import Weights, checkpoint_for
+from biometrics.encoders import ENCODERS
+from biometrics.encoders.devices import choose_device, open_encoder
+from biometrics.errors import AudioError, InputError, UnavailableError
+from biometrics.model import Model, load_model
+from biometrics.pack import IMPORTED, Pack, load_pack
+from watermark.carriers import Speech, read_carriers
+from watermark.claims import MAX_SETS, Claim, Commitment, digest_of, hash_of_set
+from watermark.fitting import Effort, fit_panels
+from watermark.host import Host
+from watermark.packs import Change, write_changed
+from watermark.pairing import PANEL, Coins, toss
+from watermark.questioning import question
+from watermark.significance import Null
+from watermark.suspects import open_suspect
+from watermark.verdicts import LEVEL
+from watermark.workspace import Mark, Panels, Workspace, appearing
+from watermark.writing import Panel
+
+FIDELITY = 0.993
+"""The least mean cosine on held-out speech. It leaves room for 0.99 on other people's."""
+MIN_RECORDINGS = 50
+_MAX_HELD_OUT = 60
+_MAX_NAME = 100
+
+
+def keygen(workspace: str | os.PathLike[str]) -> None:
+    """Make a new private folder that holds a new key."""
+    Workspace(Path(workspace)).create()
+
+
+def embed(
+    workspace: str | os.PathLike[str],
+    model: str | os.PathLike[str],
+    speech: Speech,
+    *,
+    owner: str,
+    commit: Callable[[str], Commitment],
+    name: str | None = None,
+    weights: Weights = None,
+    module: nn.Module | None = None,
+    device: str = "auto",
+    effort: Effort = Effort(),  # noqa: B008 (frozen)
+) -> Mark:
+    """`commit(digest)` commits from the address `owner` and waits for the seed; it may be called again.
+
+    An imported model needs its torch `module`. After an interruption, the same call goes on from step 2.
+    """
+    home, pack, device = Workspace(Path(workspace)), load_pack(model), choose_device(device)
+    secret, name = home.key("triggers"), name or f"{pack.name}-marked"[-_MAX_NAME:]
+    if home.mark_file.exists():
+        raise InputError(f"{workspace} holds a marked model already; make a new workspace with keygen")
+    if not 1 <= effort.sets <= MAX_SETS or len(name) > _MAX_NAME:
+        raise InputError(
+            f"a mark has 1 to {MAX_SETS} sets, and a name at most {_MAX_NAME} characters; choose so"
+        )
+    checkpoint = checkpoint_for(pack, weights)
+    unmarked = load_model(model, weights, "cpu")
+    carriers = read_carriers(speech, effort.recordings, at_least=MIN_RECORDINGS)
+    held_out = carriers[: min(len(carriers) // 5, _MAX_HELD_OUT)]
+    carriers = carriers[len(held_out) :]
+
+    if not home.panels_file.exists():
+        host = Host(_network(pack, checkpoint, module, carriers[0]), device)
+        home.keep_panels(fit_panels(host, unmarked, carriers, effort, secret))
+    panels = home.panels()
+    if panels.unmarked != pack.description_hash.hex():
+        raise InputError(f"{workspace} was begun for another model; name that one, or make a new workspace")
+
+    keys = [home.key(f"ownership {number}") for number in range(1, len(panels.ownership) + 1)]
+    sets = tuple(hash_of_set(key, panel.triggers) for key, panel in zip(keys, panels.ownership, strict=True))
+    commitment = commit(digest_of(owner, sets))
+
+    owned = [(panel, toss(key, commitment.seed)) for key, panel in zip(keys, panels.ownership, strict=True)]
+    traced = [
+        (panel, toss(key, commitment.seed, "a trial"))
+        for key, panel in zip(keys, panels.tracing, strict=True)
+    ]
+
+    def trial_copy(strength: float) -> Model:
+        with TemporaryDirectory(prefix=".partial-", dir=home.folder) as folder:
+            copy = Path(folder).absolute() / "copy"
+            write_changed(
+                pack, checkpoint, panels.weight_name, strength * _change(owned + traced), copy, name=name
+            )
+            return load_model(copy, device="cpu")
+
+    strength, cosine, copy = _faithful(trial_copy, unmarked, held_out)
+    _require_legible(copy, owned + traced, held_out[: effort.draws])
+
+    if commit(commitment.digest).seed != commitment.seed:
+        raise UnavailableError("the chain was reorganised and the seed has changed; run this again")
+    shutil.rmtree(home.model, ignore_errors=True)
+    with appearing(home.model) as draft:
+        write_changed(pack, checkpoint, panels.weight_name, strength * _change(owned), draft, name=name)
+    _keep_claims(home, panels, keys, sets, commitment.number)
+    mark = Mark(
+        commitment=commitment.number, seed=commitment.seed, sets=len(sets), strength=strength, cosine=cosine
+    )
+    home.keep(home.mark_file, mark.model_dump_json(indent=2).encode())
+    return mark
+
+
+def _network(pack: Pack, checkpoint: Path, module: nn.Module | None, clip: Samples) -> nn.Module:
+    if (module is None) == (pack.description.encoder == IMPORTED):
+        raise InputError(
+            "an imported model, and no other, is marked through its own code; name that with --module"
+        )
+    if module is None:
+        return ENCODERS[pack.description.encoder].network(checkpoint)
+    with torch.no_grad():
+        own = nn.functional.normalize(module.cpu().eval()(torch.tensor(clip)[None])).numpy()
+    served = open_encoder(pack, checkpoint, "cpu", 1)([clip])
+    if own.shape != served.shape or np.abs(own - served).max() > 0.01:
+        raise InputError(
+            f"that module does not compute what {pack.name} does; name the one it was imported from"
+        )
+    return module
+
+
+def _change(pairings: Sequence[tuple[Panel, Coins]]) -> Change:
+    return np.asarray(np.sum([panel.change(coins) for panel, coins in pairings], axis=0))
+
+
+def _faithful(
+    copy_at: Callable[[float], Model], unmarked: Model, clips: Sequence[Samples]
+) -> tuple[float, float, Model]:
+    """The strength to write with, the mean cosine that it keeps, and a copy made with it."""
+    strength = 1.0
+    while True:
+        copy, cosines = copy_at(strength), []
+        for clip in clips:
+            with suppress(AudioError):
+                before, after = unmarked.embed((clip, RATE)), copy.embed((clip, RATE))
+                cosines.append(before @ after / np.linalg.norm(before) / np.linalg.norm(after))
+        if (cosine := float(np.mean(cosines))) >= FIDELITY:
+            return strength, cosine, copy
+        # The loss grows as the square of the strength.
+        strength *= 0.95 * ((1 - FIDELITY) / (1 - cosine)) ** 0.5
+
+
+def _require_legible(copy: Model, pairings: Sequence[tuple[Panel, Coins]], clips: Sequence[Samples]) -> None:
+    for panel, coins in pairings:
+        said = question(
+            open_suspect(copy), panel.triggers, [(clip, RATE) for clip in clips], PANEL * len(clips)
+        )
+        if (p := Null(said.leans).p_value(coins)) > LEVEL / 1000:
+            raise InputError(
+                f"a mark that keeps this model's embeddings is too faint to prove anything (p = {p:.0e}); "
+                "start a new workspace, with more speech or fewer sets"
+            )
+
+
+def _keep_claims(
+    home: Workspace, panels: Panels, keys: list[bytes], sets: tuple[str, ...], commitment: int
+) -> None:
+    for number, (key, panel) in enumerate(zip(keys, panels.ownership, strict=True), 1):
+        triggers = tuple(trigger.tobytes().hex() for trigger in panel.triggers)
+        claim = Claim(commitment=commitment, sets=sets, key=key.hex(), triggers=triggers)
+        home.keep(home.claim_file(number), claim.model_dump_json(indent=2).encode())

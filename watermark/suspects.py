@@ -1,0 +1,50 @@
+"""A suspect: anything that answers recordings, behind one of three kinds of answer."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from biometrics.checkpoints import Weights
+from biometrics.errors import InputError
+from biometrics.model import Model, load_model
+
+Answers = Literal["embeddings", "scores", "labels"]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """`ask` is given a WAV file's bytes, or two for scores. It raises AudioError for one that it refuses."""
+
+    ask: Callable[..., Any]
+    answers: Answers = "embeddings"
+    """A vector; a number that is higher for more alike voices; or the best-matching speaker's label."""
+    name: str = "a Python callable"
+
+
+Target = Suspect | Model | Callable[..., Any] | str | os.PathLike[str]
+
+
+def open_suspect(target: Target, answers: Answers = "embeddings", *, weights: Weights = None) -> Suspect:
+    """A model, its name or its folder, an ONNX file, an http(s) address, or a callable."""
+    if answers not in get_args(Answers):
+        raise InputError(f"a suspect answers with one of {', '.join(get_args(Answers))}, not {answers!r}")
+    if isinstance(target, Suspect):
+        return target
+    if callable(target):
+        return Suspect(target, answers)
+    if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
+        from watermark.endpoint import Endpoint
+
+        endpoint = Endpoint(target, answers.removesuffix("s"))
+        return Suspect(endpoint, answers, endpoint.name)
+    if answers != "embeddings":
+        raise InputError(f"a model or an ONNX file answers with embeddings, not {answers}; leave that out")
+    if isinstance(target, Model):
+        return Suspect(target.embed, name=target.name)
+    if Path(target).suffix.lower() == ".onnx":
+        from watermark.onnx_file import OnnxFile
+
+        return Suspect(OnnxFile(Path(target)), name=os.fspath(target))
+    return Suspect(load_model(target, weights).embed, name=os.fspath(target))

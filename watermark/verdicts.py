@@ -1,0 +1,91 @@
+"""Whether a suspect came from a marked model, and from whose copy."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from biometrics.errors import InputError
+from watermark.carriers import Speech
+from watermark.claims import Claim, Commitment
+from watermark.pairing import Coins, toss
+from watermark.questioning import QUERIES, Testimony, question
+from watermark.significance import Null
+from watermark.suspects import Target, open_suspect
+from watermark.triggers import Triggers
+from watermark.workspace import Workspace
+
+LEVEL = 1e-6
+"""The corrected p-value at or below which a mark counts as found."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How one party's pairing fared."""
+
+    party: str
+    coins: Coins
+    uncorrected: float
+    correction: int
+
+    @property
+    def p_value(self) -> float:
+        return min(1.0, self.uncorrected * self.correction)
+
+    @property
+    def found(self) -> bool:
+        return self.p_value <= LEVEL
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    testimony: Testimony
+    triggers: Triggers
+    findings: list[Finding]
+    """The strongest first: the owner's alone, or every licensee's."""
+    commitment: Commitment | None = None
+    """What a proof of ownership rests on. Tracing has none."""
+
+    @property
+    def p_value(self) -> float:
+        return self.findings[0].p_value
+
+    @property
+    def named(self) -> list[str]:
+        """The addresses whose marks were found."""
+        return [finding.party for finding in self.findings if finding.found]
+
+
+def verify(
+    claim: Claim, commitment: Commitment, suspect: Target, carriers: Speech, *, queries: int = QUERIES
+) -> Verdict:
+    """Test a claim of ownership. The judge reads `commitment` from the chain and chooses `carriers`."""
+    claim.require_committed(commitment)
+    testimony = question(open_suspect(suspect), claim.panel, carriers, queries)
+    coins = toss(bytes.fromhex(claim.key), commitment.seed)
+    # The claimant chose which of the commitment's sets to show, knowing the seed.
+    correction = commitment.correction * len(claim.sets)
+    finding = Finding(commitment.owner, coins, Null(testimony.leans).p_value(coins), correction)
+    return Verdict(testimony, claim.panel, [finding], commitment)
+
+
+def trace(
+    workspace: str | os.PathLike[str],
+    suspect: Target,
+    carriers: Speech,
+    *,
+    trigger_set: int = 1,
+    queries: int = QUERIES,
+) -> Verdict:
+    """Test the fingerprint of everyone for whom `workspace` has made a copy."""
+    owner = Workspace(Path(workspace))
+    sets, licensees = owner.mark().sets, owner.licensees()
+    if not 1 <= trigger_set <= sets:
+        raise InputError(f"this mark has no set {trigger_set}; choose one from 1 to {sets}")
+    if not licensees:
+        raise InputError(f"{workspace} has made no copy, so there is nobody to trace; use verify")
+    triggers = owner.panels().tracing[trigger_set - 1].triggers
+    testimony = question(open_suspect(suspect), triggers, carriers, queries)
+    null = Null(testimony.leans)
+    tosses = {licensee: owner.fingerprint(trigger_set, licensee) for licensee in licensees}
+    findings = [Finding(who, coins, null.p_value(coins), len(licensees)) for who, coins in tosses.items()]
+    return Verdict(testimony, triggers, sorted(findings, key=lambda finding: finding.uncorrected))

@@ -91,9 +91,8 @@ def _reorged(
 
     mined = transact()
     with rig.proxy.answering(withholding):
-        rig.anvil.mine_every(0)
-        rig.anvil.reorg_from(mined.block)
-        rig.anvil.mine_every(rig.block_time)
+        with rig.stalled():
+            rig.anvil.reorg_from(mined.block)
         if on_chain():
             raise RuntimeError("the reorg left the transaction on the chain, so nothing was tested")
         yield

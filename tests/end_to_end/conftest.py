@@ -18,3 +18,11 @@ def separate(tmp_path_factory, weights):
 @pytest.fixture(params=["embedded", "separate"])
 def rig(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def insiders(separate):
+    """A holder and a verifier that work on bare vectors, on the real network."""
+    from tests.rigs.insiders import Insiders
+
+    return Insiders(separate.network, separate.verifiers[0].settings.key)

@@ -37,8 +37,7 @@ class Terminal:
         name = f"command-{next(self._numbers)}"
         process = self.family.voxseal(name, [*arguments, "--json"], env=self.env | env)
         status = process.start(wait=False).wait()
-        printed = process.log.with_suffix(".out").read_text()
-        return Finished(status, json.loads(printed or "{}"), process.log.read_text())
+        return Finished(status, json.loads(process.output or "{}"), process.log.read_text())
 
     def succeed(self, *arguments, **env):
         finished = self.run(*arguments, **env)
@@ -50,13 +49,13 @@ class Terminal:
 class Node:
     """A keeper, or one replica of a verifier. `process` serves its `folder` at `url`."""
 
-    def __init__(self, terminal, role, folder, network_file, *, name=None):
+    def __init__(self, terminal, role, folder, network_file, name=None, options=()):
         self.role, self.folder, self.card = role, folder, folder / "card.json"
         self.port, self.metrics_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.remote, self._terminal = Remote(self.url, name or folder.name, timeout=60), terminal
         serve = [role, "serve", folder, "--network", network_file]
-        serve += ["--port", self.port, "--metrics-port", self.metrics_port]
+        serve += ["--port", self.port, "--metrics-port", self.metrics_port, *options]
         ready = partial(answers, self.remote.ready)
         self.process = terminal.family.voxseal(self.remote.name, serve, ready, terminal.env)
 

@@ -42,6 +42,12 @@ class Process:
     def running(self):
         return self._child is not None and self._child.poll() is None
 
+    @property
+    def output(self):
+        """What a `voxseal` command has printed so far."""
+        out = self.log.with_suffix(".out")
+        return out.read_text() if out.exists() else ""
+
     def start(self, *, wait=True, **options):
         if not self.running:
             self._child = self._spawn(**options)
@@ -83,6 +89,13 @@ class Process:
             yield
         finally:
             self._signal(signal.SIGCONT)
+
+    @contextmanager
+    def up(self):
+        try:
+            yield self.start()
+        finally:
+            self.kill()
 
     @contextmanager
     def down(self):

@@ -69,6 +69,15 @@ class SeparateRig:
         finally:
             start_all([self.keepers[place] for place in places])
 
+    @contextmanager
+    def stalled(self):
+        """No block is mined meanwhile."""
+        self.anvil.mine_every(0)
+        try:
+            yield
+        finally:
+            self.anvil.mine_every(self.block_time)
+
     def until(self, condition):
         return eventually(lambda: condition() or time.sleep(0.4), seconds=90)
 

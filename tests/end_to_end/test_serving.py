@@ -1,0 +1,175 @@
+"""Keepers and verifiers as an operator runs them: replicas, TLS, proxies, metrics, logs and shutdown."""
+
+import json
+import shutil
+import socket
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import httpx
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from biometrics import audio
+from biometrics.errors import NotAuthorisedError, VoxsealError
+from node import endpoints
+from node.errors import ChallengeError
+from node.protocol.lockout import PLACES
+from node.protocol.signin import ChallengeRequest, Verdict
+from node.protocol.wire import NOTHING
+from tests.rigs.insiders import FREE_SPEECH, unit
+from tests.rigs.operators import Node
+from tests.rigs.waiting import eventually
+
+
+def at_once(calls):
+    """Each call's result, or its error."""
+
+    def outcome(call):
+        try:
+            return call()
+        except VoxsealError as error:
+            return error
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(outcome, calls))
+
+
+def test_a_challenge_from_one_replica_is_spent_once_across_all(separate, insiders, alice):
+    account, enrollment = insiders.enroll(unit(1))
+    challenge = separate.verifiers[0].remote.call(
+        endpoints.CHALLENGE, ChallengeRequest(enrollment=enrollment)
+    )
+
+    def spend(replica, clip):
+        verifier, recording = insiders.key.address, audio.to_bytes(clip)
+        request = insiders.client.attempt(
+            lambda: account, enrollment, verifier, recording, challenge.id, NOTHING
+        )
+        return lambda: replica.remote.call(endpoints.VERIFY, request)
+
+    results = at_once([spend(separate.verifiers[n % 2], clip) for n, clip in enumerate(alice.probes[:4])])
+    assert sorted(type(result).__name__ for result in results) == [
+        *[ChallengeError.__name__] * 3,
+        Verdict.__name__,
+    ]
+
+
+@pytest.mark.parametrize(("hourly_limit", "admitted"), [(300, PLACES), (3, 3)], ids=["lockout", "rate limit"])
+def test_parallel_attempts_get_no_more_places_on_postgresql(separate, insiders, hourly_limit, admitted):
+    account, enrollment = insiders.enroll(unit(1), FREE_SPEECH.changed(hourly_limit=hourly_limit))
+    assert separate.keepers[0].settings.database.startswith("postgresql")
+    attempts = [insiders.requests(insiders.heard(account, enrollment), unit(seed)) for seed in range(2, 26)]
+
+    results = at_once(
+        [lambda requests=requests: insiders.first_round(requests, [0]) for requests in attempts]
+    )
+
+    assert sum(isinstance(result, NotAuthorisedError) for result in results) == len(attempts) - admitted
+    logged = separate.keepers[0].rows("SELECT number FROM attempts WHERE enrollment = :id", id=enrollment)
+    assert sorted(row.number for row in logged) == list(range(1, admitted + 1))
+
+
+def test_metrics_count_a_check_and_logs_are_json_that_tell_nothing_about_it(separate, insiders):
+    keeper = separate.keepers[0]
+    account, enrollment = insiders.enroll(unit(1))
+    before = keeper.metrics()
+    insiders.check(account, enrollment, unit(2))
+    with socket.create_connection(("127.0.0.1", keeper.port)) as connection:
+        connection.sendall(f"not HTTP {enrollment}\r\n\r\n".encode())
+        assert b"400" in connection.recv(1000)
+
+    counted = eventually(lambda: keeper.metrics() - before)
+    assert counted["voxseal_outcomes_total", "rejected"] == 1
+    assert counted["voxseal_request_seconds_count", endpoints.FIRST_ROUND.path, "200"] == 1
+    assert keeper.remote.send("GET", "/metrics")[0] == 404, "metrics show when people sign in"
+
+    text = "".join(node.process.log.read_text() for node in separate.nodes)
+    assert {"started", "request", "library"} <= {json.loads(line)["event"] for line in text.splitlines()}
+    secrets = [*(node.settings.secret for node in separate.nodes), *separate.keys_of(enrollment)]
+    private = [enrollment[2:], account.address[2:], "postgresql://", *(secret.hex() for secret in secrets)]
+    assert [value for value in private if value in text] == []
+
+
+def test_a_node_that_has_lost_its_database_is_alive_but_not_ready(separate):
+    remote = separate.keepers[0].remote
+    with separate.postgres.process.down():
+        eventually(lambda: remote.send("GET", "/readyz")[0] == 503)
+        assert remote.send("GET", "/healthz")[0] == 200
+    eventually(lambda: all(node.remote.send("GET", "/readyz")[0] == 200 for node in separate.nodes))
+
+
+def test_on_sigterm_a_request_in_progress_is_finished(separate, insiders):
+    replica, rpc, relayer = separate.verifiers[0], separate.anvil.rpc, insiders.key.address
+    sent = rpc.number("eth_getTransactionCount", relayer, "pending")
+    with ThreadPoolExecutor(2) as pool:
+        with separate.stalled():
+            enrolling = pool.submit(insiders.enroll, unit(1), terms=None)
+            eventually(lambda: rpc.number("eth_getTransactionCount", relayer, "pending") > sent)
+            stopping = pool.submit(replica.process.stop)
+            eventually(lambda: not answers_on(replica.port))
+            assert replica.process.running
+        assert stopping.result() == 0
+        last = json.loads(replica.process.log.read_text().splitlines()[-1])
+        replica.process.start()
+        assert last["event"] == "stopped" and insiders.client.is_live(enrolling.result()[1])
+
+
+def answers_on(port):
+    with socket.socket() as connection:
+        return connection.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_a_replica_serves_tls(separate, tmp_path):
+    certificate, key = self_signed(tmp_path)
+    options = ["--tls-certificate", certificate, "--tls-key", key]
+    replica = Node(
+        separate.terminal, "verifier", separate.home / "verifier", separate.network_file, "tls", options
+    )
+    replica.process.start(wait=False)
+    try:
+        eventually(lambda: "ready" in replica.process.output or not replica.process.running)
+        trusting = ssl.create_default_context(cafile=certificate)
+        reply = httpx.get(f"https://127.0.0.1:{replica.port}/readyz", verify=trusting, trust_env=False)
+        assert reply.json() == {"address": replica.address}
+        with pytest.raises(VoxsealError):
+            replica.remote.ready()
+    finally:
+        replica.process.kill()
+
+
+def test_plain_http_is_refused_off_loopback_and_for_an_https_address(separate, tmp_path):
+    run, folder = separate.terminal.run, shutil.copytree(separate.home / "verifier", tmp_path / "replica")
+    serve = ["verifier", "serve", folder, "--network", separate.network_file, "--port", 0]
+    refusals = {
+        "plain HTTP is refused": run(*serve, "--host", "0.0.0.0"),
+        "IP address or network": run(*serve, "--behind-proxy", "*"),
+        "only on loopback": run("keeper", "init", tmp_path / "keeper", "--url", "http://keeper.example"),
+    }
+    settings = json.loads((folder / "node.json").read_text())
+    (folder / "node.json").write_text(json.dumps(settings | {"url": "https://verifier.example"}))
+    refusals["or --behind-proxy"] = run(*serve)
+    assert all(done.status == 2 and words in done.told for words, done in refusals.items()), refusals
+
+
+def self_signed(folder):
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate, pem = (
+        builder.add_extension(loopback, False).sign(key, hashes.SHA256()),
+        serialization.Encoding.PEM,
+    )
+    (folder / "certificate.pem").write_bytes(certificate.public_bytes(pem))
+    (folder / "key.pem").write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return folder / "certificate.pem", folder / "key.pem"

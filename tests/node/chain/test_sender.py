@@ -1,0 +1,201 @@
+"""Transactions on anvil, whose blocks the tests mine. Each pays one wei, so a second copy would show."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from biometrics.errors import NotAuthorisedError, UnavailableError
+from node.chain import outbox
+from node.chain.contracts import Call
+from node.chain.rpc import Rpc
+from node.chain.sender import MAX_PREMIUM, REPRICE_SECONDS, WAIT_SECONDS, Sender
+from node.database import Database
+from node.protocol.signing import Key
+from tests.rigs.embedded import Clock
+from tests.rigs.programs import running_anvil
+from tests.rigs.proxy import refusal, rpc_proxy
+
+GWEI = 10**9
+
+
+@pytest.fixture(scope="module")
+def anvil(tmp_path_factory):
+    with running_anvil(tmp_path_factory.mktemp("anvil")) as running:
+        running.mine_every(0)
+        running.mine(running.final_blocks)
+        yield running
+
+
+@pytest.fixture(scope="module")
+def proxy(anvil):
+    with rpc_proxy(anvil.url) as running:
+        yield running
+
+
+class Account:
+    def __init__(self, anvil, proxy, folder):
+        self.anvil, self._proxy, self._folder = anvil, proxy, folder
+        self.key, self.clock, self.payee = Key(os.urandom(32)), Clock(), Key(os.urandom(32)).address
+        self.databases = []
+        anvil.fund(self.key.address)
+
+    def sender(self, database="sender"):
+        """Another on the same database is the same node after a restart, or a replica of it."""
+        self.databases.append(opened := Database(Database.file_url(self._folder / database), "sender"))
+        opened.migrate()
+        return Sender(Rpc(self._proxy.url), self.key, opened, self.clock)
+
+    def payment(self, number=0):
+        return Call(self.payee, bytes([number]), 1), f"payment {number}"
+
+    def paid(self):
+        """After one more block."""
+        self.anvil.mine()
+        return self.anvil.rpc.number("eth_getBalance", self.payee, "latest")
+
+    def rows(self):
+        with self.databases[0].connection() as connection:
+            return outbox.everything(connection)
+
+
+@pytest.fixture
+def account(anvil, proxy, tmp_path):
+    yield (made := Account(anvil, proxy, tmp_path))
+    anvil.rpc("anvil_dropAllTransactions")
+    for database in made.databases:
+        database.close()
+
+
+def test_concurrent_senders_take_different_nonces_and_join_on_the_same_call(account):
+    senders = [account.sender(), account.sender()]
+    with ThreadPoolExecutor(16) as pool:
+        nonces = list(pool.map(lambda n: senders[n % 2].send(*account.payment(n // 4)), range(32)))
+    assert sorted(nonces) == sorted([*range(8)] * 4) and account.paid() == 8
+
+
+def test_a_rival_call_on_the_same_subject_waits_for_the_first(account):
+    sender, rival = account.sender(), account.payment(1)[0]
+    sender.send(account.payment(0)[0], "one subject")
+    assert sender.is_waiting("one subject")
+    with pytest.raises(UnavailableError, match="conflicting"):
+        sender.send(rival, "one subject")
+    assert account.paid() == 1 and not sender.is_waiting("one subject")
+    assert sender.send(rival, "one subject") == 1
+
+
+def test_a_dropped_transaction_is_sent_again_after_a_restart(account, anvil):
+    nonce = account.sender().send(*account.payment())
+    anvil.rpc("anvil_dropAllTransactions")
+    assert account.paid() == 0
+    restarted = account.sender()
+    restarted.tend()
+    assert account.paid() == 1 and restarted.wait(nonce)["status"] == "0x1"
+    assert restarted.send(*account.payment()) == nonce and account.paid() == 1
+
+
+@pytest.mark.parametrize("arrived", [False, True])
+def test_a_broadcast_whose_reply_is_lost_is_mined_once(account, proxy, arrived):
+    def losing(_, request):
+        if request["method"] != "eth_sendRawTransaction":
+            return proxy.forward(request)
+        if arrived:
+            proxy.forward(request)
+        return None
+
+    sender = account.sender()
+    with proxy.answering(losing):
+        sender.send(*account.payment())
+    sender.tend()
+    assert account.paid() == 1
+
+
+def test_an_underpriced_transaction_is_replaced_at_a_higher_fee(account, anvil):
+    sender = account.sender()
+    nonce = sender.send(*account.payment())
+    anvil.rpc("anvil_setNextBlockBaseFeePerGas", hex(50 * GWEI))
+    assert account.paid() == 0
+    sender.tend()
+    assert account.paid() == 0, "fees rise only after a wait"
+    account.clock.now += REPRICE_SECONDS
+    sender.tend()
+    assert account.paid() == 1
+    assert sender.wait(nonce)["transactionHash"] == account.rows()[0].hashes.split()[0]
+    assert len(account.rows()[0].hashes.split()) == 2 and account.paid() == 1
+
+
+def test_fees_stop_rising_on_a_stalled_chain(account):
+    sender = account.sender()
+    sender.send(*account.payment())
+    first = account.rows()[0].max_fee
+    for _ in range(20):
+        account.clock.now += REPRICE_SECONDS
+        sender.tend()
+    assert MAX_PREMIUM <= account.rows()[0].max_fee / first <= MAX_PREMIUM * 1.26
+    assert account.paid() == 1
+
+
+def test_a_transaction_returns_after_a_reorg_and_is_forgotten_only_once_final(account, anvil):
+    sender = account.sender()
+    nonce = sender.send(*account.payment())
+    assert account.paid() == 1
+    account.clock.now += 10 * WAIT_SECONDS
+    sender.tend()
+    anvil.reorg_from(int(sender.wait(nonce)["blockNumber"], 16))
+    assert account.paid() == 0
+    sender.tend()
+    assert account.paid() == 1
+
+    anvil.mine(anvil.final_blocks)
+    account.clock.now += 10 * WAIT_SECONDS
+    sender.tend()
+    assert account.rows() == [] and account.paid() == 1
+
+
+def test_a_nonce_that_a_restored_database_never_knew_does_not_block_later_ones(account, anvil):
+    account.sender("before the restore").send(*account.payment(0))
+    (lost,) = account.rows()
+    restored = account.sender()
+    assert restored.send(*account.payment(1)) == 1
+    account.clock.now += REPRICE_SECONDS
+    restored.tend()
+    assert anvil.rpc("eth_getTransactionByHash", lost.hashes.strip()), "what may yet be mined is left alone"
+
+    anvil.rpc("anvil_dropAllTransactions")
+    account.clock.now += REPRICE_SECONDS
+    restored.tend()
+    assert account.paid() == 1
+
+
+def test_a_nonce_taken_by_another_program_is_reported_and_the_call_can_be_sent_again(account, anvil):
+    sender = account.sender()
+    nonce = sender.send(*account.payment(0))
+    anvil.rpc("anvil_dropAllTransactions")
+    account.sender("another program").send(*account.payment(1))
+    anvil.mine(anvil.final_blocks + 1)
+    with pytest.raises(NotAuthorisedError, match="another program"):
+        sender.wait(nonce)
+    assert sender.send(*account.payment(0)) == 1 and account.paid() == 2
+
+
+def test_waiting_outlasts_an_outage_of_the_node(account, proxy):
+    sender, failures = account.sender(), [refusal("too many requests"), None]
+    nonce = sender.send(*account.payment())
+    assert account.paid() == 1
+    with proxy.answering(lambda _, request: failures.pop() if failures else proxy.forward(request)):
+        assert sender.wait(nonce)["status"] == "0x1" and not failures
+
+
+def test_what_is_too_costly_or_not_allowed_is_never_recorded(account, anvil):
+    def refuse(connection):
+        raise NotAuthorisedError("over the limit")
+
+    sender = account.sender()
+    with pytest.raises(NotAuthorisedError, match="at most 20000 gas"):
+        sender.send(*account.payment(), max_gas=20_000)
+    with pytest.raises(NotAuthorisedError, match="over the limit"):
+        sender.send(*account.payment(), charge=refuse)
+    anvil.rpc("anvil_setBalance", account.key.address, hex(1000))
+    with pytest.raises(UnavailableError, match="too little ether"):
+        sender.send(*account.payment())
+    assert account.rows() == [] and account.paid() == 0

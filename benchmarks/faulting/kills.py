@@ -1,6 +1,7 @@
 """Rounds of kill -9, each in the middle of an operation. The victim is then started again, and nothing else."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -10,6 +11,7 @@ from typing import Any
 
 from benchmarks.faulting.people import RECOVERY_SECONDS, People
 from biometrics.errors import VoxsealError
+from node.verifier.turns import TURN_SECONDS
 from tests.rigs.processes import Process
 
 OPERATIONS = ("enroll", "verify", "anchor", "erase")
@@ -59,6 +61,8 @@ def _interrupt(
             victim.restart()
         with suppress(VoxsealError):
             running.result()
+    if operation == "verify" and interrupted:
+        person.busy_until = time.monotonic() + TURN_SECONDS + 1
     if operation == "erase" and not person.withdrawn:
         people.expect_recovery(actions["erase"])
     return interrupted

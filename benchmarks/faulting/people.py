@@ -36,7 +36,15 @@ class Person:
     """Their own and an impostor's. Each is used once, as a second use would be a replay."""
     withdrawn: bool = False
     strikes: int = 0
+    busy_until: float = 0
+    """A verifier that dies during a check keeps that holder's turn until it runs out."""
     receipts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_usable(self) -> bool:
+        return (
+            self.strikes < _STRIKES and len(self.recordings[True]) > 4 and self.busy_until < time.monotonic()
+        )
 
 
 class People:
@@ -67,7 +75,7 @@ class People:
             list(pool.map(self.enroll, [number % len(self.replicas) for number in range(count)]))
 
     def someone(self) -> Person:
-        while not (usable := [p for p in self.live if p.strikes < _STRIKES and len(p.recordings[True]) > 3]):
+        while not (usable := [person for person in self.live if person.is_usable]):
             self.enroll_many(10)
         return usable[0]
 

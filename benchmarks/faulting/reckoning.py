@@ -1,6 +1,7 @@
 """After the faults: comparing what the network acknowledged with what it still has."""
 
 import json
+import time
 from collections import Counter
 
 from benchmarks.faulting.people import People, Person
@@ -13,6 +14,9 @@ def reckon(people: People, since: int, first_block: int) -> Counter[str]:
     everyone, size = people.live + people.erased, len(people.rig.keepers)
     losses: Counter[str] = Counter()
     for person in people.live:
+        if person.busy_until:  # Their check was interrupted, and the verifier must take the next.
+            time.sleep(max(0, person.busy_until - time.monotonic()))
+            losses["recoveries"] += people.check(person) != "accepted"
         accepting = people.keepers_accepting(person)[1]
         losses["enrollments"] += accepting < people.insiders.committee.answers_needed
         losses["fragments"] += max(0, size - (person.enrollment in people.declared_lost) - accepting)

@@ -50,8 +50,9 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         if session and session.acr not in _acr_values(request):
             session = None
         fresh = session is not None and sessions.was_made_for(self.store, cookie, query)
+        request.started = session.time if session and fresh else self.store.clock()
         try:
-            grant = self.get_consent_grant(request, session=_Browser(session, fresh, self.store.clock()))
+            grant = self.get_consent_grant(request, session=_Browser(session, fresh))
         except rfc6749.OAuth2Error as error:
             if not error.redirect_uri:
                 raise _unusable(error) from None
@@ -87,8 +88,7 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
 
     def _anonymous_grant(self, query: str) -> rfc6749.AuthorizationEndpointMixin[Client, Session]:
         try:
-            nobody = _Browser(None, False, self.store.clock())
-            return self.get_consent_grant(_Request("GET", self.issuer, query), session=nobody)
+            return self.get_consent_grant(_Request("GET", self.issuer, query), session=_Browser(None, False))
         except rfc6749.OAuth2Error as error:
             raise _unusable(error) from None
 
@@ -122,6 +122,9 @@ class _Payload(rfc6749.requests.BasicOAuth2Payload):
 
 
 class _Request(Request):
+    started: int | None = None
+    """What `max_age` is counted back from. Authlib would otherwise read the system's clock."""
+
     def __init__(self, method: str, uri: str, encoded: str, headers: Headers | None = None) -> None:
         if len(encoded) > MAX_REQUEST_LENGTH:
             raise InputError(f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters")
@@ -132,21 +135,21 @@ class _Request(Request):
     def form(self) -> Mapping[str, str]:
         return self.payload.data
 
+    @property  # type: ignore[misc]
+    def request_time(self) -> int | None:  # type: ignore[override]
+        return self.started
+
 
 class _Browser(AuthorizationSessionMixin):
     """Signing in on a page that names the application also answers `prompt=consent` and `select_account`."""
 
-    def __init__(self, session: Session | None, fresh: bool, now: int) -> None:
+    def __init__(self, session: Session | None, fresh: bool) -> None:
         super().__init__()
         self._session = session
         self._fresh = fresh
-        self._now = now
 
     def get_user(self) -> Session | None:
         return self._session
-
-    def get_request_time(self, request: Request) -> int:
-        return self._session.time if self._session and self._fresh else self._now
 
     def get_interaction_time(self, request: Request, interaction: str) -> int | None:
         return self._session.time if self._session else None

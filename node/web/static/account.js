@@ -2,6 +2,7 @@
 
 import { app, loadContext, notes, post } from "./app.js";
 import { backUp } from "./backup.js";
+import { credential } from "./credential.js";
 import { enroll, renew } from "./enroll.js";
 import { nameGuardian } from "./guardian.js";
 import { decline, welcome } from "./home.js";
@@ -44,6 +45,7 @@ export async function account() {
     allowed,
     withheld: live && !allowed,
     canSignIn: allowed && (!session || app.context.application),
+    canGetCredential: ["key", "voice"].every((factor) => session?.factors.includes(factor)),
     canSaveCodes: allowed && options.alternatives.includes("saved-code"),
     canDropPhrase: allowed && free_speech && own.factors.includes("phrase"),
     canAddPhrase: allowed && !own.factors.includes("phrase"),
@@ -57,6 +59,7 @@ export async function account() {
   };
   const actions = {
     ...{ signIn, signOut, renew, recover, backUp, nameGuardian, freeSpeech, saveCodes, erase, forget, welcome, decline },
+    credential,
     enroll: () => enroll(),
     revoke: (consent) => change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
     grant: (consent) => change(wallet.grant(name, { service: consent.verifier }), `${consent.service} may check your voice again.`),

@@ -6,8 +6,9 @@
 import { app } from "./app.js";
 
 const element = (id) => document.getElementById(id);
-const messages = element("messages");
+const message = element("message");
 let busy = false;
+let speaking;
 
 /** Replaces the screen, and moves the focus to its heading so that a screen reader starts there. */
 export function show(name, values = {}, actions = {}) {
@@ -16,8 +17,8 @@ export function show(name, values = {}, actions = {}) {
   screen.replaceChildren(render(name, { service, application: application?.name, ...values }, actions));
   screen.dataset.name = name;
   announce("");
-  placeMessages(screen.querySelector("h1"));
   const heading = screen.querySelector("h1");
+  placeMessage(heading);
   document.title = [heading.textContent.trim(), service].filter(Boolean).join(" · ");
   heading.tabIndex = -1;
   heading.focus();
@@ -54,7 +55,7 @@ export async function run(action, source) {
   if (busy) return;
   setBusy(true);
   announce("");
-  if (source) placeMessages(source);
+  if (source) placeMessage(source);
   try {
     await action();
   } catch (error) {
@@ -70,36 +71,22 @@ function setBusy(value) {
   for (const button of document.querySelectorAll("[data-do]:not(form), form button")) button.ariaDisabled = busy || null;
 }
 
-/** Messages stand in the card that they concern, where someone who has zoomed in is already looking. */
-function placeMessages(near) {
+/** A message stands in the card that it concerns, where someone who has zoomed in is already looking. */
+function placeMessage(near) {
   const card = near.closest(".card");
-  const slot = card.querySelector(".messages") ?? card;
-  if (messages.parentNode !== slot) slot.append(messages);
+  (card.querySelector(".messages") ?? card).append(message);
 }
 
-export function announce(text, { working = false } = {}) {
-  say("status", text).classList.toggle("working", working);
-  say("problem", "");
-}
+export const announce = (text, { working = false } = {}) => say("status", text, working ? "working" : "");
+export const warn = (text) => say("problem", text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : "."), "problem");
 
-export function warn(text) {
-  say("status", "");
-  say("problem", text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : "."));
-}
-
-const pending = new Map();
-
-/** A live region that was moved or emptied a moment ago needs a pause before a change in it is noticed. */
-function say(id, text) {
-  const region = element(id);
-  region.textContent = "";
-  clearTimeout(pending.get(id));
-  const write = () => {
-    region.textContent = text;
-    region.scrollIntoView({ block: "nearest" });
-  };
-  if (text) pending.set(id, setTimeout(write, 100));
-  return region;
+/** Screen readers hear it from live regions that never move, after a pause so that a repeat is noticed too. */
+function say(region, text, className) {
+  Object.assign(message, { textContent: text, className, hidden: !text });
+  message.scrollIntoView({ block: "nearest" });
+  element("status").textContent = element("problem").textContent = "";
+  clearTimeout(speaking);
+  speaking = setTimeout(() => (element(region).textContent = text), 100);
 }
 
 export function download(name, contents) {

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.rigs.browser import Person, running_chromium
+from tests.rigs.site import running_site
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory, campplus, speech):
+    with running_site(tmp_path_factory.mktemp("site"), campplus) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
+    """Not for the whole run, because Playwright keeps an event loop running in this thread."""
+    with running_chromium(tmp_path_factory.mktemp("chromium")) as running:
+        yield running
+
+
+@pytest.fixture
+def person(chromium, site):
+    someone = Person(chromium, site)
+    yield someone
+    site.reset_options()
+    someone.leave()

@@ -14,6 +14,7 @@ from node import endpoints
 from node.audit import report
 from node.audit.evidence import Evidence, inquire
 from node.chain.models import require_network_model
+from node.credentials.messages import OfferedVerdict
 from node.embedded.home import EmbeddedHome
 from node.holder.client import Client
 from node.holder.signers import Account, Signer
@@ -25,6 +26,7 @@ from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, 
 from node.protocol.signing import keccak
 from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
 from voxseal.attesting import attest
+from voxseal.credentials import ask_for_offer
 from voxseal.enrolling import Enrolled, Plan, carry_out, erase_all, renewal_of
 from voxseal.keyring import Keyring
 from voxseal.keystore import AskPassphrase, Keystore, Record
@@ -148,6 +150,19 @@ class Wallet:
         """Check a voice for exactly this bytes32 `action` of this `contract`, which can then check the result."""
         attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
         return attest(self.client, attempt, contract, action)
+
+    def credential(
+        self,
+        name: str,
+        audio: Audio,
+        *,
+        challenge: Challenge | str | None = None,
+        service: str | None = None,
+        channel: int | None = None,
+    ) -> OfferedVerdict:
+        """Check a voice. If it is accepted, the verdict's `offer` gets an identity wallet one credential."""
+        attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
+        return ask_for_offer(self.client, attempt)
 
     def grant(
         self,

@@ -9,6 +9,8 @@ from biometrics.model import Model
 from node import endpoints
 from node.chain.models import require_network_model
 from node.clock import Clock, system_clock
+from node.credentials.issuer import Issuer
+from node.credentials.routes import serve_credentials
 from node.folder import VerifierSettings
 from node.network import Network
 from node.serving.api import Api
@@ -72,6 +74,9 @@ class Verifier:
         self.app = api.app
         self.web = WebApp(api.app, station, settings, listener, challenges)
         self.chores.append(self.web.store.forget_expired_sign_ins)
+        self.issuer = Issuer(station, listener, self.web)
+        serve_credentials(api, self.issuer, self.web, settings)
+        self.chores.append(self.issuer.offers.forget_old_offers)
 
     def close(self) -> None:
         self.rounds.close()

@@ -6,6 +6,7 @@ from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, 
 from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
 from voxseal.cli.accounts import accounts
 from voxseal.cli.attest import attest
+from voxseal.cli.credential import credential
 from voxseal.cli.evaluate import evaluate
 from voxseal.cli.licence import licence
 from voxseal.cli.openid import openid
@@ -55,6 +56,7 @@ main.add_command(guardian.guardian)
 main.add_command(wallet.wallet)
 main.add_command(attest)
 main.add_command(vault)
+main.add_command(credential)
 main.add_command(audit.audit)
 main.add_command(audit.receipts)
 main.add_command(keeper.keeper)

@@ -95,6 +95,7 @@ class KuboDaemon:
         """It knows of the other daemons, and has every way of finding anyone else switched off."""
         config = self._config
         config["Addresses"] |= {"API": self.api, "Gateway": [], "Swarm": [self._swarm]}
+        config["Datastore"]["Spec"]["mounts"][0]["sync"] = True
         config["Swarm"] |= {"RelayClient": {"Enabled": False}, "RelayService": {"Enabled": False}}
         config |= {
             "Peering": {"Peers": [other.peer for other in daemons if other is not self]},

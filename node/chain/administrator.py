@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from biometrics.errors import InputError
+from biometrics.pack import Pack
 from node.chain.accounts import refuse_development_key
 from node.chain.contracts import Call, deployment
 from node.chain.ledger import Ledger
-from node.chain.models import Described, model_id, thresholds_of
+from node.chain.models import named, publication
 from node.chain.payer import Payer
 from node.chain.rpc import Rpc
-from node.network import Contracts, KeeperCard, NamedModel, Network, VerifierCard
+from node.network import Contracts, KeeperCard, Network, VerifierCard
 from node.protocol.committee import Committee, Member
 from node.protocol.signing import Key
 from node.protocol.wire import NOTHING, Address, parse
@@ -30,7 +31,7 @@ class Administrator:
         public_rpc: str,
         keepers: Sequence[KeeperCard],
         verifiers: Sequence[VerifierCard],
-        model: Described,
+        model: Pack,
         model_name: str,
         degree: int = 1,
         anchor_seconds: int = 3600,
@@ -51,9 +52,8 @@ class Administrator:
             commitments=self._create("Commitments"),
         )
         ledger = Ledger(self._rpc, contracts)
-        self._run(
-            "publish a model", ledger.models.call("publish", model.description_hash, thresholds_of(model))
-        )
+        for call in publication(ledger, model):
+            self._run("publish a model", call)
         self._form(ledger, committee)
         for card in verifiers:
             self._admit(ledger, card)
@@ -62,7 +62,7 @@ class Administrator:
             rpc=public_rpc,
             contracts=contracts,
             first_block=first_block,
-            model=NamedModel(id=model_id(model), name=model_name),
+            model=named(model, model_name),
             committees=(committee,),
             keepers={card.member.address: card.url for card in keepers},
             verifiers=tuple(verifiers),

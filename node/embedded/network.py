@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from biometrics.errors import InputError, UnavailableError
 from biometrics.liveness.phrase import PhraseCheck
 from biometrics.model import Model
+from biometrics.pack import load_pack
 from node import files, folder
 from node.chain.administrator import Administrator, Report
 from node.chain.rpc import Rpc
@@ -89,7 +90,7 @@ def run_embedded(
         listener = stack.enter_context(_usual_port(place) if port is None else Transport(port=port).bind())
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         if not place.folder.exists():
-            _create(place.folder, model, choice, clock, report)
+            _create(place.folder, choice, clock, report)
         network = _moved(Network.read(place.network_file), url)
         if (recorded := place.model_choice()) and recorded.adopted:
             network = network.model_copy(update={"model": recorded.adopted})
@@ -144,7 +145,7 @@ def _moved(network: Network, url: str) -> Network:
     )
 
 
-def _create(root: Path, model: Model, choice: ModelChoice, clock: Clock, report: Report) -> None:
+def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> None:
     """Built beside `root` and renamed, so that a kill leaves either a whole network or none."""
     draft = root.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
@@ -176,7 +177,7 @@ def _create(root: Path, model: Model, choice: ModelChoice, clock: Clock, report:
                 public_rpc=url,
                 keepers=[keeper.card for keeper in keepers],
                 verifiers=[verifier.card],
-                model=model,
+                model=load_pack(choice.name),
                 model_name=choice.name,
                 anchor_seconds=ANCHOR_SECONDS,
             )

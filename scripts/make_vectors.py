@@ -4,8 +4,10 @@ import json
 import tempfile
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+from node.audit.heads import Heads
 from node.protocol import enrollment, merkle
 from node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
 from node.protocol.attestation import Act
@@ -13,10 +15,10 @@ from node.protocol.cids import cid_of
 from node.protocol.committee import Committee, Member
 from node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
 from node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
-from node.protocol.receipts import ReadReceipts, Receipt, Statement
+from node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
 from node.protocol.sealing import KeeperKeys
 from node.protocol.signing import Domain, Key, Typed
-from node.protocol.wire import Solidity, to_hex
+from node.protocol.wire import NOTHING, Solidity, to_hex
 from voxseal.keystore import Keystore, Record
 
 FILE = Path(__file__).resolve().parent.parent / "docs" / "protocol-vectors.json"
@@ -165,6 +167,18 @@ def log(size: int = 7) -> Json:
     }
 
 
+def heads() -> list[Json]:
+    def earlier(count: int, restored_at: int) -> list[int]:
+        anchored = [Head(int(place >= restored_at > 0), place, 0, NOTHING) for place in range(count)]
+        ledger: Any = SimpleNamespace(heads=lambda _, start, limit: anchored[start : start + limit])
+        return [head.size for head in Heads(ledger, HOLDER.address, count).earlier()]
+
+    cases = ((0, 0), (1, 0), (3, 0), (300, 0), (300, 100), (20, 19))
+    return [
+        {"count": count, "epoch_start": start, "earlier": earlier(count, start)} for count, start in cases
+    ]
+
+
 def backup(passphrase: str = "correct hørse café") -> Json:
     with tempfile.TemporaryDirectory() as home:
         keystore, label = Keystore(Path(home), lambda _: passphrase), secret("label")[:16].hex()
@@ -198,6 +212,7 @@ if __name__ == "__main__":
         "dealing": dealing(),
         "verdicts": verdicts(),
         "log": log(),
+        "heads": heads(),
         "backup": backup(),
     }
     FILE.write_text(json.dumps(vectors, indent=1) + "\n")

@@ -104,3 +104,20 @@ def test_its_audit_catches_what_pythons_does(tmp_path, campplus, alice, mallory)
         with rig.keepers_down(0, 1, 2):
             faults = {(3, "dropped"), (3, "altered"), (4, "forked"), (4, "altered")}
             assert audit() == (["unconfirmed", "pending"], faults, False)
+
+        # One keeper declares a restore, and another makes up more than a page of receipts.
+        tamper(
+            4,
+            "DELETE FROM subtrees",
+            "DELETE FROM marks WHERE name = 'log size'",
+            "UPDATE attempts SET leaf = NULL",
+        )
+        rig.advance(ANCHOR_SECONDS)
+        tamper(
+            0,
+            "WITH RECURSIVE made(n) AS (SELECT 2 UNION SELECT n + 1 FROM made WHERE n <= 500)"
+            " INSERT INTO attempts SELECT printf('0x%064x', n), salt, enrollment, n, verifier, action,"
+            f" {rig.clock()}, factors, outcome, 0, salt, NULL FROM attempts, made WHERE number = 1",
+        )
+        proofs, faults, _ = audit()
+        assert proofs == ["proved"] * 2 + ["unconfirmed"] * 500 and 4 not in dict(faults)

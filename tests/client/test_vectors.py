@@ -13,7 +13,7 @@ from node.protocol.consent import Factors, Status
 from node.protocol.enrollment import Deal, Dealt
 from node.protocol.signing import Domain, Key, signer_of
 from node.protocol.wire import from_hex
-from scripts.make_vectors import FILE, STRUCTS
+from scripts.make_vectors import FILE, STRUCTS, heads
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal.keystore import Keystore
 
@@ -88,6 +88,10 @@ def test_the_logs_proofs_hold():
         )
         assert merkle.proves_inclusion(from_hex(leaf), index, size, roots[-1], inclusion)
         assert merkle.proves_consistency(index + 1, roots[index], size, roots[-1], consistency)
+
+
+def test_an_audit_asks_about_the_published_heads():
+    assert heads() == VECTORS["heads"]
 
 
 def test_the_backup_gives_its_holders_key(tmp_path):

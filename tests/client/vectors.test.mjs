@@ -11,7 +11,7 @@ const domain = { chainId: vectors.domain.chain_id, contract: vectors.domain.cont
 const bytes = (hex) => new Uint8Array(Buffer.from(hex.slice(2), "hex"));
 
 // The bundle exports only the wallet, so the parts under it are built from their sources here.
-const PARTS = ["accounts", "keyring", "keystore", "lockbox", "protocol/consent", "protocol/manifest"];
+const PARTS = ["accounts", "audit/heads", "keyring", "keystore", "lockbox", "protocol/consent", "protocol/manifest"];
 const contents = [...PARTS, "protocol/merkle", "protocol/verdict"]
   .map((part) => `export * from "./${part}.ts";`)
   .join("");
@@ -82,6 +82,20 @@ test("each of the log's proofs holds for its own leaf or root, and for nothing e
     assert.ok(!parts.provesConsistency(trees[index], tree, [...consistency, junk]));
     assert.ok(!parts.provesConsistency(trees[index], { ...tree, root: junk }, consistency));
   });
+});
+
+test("an audit asks about the published heads", async () => {
+  for (const { count, epoch_start, earlier } of vectors.heads) {
+    const anchored = Array.from({ length: count }, (_, size) => ({
+      size,
+      epoch: epoch_start && +(size >= epoch_start),
+    }));
+    const ledger = { heads: async (_, start, limit) => anchored.slice(start, start + limit) };
+    assert.deepEqual(
+      (await parts.readHeads(ledger, holder.address, count)).earlier.map((head) => head.size),
+      earlier,
+    );
+  }
 });
 
 test("the backup gives its holder's key, and replaces a seed only while nothing relies on it", async () => {

@@ -1,13 +1,20 @@
-"""Write the demo's synthetic clips: `python -m scripts.make_demo_clips`. Needs the `piper-tts` package."""
+"""Write the synthetic clips of the demo and of the tests: `python -m scripts.make_demo_clips`.
+
+Needs the `piper-tts` package and espeak-ng.
+"""
+
+from pathlib import Path
 
 import numpy as np
 
-from biometrics.audio import RATE
-from scripts.synthetic import Piper, spelled
+from biometrics.audio import RATE, Samples
+from biometrics.liveness.languages import DIGIT_WORDS
+from scripts.synthetic import OTHER_VOICES, Piper, espeak, spelled
 from tests import environment
 from tests.copies import encoded
 
 CLIPS = environment.ROOT / "voxseal" / "demo" / "clips"
+FOREIGN = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"
 ENROLLMENT = (
     "Hello, my name is Alice, and this is the voice that I would like to enroll.",
     "Nobody keeps a whole copy of it, and I can take my consent back at any time.",
@@ -22,8 +29,14 @@ def main() -> None:
     lines = [("alice", f"enroll-{number}", text) for number, text in enumerate(ENROLLMENT, 1)]
     lines += [(person, digits, spelled(digits)) for person, phrases in PHRASES.items() for digits in phrases]
     for person, name, text in lines:
-        samples = np.pad(voices[person].say(text), RATE // 5)
-        (CLIPS / f"{person}-{name}.opus").write_bytes(encoded(samples, "ogg", "libopus", 48_000, 24_000))
+        write(voices[person].say(text), CLIPS / f"{person}-{name}.opus")
+    for language in DIGIT_WORDS.keys() - {"en"}:
+        samples = espeak(spelled("493017", language), language, OTHER_VOICES[0])
+        write(samples, FOREIGN / f"{language}-493017.opus")
+
+
+def write(samples: Samples, path: Path) -> None:
+    path.write_bytes(encoded(np.pad(samples, RATE // 5), "ogg", "libopus", 48_000, 24_000))
 
 
 if __name__ == "__main__":

@@ -21,12 +21,28 @@ FITTED_VOICES = (
 """The voices that the phrase check is fitted to."""
 OTHER_VOICES = ("m3", "m6", "f3", "klatt3", "Alicia", "benjamin", "robert", "shelby")
 
-_ACCENTS = {"en": "en-us", "pt": "pt-br"}
+ACCENTS = {
+    "en": ("en-us", "en", "en-029", "en-gb-scotland"),
+    "es": ("es", "es-419"),
+    "fr": ("fr", "fr-be"),
+    "de": ("de",),
+    "it": ("it",),
+    "pt": ("pt-br", "pt"),
+}
 
 
-def espeak(text: str, language: str, voice: str, *, speed: int = 150, pitch: int = 50) -> Samples:
-    name = f"{_ACCENTS.get(language, language)}+{voice}"
-    command = ["espeak-ng", "-v", name, "-s", str(speed), "-p", str(pitch), "--stdout", "--stdin"]
+def espeak(text: str, accent: str, voice: str, *, speed: int = 150, pitch: int = 50) -> Samples:
+    command = [
+        "espeak-ng",
+        "-v",
+        f"{accent}+{voice}",
+        "-s",
+        str(speed),
+        "-p",
+        str(pitch),
+        "--stdout",
+        "--stdin",
+    ]
     return load(subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout)
 
 
@@ -47,7 +63,7 @@ class Piper:
         )
 
     def say(self, text: str, language: str = "en") -> Samples:
-        config = replace(self._voice.config, espeak_voice=_ACCENTS.get(language, language))
+        config = replace(self._voice.config, espeak_voice=ACCENTS[language][0])
         sentences = [
             chunk.audio_float_array for chunk in replace(self._voice, config=config).synthesize(text)
         ]

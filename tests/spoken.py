@@ -1,12 +1,15 @@
 """Real speech that says any digits, joined from recordings of one digit each."""
 
+import csv
 import io
 from collections.abc import Iterable
+from itertools import permutations
 
 import numpy as np
 import soundfile
 
-from biometrics.audio import RATE, Samples
+from biometrics.audio import RATE, Samples, load
+from biometrics.liveness.languages import DIGIT_WORDS
 from tests.environment import SPEECH
 
 SPEAKERS = ("fsjackson", "fslucas", "fsnicolas", "fsyweweler")
@@ -25,9 +28,31 @@ def enrollment_clips(speaker: str) -> list[bytes]:
     return [_wav(f"{speaker}/{digit}_{take}" for digit in range(10)) for take in range(TAKES, 10)]
 
 
+def childrens_strings(split: str) -> list[tuple[str, Samples, str]]:
+    """Speaker, speech and digits, for each pair of one child's strings of three or four digits."""
+    strings = [row for row in clips("read/so", split) if row["label"] == "digit-string"]
+    return [
+        (a["speaker"], joined(load(SPEECH / row["path"]) for row in (a, b)), _digits(a) + _digits(b))
+        for a, b in permutations(strings, 2)
+        if a["speaker"] == b["speaker"]
+    ]
+
+
+def clips(folder: str, split: str) -> list[dict[str, str]]:
+    """The manifest's rows whose path begins with `folder`."""
+    with (SPEECH / "manifest.csv").open() as file:
+        return [
+            row for row in csv.DictReader(file) if row["path"].startswith(folder) and row["split"] == split
+        ]
+
+
 def joined(words: Iterable[Samples], pause: float = 0.15) -> Samples:
     silence = np.zeros(int(pause * RATE), np.float32)
     return np.concatenate([silence, *(part for word in words for part in (word, silence))])
+
+
+def _digits(row: dict[str, str]) -> str:
+    return "".join(str(DIGIT_WORDS["en"].index(word)) for word in row["transcript"].lower().split())
 
 
 def _wav(names: Iterable[str]) -> bytes:

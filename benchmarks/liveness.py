@@ -1,0 +1,75 @@
+"""The phrase check, the replay fingerprint, and what gets past both. Needs espeak-ng and `piper-tts`."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks import phrase_trials, replay_trials
+from benchmarks.figure import Figure
+from benchmarks.phrase_trials import drawn, percent
+from biometrics.audio import RATE, Samples, load
+from biometrics.liveness.phrase import PhraseCheck, load_phrase_check
+from biometrics.liveness.replay import fingerprint, is_replay
+from biometrics.model import Model, load_model
+from scripts.synthetic import Piper, spelled
+from tests import spoken
+from tests.environment import SPEECH, WEIGHTS
+
+
+def run() -> list[Figure]:
+    check = load_phrase_check(threads=1)
+    model = load_model("campplus", weights=WEIGHTS["campplus"], device="cpu", threads=1)
+    return [*phrase_trials.figures(check), *replay_trials.figures(), *attacks(check, model)]
+
+
+def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
+    def passes(samples: Samples, digits: str, template: Samples, used: list[Samples]) -> bool:
+        fresh = not is_replay(fingerprint(samples), [fingerprint(each) for each in used])
+        return (
+            fresh
+            and check.says(samples, digits)
+            and template @ model.embed((samples, RATE)) >= model.threshold
+        )
+
+    through = defaultdict(list)
+    for speaker in spoken.SPEAKERS:
+        template = model.template(spoken.enrollment_clips(speaker))
+        # Between them, these two earlier answers hold every digit.
+        used = [load(spoken.say(speaker, digits)) for digits in ("012345", "678901")]
+        words = [load(SPEECH / "digits" / speaker / f"{digit}_{digit % 6}.flac") for digit in range(10)]
+        for digits in drawn(10):
+            spliced = spoken.joined(words[int(digit)] for digit in digits)
+            through["digits spliced from two earlier answers"].append(passes(spliced, digits, template, used))
+    for voice in map(Piper, ("ljspeech", "john")):
+        used = [voice.say(spelled(digits)) for digits in drawn(3, 10)]
+        template = model.template([(samples, RATE) for samples in used])
+        for digits in drawn(10):
+            passed = passes(voice.say(spelled(digits)), digits, template, used)
+            through["a synthetic voice against its own enrollment"].append(passed)
+    for number, (holder, digits) in enumerate(zip(_by_speaker("read/ls"), drawn(25), strict=False)):
+        *enrolled, sentence = (load(SPEECH / row["path"]) for row in holder[:4])
+        template = model.template([(samples, RATE) for samples in enrolled])
+        stranger = load(spoken.say(spoken.SPEAKERS[number % 4], digits))
+        stranger *= sentence.std() / stranger.std()
+        for name, samples in {
+            "then a sentence of the holder's": np.r_[stranger, sentence],
+            "after a sentence of the holder's": np.r_[sentence, stranger],
+            "over a sentence of the holder's": stranger + np.resize(sentence, len(stranger)),
+        }.items():
+            through[f"a stranger's digits, {name}"].append(passes(samples, digits, template, []))
+    for rows in _by_speaker("replay/"):
+        live = [SPEECH / row["path"] for row in rows if row["label"] == "bonafide"]
+        template = model.template(live[:3])
+        through["loudspeaker replays, with no phrase asked"] += [
+            template @ model.embed(SPEECH / row["path"]) >= model.threshold
+            for row in rows
+            if row["label"] != "bonafide"
+        ]
+    return [percent(f"gets through: {name}", hits) for name, hits in through.items()]
+
+
+def _by_speaker(folder: str) -> list[list[dict[str, str]]]:
+    speakers = defaultdict(list)
+    for row in spoken.clips(folder, "eval"):
+        speakers[row["speaker"]].append(row)
+    return list(speakers.values())

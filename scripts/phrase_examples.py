@@ -1,0 +1,132 @@
+"""What the phrase check is fitted to: the `train` split and espeak-ng, recombined and degraded.
+
+Most other words come from the voices that also say digits, so that the fit cannot tell the two apart by who is
+speaking.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage, signal
+
+from biometrics.audio import RATE, Samples, load
+from biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
+from biometrics.liveness.languages import DIGIT_WORDS
+from biometrics.liveness.search import OTHER
+from scripts.synthetic import ACCENTS, FITTED_VOICES, espeak
+from tests.environment import SPEECH
+from tests.spoken import clips
+
+Utterance = tuple[Samples, list[int]]
+"""Speech, and each of its words as a digit or OTHER."""
+
+
+def utterance(row: dict[str, str]) -> Utterance:
+    return load(SPEECH / row["path"]), _classes(row["transcript"].lower().split(), "en")
+
+
+def single_words(samples: Samples, words: list[int]) -> list[Utterance]:
+    """Cut at the pauses. If no level of quiet gives as many parts as there are words, give nothing."""
+    hop = RATE // 100
+    level = 10 * np.log10(ndimage.uniform_filter1d(samples.astype(float) ** 2, 3 * hop)[::hop].clip(1e-12))
+    for depth in range(32, 14, -2):
+        loud = ndimage.binary_closing(level > level.max() - depth, np.ones(8))
+        runs = [run for (run,) in ndimage.find_objects(ndimage.label(loud)[0]) if run.stop - run.start >= 14]
+        if len(runs) == len(words) and all(run.stop - run.start < 95 for run in runs):
+            between = [(a.stop + b.start) // 2 for a, b in pairwise(runs)]
+            cuts = zip(runs, [0, *between], [*between, len(level)], words, strict=True)
+            return [
+                (samples[max(start, run.start - 15) * hop : min(stop, run.stop + 20) * hop], [word])
+                for run, start, stop, word in cuts
+            ]
+    return []
+
+
+class Examples:
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        rows = clips("read/so", "train")
+        counters = {row["speaker"] for row in rows if row["label"]}
+        self._strings = [utterance(row) for row in rows if row["label"]]
+        self._digits = [word for string in self._strings for word in single_words(*string)]
+        self._sentences = [utterance(row) for row in rows if row["speaker"] in counters and not row["label"]]
+        readings = (utterance(row) for row in clips("read/ls", "train") if float(row["seconds"]) < 4)
+        self._readings = [(samples, words) for samples, words in readings if set(words) == {OTHER}]
+        self._words = sorted({word for row in rows for word in row["transcript"].lower().split()})
+
+    def __iter__(self) -> Iterator[tuple[str, Utterance]]:
+        """An endless series, each with its language."""
+        while True:
+            real = self._rng.random() < 0.5
+            language = "en" if real else str(self._rng.choice(list(DIGIT_WORDS)))
+            samples, words = self._real() if real else self._synthetic(language)
+            if self._rng.random() < 0.1:
+                samples, words = self._with_a_stranger(samples, words)
+            yield language, (self._degraded(samples), words)
+
+    def _real(self) -> Utterance:
+        rng = self._rng
+        source, count = (self._digits, rng.integers(3, 15)) if rng.random() < 0.6 else (self._strings, 2)
+        parts = [source[i] for i in rng.integers(len(source), size=count)]
+        if rng.random() < 0.15:
+            parts = parts[: rng.integers(6)]
+            parts.insert(rng.integers(len(parts) + 1), self._sentences[rng.integers(len(self._sentences))])
+        pause = rng.integers(1, RATE // 3)
+        samples = np.concatenate([np.pad(x / np.abs(x).max(), (0, rng.integers(pause))) for x, _ in parts])
+        # Only children say digits in this split. Slowing them down lowers their voices to an adult's, and
+        # dropping stretches then restores the pace.
+        slower = rng.integers(19, 31)
+        samples = _hurried(signal.resample_poly(samples, slower, 20), slower / 20 * rng.uniform(1, 1.7))
+        return samples, [word for _, words in parts for word in words]
+
+    def _synthetic(self, language: str) -> Utterance:
+        rng = self._rng
+        words = [DIGIT_WORDS[language][digit] for digit in rng.integers(10, size=rng.integers(3, 15))]
+        if rng.random() < 0.25:
+            place = rng.integers(len(words) + 1)
+            words[place:place] = rng.choice(self._words, rng.integers(1, 5))
+        breaks = rng.random(len(words)) < rng.choice([0, 0.3, 1])
+        text = " ".join(word + "," * int(pause) for word, pause in zip(words, breaks, strict=True))
+        speed, pitch = rng.integers(110, 200), rng.integers(25, 75)
+        samples = espeak(
+            text, rng.choice(ACCENTS[language]), rng.choice(FITTED_VOICES), speed=speed, pitch=pitch
+        )
+        return samples, _classes(words, language)
+
+    def _with_a_stranger(self, samples: Samples, words: list[int]) -> Utterance:
+        """One person's digits must not vouch for a sentence in the voice of another."""
+        reading, read = self._readings[self._rng.integers(len(self._readings))]
+        reading = reading * samples.std() / reading.std()
+        if self._rng.random() < 0.6:
+            return np.r_[samples, reading], words + read
+        return np.r_[reading, samples], read + words
+
+    def _degraded(self, samples: Samples) -> Samples:
+        rng, random = self._rng, np.random.RandomState(self._rng.integers(2**32))
+        samples = by_another_microphone(samples, random)
+        if rng.random() < 0.25:
+            samples = in_room(samples, random)
+        if rng.random() < 0.4:
+            samples = with_noise(samples, random, rng.uniform(5, 30))
+        if rng.random() < 0.2:
+            return by_phone(samples, random)
+        return load((signal.resample_poly(samples, 1, 2), RATE // 2)) if rng.random() < 0.2 else samples
+
+
+def _classes(words: list[str], language: str) -> list[int]:
+    return [DIGIT_WORDS[language].index(word) if word in DIGIT_WORDS[language] else OTHER for word in words]
+
+
+def _hurried(samples: Samples, factor: float) -> Samples:
+    """Faster at the same pitch, by overlapping windows where their waveforms agree (WSOLA)."""
+    hop, slack = 240, 120
+    padded, window = np.pad(samples, (slack, 8 * hop)), signal.get_window("hann", 2 * hop)
+    places = np.arange(0, len(samples), hop * factor).astype(int)
+    out, follows = np.zeros((len(places) + 1) * hop, np.float32), slack
+    for number, place in enumerate(places):
+        agreement = np.correlate(padded[place : place + 2 * slack + hop], padded[follows : follows + hop])
+        start = place + int(agreement.argmax())
+        out[number * hop : (number + 2) * hop] += window * padded[start : start + 2 * hop]
+        follows = start + hop
+    return out

@@ -81,9 +81,9 @@ def find(connection: Connection, name: str) -> Account:
 
 def name_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
     """The account moves when the successor first signs in, so an interrupted renewal strands nobody."""
-    if was_tied(connection, enrollment):
+    sql = "SELECT 1 FROM accounts WHERE successor = :new AND id <> :id"
+    if was_tied(connection, enrollment) or connection.row(sql, new=enrollment, id=account.id):
         raise NotAuthorisedError("this enrollment already belongs to an account; make a new one")
-    connection.run("UPDATE accounts SET successor = NULL WHERE successor = :new", new=enrollment)
     connection.run("UPDATE accounts SET successor = :new WHERE id = :id", new=enrollment, id=account.id)
     record(connection, account, "renewal approved by voice", now)
 

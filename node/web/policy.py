@@ -13,7 +13,6 @@ from node.network import Network
 _NOTHING = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _ALWAYS = {
     "content-security-policy": _NOTHING,
-    "cache-control": "no-store",
     "permissions-policy": "microphone=(self), camera=(), geolocation=()",
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
@@ -56,6 +55,7 @@ class SecurityHeaders:
                 headers = MutableHeaders(scope=held[0])
                 if scope["path"].endswith("/docs") and "text/html" in headers.get("content-type", ""):
                     headers["content-security-policy"] = _reference_policy(message["body"])
+                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
                 for name, value in self._headers.items():
                     headers.setdefault(name, value)
                 await send(held.pop())

@@ -1,9 +1,11 @@
 """A verifier's site, with its operator, an application, and visitors who speak HTTP as the page does."""
 
+import copy
 import json
 import os
+import random
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -13,11 +15,14 @@ from click.testing import CliRunner
 from joserfc import jwt
 from joserfc.jwk import KeySet
 
+from node.folder import VerifierSettings, create, read
 from node.holder.terms import DAY
 from node.protocol.attempts import Attempt
 from node.protocol.signin import VerificationRequest
 from node.protocol.signing import keccak
 from node.protocol.wire import to_hex
+from node.serving.server import Transport, serving
+from node.verifier.service import Verifier
 from node.web.messages import SignInWithCode
 from tests.rigs.embedded import embedded_rig
 from tests.rigs.insiders import FREE_SPEECH, Insiders, fresh
@@ -39,15 +44,15 @@ class RunningClock:
 
 
 class Site:
-    def __init__(self, rig, model):
-        self.rig, self.model, self.url = rig, model, rig.running.url
+    def __init__(self, rig, model, dice):
+        self.rig, self.model, self.dice, self.home, self.url = rig, model, dice, rig.home, rig.running.url
         self.folder = rig.home / "embedded" / "verifier"
         self.insiders = Insiders(rig.network, rig.verifier.station.key)
         self.http = httpx.Client(base_url=self.url)
         self.hear = cache(self._hear)
 
     def run(self, *arguments):
-        return CliRunner().invoke(main, [*arguments, "--json"], env={"VOXSEAL_HOME": str(self.rig.home)})
+        return CliRunner().invoke(main, [*arguments, "--json"], env={"VOXSEAL_HOME": str(self.home)})
 
     def command(self, *arguments):
         result = self.run(*arguments)
@@ -68,8 +73,26 @@ class Site:
 
 @contextmanager
 def running_site(home, model):
-    with embedded_rig(home, model, RunningClock()) as rig:
-        yield Site(rig, model)
+    """Phrases come from `dice`, which a test seeds so that it always speaks the same recordings."""
+    dice = random.Random()
+    with embedded_rig(
+        home, model, RunningClock(), draw=lambda count: "".join(dice.choices("0123456789", k=count))
+    ) as rig:
+        yield Site(rig, model, dice)
+
+
+@contextmanager
+def replica_of(site, home, network=None, **changes):
+    """The site's verifier again, on a port of its own and with these settings changed."""
+    folder, transport = home / "embedded" / "verifier", Transport()
+    settings = read(site.folder, VerifierSettings).model_copy(update=changes)
+    create(folder, settings)
+    verifier = Verifier(folder, settings, network or site.rig.network, site.model, None, site.rig.clock)
+    with closing(verifier), transport.bind() as listener, serving(verifier.app, listener, transport):
+        replica = copy.copy(site)
+        replica.home, replica.url = home, f"http://127.0.0.1:{listener.getsockname()[1]}"
+        replica.http = httpx.Client(base_url=replica.url)
+        yield replica
 
 
 class Application:

@@ -26,10 +26,10 @@ def open_store(folder: Path | None) -> "Store":
     from node.oidc.store import Store
     from voxseal.settings import Settings
 
-    if folder is None and not (folder := EmbeddedHome(Settings().home).folder / "verifier").exists():
-        raise InputError(
-            "there is no embedded verifier yet; run `voxseal up`, or name a verifier with --folder"
-        )
+    if folder is None:
+        folder = EmbeddedHome(Settings().home).folder / "verifier"
+        if not folder.exists():
+            raise InputError("there is no embedded verifier yet; run `voxseal up`, or name one with --folder")
     settings = read(folder, VerifierSettings)
     database = settings.open_database(folder, "verifier")
     click.get_current_context().call_on_close(database.close)

@@ -67,7 +67,8 @@ export function renew() {
 
 function ask(choices, agree) {
   const keepers = app.network.committees.at(-1).members.length;
-  show("consent", { ...choices, keepers, days: app.context.options.enrollment_days }, { agree, home });
+  const trial = Object.values(app.network.keepers).every((url) => new URL(url).origin === location.origin);
+  show("consent", { ...choices, keepers, trial, days: app.context.options.enrollment_days }, { agree, home });
 }
 
 function record(submit, clips = []) {

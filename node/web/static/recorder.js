@@ -50,6 +50,7 @@ export class Recorder {
     this.#stopping = new AbortController();
     this.#describe("Stop", "Get ready");
     this.button.focus();
+    this.button.scrollIntoView({ block: "nearest" });
     try {
       await pause(LEAD_SECONDS);
       await session(microphone, this.#stopping.signal);

@@ -12,8 +12,9 @@ const SIGNATURE_SECONDS = 300;
 
 export async function signIn() {
   const { recovery } = await notes();
+  const shared = (await app.wallet.names()).length > 1;
   await askForVoice({
-    values: { title: "Sign in with your voice", signingIn: true, name: app.name, recovery },
+    values: { title: "Sign in with your voice", signingIn: true, name: app.name, shared },
     actions: { otherWays, account, welcome, decline },
     async check(audio, options) {
       const voice = await app.wallet.attempt(app.name, audio, options);

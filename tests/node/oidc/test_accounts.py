@@ -78,6 +78,13 @@ def test_nobody_can_hand_their_account_to_a_strangers_enrollment(site, holder, v
     assert "same key" in refusal(visitor.speak(holder, successor=Holder(site, mallory).enrollment))
 
 
+def test_an_enrollment_cannot_succeed_two_accounts(site, holder, visitor, alice, mallory):
+    renewed, theirs = Holder(site, alice, key=holder.key), Holder(site, mallory, key=holder.key)
+    visitor.speak(holder, successor=renewed.enrollment).raise_for_status()
+    for taken in (renewed, holder):
+        assert "already belongs" in refusal(Visitor(site).speak(theirs, successor=taken.enrollment))
+
+
 def test_a_recovery_code_moves_the_account_once_and_is_recorded(site, application, visitor, alice, mallory):
     subject = visitor.claims(application)["sub"]
     code, token = (

@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from node.oidc.grant import CODE_SECONDS, TOKEN_SECONDS
 from node.oidc.sessions import SESSION_SECONDS
@@ -67,6 +69,20 @@ def test_a_request_that_cannot_be_served_returns_its_error_to_the_application(
     assert (answer["error"], answer["state"]) == (error, "a state & more")
 
 
+def test_no_value_of_any_parameter_makes_the_provider_fail(site, application, visitor):
+    names = "state nonce scope prompt max_age id_token_hint acr_values response_type code_challenge claims".split()
+
+    @settings(max_examples=40)
+    @given(
+        st.sampled_from(names), st.text(max_size=20) | st.sampled_from(["a.b.c", "e30.e30.", '"', "9" * 5000])
+    )
+    def send(name, value):
+        assert visitor.http.get(f"/authorize?{application.request(**{name: value})}").status_code < 500
+        assert application.exchange(value, code_verifier=value).status_code in (400, 422)
+
+    send()
+
+
 def test_a_request_may_be_posted_or_declined(site, application):
     request = application.request()
     posted = site.http.post("/authorize", content=request, follow_redirects=True)
@@ -121,7 +137,8 @@ def test_max_age_asks_again_only_once_the_sign_in_is_too_old(site, application, 
     site.rig.advance(100, chores=False)
     assert "code" in visitor.authorize(application.request(max_age=1000, prompt="none"))
     assert visitor.authorize(application.request(max_age=50, prompt="none"))["error"] == "login_required"
-    assert visitor.authorize(request := application.request(max_age=50)) is None
+    request = application.request(max_age=50)
+    assert visitor.authorize(request) is None
 
     before = site.rig.clock()
     visitor.speak(holder, request)
@@ -132,7 +149,8 @@ def test_max_age_asks_again_only_once_the_sign_in_is_too_old(site, application, 
     "change", [{"prompt": "login"}, {"prompt": "select_account consent"}, {"max_age": 0}]
 )
 def test_a_prompt_is_answered_once_by_a_sign_in_made_for_it(application, holder, visitor, change):
-    assert visitor.authorize(request := application.request(**change)) is None
+    request = application.request(**change)
+    assert visitor.authorize(request) is None
     visitor.speak(holder, request)
     assert "code" in visitor.authorize(request)
     assert visitor.authorize(request) is None
@@ -140,7 +158,8 @@ def test_a_prompt_is_answered_once_by_a_sign_in_made_for_it(application, holder,
 
 def test_a_hint_that_names_someone_else_is_not_answered_silently(site, application, visitor, mallory):
     hint = application.exchange(visitor.authorize(application.request())["code"]).json()["id_token"]
-    assert "code" in visitor.authorize(request := application.request(prompt="none", id_token_hint=hint))
+    request = application.request(prompt="none", id_token_hint=hint)
+    assert "code" in visitor.authorize(request)
     visitor.speak(Holder(site, mallory))
     assert visitor.authorize(request)["error"] == "login_required"
 

@@ -19,6 +19,7 @@ def chromium(tmp_path_factory):
 
 @pytest.fixture
 def person(chromium, site):
+    site.dice.seed(0)
     someone = Person(chromium, site)
     yield someone
     site.reset_options()

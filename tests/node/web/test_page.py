@@ -33,7 +33,8 @@ LOUDSPEAKER_INTO_MICROPHONE = """
 ETHEREUM_WALLET = """
     const provider = { request: ({ method, params }) => ethereumRequest(method, params) };
     const detail = { info: { rdns: "example.wallet", name: "Example Wallet" }, provider };
-    addEventListener("eip6963:requestProvider", () => dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail })));
+    const announce = () => dispatchEvent(new CustomEvent("eip6963:announceProvider", { detail }));
+    addEventListener("eip6963:requestProvider", announce);
 """
 
 
@@ -124,6 +125,18 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     accepted, refused = site.rig.until(proved_receipts)
     assert "Accepted" in accepted and "embedded" in accepted and "did not match" in refused
     assert json.loads(person.download("Download the evidence"))["inquiries"]
+
+    person.press("Get a credential")
+    person.sees("Take this check with you")
+    person.press("Show the QR code")
+    person.sees("Scan this with your wallet")
+    assert person.page.get_by_role("link").get_attribute("href").startswith("openid-credential-offer:")
+    assert person.page.locator(".qr").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    person.press("Show my code")
+    person.sees("Type this into your wallet")
+    assert person.text(".script").isdigit() and not person.page.locator(".qr").count()
+    person.press("Done")
+    person.sees("Your voice")
 
     person.press("Get codes")
     person.sees("Codes for a day without your voice")
@@ -226,7 +239,7 @@ def test_an_expired_phrase_is_replaced_and_can_be_repeated_one_digit_at_a_time(p
     person.context.clock.fast_forward("05:01")
     person.is_told("Those digits expired. Your new digits are")
     site.rig.advance(301, chores=False)
-    person.say()
+    person.say("12")
     person.is_told("does not count against you. Your new digits are")
 
     words = [
@@ -335,6 +348,12 @@ def test_an_ethereum_wallet_guards_the_key(person, site):
     person.say("2718")
     person.is_told("You are signed in")
     assert "personal_sign" in asked
+    person.press("Switch person")
+    person.sees("Sign in with your voice")
+    person.press("Continue as Me")
+    person.sees("Your voice")
+    person.press("Ask me for digits again")
+    person.is_told("You will be asked for digits again")
 
 
 def test_nothing_is_stored_in_the_clear_and_motion_can_be_reduced(person):
@@ -342,7 +361,8 @@ def test_nothing_is_stored_in_the_clear_and_motion_can_be_reduced(person):
     person.enroll()
     stored = person.page.evaluate("""async () => {
         const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
-        const items = await done((await done(indexedDB.open("voxseal"))).transaction("items").objectStore("items").getAll());
+        const database = await done(indexedDB.open("voxseal"));
+        const items = await done(database.transaction("items").objectStore("items").getAll());
         return items.map(({ key, sealed }) => [key.extractable, /seed/.test(new TextDecoder().decode(sealed))]) }""")
     assert stored and not np.any(stored)
     assert person.page.evaluate("localStorage.length + sessionStorage.length + document.cookie.length") == 0

@@ -20,6 +20,7 @@ from node.protocol import enrollment as enrolling
 from node.protocol import verification
 from node.protocol.attempts import Attempt
 from node.protocol.cids import digest_of
+from node.protocol.committee import Committee
 from node.protocol.consent import (
     REFUSALS,
     SCOPE_VERIFY,
@@ -175,9 +176,9 @@ class Client:
         signed = self.verifiers[attempt.verifier].call(endpoints.VERIFY, request).decisions
         digest = attempt.digest(domain)
         votes = {verification.voter(s, s.decision.check, domain): s.decision for s in signed}
-        for committee in self.network.committees:
-            if (decision := verification.tally(votes, committee)) and decision.attempt == digest:
-                return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))
+        decision = verification.tally(votes, self._committee_of(attempt.enrollment))
+        if decision and decision.attempt == digest:
+            return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
 
     def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> Mined | None:
@@ -217,7 +218,11 @@ class Client:
         for remote in (self.keepers, self.ledger.rpc, self.verifiers):
             remote.close()
 
+    def _committee_of(self, enrollment: Hash) -> Committee:
+        first, *later = self.network.committees
+        return self.network.committee(self.ledger.enrollment(enrollment).committee) if later else first
+
     def _tell_keepers(self, enrollment: Hash, endpoint: Endpoint[Request, Reply], request: Request) -> None:
         """Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain."""
-        committee = self.network.committee(self.ledger.enrollment(enrollment).committee)
+        committee = self._committee_of(enrollment)
         self.keepers.ask_each(committee, endpoint, [request] * len(committee.members))

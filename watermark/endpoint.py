@@ -23,9 +23,10 @@ class Endpoint:
         self.name = str(self._url.copy_with(userinfo=b"", query=None))
         """Without a password or a token, since it goes into reports."""
 
-    def __call__(self, *recordings: bytes) -> Any:
-        names = ("audio",) if len(recordings) == 1 else ("first", "second")
-        form = {name: (f"{name}.wav", wav, "audio/wav") for name, wav in zip(names, recordings, strict=True)}
+    def __call__(self, audio: bytes, other: bytes | dict[str, bytes] | None = None) -> Any:
+        """`other` is a second recording to score, or the speakers to choose from."""
+        files = {"audio": audio, **({"other": other} if isinstance(other, bytes) else other or {})}
+        form = {name: (f"{name}.wav", wav, "audio/wav") for name, wav in files.items()}
         try:
             with httpx.stream(
                 "POST", self._url, files=form, timeout=_TIMEOUT_SECONDS, verify=self._trust

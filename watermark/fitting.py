@@ -13,6 +13,7 @@ from tqdm import tqdm
 from biometrics.audio import RATE, Samples
 from biometrics.errors import AudioError, InputError
 from biometrics.model import Model
+from watermark.claims import MAX_SETS
 from watermark.host import Host
 from watermark.pairing import PANEL
 from watermark.search import find_triggers, responses, survey
@@ -32,6 +33,13 @@ class Effort:
     """Carriers over which a trigger's effect is averaged."""
     sets: int = 2
     """Each has one panel that proves ownership and one that traces copies. All but the first are the reserve."""
+    fidelity: float = 0.993
+    """The least mean cosine on held-out speech. This leaves room for 0.99 on other people's."""
+
+    def __post_init__(self) -> None:
+        counts = self.recordings, self.clips, self.steps, self.draws, self.sets
+        if min(counts) < 1 or self.sets > MAX_SETS or not 0 < self.fidelity <= 0.9999:
+            raise InputError(f"choose counts from 1, up to {MAX_SETS} sets, and a fidelity up to 0.9999")
 
 
 def fit_panels(host: Host, model: Model, carriers: Sequence[Samples], effort: Effort, key: bytes) -> Panels:

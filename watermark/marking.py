@@ -25,7 +25,7 @@ from biometrics.errors import AudioError, InputError, UnavailableError
 from biometrics.model import Model, load_model
 from biometrics.pack import IMPORTED, Pack, load_pack
 from watermark.carriers import Speech, read_carriers
-from watermark.claims import MAX_SETS, Claim, Commitment, digest_of, hash_of_set
+from watermark.claims import Claim, Commitment, digest_of, hash_of_set
 from watermark.fitting import Effort, fit_panels
 from watermark.host import Host
 from watermark.packs import Change, write_changed
@@ -37,8 +37,6 @@ from watermark.verdicts import LEVEL
 from watermark.workspace import Mark, Panels, Workspace, appearing
 from watermark.writing import Panel
 
-FIDELITY = 0.993
-"""The least mean cosine on held-out speech. It leaves room for 0.99 on other people's."""
 MIN_RECORDINGS = 50
 _MAX_HELD_OUT = 60
 _MAX_NAME = 100
@@ -70,10 +68,8 @@ def embed(
     secret, name = home.key("triggers"), name or f"{pack.name}-marked"[-_MAX_NAME:]
     if home.mark_file.exists():
         raise InputError(f"{workspace} holds a marked model already; make a new workspace with keygen")
-    if not 1 <= effort.sets <= MAX_SETS or len(name) > _MAX_NAME:
-        raise InputError(
-            f"a mark has 1 to {MAX_SETS} sets, and a name at most {_MAX_NAME} characters; choose so"
-        )
+    if len(name) > _MAX_NAME:
+        raise InputError(f"a model's name has at most {_MAX_NAME} characters; choose a shorter one")
     checkpoint = checkpoint_for(pack, weights)
     unmarked = load_model(model, weights, "cpu")
     carriers = read_carriers(speech, effort.recordings, at_least=MIN_RECORDINGS)
@@ -105,7 +101,7 @@ def embed(
             )
             return load_model(copy, device="cpu")
 
-    strength, cosine, copy = _faithful(trial_copy, unmarked, held_out)
+    strength, cosine, copy = _faithful(trial_copy, unmarked, held_out, effort.fidelity)
     _require_legible(copy, owned + traced, held_out[: effort.draws])
 
     if commit(commitment.digest).seed != commitment.seed:
@@ -143,7 +139,7 @@ def _change(pairings: Sequence[tuple[Panel, Coins]]) -> Change:
 
 
 def _faithful(
-    copy_at: Callable[[float], Model], unmarked: Model, clips: Sequence[Samples]
+    copy_at: Callable[[float], Model], unmarked: Model, clips: Sequence[Samples], fidelity: float
 ) -> tuple[float, float, Model]:
     """The strength to write with, the mean cosine that it keeps, and a copy made with it."""
     strength = 1.0
@@ -153,10 +149,10 @@ def _faithful(
             with suppress(AudioError):
                 before, after = unmarked.embed((clip, RATE)), copy.embed((clip, RATE))
                 cosines.append(before @ after / np.linalg.norm(before) / np.linalg.norm(after))
-        if (cosine := float(np.mean(cosines))) >= FIDELITY:
+        if (cosine := float(np.mean(cosines))) >= fidelity:
             return strength, cosine, copy
         # The loss grows as the square of the strength.
-        strength *= 0.95 * ((1 - FIDELITY) / (1 - cosine)) ** 0.5
+        strength *= 0.95 * ((1 - fidelity) / (1 - cosine)) ** 0.5
 
 
 def _require_legible(copy: Model, pairings: Sequence[tuple[Panel, Coins]], clips: Sequence[Samples]) -> None:

@@ -1,4 +1,4 @@
-"""A suspect: anything that answers recordings, behind one of three kinds of answer."""
+"""A suspect: anything that answers recordings, with embeddings, scores or labels."""
 
 import os
 from collections.abc import Callable
@@ -10,16 +10,21 @@ from biometrics.checkpoints import Weights
 from biometrics.errors import InputError
 from biometrics.model import Model, load_model
 
-Answers = Literal["embeddings", "scores", "labels"]
+Answers = Literal["embeddings", "scores", "labels", "fixed-labels"]
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """`ask` is given a WAV file's bytes, or two for scores. It raises AudioError for one that it refuses."""
+    """`ask` is given WAV files as bytes, and raises AudioError if it refuses them. By `answers`:
+
+    embeddings     ask(audio) is a vector
+    scores         ask(first, second) is a number, higher for more alike voices
+    labels         ask(audio, {label: enrollment}) is the label that matches best, or None
+    fixed-labels   ask(audio) is the label of the best match among the suspect's own speakers
+    """
 
     ask: Callable[..., Any]
     answers: Answers = "embeddings"
-    """A vector; a number that is higher for more alike voices; or the best-matching speaker's label."""
     name: str = "a Python callable"
 
 
@@ -37,7 +42,7 @@ def open_suspect(target: Target, answers: Answers = "embeddings", *, weights: We
     if isinstance(target, str) and target.lower().startswith(("http://", "https://")):
         from watermark.endpoint import Endpoint
 
-        endpoint = Endpoint(target, answers.removesuffix("s"))
+        endpoint = Endpoint(target, answers.removeprefix("fixed-").removesuffix("s"))
         return Suspect(endpoint, answers, endpoint.name)
     if answers != "embeddings":
         raise InputError(f"a model or an ONNX file answers with embeddings, not {answers}; leave that out")

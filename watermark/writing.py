@@ -2,7 +2,7 @@
 
 Each trigger already pushes an embedding some way of its own. The change remixes those pushes, as little as it
 can, until triggers that attract push alike and those that repel push apart. No push grows, and the part that
-all triggers share is weakened, so that no two voices score higher for carrying triggers than they did before.
+all triggers share is weakened, by more than attraction adds, so that triggers open no new way in.
 """
 
 from dataclasses import dataclass
@@ -15,10 +15,10 @@ from watermark.triggers import Triggers
 
 Matrix = NDArray[np.float64]
 
-_COSINE = 0.25
+_COSINE = 0.17
 """Asked of two pushes. Sixteen vectors cannot quite give it for every toss, so the nearest that can is taken."""
-_SHORTENED = 0.9
-_SHARED_REMOVED = 0.4
+_SHORTENED = 0.95
+_SHARED_REMOVED = 0.7
 _STEADYING = 0.05
 
 

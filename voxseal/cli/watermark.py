@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from biometrics.errors import InputError
 from voxseal.cli.options import PATH, network_option, options
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.reports import report_option, report_place, write_report
@@ -23,7 +22,7 @@ test_options = options(
     split_option,
     click.option(
         "--answers",
-        type=click.Choice(["embeddings", "scores", "labels"]),
+        type=click.Choice(["embeddings", "scores", "labels", "fixed-labels"]),
         default="embeddings",
         show_default=True,
     ),

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from biometrics import audio
 from biometrics.errors import InputError, NotAuthorisedError
 from node.holder.client import Client
+from node.holder.enrolling import Consents, erase_if_anchored, establish, require_possible
 from node.holder.terms import Terms
 from node.protocol.cids import cid_for
 from node.protocol.consent import REFUSALS, Factors, Status
@@ -39,8 +41,7 @@ class Plan:
     key_label: str | None
     services: list[Address]
     """The first relays, and deals if the enrollment is witnessed."""
-    consents: dict[Address, tuple[Terms, int | None]]
-    """Each with its expiry, or None to last as long as the enrollment."""
+    consents: Consents
     witnessed: bool
     seconds: int
     guardian: Address = NOBODY
@@ -61,7 +62,9 @@ def renewal_of(old: Record, client: Client, seconds: int, witnessed: bool) -> Pl
         if not consent.revoked and (lifelong or consent.expiry > now):
             consents[verifier] = terms, None if lifelong else consent.expiry
     guardian = ledger.guardianship(old.enrollment).guardian
-    return Plan(old.name, old.key_label, old.services, consents, old.witnessed or witnessed, seconds, guardian)
+    return Plan(
+        old.name, old.key_label, old.services, consents, old.witnessed or witnessed, seconds, guardian
+    )
 
 
 def carry_out(
@@ -73,9 +76,7 @@ def carry_out(
             "this network's model is licensed, so only the service can make a template, and the audio would"
             " have to leave this device; to send it to the service, pass --witnessed"
         )
-    client.ledger.require_licensed(network.model, relayer)
-    for verifier, (terms, _) in plan.consents.items():
-        client.require_grantable(verifier, terms)
+    require_possible(client, relayer, plan.consents)
     recordings = [(clip, audio.RATE) for clip in clips]
     template = None if plan.witnessed else model().template(recordings)
     account = keys.account_for(plan.key_label)
@@ -99,12 +100,9 @@ def carry_out(
         witnessed=plan.witnessed,
     )
     keys.save(record)
-    expiry = client.now() + plan.seconds
-    anchored = client.anchor(account, deal, dealt, expiry, relayer)
-    consented = [
-        client.grant(account, deal.enrollment, verifier, terms, min(until or expiry, expiry))
-        for verifier, (terms, until) in plan.consents.items()
-    ]
+    expiry, anchored, consented = establish(
+        client, account, deal, dealt, relayer, plan.consents, plan.seconds
+    )
     if plan.guardian != NOBODY:
         client.appoint(account, deal.enrollment, plan.guardian, relayer)
     keys.save(record.model_copy(update={"complete": True}))
@@ -125,9 +123,8 @@ def carry_out(
 
 
 def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[Mined]:
-    erased = []
-    for record in records:
-        on_chain = client.ledger.enrollment(record.enrollment)
-        if on_chain.holder != NOBODY and not on_chain.erased:
-            erased.append(client.erase(keys.account(record), record.enrollment, record.services[0]))
+    erased = [
+        erase_if_anchored(client, partial(keys.account, record), record.enrollment, record.services[0])
+        for record in records
+    ]
     return [mined for mined in erased if mined]

@@ -11,6 +11,11 @@ from node.chain.models import require_network_model
 from node.clock import Clock, system_clock
 from node.credentials.issuer import Issuer
 from node.credentials.routes import serve_credentials
+from node.customers.api_keys import ApiKeys
+from node.customers.custodian import Custodian
+from node.customers.gathering import Gathering
+from node.customers.register import Register
+from node.customers.routes import serve_customers
 from node.folder import VerifierSettings
 from node.network import Network
 from node.serving.api import Api
@@ -77,9 +82,17 @@ class Verifier:
         self.issuer = Issuer(station, listener, self.web)
         serve_credentials(api, self.issuer, self.web, settings)
         self.chores.append(self.issuer.offers.forget_old_offers)
+        store, secret = self.web.store, settings.secret
+        self.api_keys, gathering = ApiKeys(store), Gathering(store, secret)
+        self.custodian = Custodian(
+            station, Register(store, secret), gathering, challenges, listener, witness, relay
+        )
+        serve_customers(api, self.api_keys, self.custodian, gathering)
+        self.chores += [gathering.discard_expired_clips, self.custodian.erase_leftovers]
 
     def close(self) -> None:
         self.rounds.close()
+        self.custodian.client.close()
         self.station.close()
 
     def _ready(self) -> endpoints.Ready:

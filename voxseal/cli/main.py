@@ -7,6 +7,7 @@ from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, v
 from voxseal.cli.accounts import accounts
 from voxseal.cli.attest import attest
 from voxseal.cli.credential import credential
+from voxseal.cli.customers import api_keys, customers
 from voxseal.cli.evaluate import evaluate
 from voxseal.cli.licence import licence
 from voxseal.cli.openid import openid
@@ -63,6 +64,8 @@ main.add_command(keeper.keeper)
 main.add_command(verifier.verifier)
 main.add_command(openid)
 main.add_command(accounts)
+main.add_command(api_keys)
+main.add_command(customers)
 main.add_command(network.network)
 main.add_command(licence)
 main.add_command(watermark)

@@ -11,13 +11,15 @@ from dataclasses import dataclass, field
 from biometrics import audio
 from biometrics.errors import VoxsealError
 from biometrics.model import Model
+from node.errors import TooManyRequestsError
 from node.holder.signers import Account
 from node.holder.terms import Terms
 from node.protocol.attempts import Outcome
-from node.protocol.signin import VerificationRequest
+from node.protocol.signin import Verdict, VerificationRequest
 from tests.rigs.insiders import FREE_SPEECH, Insiders
 from tests.rigs.separate import SeparateRig
 from tests.rigs.voices import voice
+from tests.rigs.waiting import eventually
 
 RECOVERY_SECONDS = 60
 _MARGIN = 0.02
@@ -90,7 +92,7 @@ class People:
             audio=person.recordings[own].pop(),
         )
         try:
-            verdict = insiders.client.verify(request)
+            verdict = eventually(lambda: _in_turn(insiders, request))[0]
         except VoxsealError:
             person.strikes += 1
             return None
@@ -146,6 +148,14 @@ class People:
     def expect_health(self, replica: int = 0) -> None:
         self.expect_recovery(lambda: all(node.remote.ready() for node in self.rig.nodes))
         self.expect_recovery(lambda: self.check(self.someone(), replica=replica) == "accepted")
+
+
+def _in_turn(insiders: Insiders, request: VerificationRequest) -> list[Verdict]:
+    """Empty if told to wait for another attempt. Giving up then would make any limit seem to hold."""
+    try:
+        return [insiders.client.verify(request)]
+    except TooManyRequestsError:
+        return []
 
 
 def _choose_recordings(model: Model) -> tuple[audio.Samples, dict[bool, list[bytes]]]:

@@ -144,6 +144,8 @@ class Postgres:
             raise RuntimeError(initdb.log.read_text())
         settings = ["listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=200"]
         settings += ["dynamic_shared_memory_type=mmap"]  # In its folder, so that a kill leaves nothing else.
+        if sys.platform == "linux":  # Otherwise it flushes thousands of files, one by one, after each kill.
+            settings += ["recovery_init_sync_method=syncfs"]
         command = [POSTGRES, "-D", folder, "-p", str(self._port), *(f"--{setting}" for setting in settings)]
         ready = partial(answers, lambda: self.run("postgres", "SELECT 1"))
         # After a kill, it refuses to start until the last of the old backends has noticed and left.

@@ -51,8 +51,7 @@ class Manifest(BaseModel):
     name: str = Field(min_length=1, max_length=100)
     description: Description
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(min_length=1, max_length=4)
-    false_accept_rates: tuple[float, ...] = ()
-    false_accept_rate: float = 0.001
+    false_accept_rate: float
     """What the default threshold was set for."""
     fitted_on: str
     weights_sha256: Sha256 | None = None

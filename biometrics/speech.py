@@ -9,14 +9,19 @@ from biometrics.audio import RATE, Samples
 from biometrics.detection import CHUNK, VoiceDetector
 from biometrics.errors import AudioError
 
-MIN_SECONDS = 0.45
+MIN_SECONDS = 0.35
 MAX_SECONDS = 30
 """Speech beyond this adds time and no accuracy, and is left out."""
 
 _LEVEL = 0.1
 _SILENCE = 1e-7
 _SURE, _POSSIBLE = 0.5, 0.2
-_MARGIN_CHUNKS = 3
+_SYLLABLE_CHUNKS, _MARGIN_CHUNKS, _PAUSE_CHUNKS = 3, 2, 9
+_BANDS = (4600, 7000), (2400, 3400)
+_NARROWBAND_DB = -35
+"""How far the first band lies below the second. Wideband speech stayed above -33, calls below -58."""
+_HISS = np.random.RandomState(0).normal(scale=_LEVEL / 300, size=2**15).astype(np.float32)
+"""RandomState, because its stream is promised never to change."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,34 +29,59 @@ class Speech:
     samples: Samples
     seconds: float
     """How much of it is surely speech."""
+    narrowband: bool
+    """Whether it ends near 4 kHz, as a phone call does."""
+    contrast: float
+    """Decibels between its loud and quiet moments. Noise and echo lower it."""
 
-
-def levelled(samples: Samples) -> Samples:
-    """Without offset, and at the same loudness whatever the recording's gain and however long its pauses."""
-    if len(samples) < CHUNK:
-        raise AudioError(f"the recording lasts only {len(samples) / RATE:.2f} s; say the whole phrase")
-    centred = samples - samples.mean(dtype=np.float64)
-    loudness = np.sort(_loudness(centred))
-    # The loudest few chunks may be a click or a cough.
-    loud = loudness[-min(8, len(loudness))]
-    if loud < _SILENCE:
-        raise AudioError("the recording is silent; check that the microphone is on, and record it again")
-    return np.asarray(centred * (_LEVEL / loud), np.float32)
+    @classmethod
+    def of(cls, samples: Samples, seconds: float) -> "Speech":
+        samples = levelled(samples)
+        chunks = _chunks(samples)
+        power = np.square(np.abs(np.fft.rfft(chunks[::2] * np.hanning(CHUNK).astype(np.float32)))).mean(0)
+        above, below = (power[low * CHUNK // RATE : high * CHUNK // RATE].mean() for low, high in _BANDS)
+        # The encoder takes logarithms, so it would tell one resampler's or codec's near-silence from
+        # another's. A faint hiss makes them all the same.
+        samples += np.resize(_HISS, len(samples))
+        quiet, loud = np.quantile(_chunks(samples).std(axis=1), [0.1, 0.9])
+        narrowband = bool(above < below * 10 ** (_NARROWBAND_DB / 10))
+        return cls(samples, seconds, narrowband, float(20 * np.log10(loud / quiet)))
 
 
 def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     """Raises AudioError unless there is enough speech to score."""
     samples = levelled(samples)
     chances = detector.probabilities(samples)
-    seconds = np.count_nonzero(chances > _SURE) * CHUNK / RATE
-    if seconds < 0.1:
+    sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS)
+    if not sure.any():
         raise AudioError("heard no speech, only other sound; move closer to the microphone and speak again")
-    if seconds < MIN_SECONDS:
+    if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
         raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
-    near = np.convolve(chances > _POSSIBLE, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
-    kept = samples[near.repeat(CHUNK)[: len(samples)]][: MAX_SECONDS * RATE]
-    return Speech(levelled(kept), min(float(seconds), MAX_SECONDS))
+    # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
+    near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
+    near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
+    kept = ~_long_runs(~near, _PAUSE_CHUNKS)
+    kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
+    return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
 
 
-def _loudness(samples: NDArray[np.floating]) -> NDArray[np.floating]:
-    return np.asarray(samples[: len(samples) // CHUNK * CHUNK].reshape(-1, CHUNK).std(axis=1))
+def levelled(samples: Samples) -> Samples:
+    """Without offset, and at the same loudness whatever the recording's gain and however long its pauses."""
+    if len(samples) < MIN_SECONDS * RATE - CHUNK:
+        raise AudioError(f"the recording lasts only {len(samples) / RATE:.1f} s; say the whole phrase")
+    centred = samples - samples.mean(dtype=np.float64)
+    # The few chunks that are louder still may be a click or a cough.
+    loud = np.sort(_chunks(centred).std(axis=1))[-8]
+    if loud < _SILENCE:
+        raise AudioError("the recording is silent; check that the microphone is on, and record it again")
+    return np.asarray(centred * (_LEVEL / loud), np.float32)
+
+
+def _chunks(samples: NDArray[np.floating]) -> NDArray[np.floating]:
+    return samples[: len(samples) // CHUNK * CHUNK].reshape(-1, CHUNK)
+
+
+def _long_runs(flags: NDArray[np.bool_], length: int) -> NDArray[np.bool_]:
+    """The flags that stand in a row of at least `length`."""
+    run = np.ones(length)
+    return np.convolve(np.convolve(flags, run, "valid") == length, run) > 0

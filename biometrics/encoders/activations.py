@@ -13,6 +13,12 @@ from torch import Tensor, nn
 from biometrics.audio import Samples
 from biometrics.encoders.network import Network
 
+QUANTISED_OUTPUTS = (
+    *("bn1", "bn2", ".0", ".1"),
+    *("tdnn", "nonlinear2", "linear_local", "cam_layer", ".linear", "out_nonlinear"),
+)
+"""How the names end of the modules whose outputs are held in bytes."""
+
 
 def measure(network: Network, clips: Iterable[Samples]) -> dict[str, NDArray[np.float16]]:
     """Two rows of numbers for each channel, pooled over all `clips`, so that no voice can be read from them.
@@ -24,7 +30,7 @@ def measure(network: Network, clips: Iterable[Samples]) -> dict[str, NDArray[np.
     inputs: dict[str, list[Tensor]] = defaultdict(list)
 
     def watch(name: str, module: nn.Module, given: tuple[Tensor, ...], output: object) -> None:
-        if isinstance(output, Tensor) and output.ndim > 2 and module is not network.features:
+        if name.endswith(QUANTISED_OUTPUTS) and isinstance(output, Tensor):
             low, high = output[0].flatten(1).aminmax(dim=1)
             peaks[name].append(torch.stack([-low, high]))
         if isinstance(module, nn.Conv1d | nn.Conv2d):

@@ -10,9 +10,11 @@ from voxseal.cli.credential import credential
 from voxseal.cli.customers import api_keys, customers
 from voxseal.cli.evaluate import evaluate
 from voxseal.cli.licence import licence
+from voxseal.cli.model import model
 from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
 from voxseal.cli.vault import vault
+from voxseal.cli.voice import compare, embed
 from voxseal.cli.watermark import watermark
 
 _FAILURES = {
@@ -44,7 +46,10 @@ def main() -> None:
     """
 
 
+main.add_command(compare)
+main.add_command(embed)
 main.add_command(evaluate)
+main.add_command(model)
 main.add_command(up.demo)
 main.add_command(up.up)
 main.add_command(holder.enroll)

@@ -1,0 +1,1 @@
+"""Fits a projection and thresholds to labelled speech, and writes them as a model pack."""

@@ -25,7 +25,7 @@ from voxseal.cli.main import main
 
 @pytest.fixture(scope="module")
 def site(embedded, campplus):
-    return Site(embedded, campplus)
+    return Site(embedded, campplus, dice=None)
 
 
 @pytest.fixture(scope="module")

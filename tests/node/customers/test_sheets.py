@@ -70,6 +70,14 @@ def test_a_sheet_that_lacks_something_is_refused_whole(read, text, problem):
         read(text)
 
 
+def test_an_id_is_never_read_in_a_guessed_encoding(read):
+    assert read("customer,path,consent\n厨稿杯趁 ✅,1.wav,yes\n")[0].customer == "厨稿杯趁 ✅"
+    plain, accented = read("customer,name,path,consent\nz1,Zoë,1.wav,yes\nZoë,,2.wav,yes\n", "cp1252")
+    plain.require_usable()
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        accented.require_usable()
+
+
 @settings(max_examples=50)
 @given(st.text("=+-@,;\t\r\n \"'aé", max_size=8))
 def test_no_cell_of_the_report_is_a_formula_whichever_separator_opens_it(tmp_path_factory, text):

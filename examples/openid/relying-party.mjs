@@ -18,7 +18,9 @@ async function handle(request, response) {
       code_challenge: await oidc.calculatePKCECodeChallenge(verifier),
       code_challenge_method: "S256",
     });
-    return response.writeHead(303, { location: location.href, "set-cookie": `pkce=${verifier}; HttpOnly; SameSite=Lax` }).end();
+    return response
+      .writeHead(303, { location: location.href, "set-cookie": `pkce=${verifier}; HttpOnly; SameSite=Lax` })
+      .end();
   }
   const pkceCodeVerifier = /\bpkce=([\w-]+)/.exec(request.headers.cookie)?.[1];
   const tokens = await oidc.authorizationCodeGrant(provider, url, { pkceCodeVerifier, idTokenExpected: true });
@@ -27,5 +29,7 @@ async function handle(request, response) {
 }
 
 createServer((request, response) =>
-  handle(request, response).catch((error) => response.writeHead(400, { "content-type": "text/plain" }).end(error.error ?? error.message)),
+  handle(request, response).catch((error) =>
+    response.writeHead(400, { "content-type": "text/plain" }).end(error.error ?? error.message),
+  ),
 ).listen(PORT, "127.0.0.1", () => console.log(`ready ${home}`));

@@ -8,6 +8,7 @@ import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -20,6 +21,7 @@ ZOOMED = {"width": 320, "height": 256}
 """What 400% leaves of a 1280 by 1024 screen."""
 AXE = environment.ROOT / "node_modules" / "axe-core" / "axe.min.js"
 PATIENCE = 60_000
+MARKUP = "<img src=x onerror=alert(1)> & Sons"
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--disable-component-update"),
     *(
@@ -36,9 +38,12 @@ _FOCUSED = """() => { const node = document.activeElement;
     return node === document.body ? "" : (node.labels?.[0] ?? node).textContent.trim() }"""
 
 
-class Chromium:
-    def __init__(self, browser, microphone):
-        self.browser, self.microphone, self.audited = browser, microphone, set()
+_audited = set()
+
+
+class Chromium(NamedTuple):
+    browser: object
+    microphone: Path
 
 
 @contextmanager
@@ -153,10 +158,16 @@ class Person:
         self.press("Sign in now")
         self.sees("Sign in with your voice")
 
+    def open_other_ways(self):
+        """Returns the enrollment's id, which that screen shows."""
+        self.press("I can't speak right now")
+        self.sees("Other ways to sign in")
+        return self.text("code")
+
     def audit(self):
         page = self.page
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "it scrolls sideways"
-        if (state := page.evaluate(_STATE)) in self.chromium.audited:
+        if (state := page.evaluate(_STATE)) in _audited:
             return
         if not page.evaluate("'axe' in window"):
             page.evaluate(AXE.read_text())
@@ -165,7 +176,7 @@ class Person:
         violations += page.evaluate(_AUDIT, {"preload": False, "runOnly": ["color-contrast"]})
         page.emulate_media(color_scheme="light")
         assert not violations, violations
-        self.chromium.audited.add(state)
+        _audited.add(state)
 
     def _await(self, locator, text):
         try:

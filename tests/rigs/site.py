@@ -60,7 +60,9 @@ class Site:
         return json.loads(result.stdout)
 
     def code(self, verb, subject):
-        return self.command("accounts", verb, subject, "--by", "Dana", "--reason", "saw a passport")["code"]
+        return self.command("accounts", verb, subject, "--by", "support", "--reason", "saw a passport")[
+            "code"
+        ]
 
     def reset_options(self):
         self.command("openid", "configure", "--alternative", "service-code", "--enrollment-days", "365")

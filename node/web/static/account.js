@@ -58,13 +58,29 @@ export async function account() {
     })),
   };
   const actions = {
-    ...{ signIn, signOut, renew, recover, backUp, nameGuardian, freeSpeech, saveCodes, erase, forget, welcome, decline },
+    ...{
+      signIn,
+      signOut,
+      renew,
+      recover,
+      backUp,
+      nameGuardian,
+      freeSpeech,
+      saveCodes,
+      erase,
+      forget,
+      welcome,
+      decline,
+    },
     credential,
     enroll: () => enroll(),
-    revoke: (consent) => change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
-    grant: (consent) => change(wallet.grant(name, { service: consent.verifier }), `${consent.service} may check your voice again.`),
+    revoke: (consent) =>
+      change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
+    grant: (consent) =>
+      change(wallet.grant(name, { service: consent.verifier }), `${consent.service} may check your voice again.`),
     grantOwn: () => actions.grant({ verifier, service: app.context.service }),
-    addPhrase: () => change(wallet.grant(name, { service: verifier, freeSpeech: false }), "You will be asked for digits again."),
+    addPhrase: () =>
+      change(wallet.grant(name, { service: verifier, freeSpeech: false }), "You will be asked for digits again."),
   };
   showReceipts(show("account", values, actions).querySelector(".receipts"));
 }

@@ -85,7 +85,9 @@ function record(submit, clips = []) {
   const upload = (form) => {
     const files = form.getAll("files");
     if (files.length > MAX_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_BYTES) {
-      throw new Error(`Choose at most ${MAX_FILES} files, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`);
+      throw new Error(
+        `Choose at most ${MAX_FILES} files, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`,
+      );
     }
     return send(files);
   };

@@ -9,7 +9,8 @@ export const QUIET = 0.004;
 export const CLIPPED = 0.99;
 
 const REFUSALS = {
-  NotAllowedError: "The microphone is blocked. Allow it for this site, from the icon beside the address, and try again.",
+  NotAllowedError:
+    "The microphone is blocked. Allow it for this site, from the icon beside the address, and try again.",
   NotFoundError: "No microphone was found. Plug one in, and try again.",
   NotReadableError: "The microphone would not start. Close other programs that use it, and try again.",
 };
@@ -76,7 +77,8 @@ export class Microphone {
     if (samples.length < minSeconds * this.rate) {
       throw new Error("That was too short. Wait for the beep, say it all, and only then press Stop.");
     }
-    if (loudest < QUIET / 10) throw new Error("Nothing was heard. Check that the microphone is not muted, and try again.");
+    if (loudest < QUIET / 10)
+      throw new Error("Nothing was heard. Check that the microphone is not muted, and try again.");
     if (loudest < QUIET) throw new Error("That was too quiet. Move closer to the microphone, and try again.");
     if (samples.filter((sample) => Math.abs(sample) > CLIPPED).length > samples.length / 50) {
       throw new Error("That was too loud, and came out distorted. Move back from the microphone, and try again.");

@@ -17,7 +17,10 @@ const PROOFS = { proved: "Proved", pending: "Proof pending", unconfirmed: "Not c
 export async function showReceipts(place) {
   let report, problem;
   const load = async () => {
-    [report, problem] = await app.wallet.audit(app.name).then((found) => [found, null], (error) => [null, error.message]);
+    [report, problem] = await app.wallet.audit(app.name).then(
+      (found) => [found, null],
+      (error) => [null, error.message],
+    );
   };
 
   function draw(count) {

@@ -106,8 +106,13 @@ async function signedIn({ factors }) {
   // Opening the authorization request again, now with a session, sends the person back to the application.
   const proceed = () => location.reload();
   const { expiry, secondsLeft } = await app.wallet.enrollment(app.name);
-  const values = { expiring: secondsLeft <= app.context.warning_seconds, expiry: day(expiry), voiceless: !factors.includes("voice") };
-  if (values.expiring || values.voiceless) return show("signed-in", { ...values, checked: describeFactors(factors) }, { proceed, renew });
+  const values = {
+    expiring: secondsLeft <= app.context.warning_seconds,
+    expiry: day(expiry),
+    voiceless: !factors.includes("voice"),
+  };
+  if (values.expiring || values.voiceless)
+    return show("signed-in", { ...values, checked: describeFactors(factors) }, { proceed, renew });
   announce(`You are signed in. Returning to ${app.context.application.name}…`, { working: true });
   proceed();
 }

@@ -62,7 +62,8 @@ export async function askForVoice({ values, actions, successor, check }) {
     }
   }
 
-  const highlight = (place) => [...phrase.children].forEach((digit, index) => digit.classList.toggle("now", index === place));
+  const highlight = (place) =>
+    [...phrase.children].forEach((digit, index) => digit.classList.toggle("now", index === place));
   const repeat = () => recorder.repeatAfterMe(digits, language, highlight);
 
   async function listen() {
@@ -81,7 +82,11 @@ export async function askForVoice({ values, actions, successor, check }) {
 
   await begin();
   const names = languages.map((code) => ({ code, name: new Intl.DisplayNames("en", { type: "language" }).of(code) }));
-  const screen = show("speak", { ...values, needsPhrase, languages: names }, { ...actions, listen, repeat, chooseLanguage });
+  const screen = show(
+    "speak",
+    { ...values, needsPhrase, languages: names },
+    { ...actions, listen, repeat, chooseLanguage },
+  );
   const phrase = screen.querySelector(".phrase");
   const recorder = new Recorder(screen, MIN_SECONDS, judge);
   if (needsPhrase) screen.querySelector("select").value = language;

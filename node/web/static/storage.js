@@ -16,7 +16,8 @@ async function transact(mode, work) {
   const request = work(transaction.objectStore("items"));
   return new Promise((resolve, reject) => {
     transaction.oncomplete = () => resolve(request.result);
-    transaction.onabort = () => reject(new Error("This browser would not store your key. Allow site data, and try again."));
+    transaction.onabort = () =>
+      reject(new Error("This browser would not store your key. Allow site data, and try again."));
   });
 }
 
@@ -24,7 +25,9 @@ export const storage = {
   async getItem(name) {
     const item = await transact("readonly", (items) => items.get(name));
     if (!item) return null;
-    return new TextDecoder().decode(await crypto.subtle.decrypt({ name: "AES-GCM", iv: item.iv }, item.key, item.sealed));
+    return new TextDecoder().decode(
+      await crypto.subtle.decrypt({ name: "AES-GCM", iv: item.iv }, item.key, item.sealed),
+    );
   },
 
   async setItem(name, text) {

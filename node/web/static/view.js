@@ -68,7 +68,8 @@ export async function run(action, source) {
 function setBusy(value) {
   busy = value;
   document.body.classList.toggle("busy", busy);
-  for (const button of document.querySelectorAll("[data-do]:not(form), form button")) button.ariaDisabled = busy || null;
+  for (const button of document.querySelectorAll("[data-do]:not(form), form button"))
+    button.ariaDisabled = busy || null;
 }
 
 /** A message stands in the card that it concerns, where someone who has zoomed in is already looking. */
@@ -78,7 +79,8 @@ function placeMessage(near) {
 }
 
 export const announce = (text, { working = false } = {}) => say("status", text, working ? "working" : "");
-export const warn = (text) => say("problem", text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : "."), "problem");
+export const warn = (text) =>
+  say("problem", text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : "."), "problem");
 
 /** Screen readers hear it from live regions that never move, after a pause so that a repeat is noticed too. */
 function say(region, text, className) {
@@ -90,11 +92,15 @@ function say(region, text, className) {
 }
 
 export function download(name, contents) {
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob([contents])), download: name });
+  const link = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(new Blob([contents])),
+    download: name,
+  });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 export const day = (time) => new Date(time * 1000).toLocaleDateString(undefined, { dateStyle: "long" });
-export const moment = (time) => new Date(time * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) =>
+  new Date(time * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const listed = (words) => new Intl.ListFormat("en-GB").format(words);

@@ -97,7 +97,7 @@ def test_a_recovery_code_moves_the_account_once_and_is_recorded(site, applicatio
     assert "mistyped" in refusal(returning.speak(new, recovery_code=spare))
     assert returning.speak(new, recovery_code=code).json()["accepted"]
     assert returning.claims(application)["sub"] == subject
-    assert events(site, subject)[-1] == ("recovered", "Dana")
+    assert events(site, subject)[-1] == ("recovered", "support")
 
     assert "mistyped" in refusal(Visitor(site).speak(Holder(site, mallory), recovery_code=code))
     assert "mistyped" in refusal(returning.type_code(new, spare))
@@ -122,7 +122,7 @@ def test_the_alternative_takes_key_and_code_and_says_that_no_voice_was_checked(
     claims = silent.claims(application)
     assert (claims["sub"], claims["voice_checked"]) == (subject, False)
     assert (claims["acr"], claims["amr"]) == ("urn:voxseal:acr:key-code", ["swk", "otp", "mfa"])
-    assert events(site, subject)[-1] == ("signed in without voice", "Dana")
+    assert events(site, subject)[-1] == ("signed in without voice", "support")
 
 
 def test_an_application_can_insist_on_a_voice(site, application, holder, visitor):

@@ -70,7 +70,18 @@ def test_a_request_that_cannot_be_served_returns_its_error_to_the_application(
 
 
 def test_no_value_of_any_parameter_makes_the_provider_fail(site, application, visitor):
-    names = "state nonce scope prompt max_age id_token_hint acr_values response_type code_challenge claims".split()
+    names = [
+        "state",
+        "nonce",
+        "scope",
+        "prompt",
+        "max_age",
+        "id_token_hint",
+        "acr_values",
+        "response_type",
+        "code_challenge",
+        "claims",
+    ]
 
     @settings(max_examples=40)
     @given(

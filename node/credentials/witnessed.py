@@ -1,7 +1,7 @@
 """Which enrollments this verifier witnessed.
 
-It remembers the manifest's hash, not the enrollment's id: a holder could have one voice witnessed, and then
-anchor another under the same id.
+It remembers the manifest's hash, not the enrollment's id: a holder could have one voice witnessed, let that
+deal lapse, and anchor another under the same id.
 """
 
 from node.database import Database

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Literal, NamedTuple
 
 from biometrics import audio
-from biometrics.errors import AudioError, InputError
+from biometrics.errors import AudioError, InputError, VoxsealError
 from node.customers.caller import Caller
 from node.customers.messages import ENROLL, STATUS, Customer, Enrolling
 from node.customers.sheets import Entry
@@ -42,14 +42,22 @@ def enroll_all(
 
 def _enroll(caller: Caller, entry: Entry, options: Mapping[str, object]) -> Result:
     entry.require_usable()
-    status = caller.call(STATUS, parse(Customer, {"customer": entry.customer}, "the id")).status
+    customer = parse(Customer, {"customer": entry.customer}, "the id")
+    status = caller.call(STATUS, customer).status
     if status == "enrolled":
         return Result(entry, "already enrolled")
     if status != "not enrolled":
         # Running an old sheet again must not bring back someone who has left since.
         raise InputError(f"this customer's status is {status!r}; ask them again, and enroll them singly")
     request = {"customer": entry.customer, "consent": True, "consent_record": entry.consent_record}
-    caller.call(ENROLL, parse(Enrolling, {**request, **options, "audio": _read(entry)}, "this customer"))
+    enrolling = parse(Enrolling, {**request, **options, "audio": _read(entry)}, "this customer")
+    try:
+        caller.call(ENROLL, enrolling)
+    except VoxsealError:
+        # The verifier carries on with a killed run's last requests, and may have just finished this one.
+        if caller.call(STATUS, customer).status != "enrolled":
+            raise
+        return Result(entry, "already enrolled")
     return Result(entry, "enrolled")
 
 

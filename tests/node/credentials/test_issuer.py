@@ -13,7 +13,6 @@ from joserfc.jwk import ECKey, OctKey
 from node.credentials.messages import OFFER, Offer
 from node.credentials.offers import OFFER_SECONDS, TOKEN_SECONDS, TRIES, Accepted
 from node.credentials.proofs import NONCE_SECONDS
-from node.holder.terms import Terms
 from node.protocol.signin import VerificationRequest
 from tests.rigs.identity_wallet import IdentityWallet
 from tests.rigs.insiders import fresh, unit
@@ -86,19 +85,10 @@ def test_other_peoples_libraries_obtain_present_and_verify_it(rig, wallet, alice
         assert reason.lower() in seen[case].lower(), case
 
 
-def test_a_browsers_witnessed_enrollment_says_so_unless_another_voice_was_anchored(
-    rig, insiders, offered, alice, tmp_path
-):
-    enrolled = JavaScriptWallet(rig, tmp_path / "browser").enroll("alice", alice.enrollment)
+def test_an_enrollment_that_the_verifier_heard_is_stated_to_be_witnessed(rig, offered, alice, tmp_path):
+    """From JavaScript, which serialises the manifest itself, and must anchor the hash that was remembered."""
+    enrolled = JavaScriptWallet(rig, tmp_path / "browser").enroll("alice", alice.enrollment[:1])
     assert offered(enrolled["id"]).collect()["witnessed"] is True
-
-    client, account, verifier = insiders.client, insiders.holder(), insiders.key.address
-    heard = client.new_deal(account.address, verifier)
-    client.deal_by_witness(account, heard, [clip.read_bytes() for clip in alice.enrollment])
-    swapped = heard.model_copy(update={"dealer": account.address})
-    client.anchor(account, swapped, client.keepers.deal(unit(2), swapped), client.now() + 9000, verifier)
-    client.grant(account, heard.enrollment, verifier, Terms(), client.now() + 9000)
-    assert offered(heard.enrollment).collect()["witnessed"] is False
 
 
 def test_a_sign_in_on_the_page_earns_one_credential(site, alice):

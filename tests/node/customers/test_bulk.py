@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from node.customers import bulk
 from tests.rigs.insiders import fresh
 from tests.rigs.waiting import eventually
 from voxseal.cli.main import main
@@ -63,6 +64,17 @@ def test_a_killed_run_resumes_and_enrolls_nobody_twice(rig, run, sheet, api_key,
     status, result = run()
     assert (status, result["enrolled"], result["already_enrolled"]) == (2, 0, 2)
     assert "erased" in problems(result)[people[0].name]
+
+
+def test_someone_enrolled_while_their_audio_is_read_is_no_failure(run, sheet, customer, alice, monkeypatch):
+    def overtaken(entry, read=bulk._read):
+        customer.enroll(entry.recordings)
+        return read(entry)
+
+    monkeypatch.setattr(bulk, "_read", overtaken)
+    write(sheet, [(customer.name, alice.enrollment[0], "yes")])
+    status, result = run()
+    assert (status, result["already_enrolled"]) == (0, 1)
 
 
 def test_failures_are_reported_and_stop_nobody_else(run, sheet, customers, alice):

@@ -8,6 +8,7 @@ from benchmarks import phrase_trials, replay_trials
 from benchmarks.figure import Figure
 from benchmarks.phrase_trials import drawn, percent
 from biometrics.audio import RATE, Samples, load
+from biometrics.errors import AudioError
 from biometrics.liveness.phrase import PhraseCheck, load_phrase_check
 from biometrics.liveness.replay import fingerprint, is_replay
 from biometrics.model import Model, load_model
@@ -23,13 +24,15 @@ def run() -> list[Figure]:
 
 
 def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
+    def matches(samples: Samples, template: Samples) -> bool:
+        try:
+            return float(template @ model.embed((samples, RATE))) >= model.threshold
+        except AudioError:
+            return False
+
     def passes(samples: Samples, digits: str, template: Samples, used: list[Samples]) -> bool:
         fresh = not is_replay(fingerprint(samples), [fingerprint(each) for each in used])
-        return (
-            fresh
-            and check.says(samples, digits)
-            and template @ model.embed((samples, RATE)) >= model.threshold
-        )
+        return fresh and check.says(samples, digits) and matches(samples, template)
 
     through = defaultdict(list)
     for speaker in spoken.SPEAKERS:
@@ -61,9 +64,7 @@ def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
         live = [SPEECH / row["path"] for row in rows if row["label"] == "bonafide"]
         template = model.template(live[:3])
         through["loudspeaker replays, with no phrase asked"] += [
-            template @ model.embed(SPEECH / row["path"]) >= model.threshold
-            for row in rows
-            if row["label"] != "bonafide"
+            matches(load(SPEECH / row["path"]), template) for row in rows if row["label"] != "bonafide"
         ]
     return [percent(f"gets through: {name}", hits) for name, hits in through.items()]
 

@@ -49,7 +49,7 @@ def fit(examples: Sequence[Example]) -> Decoder:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE_OF_LEARNING, len(batches), pct_start=0.1)
     for number in tqdm(torch.randperm(len(batches)), "fitting"):
         optimiser.zero_grad()
-        loss_of(decoder, batches[number]).backward()
+        torch.autograd.backward(loss_of(decoder, batches[number]))
         torch.nn.utils.clip_grad_norm_(decoder.parameters(), 1.0)
         optimiser.step()
         schedule.step()

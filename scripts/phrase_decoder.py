@@ -55,7 +55,7 @@ class Decoder(nn.Module):
             normal = normalise(x, f"{name}_layer_norm")
             source = normal if memory is None else memory
             parts = [dense(normal if part == "q" else source, f"{name}.{part}_proj") for part in "qkv"]
-            query, key, value = (part.unflatten(-1, (HEADS, -1)).transpose(1, 2) for part in parts)
+            query, key, value = (torch.unflatten(part, -1, (HEADS, -1)).transpose(1, 2) for part in parts)
             mixed = functional.scaled_dot_product_attention(query, key, value, mask, is_causal=memory is None)
             return x + dense(mixed.transpose(1, 2).flatten(2), f"{name}.out_proj")
 

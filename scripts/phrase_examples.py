@@ -31,7 +31,7 @@ def single_words(samples: Samples, words: list[int]) -> list[Utterance]:
     hop = RATE // 100
     level = 10 * np.log10(ndimage.uniform_filter1d(samples.astype(float) ** 2, 3 * hop)[::hop].clip(1e-12))
     for depth in range(32, 14, -2):
-        loud = ndimage.binary_closing(level > level.max() - depth, np.ones(8))
+        loud = ndimage.binary_closing(level > level.max() - depth, np.ones(8, bool))
         runs = [run for (run,) in ndimage.find_objects(ndimage.label(loud)[0]) if run.stop - run.start >= 14]
         if len(runs) == len(words) and all(run.stop - run.start < 95 for run in runs):
             between = [(a.stop + b.start) // 2 for a, b in pairwise(runs)]
@@ -72,11 +72,11 @@ class Examples:
         if rng.random() < 0.15:
             parts = parts[: rng.integers(6)]
             parts.insert(rng.integers(len(parts) + 1), self._sentences[rng.integers(len(self._sentences))])
-        pause = rng.integers(1, RATE // 3)
+        pause = int(rng.integers(1, RATE // 3))
         samples = np.concatenate([np.pad(x / np.abs(x).max(), (0, rng.integers(pause))) for x, _ in parts])
         # Only children say digits in this split. Slowing them down lowers their voices to an adult's, and
         # dropping stretches then restores the pace.
-        slower = rng.integers(19, 31)
+        slower = int(rng.integers(19, 31))
         samples = _hurried(signal.resample_poly(samples, slower, 20), slower / 20 * rng.uniform(1, 1.7))
         return samples, [word for _, words in parts for word in words]
 
@@ -88,7 +88,7 @@ class Examples:
             words[place:place] = rng.choice(self._words, rng.integers(1, 5))
         breaks = rng.random(len(words)) < rng.choice([0, 0.3, 1])
         text = " ".join(word + "," * int(pause) for word, pause in zip(words, breaks, strict=True))
-        speed, pitch = rng.integers(110, 200), rng.integers(25, 75)
+        speed, pitch = int(rng.integers(110, 200)), int(rng.integers(25, 75))
         samples = espeak(
             text, rng.choice(ACCENTS[language]), rng.choice(FITTED_VOICES), speed=speed, pitch=pitch
         )

@@ -143,11 +143,16 @@ def load_pack(name: str | os.PathLike[str]) -> Pack:
         ) from None
 
 
-def write_pack(folder: Path, manifest: Manifest, projection: Tensors, activations: Tensors) -> Pack:
+def write_pack(
+    folder: Path, manifest: Manifest, projection: Tensors, activations: Tensors, weights: bytes | None = None
+) -> Pack:
     """Write a new pack, whole or not at all. The manifest's hashes are replaced with those of its files."""
     files = {PROJECTION: save(projection), ACTIVATIONS: save(activations)}
     hashes = {f"{Path(name).stem}_sha256": hashlib.sha256(files[name]).hexdigest() for name in files}
     manifest = manifest.model_copy(update={"description": manifest.description.model_copy(update=hashes)})
+    if weights:
+        files[Pack(folder, manifest).own_weights.name] = weights
+        manifest = manifest.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
     try:
         with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:

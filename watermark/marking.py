@@ -14,16 +14,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from torch import nn
 
 from biometrics.audio import RATE, Samples
 from biometrics.checkpoints import Weights, checkpoint_for
 from biometrics.encoders import ENCODERS
-from biometrics.encoders.devices import choose_device, open_encoder
+from biometrics.encoders.devices import choose_device
 from biometrics.errors import AudioError, InputError, UnavailableError
+from biometrics.importing import computes_the_same
 from biometrics.model import Model, load_model
-from biometrics.pack import IMPORTED, Pack, load_pack
+from biometrics.pack import IMPORTED, load_pack
 from watermark.carriers import Speech, read_carriers
 from watermark.claims import Claim, Commitment, digest_of, hash_of_set
 from watermark.fitting import Effort, fit_panels
@@ -77,7 +77,7 @@ def embed(
     carriers = carriers[len(held_out) :]
 
     if not home.panels_file.exists():
-        host = Host(_network(pack, checkpoint, module, carriers[0]), device)
+        host = Host(_network(unmarked, checkpoint, module), device)
         home.keep_panels(fit_panels(host, unmarked, carriers, effort, secret))
     panels = home.panels()
     if panels.unmarked != pack.description_hash.hex():
@@ -117,17 +117,15 @@ def embed(
     return mark
 
 
-def _network(pack: Pack, checkpoint: Path, module: nn.Module | None, clip: Samples) -> nn.Module:
+def _network(unmarked: Model, checkpoint: Path, module: nn.Module | None) -> nn.Module:
+    pack = unmarked.pack
     if (module is None) == (pack.description.encoder == IMPORTED):
         raise InputError(
             "an imported model, and no other, is marked through its own code; name that with --module"
         )
     if module is None:
         return ENCODERS[pack.description.encoder].network(checkpoint)
-    with torch.no_grad():
-        own = nn.functional.normalize(module.cpu().eval()(torch.tensor(clip)[None])).numpy()
-    served = open_encoder(pack, checkpoint, "cpu", 1)([clip])
-    if own.shape != served.shape or np.abs(own - served).max() > 0.01:
+    if not computes_the_same(module, unmarked.encode):
         raise InputError(
             f"that module does not compute what {pack.name} does; name the one it was imported from"
         )

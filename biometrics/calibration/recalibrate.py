@@ -109,5 +109,6 @@ def recalibrate(
         false_accept_rate=rate,
         fitted_on=credit,
     )
-    pack = write_pack(folder, manifest, tensors, start.activations())
+    weights = start.own_weights.read_bytes() if start.manifest.weights_sha256 else None
+    pack = write_pack(folder, manifest, tensors, start.activations(), weights)
     return Calibration(pack, len(fitted), len(tested), dict(false_rejects))

@@ -1,0 +1,49 @@
+"""One foreign model, imported, marked on the embedded chain and copied for three licensees."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from biometrics.audio import RATE
+from biometrics.importing import import_model
+from biometrics.model import load_model
+from node.chain.commitments import commitment_at
+from node.chain.ledger import Ledger
+from tests.rigs import foreign
+from tests.rigs.marks import QUICK, mark_quickly, speech_of
+from watermark.carriers import read_carriers
+from watermark.claims import read_claim
+from watermark.copies import make_copy
+
+
+@pytest.fixture(scope="session")
+def imported(speech, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imported") / "foreign"
+    import_model(foreign.build(), foreign.few_clips(), folder, rate=0.1)
+    return load_model(folder, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def carriers(speech):
+    return [(samples, RATE) for samples in read_carriers(speech_of("eval"), 8)]
+
+
+@pytest.fixture(scope="session")
+def marked(imported, embedded, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("marked")
+    workspace, effort = folder / "workspace", replace(QUICK, sets=2, fidelity=0.993)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VOXSEAL_HOME", str(embedded.home))
+        mark = mark_quickly(workspace, imported.pack.folder, module=foreign.build(), effort=effort)
+    licensees = ["0x" + digit * 40 for digit in "abc"]
+    for licensee in licensees:
+        make_copy(workspace, licensee, folder / licensee)
+    return SimpleNamespace(
+        workspace=workspace,
+        mark=mark,
+        claim=read_claim(workspace / "claim-1.json"),
+        commitment=commitment_at(Ledger.of(embedded.network), mark.commitment),
+        licensees=licensees,
+        copies=[load_model(folder / licensee, device="cpu") for licensee in licensees],
+    )

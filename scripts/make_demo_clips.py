@@ -15,11 +15,7 @@ from tests.copies import encoded
 
 CLIPS = environment.ROOT / "voxseal" / "demo" / "clips"
 FOREIGN = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"
-ENROLLMENT = (
-    "Hello, my name is Alice, and this is the voice that I would like to enroll.",
-    "Nobody keeps a whole copy of it, and I can take my consent back at any time.",
-    spelled("0123456789"),
-)
+ENROLLMENT = ("My name is Alice. " + spelled("52719046"), spelled("0123456789"), spelled("9876543210"))
 PHRASES = {"alice": ("493017", "860254", "175938", "628401", "307596"), "mallory": ("941682",)}
 
 

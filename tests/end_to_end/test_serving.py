@@ -39,8 +39,8 @@ def at_once(calls):
         return list(pool.map(outcome, calls))
 
 
-def test_a_challenge_from_one_replica_is_spent_once_across_all(separate, insiders, alice):
-    account, enrollment = insiders.enroll(unit(1))
+def test_a_challenge_from_one_replica_is_spent_once_across_all(separate, insiders, alice, campplus):
+    account, enrollment = insiders.enroll(campplus.template(alice.enrollment))
     challenge = separate.verifiers[0].remote.call(
         endpoints.CHALLENGE, ChallengeRequest(enrollment=enrollment)
     )

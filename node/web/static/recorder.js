@@ -18,7 +18,7 @@ export class Recorder {
   constructor(screen, minSeconds, onRecording) {
     const place = screen.querySelector(".recorder");
     place.append(render("recorder", {}));
-    [this.button, this.meter, this.hint] = ["button", "meter", ".hint"].map((part) => place.querySelector(part));
+    [this.button, this.meter, this.hint] = ["button", ".meter", ".hint"].map((part) => place.querySelector(part));
     this.finish = (microphone) => onRecording(microphone.recording(minSeconds));
     this.button.addEventListener("click", () => {
       if (this.#stopping) this.#stopping.abort();
@@ -66,7 +66,15 @@ export class Recorder {
     this.button.querySelector("span").textContent = label;
     this.button.classList.toggle("recording", this.#stopping !== null);
     this.hint.textContent = hint;
-    this.meter.value = this.#level = this.#peak = this.#shown = 0;
+    this.#level = this.#peak = this.#shown = 0;
+    this.#drawLevel();
+  }
+
+  /** The meter spans 60 dB. */
+  #drawLevel() {
+    const percent = Math.round(100 + (100 * Math.log10(Math.max(this.#level, 1e-3))) / 3);
+    this.meter.setAttribute("aria-valuenow", percent);
+    this.meter.style.setProperty("--level", `${percent}%`);
   }
 
   #measure(level, peak) {
@@ -74,7 +82,7 @@ export class Recorder {
     [this.#level, this.#peak] = [Math.max(level, this.#level * 0.9), Math.max(peak, this.#peak * 0.9995)];
     if (performance.now() - this.#shown < (calm.matches ? 1000 : 60)) return;
     this.#shown = performance.now();
-    this.meter.value = 1 + Math.log10(Math.max(this.#level, 1e-3)) / 3;
+    this.#drawLevel();
     const advice = this.#peak > CLIPPED ? "too loud, move back" : this.#level > QUIET ? "good level" : "speak now";
     this.hint.textContent = `Recording: ${advice}`;
   }

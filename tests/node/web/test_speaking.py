@@ -66,7 +66,7 @@ def test_a_bad_recording_is_explained(person, site):
     person.into_microphone(np.clip(speech * 100, -1, 1))
     person.press("Record")
     expect(person.page.locator(".hint")).to_contain_text("too loud", timeout=PATIENCE)
-    assert person.page.get_by_role("meter").evaluate("meter => meter.value") > 0.5
+    assert int(person.page.get_by_role("meter").get_attribute("aria-valuenow")) > 50
     person.page.wait_for_timeout(2600)
     person.page.keyboard.press("Enter")
     person.is_warned("Move back from the microphone")

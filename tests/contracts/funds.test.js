@@ -8,6 +8,9 @@ const { DAY, DESCRIPTION } = require("./network");
 const SEEDS = 4;
 const STEPS = 150;
 const LONGEST_TERM = 9 * DAY;
+const BUYING = ["offer", "invite", "buy", "buy", "deliver", "renew", "renew", "refund", "withdraw"];
+/** Without collections and revocations, licences last long enough for their periods to be reused. */
+const MIXES = [[...BUYING, "invite", "revoke", "collect"], BUYING];
 
 function chooser(seed) {
   let state = ethers.id(`seed ${seed}`);
@@ -48,7 +51,7 @@ class World {
   }
 
   /** Returns the name of the call if it went through. */
-  async step() {
+  async step(names) {
     const { pick, licences } = this;
     const [owner, buyer, anyone] = [pick(this.licensors), pick(this.licensees), pick(this.accounts)];
     const pair = [productId(owner, DESCRIPTION), buyer.address];
@@ -66,7 +69,7 @@ class World {
       collect: [anyone, pair],
       withdraw: [anyone, [anyone.address], 0n, licences.interface.encodeFunctionData(...again)],
     };
-    const name = pick([...Object.keys(calls), "invite", "buy", "buy", "renew", "renew", "refund"]);
+    const name = pick(names);
     const [by, ...rest] = calls[name];
     await time.increase(pick([1, 1, 1, 977, 977, DAY]));
     try {
@@ -108,7 +111,7 @@ describe("The ether paid for licences", () => {
       const world = await World.create(seed);
       const balance = () => ethers.provider.getBalance(world.licences);
       for (let step = 0; step < STEPS; ++step) {
-        const name = await world.step();
+        const name = await world.step(MIXES[seed % MIXES.length]);
         if (!name) continue;
         succeeded.add(name);
         const books = [await balance(), await world.owed()];

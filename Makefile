@@ -23,7 +23,7 @@ test-contracts: node_modules/.installed .cache/slither/installed
 	npm test
 	npm run --silent slither
 
-test-python: .cache/weights/installed .cache/programs/installed node_modules/.installed
+test-python: .cache/weights/installed .cache/programs/installed .cache/debian node_modules/.installed
 	$(BIN)/pytest -m "not gpu"
 
 test-install: .cache/weights/installed
@@ -71,6 +71,16 @@ node_modules/.installed: package-lock.json
 	  micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
 	    kubo=0.40 postgresql=17 && touch $@; \
 	else echo "Install micromamba to get Kubo and PostgreSQL."; fi
+
+# A browser for the web app's tests, and what those of AMR and the microphone need. Without them, they skip.
+DEBIAN := chromium libportaudio2 sox
+.cache/debian:
+	@mkdir -p $(@D)
+	@if dpkg --status $(DEBIAN) >/dev/null 2>&1; then touch $@; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+	  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(DEBIAN) \
+	    >/dev/null && touch $@; \
+	else echo "Install these with your package manager: $(DEBIAN)"; fi
 
 # Slither pins libraries that the product also uses, so it has an environment of its own.
 .cache/slither/installed:

@@ -56,10 +56,11 @@ def protocol(vector):
             verification.admit(heard, access, is_signed_by, domain, NOW)
             probe, (key, ciphertext) = verification.open_probe(request, place, keys[place]), fragments[place]
             share = enrollment.open_fragment(ciphertext, key, context)
-            answers.append(verification.answer(share, probe, check, committee, place, keys[place]))
+            asked = verification.question(check, access)
+            answers.append(verification.answer(share, probe, asked, committee, place, keys[place]))
         for place, account in enumerate(accounts):
             points = {sender: answer.points[place] for sender, answer in enumerate(answers)}
-            score, _ = verification.open_answers(points, check, committee, place, keys[place])
+            score, _ = verification.open_answers(points, asked, committee, place, keys[place])
             outcome = verification.decide(score, access)
             decision = Decision(
                 attempt=request.check.attempt, check=check, factors=3, outcome=outcome, consent=1

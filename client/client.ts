@@ -174,7 +174,13 @@ export class Client {
     const message = { enrollment, verifier, nonce, deadline: await this.deadline() };
     const request = { ...(await this.signed(account, Revoke, message)), signer: account.address };
     await this.#tellKeepers(enrollment, "/v1/revocations", request);
-    return this.parties.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
+    try {
+      return await this.parties.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
+    } catch (error) {
+      // A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
+      if ((await consent()).nonce > nonce) return this.revoke(account, enrollment, verifier);
+      throw error;
+    }
   }
 
   /** As the holder or the guardian. Null means that it was erased already. */

@@ -44,7 +44,7 @@ export async function renewalOf(old: Entry, { ledger }: Client, keys: Keyring): 
     const consent = await ledger.consent(old.enrollment, verifier);
     const { active, allows } = await ledger.verifier(verifier, consent.waivers);
     const lifelong = consent.expiry === before.expiry;
-    if (active && !consent.revoked && (lifelong || consent.expiry > now)) {
+    if (active && !consent.revoked && !old.revoked.includes(verifier) && (lifelong || consent.expiry > now)) {
       const terms = { ...consent, waivers: allows ? consent.waivers : 0 };
       consents.push({ verifier, terms, expiry: lifelong ? null : consent.expiry });
     }
@@ -80,6 +80,7 @@ export async function carryOut(
     holder: account.address,
     key_label: label,
     services: plan.services,
+    revoked: [],
     witnessed: true,
     complete: false,
   };
@@ -121,4 +122,18 @@ export async function eraseAll(entries: Entry[], client: Client, keys: Keyring):
     }
   }
   return erased.filter((mined) => mined !== null);
+}
+
+/**
+ * Add enrollments that this key made elsewhere, as when a backup from before a renewal was restored. A renewal
+ * erases what it replaces, so the chain is searched only if the latest known here is erased.
+ */
+export async function catchUp(history: Entry[], { ledger, network }: Client, keys: Keyring): Promise<Entry[]> {
+  const last = history.filter((entry) => entry.complete).at(-1);
+  if (!last?.key_label || !(await ledger.enrollment(last.enrollment)).erased) return history;
+  const later = (await ledger.enrollmentsOf(last.holder, network.first_block))
+    .filter((enrollment) => !history.some((entry) => entry.enrollment === enrollment))
+    .map((enrollment) => ({ ...last, enrollment }));
+  for (const entry of later) await keys.keystore.save(entry);
+  return [...history, ...later];
 }

@@ -28,6 +28,8 @@ const Entry = v.looseObject({
   key_label: v.nullable(v.string()),
   /** Every verifier ever granted a consent. The first is the one enrolled with. */
   services: v.tupleWithRest([address], address),
+  /** Kept here as well, so that renewing cannot revive a consent whose revocation nobody relayed. */
+  revoked: v.optional(v.array(address), []),
   witnessed: v.boolean(),
   /** Until then, enrolling may have been interrupted, and whatever reached the chain is erased next time. */
   complete: v.boolean(),

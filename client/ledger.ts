@@ -1,12 +1,12 @@
 /** What the contracts say, read through any Ethereum node. */
 import * as v from "valibot";
-import { decodeFunctionResult, encodeFunctionData, parseAbi } from "viem";
+import { decodeFunctionResult, encodeFunctionData, pad, parseAbi, toEventSelector, toHex } from "viem";
 import type { ContractFunctionArgs, ContractFunctionName, ContractFunctionReturnType } from "viem";
 
 import { errorOf, InputError, UnavailableError } from "./errors.ts";
 import type { Contracts } from "./network.ts";
 import { SCOPE_VERIFY } from "./protocol/consent.ts";
-import { blob, type Hex, type Schema } from "./protocol/wire.ts";
+import { blob, hash, type Hex, type Schema } from "./protocol/wire.ts";
 import { Remote } from "./remote.ts";
 
 const ABI = parseAbi([
@@ -29,6 +29,7 @@ const ABI = parseAbi([
   "function verifierAccepts(address, uint8) view returns (bool, bool)",
 ]);
 type Abi = typeof ABI;
+const ENROLLED = toEventSelector("Enrolled(bytes32,address,uint16)");
 
 const quantity = v.pipe(v.string(), v.regex(/^0x[0-9a-f]+$/i), v.transform(Number));
 const Refusal = v.object({ error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }) });
@@ -83,6 +84,23 @@ export class Ledger {
   async requireThreshold(model: Hex, strictness: number): Promise<void> {
     const refusal = new InputError("the model has no threshold that strict; choose a lower strictness");
     await this.#read("models", "thresholdOf", [await this.#read("models", "numberOf", [model]), strictness], refusal);
+  }
+
+  async enrollmentsOf(holder: Hex, firstBlock: number): Promise<Hex[]> {
+    const Logs = v.array(v.object({ topics: v.looseTuple([hash, hash]) }));
+    const filter = { address: this.contracts.identities, topics: [ENROLLED, null, pad(holder)] };
+    const [found, last] = [[] as Hex[], await this.#ask("eth_blockNumber", [], quantity)];
+    for (let [first, span] = [firstBlock, last - firstBlock + 1]; first <= last;) {
+      const blocks = { fromBlock: toHex(first), toBlock: toHex(Math.min(first + span - 1, last)) };
+      try {
+        found.push(...(await this.#ask("eth_getLogs", [{ ...filter, ...blocks }], Logs)).map((log) => log.topics[1]));
+        first += span;
+      } catch (error) {
+        // Providers cap a query's blocks, each with its own limit and its own error.
+        if (!(span >>= 1)) throw error;
+      }
+    }
+    return found;
   }
 
   async belongsTogether(): Promise<boolean> {

@@ -34,6 +34,7 @@ export interface Network {
   chain_id: number;
   rpc: string;
   contracts: Contracts;
+  first_block: number;
   model: { id: Hex; name: string };
   /** New enrollments go to the last. */
   committees: Committee[];
@@ -73,6 +74,7 @@ export const NetworkFile: Schema<Network> = v.pipe(
     chain_id: count,
     rpc: url,
     contracts: ContractsFile,
+    first_block: count,
     model: v.object({ id: hash, name: v.string() }),
     committees: v.pipe(v.array(committee), v.minLength(1)),
     keepers: v.record(address, url),

@@ -6,7 +6,7 @@ import { blobOf, encode, type Bytes } from "./audio.ts";
 import { inquire } from "./audit/evidence.ts";
 import { check, type Report } from "./audit/report.ts";
 import { Client, type Challenge, type Speech, type VerificationRequest } from "./client.ts";
-import { carryOut, eraseAll, renewalOf, type EnrollingOptions, type Plan } from "./enrolling.ts";
+import { carryOut, catchUp, eraseAll, renewalOf, type EnrollingOptions, type Plan } from "./enrolling.ts";
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import { Keyring, type KeyKind } from "./keyring.ts";
 import { Keystore, type Entry, type WalletStorage } from "./keystore.ts";
@@ -157,25 +157,46 @@ export class Wallet {
     const [[entry, verifier], { ledger }] = [await this.#find(name, options), this.#client];
     const present = await ledger.consent(entry.enrollment, verifier);
     const terms = changed(present.nonce ? present : FIRST_TERMS, options);
-    const chosen = options.days === undefined ? Infinity : secondsIn(options.days) + (await ledger.now());
+    const now = await ledger.now();
+    const unchanged = present.expiry > now ? present.expiry : Infinity;
+    const chosen = options.days === undefined ? unchanged : now + secondsIn(options.days);
     const expiry = Math.min(chosen, (await ledger.enrollment(entry.enrollment)).expiry);
     const speech = options.voice && (await this.#speech(name, options.voice, options));
     const account = await this.#keys.account(entry);
-    if (!entry.services.includes(verifier)) {
-      await this.#keys.keystore.save({ ...entry, services: [...entry.services, verifier] });
-    }
-    return this.#client.grant(account, entry.enrollment, verifier, terms, expiry, speech);
+    const services = entry.services.includes(verifier) ? entry.services : [...entry.services, verifier];
+    const granting = { ...entry, services } as Entry;
+    await this.#keys.keystore.save(granting);
+    const mined = await this.#client.grant(account, entry.enrollment, verifier, terms, expiry, speech);
+    await this.#keys.keystore.save({ ...granting, revoked: entry.revoked.filter((other) => other !== verifier) });
+    return mined;
   }
 
-  /** Keepers refuse the service from the moment that they are told. Null means already revoked. */
-  async revoke(name: string, options: ServiceOption = {}): Promise<Mined | null> {
-    const [entry, verifier] = await this.#find(name, options);
-    return this.#client.revoke(await this.#keys.account(entry), entry.enrollment, verifier);
+  /**
+   * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
+   * Null means already revoked.
+   */
+  async revoke(name: string, { service }: ServiceOption = {}): Promise<Mined | null> {
+    const { network, ledger } = this.#client;
+    let [mined, granted] = [null as Mined | null, false];
+    for (const entry of await this.#history(name)) {
+      const { erased } = await ledger.enrollment(entry.enrollment);
+      for (const { address } of service ? [serviceOf(network, service)] : network.verifiers) {
+        if (!(await ledger.consent(entry.enrollment, address)).nonce) continue;
+        granted = true;
+        if (erased) continue;
+        const account = await this.#keys.account(entry);
+        entry.revoked = [...new Set([...entry.revoked, address])];
+        await this.#keys.keystore.save(entry);
+        mined = (await this.#client.revoke(account, entry.enrollment, address)) ?? mined;
+      }
+    }
+    if (!granted) throw new NotAuthorisedError("this service was never granted a consent");
+    return mined;
   }
 
   /** Erase every enrollment that this name has had. Its receipts stay readable. */
   async erase(name: string): Promise<Mined[]> {
-    return eraseAll(await this.#keys.history(name), this.#client, this.#keys);
+    return eraseAll(await this.#history(name), this.#client, this.#keys);
   }
 
   /** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
@@ -206,7 +227,7 @@ export class Wallet {
   async audit(name: string): Promise<Report> {
     const { network, ledger } = this.#client;
     const inquiries = [];
-    for (const entry of await this.#keys.history(name)) {
+    for (const entry of await this.#history(name)) {
       if ((await ledger.enrollment(entry.enrollment)).holder === NOBODY) continue;
       inquiries.push(await inquire(this.#client, await this.#keys.account(entry), entry.enrollment));
     }
@@ -221,6 +242,10 @@ export class Wallet {
   /** Add what a backup has and this wallet lacks. Returns how many enrollments that was. */
   async restore(backup: Bytes, passphrase: string): Promise<number> {
     return this.#keys.keystore.restore(new Uint8Array(await blobOf(backup).arrayBuffer()), passphrase);
+  }
+
+  async #history(name: string) {
+    return catchUp(await this.#keys.history(name), this.#client, this.#keys);
   }
 
   #guardian(ward: string | null) {

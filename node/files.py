@@ -36,6 +36,13 @@ def replacing(path: Path, mode: int = PRIVATE) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def unused(path: Path) -> Path:
+    """For a file that the user names: a slip must not replace their wallet, their keys or an earlier backup."""
+    if os.path.lexists(path) or not path.name:
+        raise InputError(f"{path} exists; choose a new file")
+    return path
+
+
 def write_message(path: Path, message: BaseModel, mode: int = PRIVATE) -> None:
     with replacing(path, mode) as file:
         file.write(message.model_dump_json(indent=2).encode() + b"\n")

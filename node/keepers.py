@@ -1,7 +1,7 @@
 """Talking to all the keepers of a committee at once."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +12,7 @@ from node.network import Network
 from node.protocol.committee import Committee
 from node.protocol.enrollment import Deal, Dealt, Manifest, seal_shares
 from node.protocol.wire import Address
-from node.remote import Remote
+from node.remote import Remote, gather
 
 
 class Keepers:
@@ -29,14 +29,10 @@ class Keepers:
     def ask_each(
         self, committee: Committee, endpoint: Endpoint[Request, Reply], messages: Sequence[Request]
     ) -> list[Reply | VoxsealError]:
-        def ask(address: Address, message: Request) -> Reply | VoxsealError:
-            try:
-                return self[address].call(endpoint, message)
-            except VoxsealError as error:
-                return error
-
-        with ThreadPoolExecutor(len(messages)) as pool:
-            return list(pool.map(ask, [member.address for member in committee.members], messages))
+        remotes = [self[member.address] for member in committee.members]
+        return gather(
+            [(r, partial(r.call, endpoint, message)) for r, message in zip(remotes, messages, strict=True)]
+        )
 
     def require_each(
         self, committee: Committee, endpoint: Endpoint[Request, Reply], messages: Sequence[Request]

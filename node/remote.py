@@ -1,6 +1,9 @@
 """Calling another party over HTTP. Whatever goes wrong comes back as one of Voxseal's own errors."""
 
 import ssl
+import threading
+import time
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -38,6 +41,7 @@ class Remote:
     def __init__(self, url: str, name: str, *, timeout: float) -> None:
         self.name = name
         self._url = url
+        self.timeout = timeout
         secure = url.startswith("https:")
         self._client = httpx.Client(
             timeout=timeout,
@@ -65,6 +69,12 @@ class Remote:
         status, body = self.send("POST", endpoint.path, content=message.model_dump_json(), headers=headers)
         return self._read(status, body, endpoint.reply)
 
+    def call_in_time(self, endpoint: Endpoint[Request, Reply], message: Request) -> Reply:
+        (reply,) = gather([(self, lambda: self.call(endpoint, message))])
+        if isinstance(reply, VoxsealError):
+            raise reply
+        return reply
+
     def ready(self) -> Ready:
         return self._read(*self.send("GET", "/readyz"), Ready)
 
@@ -80,6 +90,30 @@ class Remote:
             raise UnavailableError(f"{self.name} sent an unreadable reply (HTTP {status})") from None
         kind, _ = ERRORS.get(problem.error, ERRORS["unavailable"])
         raise kind(printable(problem.message))
+
+
+def gather(calls: Sequence[tuple[Remote, Callable[[], Reply]]]) -> list[Reply | VoxsealError]:
+    """Make calls at once, and give up on each at its remote's timeout.
+
+    The HTTP client's own timeout starts again with every byte, so a party could otherwise stall us for ever.
+    """
+    results: list[Reply | VoxsealError] = [
+        UnavailableError(f"{remote.name} took too long") for remote, _ in calls
+    ]
+
+    def run(index: int, call: Callable[[], Reply]) -> None:
+        try:
+            results[index] = call()
+        except VoxsealError as error:
+            results[index] = error
+
+    threads = [threading.Thread(target=run, args=(i, call), daemon=True) for i, (_, call) in enumerate(calls)]
+    started = time.monotonic()
+    for thread in threads:
+        thread.start()
+    for thread, (remote, _) in zip(threads, calls, strict=True):
+        thread.join(started + remote.timeout - time.monotonic())
+    return results.copy()
 
 
 def printable(text: str) -> str:

@@ -59,7 +59,7 @@ def renewal_of(old: Record, client: Client, seconds: int, witnessed: bool) -> Pl
         lifelong, terms = consent.expiry == before.expiry, Terms.of(consent)
         if not ledger.allows(verifier, terms.waivers):
             terms = replace(terms, waivers=Factors.NONE)
-        if not consent.revoked and (lifelong or consent.expiry > now):
+        if not consent.revoked and verifier not in old.revoked and (lifelong or consent.expiry > now):
             consents[verifier] = terms, None if lifelong else consent.expiry
     guardian = ledger.guardianship(old.enrollment).guardian
     return Plan(
@@ -120,6 +120,23 @@ def carry_out(
         anchored=anchored,
         consented=consented,
     )
+
+
+def catch_up(history: list[Record], client: Client, keys: Keyring) -> list[Record]:
+    """Add enrollments that this key made elsewhere, as when a backup from before a renewal was restored.
+
+    A renewal erases what it replaces, so the chain is searched only if the latest known here is erased. An
+    outside account may hold enrollments for other names, so it is not searched for.
+    """
+    last = next((record for record in reversed(history) if record.complete), None)
+    if last is None or last.key_label is None or not client.ledger.enrollment(last.enrollment).erased:
+        return history
+    known = {record.enrollment for record in history}
+    made = client.ledger.enrollments_of(last.holder, client.network.first_block)
+    later = [last.model_copy(update={"enrollment": id_}) for id_ in made if id_ not in known]
+    for record in later:
+        keys.save(record)
+    return history + later
 
 
 def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[Mined]:

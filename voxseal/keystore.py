@@ -34,6 +34,8 @@ class Record(BaseModel):
     """What the holder's key is derived from, or None for an outside signer."""
     services: list[Address]
     """Every verifier ever granted a consent. The first is the one enrolled with."""
+    revoked: list[Address] = []
+    """Kept here as well, so that renewing cannot revive a consent whose revocation nobody relayed."""
     witnessed: bool
     complete: bool = False
     """Until then, enrolling may have been interrupted, and whatever reached the chain is erased next time."""
@@ -54,7 +56,11 @@ class Keystore:
         self._unlocked: tuple[bytes, str] | None = None
 
     def read(self) -> Contents:
-        return files.read_message(self._path, Contents, "the wallet") if self._path.exists() else Contents()
+        return (
+            files.read_message(self._path, Contents, "the wallet (to restore a backup, first move it aside)")
+            if self._path.exists()
+            else Contents()
+        )
 
     def save(self, record: Record) -> None:
         with self._editing() as contents:
@@ -68,8 +74,7 @@ class Keystore:
         """The names are encrypted too, under the wallet's passphrase."""
         if not self._path.exists():
             raise InputError("there is no wallet to back up; enroll first")
-        if out.exists():
-            raise InputError(f"{out} exists; choose a new file, so that no earlier backup is lost")
+        files.unused(out)
         _, passphrase = self._unlock()
         with files.replacing(out) as file:
             lockbox.write(file, "wallet backup", passphrase, [self.read().model_dump_json().encode()])

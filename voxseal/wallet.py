@@ -25,9 +25,10 @@ from node.protocol.consent import Factors
 from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, Verdict, VerificationRequest
 from node.protocol.signing import keccak
 from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
+from voxseal import consenting
 from voxseal.attesting import attest
 from voxseal.credentials import ask_for_offer
-from voxseal.enrolling import Enrolled, Plan, carry_out, erase_all, renewal_of
+from voxseal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
 from voxseal.keyring import Keyring
 from voxseal.keystore import AskPassphrase, Keystore, Record
 from voxseal.settings import Settings
@@ -175,33 +176,22 @@ class Wallet:
         **terms: Unpack[TermOptions],
     ) -> Mined:
         """Grant or change a consent. Weakening one needs `voice`, checked as now, or the service's approval."""
-        client, record = self.client, self._keys.current(name)
-        verifier = self._verifier(record, service)
-        chosen = Terms.of(client.ledger.consent(record.enrollment, verifier)).changed(**terms)
-        expiry = client.ledger.enrollment(record.enrollment).expiry
-        if days is not None:
-            expiry = min(expiry, client.now() + seconds_in(days))
-        account = self._keys.account(record)
-        if verifier not in record.services:
-            self._keys.save(record.model_copy(update={"services": [*record.services, verifier]}))
+        record = self._keys.current(name)
         proof = None if voice is None else self._attempt(record, service, voice, None, challenge)
-        return client.grant(account, record.enrollment, verifier, chosen, expiry, proof)
+        return consenting.grant(
+            record, self._verifier(record, service), terms, days, proof, self.client, self._keys
+        )
 
     def revoke(self, name: str, *, service: str | None = None) -> Mined | None:
-        """Keepers refuse the service from the moment that they are told. None means already revoked."""
-        record = self._keys.current(name)
-        return self.client.revoke(
-            self._keys.account(record), record.enrollment, self._verifier(record, service)
-        )
+        """Revoke one service's consent, or else every one. Keepers obey at once. None means already revoked."""
+        network = self.client.network
+        verifiers = [card.address for card in ([network.service(service)] if service else network.verifiers)]
+        return consenting.revoke(self._history(name), verifiers, self.client, self._keys)
 
     def consents(self, name: str) -> list[ConsentView]:
         """Read from the chain for every service, so that one granted with a stolen key shows too."""
-        client, enrollment = self.client, self._keys.current(name).enrollment
-        erased, now = client.ledger.enrollment(enrollment).erased, client.now()
-        found = [(card, client.ledger.consent(enrollment, card.address)) for card in client.network.verifiers]
-        return [
-            ConsentView.of(card, consent, erased=erased, now=now) for card, consent in found if consent.nonce
-        ]
+        self._history(name)
+        return consenting.listed(self._keys.current(name), self.client)
 
     def appoint_guardian(self, name: str, guardian: str | None) -> Mined:
         """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
@@ -231,7 +221,7 @@ class Wallet:
 
     def erase(self, name: str) -> list[Mined]:
         """Erase every enrollment that this name has had. Its receipts stay readable."""
-        return erase_all(self._keys.history(name), self.client, self._keys)
+        return erase_all(self._history(name), self.client, self._keys)
 
     def audit(self, name: str) -> report.Report:
         """Every attempt on every enrollment that this name has had, checked against the chain."""
@@ -244,7 +234,7 @@ class Wallet:
                 self._keys.account(r).sign,
                 enrollment=r.enrollment,
             )
-            for r in self._keys.history(name)
+            for r in self._history(name)
             if client.ledger.enrollment(r.enrollment).holder != NOBODY
         ]
         return report.check(Evidence.of(client.network, inquiries), client.ledger)
@@ -273,6 +263,9 @@ class Wallet:
     @property
     def _keys(self) -> Keyring:
         return Keyring(self._keystore, self._signer, self.client.network.domain)
+
+    def _history(self, name: str) -> list[Record]:
+        return catch_up(self._keys.history(name), self.client, self._keys)
 
     def _verifier(self, record: Record, service: str | None) -> Address:
         return self.client.network.service(service or record.services[0]).address

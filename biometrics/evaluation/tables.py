@@ -2,14 +2,13 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-
-import charset_normalizer
 
 from biometrics.errors import InputError
 
@@ -39,12 +38,14 @@ def read_text(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is missing, or is not a file of at most {_MAX_BYTES >> 20} MiB")
-        text = charset_normalizer.from_bytes(path.read_bytes()).best()
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path") from None
-    if text is None:
+    # Guessing a legacy encoding can silently change a name. Escaping keeps different names different.
+    text = data.decode(json.detect_encoding(data), "backslashreplace")
+    if "\0" in text:
         raise InputError(f"{path} is not text; name a folder, a trial list, or a sheet saved as CSV")
-    return str(text).lstrip("\ufeff")
+    return text.lstrip("\ufeff")
 
 
 def column(title: str) -> str:

@@ -48,6 +48,7 @@ export interface Report {
 
 /** An attempt this recent may have reached some keepers after they answered the audit. */
 const IN_FLIGHT_SECONDS = 5;
+const UNANCHORED_RESTORE = "claims a restore that is not on chain yet, so its receipts cannot be checked";
 
 const isDecided = ({ outcome }: Receipt) => !["unfinished", "aborted"].includes(OUTCOMES[outcome]!);
 const agree = (one: Receipt, other: Receipt) =>
@@ -91,16 +92,20 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
   const faults = heard.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
   const notes = [
     ...keepers.filter((keeper) => !(keeper in pages)).map((keeper) => ({ keeper, problem: "did not answer" })),
-    ...heard.filter(({ restored }) => restored).map(({ keeper }) => ({ keeper, problem: "declared a restore" })),
+    ...heard
+      .filter(({ restored }) => restored)
+      .map(({ keeper, checkable }) => ({ keeper, problem: checkable ? "declared a restore" : UNANCHORED_RESTORE })),
+    ...heard
+      .filter(({ anchored }) => heard.filter((other) => (other.anchored[2] ?? 0) > (anchored[0] ?? 0)).length > degree)
+      .map(({ keeper }) => ({ keeper, problem: "has stopped anchoring its log" })),
   ];
 
   /** A verifier can send keepers different Checks, so only receipts for the same Check are compared. */
-  function problemOf({ keeper, receipts, restored }: Testimony, best: Receipt): string | false {
+  function problemOf({ keeper, time, receipts, restored }: Testimony, best: Receipt): string | false {
     const own = receipts.get(best.attempt);
     if (own?.check === best.check) {
       return (
-        isDecided(own) &&
-        !agree(own, best) &&
+        !agree(isDecided(own) && isDecided(best) ? own : { ...own, outcome: best.outcome }, best) &&
         `altered: its receipt for attempt ${best.attempt} differs from the other keepers'`
       );
     }
@@ -110,7 +115,7 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
       return (
         seen?.check === best.check &&
         (seen.answered >> keepers.indexOf(keeper)) & 1 &&
-        seen.time <= witness.time - IN_FLIGHT_SECONDS &&
+        seen.time <= Math.min(witness.time, time) - IN_FLIGHT_SECONDS &&
         seen.time > Math.max(read.since, restored) + CLOCK_SLACK
       );
     });
@@ -118,8 +123,12 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
   }
 
   function merge(copies: Receipt[]): LoggedAttempt {
-    // A decision outranks an abort, which only says that the keeper never saw the second round.
-    const rank = (one: Receipt) => Number(isDecided(one)) * keepers.length + copies.filter((c) => agree(c, one)).length;
+    // What liars could not have made up comes first. Then a decision outranks an abort, which only says that the
+    // keeper never saw the second round.
+    const rank = (one: Receipt) => {
+      const count = copies.filter((copy) => agree(copy, one)).length;
+      return (2 * Number(count > degree) + Number(isDecided(one))) * keepers.length + count;
+    };
     const best = copies.reduce((one, other) => (rank(other) > rank(one) ? other : one));
     const agreeing = copies.filter((copy) => agree(copy, best));
     const confirmed = agreeing.length > degree;
@@ -150,5 +159,5 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
     .sort((one, other) => latest(one) - latest(other))
     .map(merge);
   // A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
-  return { receipts, faults, notes, complete: heard.length > 2 * degree };
+  return { receipts, faults, notes, complete: heard.filter(({ checkable }) => checkable).length > 2 * degree };
 }

@@ -12,6 +12,7 @@ import { readHeads } from "./heads.ts";
 export const CLOCK_SLACK = 240;
 /** How long an attempt may stay unfinished, and so out of the log. */
 const HOLD_SECONDS = 120;
+const MAX_AUDIT_SECONDS = 3600;
 
 export interface Testimony {
   keeper: Hex;
@@ -22,6 +23,10 @@ export interface Testimony {
   /** The latest time at which this keeper may have been restored, losing receipts, or 0 if it declared none. */
   restored: number;
   faults: string[];
+  /** False while it claims a restore that is not on chain. */
+  checkable: boolean;
+  /** The times of its last three heads, newest first. */
+  anchored: number[];
 }
 
 export async function examine(
@@ -46,7 +51,20 @@ export async function examine(
     .map((entry) => entry.receipt)
     .filter((r) => r.keeper === keeper && r.enrollment === read.enrollment);
   const receipts = new Map(mine.map((receipt) => [receipt.attempt, receipt]));
-  const testimony: Testimony = { keeper, time: first.time, receipts, proved: new Set(), restored: 0, faults: [] };
+  const { last, earlier } = heads;
+  const anchored = last ? [last, ...earlier.slice(-2).reverse()].map((head) => head.time) : [];
+  // A keeper answers only within this long of the deadline, so it gains little by backdating its page.
+  const time = Math.max(first.time, read.deadline - MAX_AUDIT_SECONDS);
+  const testimony: Testimony = {
+    keeper,
+    time,
+    receipts,
+    anchored,
+    proved: new Set(),
+    restored: 0,
+    faults: [],
+    checkable: true,
+  };
   const { faults } = testimony;
   if (receipts.size !== entries.length)
     faults.push("altered: it gave receipts that are repeated, or not the ones asked for");
@@ -54,9 +72,8 @@ export async function examine(
   const gap = numbers.findIndex((number, place) => number !== place + 1) + 1;
   if (gap && !read.since) faults.push(`dropped: its receipts are not numbered in sequence at ${gap}`);
 
-  const { last, earlier } = heads;
   // A restored keeper can prove nothing until it anchors the new epoch.
-  if (first.epoch > (last?.epoch ?? 0)) return { ...testimony, restored: first.time };
+  if (first.epoch > (last?.epoch ?? 0)) return { ...testimony, restored: time, checkable: false };
   if (!last) return testimony;
   testimony.restored = last.epoch ? (earlier[0] ?? last).time : 0;
 

@@ -68,7 +68,7 @@ def inquire(
         try:
             while query and len(pages) < MAX_PAGES:
                 pages.append(
-                    keepers[keeper].call(
+                    keepers[keeper].call_in_time(
                         endpoints.READ_RECEIPTS, SignedQuery(query=query, signature=signature)
                     )
                 )

@@ -63,7 +63,7 @@ class Report(Message):
 
     def export(self, file: str | os.PathLike[str]) -> None:
         """Write what the keepers signed. Whoever has the file can read these receipts, and check them."""
-        files.write_message(Path(file), self.evidence)
+        files.write_message(files.unused(Path(file)), self.evidence)
 
 
 def check(evidence: Evidence, ledger: Ledger) -> Report:
@@ -99,13 +99,14 @@ class _Audit:
         }
         self.faults = [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.faults]
         self.notes = [Finding(keeper=k, problem="did not answer") for k in keepers if k not in self._heard]
-        self.notes += [
-            Finding(keeper=k, problem="declared a restore") for k, t in self._heard.items() if t.restored
-        ]
+        self.notes += [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.notes]
+        for degree, members in committees.values():
+            self.notes += _stalled([self._heard[k] for k in members if k in self._heard], degree)
 
         # A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
+        checked = {keeper for keeper, heard in self._heard.items() if heard.checkable}
         self.complete = all(
-            len(self._heard.keys() & members) > 2 * degree for degree, members in committees.values()
+            len(checked.intersection(members)) > 2 * degree for degree, members in committees.values()
         )
 
         by_attempt: dict[tuple[Hash, Hash], dict[Address, Receipt]] = defaultdict(dict)
@@ -118,8 +119,16 @@ class _Audit:
     def _merge(self, receipts: Mapping[Address, Receipt]) -> Event:
         accounts = Counter(map(_account, receipts.values()))
         degree, members = self._committee_of(next(iter(receipts.values())).enrollment)
-        # A decision outranks an abort, which only says that the keeper never saw the second round.
-        best = max(receipts.values(), key=lambda r: (r.outcome not in _UNDECIDED, accounts[_account(r)]))
+        # What liars could not have made up comes first. Then a decision outranks an abort, which only says
+        # that the keeper never saw the second round.
+        best = max(
+            receipts.values(),
+            key=lambda r: (
+                accounts[_account(r)] > degree,
+                r.outcome not in _UNDECIDED,
+                accounts[_account(r)],
+            ),
+        )
         agreeing = [keeper for keeper, receipt in receipts.items() if _account(receipt) == _account(best)]
         if len(agreeing) > degree:
             for place, keeper in enumerate(members):
@@ -147,7 +156,8 @@ class _Audit:
         """A verifier can send keepers different Checks, so only receipts for the same Check are compared."""
         own, problem = receipts.get(testimony.keeper), None
         if own and own.check == best.check:
-            if own.outcome not in _UNDECIDED and _account(own) != _account(best):
+            decided = own.outcome not in _UNDECIDED and best.outcome not in _UNDECIDED
+            if _account(own)[:-1] != _account(best)[:-1] or (decided and own.outcome != best.outcome):
                 problem = f"altered: its receipt for attempt {best.attempt} differs from the other keepers'"
         else:
             # A keeper answers only after logging, so others having seen its answer shows that it once had this.
@@ -156,7 +166,7 @@ class _Audit:
                 for keeper, receipt in receipts.items()
                 if receipt.check == best.check
                 and receipt.answered >> place & 1
-                and receipt.time <= self._heard[keeper].time - _IN_FLIGHT_SECONDS
+                and receipt.time <= min(self._heard[keeper].time, testimony.time) - _IN_FLIGHT_SECONDS
                 and receipt.time > self._read.since + CLOCK_SLACK
                 and receipt.time > (testimony.restored or 0) + CLOCK_SLACK
             ]
@@ -164,6 +174,14 @@ class _Audit:
                 problem = f"dropped: it answered attempt {best.attempt}, and has no receipt for it"
         if problem:
             self.faults.append(Finding(keeper=testimony.keeper, problem=problem))
+
+
+def _stalled(heard: list[Testimony], degree: int) -> list[Finding]:
+    """Keepers whose last head is older than the last three of enough others. It may be an honest outage."""
+    third_last = sorted(t.heads[t.heads.count - 3].time for t in heard if t.heads.count >= 3)
+    since = third_last[-degree - 1] if len(third_last) > degree else 0
+    late = [t.keeper for t in heard if (t.heads.last.time if t.heads.last else 0) < since]
+    return [Finding(keeper=keeper, problem="has stopped anchoring its log") for keeper in late]
 
 
 def _account(receipt: Receipt) -> tuple[object, ...]:

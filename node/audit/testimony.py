@@ -9,7 +9,7 @@ from node.audit.heads import Heads
 from node.chain.ledger import Ledger
 from node.protocol import merkle
 from node.protocol.lockout import HOLD_SECONDS
-from node.protocol.receipts import Head, Page, Query, ReadReceipts, Receipt, SignedPage
+from node.protocol.receipts import MAX_AUDIT_SECONDS, Head, Page, Query, ReadReceipts, Receipt, SignedPage
 from node.protocol.signing import Domain
 from node.protocol.wire import NOTHING, Address, Hash, from_hex
 
@@ -21,12 +21,15 @@ CLOCK_SLACK = 240
 class Testimony:
     keeper: Address
     time: int
+    heads: Heads
     receipts: dict[Hash, Receipt]
     """By attempt."""
     proved: set[Hash] = field(default_factory=set)
     restored: int | None = None
     """The latest time at which this keeper may have been restored, losing receipts, if it declared that."""
     faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    checkable: bool = True
 
 
 def examine(
@@ -37,7 +40,9 @@ def examine(
     _require_whole(pages, read, heads, ledger)
     receipts = [entry.receipt for page in pages for entry in page.entries]
     mine = [r for r in receipts if r.keeper == keeper and _is_about(r, read)]
-    testimony = Testimony(keeper, pages[0].time, {receipt.attempt: receipt for receipt in mine})
+    # A keeper answers only within this long of the deadline, so it gains little by backdating its page.
+    time = max(pages[0].time, read.deadline - MAX_AUDIT_SECONDS)
+    testimony = Testimony(keeper, time, heads, {receipt.attempt: receipt for receipt in mine})
     if len(testimony.receipts) != len(receipts):
         testimony.faults.append("altered: it gave receipts that are repeated, or not the ones asked for")
     if read.enrollment != NOTHING and not read.since:
@@ -47,9 +52,11 @@ def examine(
 
     last = heads.last
     if pages[0].epoch > (last.epoch if last else 0):
-        testimony.restored = testimony.time  # It can prove nothing until it anchors the new epoch.
+        testimony.restored, testimony.checkable = testimony.time, False
+        testimony.notes.append("claims a restore that is not on chain yet, so its receipts cannot be checked")
     elif last:
         testimony.restored = heads[heads.epoch_start].time if last.epoch else None
+        testimony.notes += ["declared a restore"] if last.epoch else []
         _check_consistency(testimony, pages[0], heads, last)
         _check_inclusion(testimony, pages, heads, last, domain)
     return testimony

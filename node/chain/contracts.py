@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
 from node.chain.rpc import RevertError, Rpc, RpcError
 from node.protocol.consent import REFUSALS, WAIVERS_REFUSED, Status
-from node.protocol.signing import keccak
+from node.protocol.signing import keccak, word
 from node.protocol.wire import Address, Hash, from_hex, to_hex
 
 _LOG_PAGE_BLOCKS = 1000
@@ -57,7 +57,7 @@ _ADVICE: dict[str, tuple[type[VoxsealError], str]] = {
     "WaiversNotAllowed": (NotAuthorisedError, WAIVERS_REFUSED),
     "WeakeningNeedsApproval": (
         NotAuthorisedError,
-        "weakening a consent needs a voice check under the present one, or the service's approval",
+        "weakening a consent needs a voice check under the present one (--voice), or the service's approval",
     ),
 }
 
@@ -147,16 +147,20 @@ class Contract:
         )
 
     def events(
-        self, names: list[str], first: int, last: int
+        self, names: list[str], first: int, last: int, *, second: Address | None = None
     ) -> Iterator[tuple[int, list[tuple[str, list[Hash]]]]]:
-        """Page by page: the last block read, and each event's name and indexed values, in order."""
+        """Page by page: the last block read, and each event's name and indexed values, in order.
+
+        `second` picks the events whose second indexed value it is. They are few, so it starts with one page.
+        """
         topics = {to_hex(_members(self.name, "event")[name].signature): name for name in names}
-        span = _LOG_PAGE_BLOCKS
+        narrowing = [None, to_hex(word("address", second))] if second else []
+        span = last - first + 1 if second else _LOG_PAGE_BLOCKS
         while first <= last:
             end = min(first + span - 1, last)
             query = {
                 "address": self.address,
-                "topics": [list(topics)],
+                "topics": [list(topics), *narrowing],
                 "fromBlock": hex(first),
                 "toBlock": hex(end),
             }

@@ -106,6 +106,12 @@ class Ledger:
     def heads(self, keeper: Address, start: int, limit: int) -> list[Head]:
         return [Head(*head) for head in self.anchors.read("headsOf", keeper, start, limit)]
 
+    def enrollments_of(self, holder: Address, first_block: int) -> list[Hash]:
+        pages = self.identities.events(
+            ["Enrolled"], first_block, self.rpc.block("latest").number, second=holder
+        )
+        return [enrollment for _, events in pages for _, (enrollment, *_) in events]
+
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""
         head = self.rpc.block("latest")
@@ -121,5 +127,5 @@ def require_fresh(block_time: int, now: int, network: Network) -> None:
     """A node that has fallen behind would go on allowing a consent that has since been revoked."""
     if abs(now - block_time) > network.max_head_age:
         raise UnavailableError(
-            f"the chain's head is {now - block_time} s behind this node's clock; check the clock and the node"
+            f"the chain's head is {abs(now - block_time)} s from this node's clock; check the clock and the node"
         )

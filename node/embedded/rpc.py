@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 from eth._utils.address import generate_contract_address
@@ -103,6 +104,10 @@ class EmbeddedRpc:
         found = []
         for log in self._chain.logs(int(query["fromBlock"], 16), int(query["toBlock"], 16)):
             topics = [to_hex(topic.to_bytes(32)) for topic in log.topics]
-            if to_hex(log.address) == query["address"].lower() and topics[0] in query["topics"][0]:
+            # Each place in the filter is null, one topic or a list of them.
+            pairs = zip_longest(topics, query.get("topics", []))
+            if to_hex(log.address) == query["address"].lower() and all(
+                not wanted or (topic and topic in wanted) for topic, wanted in pairs
+            ):
                 found.append({"address": query["address"], "topics": topics, "data": to_hex(log.data)})
         return found

@@ -6,7 +6,7 @@ Deadlines are counted from the chain's time, so a device whose clock is wrong st
 import os
 from collections.abc import Callable, Sequence
 
-from biometrics.errors import NotAuthorisedError, UnavailableError
+from biometrics.errors import NotAuthorisedError, UnavailableError, VoxsealError
 from node import endpoints
 from node.chain.ledger import Ledger
 from node.endpoints import Endpoint, Reply, Request
@@ -157,7 +157,9 @@ class Client:
         access = self.ledger.access(enrollment, verifier)
         access.require_allowed()
         if challenge is None and Factors.PHRASE in access.required:
-            raise ChallengeError("this consent needs a spoken phrase; get a challenge, and pass its id")
+            raise ChallengeError(
+                "this consent needs a spoken phrase; get one with `voxseal challenge`, and pass its id as --challenge"
+            )
         attempt = Attempt(
             enrollment=enrollment,
             verifier=verifier,
@@ -184,20 +186,29 @@ class Client:
     def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> Mined | None:
         """As the holder or the guardian. Returns None if it was revoked already."""
         consent = self.ledger.consent(enrollment, verifier)
-        if consent.nonce == 0:
+        if (nonce := consent.nonce) == 0:
             raise NotAuthorisedError("this service was never granted a consent")
         if consent.revoked:
             return None
-        deadline = self.now() + MESSAGE_SECONDS
-        message = Revoke(enrollment=enrollment, verifier=verifier, nonce=consent.nonce, deadline=deadline)
+        message = Revoke(
+            enrollment=enrollment, verifier=verifier, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
+        )
         request = Revocation(message=message, signer=account.address, signature=account.sign(message))
         self._tell_keepers(enrollment, endpoints.REVOKE, request)
-        return self.verifiers.relay_anywhere(
-            verifier,
-            endpoints.RELAY_REVOKE,
-            request,
-            lambda: self.ledger.consent(enrollment, verifier).revoked,
-        )
+        try:
+            return self.verifiers.relay_anywhere(
+                verifier,
+                endpoints.RELAY_REVOKE,
+                request,
+                lambda: self.ledger.consent(enrollment, verifier).revoked,
+            )
+        except VoxsealError as error:
+            # A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
+            if self.ledger.consent(enrollment, verifier).nonce > nonce:
+                return self.revoke(account, enrollment, verifier)
+            raise type(error)(
+                f"the keepers were told, but the chain was not, so revoke again: {error}"
+            ) from None
 
     def erase(self, account: Account, enrollment: Hash, relayer: Address) -> Mined | None:
         """As the holder or the guardian. Returns None if it was erased already."""
@@ -209,9 +220,8 @@ class Client:
         mined = self.verifiers.relay_anywhere(
             relayer, endpoints.RELAY_ERASE, request, lambda: self.ledger.enrollment(enrollment).erased
         )
-        self._tell_keepers(
-            enrollment, endpoints.ERASE, request
-        )  # Where blocks are final at once, keys go now.
+        # Told again, keepers destroy their keys now if the block is already final.
+        self._tell_keepers(enrollment, endpoints.ERASE, request)
         return mined
 
     def close(self) -> None:

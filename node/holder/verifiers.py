@@ -28,7 +28,7 @@ class Verifiers:
         self, relayer: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
     ) -> Mined:
         """A relayer is believed only once our own view of the chain agrees."""
-        mined = self[relayer].call(endpoint, request)
+        mined = self[relayer].call_in_time(endpoint, request)
         give_up = time.monotonic() + _CATCH_UP_SECONDS
         while not done():
             if time.monotonic() > give_up:

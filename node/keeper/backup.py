@@ -40,7 +40,7 @@ def back_up(keeper: Path, out: Path, passphrase: str) -> None:
                 with database.transaction(snapshot=True) as connection:
                     yield from _dump(connection)
 
-    with files.replacing(out) as file:
+    with files.replacing(files.unused(out)) as file:
         lockbox.write(file, _KIND, passphrase, chunks())
 
 

@@ -54,23 +54,20 @@ class Checks:
             return Answer(
                 decision=self._sign(request.check.attempt, check, request.check.factors, reported, access)
             )
-        return verification.answer(
-            self._custody.open_share(fragment), probe, check, committee, place, self._keys
-        )
+        share, asked = self._custody.open_share(fragment), verification.question(check, access)
+        return verification.answer(share, probe, asked, committee, place, self._keys)
 
     def second_round(self, request: SecondRound) -> SignedDecision:
-        """Open the score from the keepers' points, recheck consent, log the outcome and sign it."""
+        """Recheck consent, open the score from the keepers' points, log the outcome and sign it."""
         station, logged = self._station, self._logged(request.attempt)
-        committee = station.network.committee(logged.committee)
-        place = committee.place_of(station.address)
-        score, answered = verification.open_answers(
-            request.points, logged.check, committee, place, self._keys
-        )
-
         access = station.access(logged.enrollment, logged.verifier)
         access.require_allowed()
         access.require_factors(Factors(logged.factors))
         _require_served(logged, access)
+
+        committee = station.network.committee(logged.committee)
+        place, asked = committee.place_of(station.address), verification.question(logged.check, access)
+        score, answered = verification.open_answers(request.points, asked, committee, place, self._keys)
         outcome = verification.decide(score, access)
         if not self._finish(request.attempt, outcome, answered):
             raise NotAuthorisedError("this attempt is over; start another")

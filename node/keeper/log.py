@@ -3,7 +3,7 @@
 import os
 import threading
 
-from biometrics.errors import NotAuthorisedError
+from biometrics.errors import NotAuthorisedError, UnavailableError
 from node.database import Connection, Row
 from node.keeper import journal, tree
 from node.logs import log
@@ -65,6 +65,9 @@ class ReceiptLog:
             raise NotAuthorisedError(
                 "receipts are read only by their holder, or by the verifier that they name"
             )
+        if query.heads > station.ledger.head_count(station.address):
+            # A page that could prove nothing about a future head would later look like a fork.
+            raise UnavailableError("this keeper has not anchored that many heads; try again")
         epoch = self._epoch()
         with station.database.transaction(snapshot=True) as connection:
             rows = _select(connection, query)

@@ -121,10 +121,16 @@ def open_probe(request: FirstRound, place: int, keys: sealing.KeeperKeys) -> byt
     raise NotAuthorisedError("this request was not made for this keeper")
 
 
+def question(check: Hash, access: Access) -> str:
+    """What keepers' points are bound to. With the consent's nonce in it, keepers never decide one Check under
+    different terms."""
+    return f"{check} {access.nonce}"
+
+
 def answer(
     template_share: bytes,
     probe_share: bytes,
-    check: Hash,
+    asked: str,
     committee: Committee,
     place: int,
     keys: sealing.KeeperKeys,
@@ -134,19 +140,19 @@ def answer(
     point = sharing.score_point(template_share, probe_share).to_bytes(2)
     return Answer(
         points=tuple(
-            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {check} {place} {peer_place}")
+            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {asked} {place} {peer_place}")
             for peer_place, peer in enumerate(committee.members)
         )
     )
 
 
 def open_answers(
-    sealed: Mapping[int, bytes], check: Hash, committee: Committee, place: int, keys: sealing.KeeperKeys
+    sealed: Mapping[int, bytes], asked: str, committee: Committee, place: int, keys: sealing.KeeperKeys
 ) -> tuple[int, int]:
     """The score, and a bit for each keeper whose answer was authentic and who therefore logged the attempt."""
     points = {}
     for sender, peer in enumerate(committee.members):
-        context = f"point {check} {sender} {place}"
+        context = f"point {asked} {sender} {place}"
         if point := sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context):
             points[sender] = int.from_bytes(point) % sharing.PRIME
     score = sharing.open_score(points, degree=committee.degree)

@@ -1,7 +1,7 @@
 """Fingerprints of the recordings that this verifier has heard, by which it refuses a replay.
 
 They are kept by holder, so that renewing does not make old recordings usable, and are deleted when the last
-of the holder's enrollments is erased.
+of the holder's enrollments is erased or expires.
 """
 
 import os
@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 from biometrics.audio import Samples
 from biometrics.liveness.replay import fingerprint, is_replay
-from node.chain.contracts import address_in
 from node.database import Connection
 from node.protocol.wire import Address, Hash
 from node.station import Station
@@ -18,6 +17,7 @@ from node.verifier.turns import turn_of
 
 REMEMBERED = 1000
 """For each holder."""
+_DAY = 86_400
 
 
 class Recordings:
@@ -50,19 +50,35 @@ class Recordings:
         station = self._station
         with station.database.connection() as connection:
             first = max(connection.mark("next block"), station.network.first_block)
-        final = station.ledger.rpc.block("finalized").number
-        for last, events in station.ledger.identities.events(["Enrolled", "Erased"], first, final):
+        final = station.ledger.rpc.block("finalized")
+        for last, events in station.ledger.identities.events(["Enrolled", "Erased"], first, final.number):
+            made = {
+                topics[0]: station.ledger.enrollment(topics[0])
+                for name, topics in events
+                if name == "Enrolled"
+            }
             with station.database.transaction() as connection:
                 connection.lock("next block")
                 if connection.mark("next block") > first:  # Another replica got here first.
                     return
-                for name, (enrollment, *rest) in events:
-                    if name == "Enrolled":
-                        sql = "INSERT INTO enrollments VALUES (:id, :holder)"
-                        connection.run(sql, id=enrollment, holder=address_in(rest[0]))
-                    else:
-                        _forget(connection, enrollment)
+                rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in made.items()]
+                connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
+                for erased in (topics[0] for name, topics in events if name == "Erased"):
+                    _forget(connection, erased)
                 connection.raise_mark("next block", first := last + 1)
+        self._forget_unenrolled(final.time)
+
+    def _forget_unenrolled(self, final_time: int) -> None:
+        """Once a day: holders whose enrollments expired, or who were witnessed and never anchored one."""
+        with self._station.database.connection() as connection:
+            if connection.mark("forgotten day") < final_time // _DAY:
+                connection.run("DELETE FROM enrollments WHERE expiry < :time", time=final_time)
+                connection.run(
+                    "DELETE FROM recordings WHERE time < :time"
+                    " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = recordings.holder)",
+                    time=final_time - _DAY,
+                )
+                connection.raise_mark("forgotten day", final_time // _DAY)
 
 
 def _forget(connection: Connection, enrollment: Hash) -> None:

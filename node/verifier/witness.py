@@ -4,6 +4,7 @@ from biometrics import audio
 from biometrics.errors import NotAuthorisedError
 from biometrics.model import Model
 from node import quota
+from node.credentials.witnessed import remember
 from node.keepers import Keepers
 from node.protocol.enrollment import Dealt, witnessed
 from node.protocol.signin import DealRequest
@@ -36,4 +37,6 @@ class Witness:
             with self._recordings.hear(deal.holder, clip):
                 pass  # Remembered, so that an enrollment's own audio cannot be played back to sign in.
         signature = station.key.sign(witnessed(deal, dealt.manifest.fragments, station.domain))
-        return dealt.model_copy(update={"manifest": dealt.manifest.model_copy(update={"witness": signature})})
+        manifest = dealt.manifest.model_copy(update={"witness": signature})
+        remember(station.database, manifest)
+        return dealt.model_copy(update={"manifest": manifest})

@@ -69,7 +69,8 @@ def test_a_verdict_is_what_enough_keepers_signed(case):
     attempt, vector = Attempt(**VERDICTS["attempt"]), VERDICTS["cases"][case]
     reply = SimpleNamespace(decisions=[SignedDecision(**signed) for signed in vector["decisions"]])
     client = SimpleNamespace(
-        network=SimpleNamespace(domain=DOMAIN, committees=[COMMITTEE]),
+        network=SimpleNamespace(domain=DOMAIN),
+        _committee_of=lambda _: COMMITTEE,
         verifiers={attempt.verifier: SimpleNamespace(call=lambda *_: reply)},
     )
     try:

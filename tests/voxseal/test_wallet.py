@@ -1,11 +1,20 @@
 import pytest
 from eth_account import Account
 
+from node import endpoints
 from node.holder.terms import Terms
 from node.protocol.consent import Factors
 from node.verifier import approvals
 from tests import spoken
-from voxseal import ChallengeError, InputError, NotAuthorisedError, Signer, UnavailableError, Wallet
+from voxseal import (
+    ChallengeError,
+    InputError,
+    NotAuthorisedError,
+    Signer,
+    UnavailableError,
+    Wallet,
+    enrolling,
+)
 
 
 @pytest.fixture
@@ -194,3 +203,65 @@ def test_the_verifier_forgets_its_fingerprints_after_an_erase(wallet, rig, alice
     assert remembered() == 1
     wallet.erase("alice")
     assert remembered() == 0
+
+
+def test_a_backup_from_before_a_renewal_still_erases_the_renewed_voice(wallet, open_wallet, alice, tmp_path):
+    wallet.enroll("alice", alice.enrollment[0])
+    wallet.back_up(tmp_path / "backup")
+    renewed = wallet.renew("alice", alice.enrollment[0])
+    (restored := open_wallet("new phone")).restore(tmp_path / "backup")
+    assert restored.erase("alice") and wallet.client.ledger.enrollment(renewed.enrollment).erased
+
+
+def test_revoking_covers_the_enrollment_that_an_interrupted_renewal_left(wallet, rig, alice, monkeypatch):
+    old = wallet.enroll("alice", alice.enrollment[0])
+    monkeypatch.setattr(enrolling, "erase_all", lambda *_: [])
+    wallet.renew("alice", alice.enrollment[0])
+    wallet.revoke("alice")
+    assert wallet.client.ledger.consent(old.enrollment, rig.network.verifiers[0].address).revoked
+
+
+def test_changing_other_terms_does_not_extend_a_consent(wallet, alice):
+    wallet.enroll("alice", alice.enrollment[0])
+    wallet.grant("alice", days=1)
+    (before,) = wallet.consents("alice")
+    wallet.grant("alice", hourly_limit=5)
+    assert wallet.consents("alice")[0].expiry == before.expiry
+
+
+def test_a_revocation_that_nobody_relayed_survives_a_renewal(wallet, alice, monkeypatch):
+    def refuse(*_):
+        raise UnavailableError("not today")
+
+    wallet.enroll("alice", alice.enrollment[0])
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="keepers were told"):
+        patch.setattr(wallet.client.verifiers, "relay", refuse)
+        wallet.revoke("alice")
+    assert wallet.renew("alice", alice.enrollment[0]).consented == []
+
+
+def test_a_grant_that_the_service_held_back_does_not_defeat_a_revocation(wallet, alice, monkeypatch):
+    wallet.enroll("alice", alice.enrollment[0])
+    relay, held = wallet.client.verifiers.relay, []
+
+    def hold_back(*arguments):
+        if arguments[1] is endpoints.RELAY_GRANT:
+            return held.append(arguments)
+        while held:
+            relay(*held.pop())
+        return relay(*arguments)
+
+    monkeypatch.setattr(wallet.client.verifiers, "relay", hold_back)
+    wallet.grant("alice", hourly_limit=5)
+    wallet.revoke("alice")
+    assert [(consent.status, consent.hourly_limit) for consent in wallet.consents("alice")] == [
+        ("revoked", 5)
+    ]
+
+
+def test_an_export_never_replaces_a_file(wallet, alice, tmp_path):
+    wallet.enroll("alice", alice.enrollment[0])
+    report = wallet.audit("alice")
+    for path in (tmp_path / "wallet" / "wallet.json", "/"):
+        with pytest.raises(InputError, match="exists"):
+            report.export(path)

@@ -37,7 +37,7 @@ def grant(name: str, network: Path | None, **options: Any) -> None:
 @network_option
 @json_option
 def revoke(name: str, service: str | None, network: Path | None) -> None:
-    """Stop a service from checking this voice, at once."""
+    """Stop every service, or only --service, from checking this voice, at once."""
     show_mined("Revoked", open_wallet(network).revoke(name, service=service))
 
 

@@ -68,7 +68,8 @@ def renew(name: str, audio: tuple[str, ...], network: Path | None, **options: An
 def challenge(name: str, language: str, service: str | None, network: Path | None) -> None:
     """Get a single-use phrase to speak."""
     issued = open_wallet(network).challenge(name, service=service, language=language)
-    command = f"voxseal verify {shlex.quote(name)} AUDIO --challenge {issued.id}"
+    given = [f"--{option}={value}" for option, value in (("service", service), ("network", network)) if value]
+    command = shlex.join(["voxseal", "verify", name, "AUDIO", "--challenge", issued.id, *given])
     show(issued.model_dump(mode="json"), f"Say: {issued.phrase}\nThen: {command}")
 
 

@@ -34,6 +34,8 @@ class _Voxseal(click.Group):
             if wants_json():
                 show({"error": kind, "message": str(error)}, "")
             ctx.exit(status)
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)  # Click would exit with 1, which means that a voice was rejected.
 
 
 @click.group(cls=_Voxseal, context_settings={"help_option_names": ["-h", "--help"]})

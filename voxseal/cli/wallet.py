@@ -18,9 +18,16 @@ def wallet() -> None:
 @json_option
 def list_(network: Path | None) -> None:
     """Show each name's latest enrollment."""
-    records = open_wallet(network).names().values()
-    rows = [record.model_dump(include={"name", "enrollment", "holder"}) for record in records]
-    show({"names": rows}, "\n".join(f"{r.name}  {r.enrollment}" for r in records) or "Nobody is enrolled.")
+    opened = open_wallet(network)
+    rows = [
+        record.model_dump(include={"name", "enrollment", "holder"})
+        | {"live": opened.client.is_live(record.enrollment)}
+        for record in opened.names().values()
+    ]
+    lines = [
+        f"{row['name']}  {row['enrollment']}{'' if row['live'] else '  (erased or expired)'}" for row in rows
+    ]
+    show({"names": rows}, "\n".join(lines) or "Nobody is enrolled.")
 
 
 @wallet.command()

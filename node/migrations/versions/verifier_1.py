@@ -30,7 +30,9 @@ def upgrade() -> None:
         )
     """)
     op.execute("CREATE TABLE turns (holder TEXT PRIMARY KEY, token TEXT NOT NULL, taken BIGINT NOT NULL)")
-    op.execute("CREATE TABLE enrollments (enrollment TEXT PRIMARY KEY, holder TEXT NOT NULL)")
+    op.execute(
+        "CREATE TABLE enrollments (enrollment TEXT PRIMARY KEY, holder TEXT NOT NULL, expiry BIGINT NOT NULL)"
+    )
     op.execute("CREATE INDEX enrollments_by_holder ON enrollments (holder)")
     op.create_table(
         "recordings",

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from node import endpoints
 from node.audit import evidence as evidence_module
 from node.audit.evidence import Evidence, inquire
 from node.audit.report import check
@@ -14,9 +15,10 @@ from node.holder.signers import Account
 from node.keeper import log as log_module
 from node.protocol.attempts import Outcome
 from node.protocol.lockout import HOLD_SECONDS
+from node.protocol.receipts import Query, SignedQuery
 from tests.rigs.embedded import embedded_rig
 from tests.rigs.insiders import Insiders, unit
-from voxseal import InputError, NotAuthorisedError
+from voxseal import InputError, NotAuthorisedError, UnavailableError
 
 VOICE, OTHER = unit(1), unit(2)
 
@@ -174,10 +176,10 @@ def test_a_keeper_that_was_down_or_was_rolled_back_and_says_so_is_not_accused(sc
     requests = scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
     with scene.rig.keepers_down(4):
         scene.rig.verifier.rounds.run(scene.insiders.committee, requests)
-    for _ in range(2):  # Before and after it anchors its new epoch.
+    for note in ("claims a restore that is not on chain", "declared a restore"):
         report = scene.audit()
         assert (len(report.receipts), report.faults) == (5, [])
-        assert [note.problem for note in report.notes] == ["declared a restore"]
+        assert [found.problem.startswith(note) for found in report.notes] == [True]
         scene.anchor()
 
 
@@ -204,3 +206,38 @@ def test_an_export_cannot_be_edited_or_cut_short(scene, monkeypatch):
     for forgery, reason in ((edited, "not as keeper"), (json.dumps(cut), "incomplete")):
         with pytest.raises(InputError, match=reason):
             check(Evidence.model_validate_json(forgery), ledger)
+
+
+def test_one_liar_cannot_replace_an_aborted_attempt_with_its_own_story(scene):
+    scene.insiders.first_round(
+        scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    )
+    scene.tamper(f"UPDATE attempts SET outcome = {Outcome.ACCEPTED}, factors = 3 WHERE number = 4")
+    assert scene.charges() == {"altered"}
+    assert scene.audit().receipts[-1].outcome == "unfinished"
+
+
+def test_a_keeper_that_stops_anchoring_is_noted(scene, monkeypatch):
+    scene.anchor()
+    monkeypatch.setattr(scene.cheat, "chores", [])
+    scene.anchor(3)
+    assert [(n.keeper, n.problem) for n in scene.audit().notes] == [
+        (scene.cheat.station.address, "has stopped anchoring its log")
+    ]
+
+
+def test_a_holder_cannot_frame_a_keeper_with_an_early_page_or_a_future_head(scene):
+    read = (early := scene.evidence().inquiries[0]).read
+    signature, keepers = scene.account.sign(read), scene.insiders.client.keepers
+
+    def page_from(keeper, heads=0):
+        query = Query(read=read, heads=heads, size=64 * heads)
+        return (keepers[keeper].call(endpoints.READ_RECEIPTS, SignedQuery(query=query, signature=signature)),)
+
+    with pytest.raises(UnavailableError, match="that many heads"):
+        page_from(victim := scene.cheat.station.address, heads=1)
+    scene.check(VOICE)
+    scene.rig.advance(10, chores=False)
+    pages = {keeper: page_from(keeper) for keeper in early.pages} | {victim: early.pages[victim]}
+    mixed = Evidence.of(scene.rig.network, [early.model_copy(update={"pages": pages})])
+    assert not check(mixed, scene.insiders.client.ledger).faults

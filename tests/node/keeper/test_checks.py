@@ -165,7 +165,7 @@ def test_a_second_round_needs_four_answers_to_this_very_request(insiders, holder
 def test_a_keeper_whose_clock_or_chain_is_off_does_not_serve(insiders, embedded, holder, monkeypatch):
     requests = insiders.requests(insiders.heard(*holder), VOICE)
     monkeypatch.setattr(embedded.keepers[0].station, "clock", lambda: embedded.clock() + 121)
-    with pytest.raises(UnavailableError, match="behind this node's clock"):
+    with pytest.raises(UnavailableError, match="from this node's clock"):
         insiders.first_round(requests, [0])
 
 
@@ -233,3 +233,13 @@ def test_an_accept_does_not_reset_the_rate_limit(insiders, embedded):
     refused(insiders, insiders.requests(insiders.heard(*holder), VOICE), "2 attempts an hour")
     embedded.advance(1, chores=False)
     assert insiders.check(*holder, VOICE) is Outcome.ACCEPTED
+
+
+def test_answers_given_under_one_consent_decide_nothing_under_the_next(insiders, holder):
+    requests = insiders.requests(insiders.heard(*holder), VOICE)
+    answers = insiders.first_round(requests)
+    insiders.client.grant(
+        *holder, insiders.key.address, replace(FREE_SPEECH, strictness=1), insiders.client.now() + 99
+    )
+    with pytest.raises(UndecodableError):
+        insiders.second_round(requests, answers, 0)

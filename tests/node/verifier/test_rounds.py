@@ -20,7 +20,10 @@ def wrong_point(embedded, insiders, place, endpoint, message, reply):
     if endpoint is not endpoints.FIRST_ROUND:
         return reply
     keys, check = embedded.keepers[place].keys, message.check.digest(insiders.domain)
-    return verification.answer(os.urandom(384), os.urandom(386), check, insiders.committee, place, keys)
+    asked = verification.question(
+        check, insiders.client.ledger.access(message.attempt.enrollment, insiders.key.address)
+    )
+    return verification.answer(os.urandom(384), os.urandom(386), asked, insiders.committee, place, keys)
 
 
 def garbled_points(embedded, insiders, place, endpoint, message, reply):

@@ -64,6 +64,7 @@ export interface Network {
 	chain_id: number;
 	rpc: string;
 	contracts: Contracts;
+	first_block: number;
 	model: {
 		id: Hex;
 		name: string;
@@ -361,8 +362,11 @@ export declare class Wallet {
 		days?: number;
 		voice?: Bytes;
 	}): Promise<Mined>;
-	/** Keepers refuse the service from the moment that they are told. Null means already revoked. */
-	revoke(name: string, options?: ServiceOption): Promise<Mined | null>;
+	/**
+	 * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
+	 * Null means already revoked.
+	 */
+	revoke(name: string, { service }?: ServiceOption): Promise<Mined | null>;
 	/** Erase every enrollment that this name has had. Its receipts stay readable. */
 	erase(name: string): Promise<Mined[]>;
 	/** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */

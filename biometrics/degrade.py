@@ -74,7 +74,7 @@ def _padded(length: int) -> int:
 
 
 def _hertz(length: int) -> Signal:
-    return np.maximum(np.fft.rfftfreq(_padded(length), 1 / RATE), 1)
+    return np.fft.rfftfreq(_padded(length), 1 / RATE).clip(min=1)
 
 
 def _filtered(samples: Signal, response: NDArray[np.number]) -> Samples:

@@ -19,7 +19,8 @@ def require_one_person(agreement: Matrix) -> None:
         np.fill_diagonal(means, -np.inf)
         first, second = sorted(np.unravel_index(means.argmax(), means.shape))
         if means[first, second] < 0:
-            odd = ", ".join(str(index + 1) for index in sorted(min(reversed(sets), key=len)))
+            smallest = min(reversed(sets), key=len)
+            odd = ", ".join(str(index + 1) for index in sorted(smallest))
             raise AudioError(
                 f"these recordings seem to be of different people (number {odd} against the rest); "
                 "enroll with one person's speech only, recorded somewhere quiet"

@@ -34,7 +34,7 @@ _MAX_NORM = 1 - 1e-6
 def qualities(voices: Sequence[Voice]) -> Matrix:
     """Length, narrowness and noisiness, each near zero on average and held to the range that is fitted."""
     seconds, narrowband, contrast = np.array([(v.seconds, v.narrowband, v.contrast) for v in voices]).T
-    return np.c_[np.log(seconds.clip(1, 16) / 3), narrowband - 0.5, (22 - contrast.clip(12, 30)) / 20]
+    return np.stack([np.log(seconds.clip(1, 16) / 3), narrowband - 0.5, (22 - contrast.clip(12, 30)) / 20], 1)
 
 
 @dataclass(frozen=True)

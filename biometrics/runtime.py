@@ -2,12 +2,13 @@
 
 import hashlib
 from pathlib import Path
+from typing import TypeAlias
 
 import onnxruntime
 
 from biometrics.errors import UnavailableError
 
-Session = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession
 
 
 def open_session(path: Path, threads: int | None) -> Session:

@@ -14,6 +14,7 @@ MAX_SECONDS = 30
 """Speech beyond this adds time and no accuracy, and is left out."""
 
 _LEVEL = 0.1
+_OVERLOAD = 3
 _SILENCE = 1e-7
 _SURE, _POSSIBLE = 0.5, 0.2
 _SYLLABLE_CHUNKS, _MARGIN_CHUNKS, _PAUSE_CHUNKS = 3, 2, 9
@@ -51,7 +52,8 @@ class Speech:
 def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     """Raises AudioError unless there is enough speech to score."""
     samples = levelled(samples)
-    chances = detector.probabilities(samples)
+    # A single short word is levelled by the quiet around it, and would be too loud to recognise.
+    chances = detector.probabilities(samples / max(1, np.abs(samples).max() / _OVERLOAD))
     sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS)
     if not sure.any():
         raise AudioError("heard no speech, only other sound; move closer to the microphone and speak again")

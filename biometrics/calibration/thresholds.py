@@ -29,7 +29,7 @@ class Trials:
     talkers: NDArray[np.intp]
 
     def genuine(self) -> NDArray[np.float32]:
-        return self.scores[self.owners[:, None] == self.talkers]
+        return self.scores[np.nonzero(self.owners[:, None] == self.talkers)]
 
     def impostors(self, pairs: NDArray[np.bool_]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
         """The scores between the speakers that `pairs` marks, highest first, and the two people in each."""

@@ -1,12 +1,13 @@
 """`voxseal model`: make model packs."""
 
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from voxseal.cli import publishing
-from voxseal.cli.options import PATH
+from voxseal.cli.options import PATH, options
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.voice import model_options, open_model
 
@@ -17,6 +18,24 @@ if TYPE_CHECKING:
 def _rate(text: str) -> float:
     """0.001 or 0.1%."""
     return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+
+
+_fitting_options = options(
+    click.option(
+        "--false-accepts",
+        "rate",
+        type=_rate,
+        default="0.1%",
+        show_default=True,
+        metavar="RATE",
+        help="The share of impostors to let through at most, as 0.1% or 0.001.",
+    ),
+    click.option("--split", help="Use only the manifest rows with this value in their split column."),
+    click.option(
+        "--group-by", multiple=True, metavar="COLUMN", help="Hold the rate for each value of this column."
+    ),
+    click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA."),
+)
 
 
 @click.group()
@@ -34,20 +53,7 @@ model.add_command(publishing.adopt)
 @model.command()
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, default="calibrated", show_default=True, help="The new pack's folder.")
-@click.option(
-    "--false-accepts",
-    "rate",
-    type=_rate,
-    default="0.1%",
-    show_default=True,
-    metavar="RATE",
-    help="The share of impostors to let through at most, as 0.1% or 0.001.",
-)
-@click.option("--split", help="Use only the manifest rows with this value in their split column.")
-@click.option(
-    "--group-by", multiple=True, metavar="COLUMN", help="Hold the rate for each value of this column."
-)
-@click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA.")
+@_fitting_options
 @model_options
 @json_option
 def calibrate(
@@ -86,6 +92,35 @@ def calibrate(
         credit=credit,
         workers=start.workers,
     )
+    _show(result, rate)
+
+
+@model.command("import")
+@click.argument("module", metavar="MODULE:FUNCTION")
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The new pack's folder, whose name the model takes.")
+@_fitting_options
+@json_option
+def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> None:
+    """Make a pack of your own torch model, with thresholds set on the speech in DATA.
+
+    FUNCTION takes no arguments and returns a torch.nn.Module with its weights loaded, which turns 16 kHz
+    waveforms (batch, samples) into embeddings (batch, numbers).
+    """
+    from biometrics.evaluation.datasets import read_dataset
+    from biometrics.importing import import_model
+    from voxseal.own_code import build_module
+
+    dataset = read_dataset(data, **reading)
+    for note in dataset.notes:
+        tell(note)
+    tell("Exporting the model ...")
+    # The exporter would warn of every package that it has no need of.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    _show(import_model(build_module(module), dataset.clips, out, rate=rate), rate)
+
+
+def _show(result: "Calibration", rate: float) -> None:
     summary = {
         "pack": str(result.pack.folder),
         "thresholds": result.pack.thresholds,

@@ -56,9 +56,10 @@ def compare(
     except AudioError as error:
         raise AudioError(f"{reading}: {error}") from None
     accepted = score >= model.threshold
+    verdict = "Same voice" if accepted else "No match"
     show(
         {"accepted": accepted, "score": score, "threshold": model.threshold, "model": model.name},
-        f"{'Same voice' if accepted else 'No match'}: score {score:.3f}, threshold {model.threshold:.3f} ({model.name})",
+        f"{verdict}: score {score:.3f}, threshold {model.threshold:.3f} ({model.name})",
     )
     click.get_current_context().exit(0 if accepted else 1)
 

@@ -1,0 +1,1 @@
+"""Other systems, measured beside Voxseal in the same run."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from tests import environment
 
-NAMES = ("gas", "accuracy", "embed", "liveness", "protocol", "verify", "load", "faults")
+NAMES = ("gas", "accuracy", "embed", "liveness", "protocol", "verify", "load", "faults", "watermark")
 
 
 def cell(number: float | None) -> str:

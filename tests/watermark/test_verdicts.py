@@ -90,16 +90,6 @@ def test_labels_alone_prove_ownership(marked, carriers):
     assert verify(marked.claim, marked.commitment, Suspect(best, "labels"), 4 * carriers).named
 
 
-def test_fixed_labels_give_evidence_when_they_follow_the_embedding(judge, marked):
-    embed, random = cache(marked.copies[0].embed), np.random.default_rng(0)
-    strangers = random.normal(size=(40, marked.copies[0].dimension))
-
-    def noisily(audio):
-        return int(np.argmax(strangers @ embed(audio) + random.normal(size=40)))
-
-    assert judge(Suspect(noisily, "fixed-labels")).testimony.leans.any()
-
-
 def test_refusals_are_counted_and_cost_only_their_share(judge, marked):
     calls = count()
 

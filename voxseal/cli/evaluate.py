@@ -1,14 +1,13 @@
 """`voxseal evaluate`: measure a model on labelled speech."""
 
 import os
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from biometrics.errors import InputError
 from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.reports import report_option, report_place, write_report
 
 if TYPE_CHECKING:
     from biometrics.evaluation.results import Evaluation
@@ -18,7 +17,7 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("data", type=_PATH)
-@click.option("--report", type=_PATH, help="The HTML report to write. [default: a new voxseal-report.html]")
+@report_option
 @click.option("--model", "name", help="A model's name or a pack's folder. [default: VOXSEAL_MODEL]")
 @click.option("--threshold", type=click.FloatRange(-1, 1), help="Judge at this one instead of the model's.")
 @click.option("--split", help="Use only the manifest rows with this value in their split column.")
@@ -49,7 +48,7 @@ def evaluate(
     from biometrics.model import best_available_model, load_model
     from biometrics.settings import VoiceSettings
 
-    report = _writable(report)
+    report = report_place(report)
     dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
     settings = VoiceSettings()
     if name := name or settings.model:
@@ -69,25 +68,8 @@ def evaluate(
     # The figures come first, so that a full disk does not cost a long run its result.
     show({**evaluation.to_json(), "report": str(report)}, _text(evaluation))
     title = data.resolve().name + (f", split {split}" if split else "")
-    try:
-        report.write_text(render(evaluation, title), encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(
-            f"cannot write {report} ({error.strerror}); name another place with --report"
-        ) from None
+    write_report(report, render(evaluation, title))
     tell(f"Plots and details: {report}")
-
-
-def _writable(report: Path | None) -> Path:
-    """Settle the report's place before the long run. Only an HTML file that the user names is replaced."""
-    if report is None:
-        names = (Path("voxseal-report.html" if n == 1 else f"voxseal-report-{n}.html") for n in count(1))
-        report = next(name for name in names if not os.path.lexists(name))
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"the report is a web page; end its name with .html, not {report.name!r}")
-    if report.is_dir() or not report.parent.is_dir() or not os.access(report.parent, os.W_OK):
-        raise InputError(f"cannot write {report}; name another place with --report")
-    return report
 
 
 def _text(evaluation: "Evaluation") -> str:

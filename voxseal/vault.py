@@ -35,7 +35,7 @@ class Vaults:
 
     def withdraw(self, vault: str, recipient: str, amount: str, attestation: Attestation | None) -> Mined:
         contract, payment = self._at(vault), _payment(recipient, amount)
-        contract.read("owner")  # A call to an address with no code would succeed, and pay nothing.
+        contract.read("OWNER")  # A call to an address with no code would succeed, and pay nothing.
         if attestation is None:
             return self._owner.transact(contract.call("withdraw", *payment))
         return self._owner.transact(contract.call("withdrawByVoice", *payment, attestation))

@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
-import {Ownable} from "@openzeppelin/contracts/access/Ownable.sol";
 import {Address} from "@openzeppelin/contracts/utils/Address.sol";
 
 import {Attested} from "../Attested.sol";
 import {Identities} from "../Identities.sol";
 
 /// @title An example: ether that its owner's key spends a little a day, and only key and voice spend faster.
-contract Vault is Attested, Ownable {
+contract Vault is Attested {
     /// @notice Voices change and enrollments end, so the owner can do without one after this much warning.
     uint256 public constant NOTICE = 30 days;
 
     // Immutables are named like constants, as solhint asks.
     // slither-disable-start naming-convention
+    /// @notice Fixed. If the key could transfer ownership, a thief could give a notice that nobody can cancel.
+    address public immutable OWNER;
     bytes32 public immutable ENROLLMENT;
     address public immutable VERIFIER;
     /// @notice In wei for each UTC day. A limit on each withdrawal would only make a thief send more of them.
@@ -26,15 +27,22 @@ contract Vault is Attested, Ownable {
     event Withdrawn(address indexed recipient, uint256 amount);
     event NoticeGiven(uint256 unlocksAt);
 
+    error NotOwner(address caller);
     error OverDailyLimitWithoutVoice(uint256 left);
     error NoRecipient();
+
+    modifier onlyOwner() {
+        if (msg.sender != OWNER) revert NotOwner(msg.sender);
+        _;
+    }
 
     constructor(
         Identities identities,
         bytes32 enrollment,
         address verifier,
         uint256 dailyLimit
-    ) payable Attested(identities) Ownable(msg.sender) {
+    ) payable Attested(identities) {
+        OWNER = msg.sender;
         ENROLLMENT = enrollment;
         // With no verifier, no attestation is ever valid, and the notice still frees the ether.
         // slither-disable-next-line missing-zero-check

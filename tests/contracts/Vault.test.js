@@ -39,7 +39,12 @@ describe("the example vault", () => {
       async () => theirs.withdrawByVoice(recipient, LARGE, await network.attest()),
       () => theirs.giveNotice(),
     ];
-    for (const call of calls) await refused(call(), vault, "OwnableUnauthorizedAccount", network.relayer.address);
+    for (const call of calls) await refused(call(), vault, "NotOwner", network.relayer.address);
+  });
+
+  it("lets the owner's key do nothing else, such as taking the vault away from the voice", () => {
+    const writes = vault.interface.fragments.filter(({ type, constant }) => type === "function" && !constant);
+    expect(writes.map(({ name }) => name)).to.have.members(["withdraw", "withdrawByVoice", "giveNotice"]);
   });
 
   it("does not burn ether", async () => {

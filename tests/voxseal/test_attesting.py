@@ -49,7 +49,7 @@ def test_the_commands_drive_the_vault(tmp_path, monkeypatch, campplus, alice, ma
         assert withdraw(*payment, "--attestation", file) == 0
         assert withdraw(*payment, "--attestation", file) == "AttestationAlreadyUsed"
 
-        assert attest(alice.probes[1]) == 0
+        assert attest(alice.probes[4]) == 0
         run("consent", "revoke", "alice")
         run("consent", "grant", "alice")
         assert withdraw(*payment, "--attestation", file) == "ConsentChanged"

@@ -64,6 +64,8 @@ class VerifierSettings(NodeSettings):
     all_relays_per_hour: int = Field(default=3000, ge=1)
     challenges_per_hour: int = Field(default=600, ge=1)
     """For one client and one enrollment."""
+    failures_per_minute: int = Field(default=60, ge=1)
+    """Refused requests under /v1/, from one client to one replica."""
     page_requests_per_hour: int = Field(default=1200, ge=1)
     """From one client's browsers, or from those that have signed in to one account."""
     openid_requests_per_hour: int = Field(default=100_000, ge=1)

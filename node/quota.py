@@ -9,7 +9,7 @@ from node.errors import TooManyRequestsError
 
 def spend(connection: Connection, what: str, client: str, limit: int, now: int, *, about: str = "") -> None:
     """Count one of `what` against `client` in this clock hour, or refuse it."""
-    name = sha256(f"{what} {_subscriber(client)} {about} {now // 3600}".encode()).hexdigest()
+    name = sha256(f"{what} {subscriber(client)} {about} {now // 3600}".encode()).hexdigest()
     spent = connection.run(
         "INSERT INTO quotas VALUES (:name, :hour, 1) ON CONFLICT (name)"
         " DO UPDATE SET used = quotas.used + 1 WHERE quotas.used < :limit",
@@ -25,7 +25,7 @@ def forget_past(connection: Connection, now: int) -> None:
     connection.run("DELETE FROM quotas WHERE hour < :hour", hour=now // 3600)
 
 
-def _subscriber(client: str) -> str:
+def subscriber(client: str) -> str:
     """One IPv6 subscriber has a whole /64 to choose addresses from."""
     try:
         address = ip_address(client)

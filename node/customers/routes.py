@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
+from fastapi import Request as HttpRequest
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from node.customers import messages
@@ -13,13 +14,17 @@ from node.customers.custodian import Custodian
 from node.customers.gathering import Gathering
 from node.endpoints import Endpoint, Reply, Request
 from node.serving.api import Api
+from node.serving.failures import excuse
 
 _BEARER = HTTPBearer(scheme_name="API key", auto_error=False)
 
 
 def serve_customers(api: Api, keys: ApiKeys, custodian: Custodian, gathering: Gathering) -> None:
-    def require_key(given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]) -> None:
+    def require_key(
+        http: HttpRequest, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+    ) -> None:
         keys.require(given.credentials if given else "")
+        excuse(http.scope)
 
     router = APIRouter(tags=["Service API"], dependencies=[Depends(require_key)])
 

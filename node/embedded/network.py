@@ -160,6 +160,7 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
             allow=("voice-only", "free-speech"),
             relays_per_hour=_NO_LIMIT,
             all_relays_per_hour=_NO_LIMIT,
+            failures_per_minute=_NO_LIMIT,
         )
         for path, settings in zip(
             [*_keeper_folders(draft), draft / "verifier"], [*keepers, verifier], strict=True

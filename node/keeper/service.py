@@ -51,7 +51,8 @@ class Keeper:
         self.chores: list[Callable[[], object]] = [station.tend, sweeper.sweep, log.anchor]
 
         limits = {"max_bytes": MAX_REQUEST_BYTES, "max_requests": settings.max_requests}
-        api = Api("Voxseal keeper", self._ready, self.metrics, **limits)
+        # Refusals are not limited, or a stranger could get a verifier shut out by failing through it.
+        api = Api("Voxseal keeper", self._ready, self.metrics, failures=None, **limits)
         api.serve(endpoints.FIRST_ROUND, checks.first_round)
         api.serve(endpoints.SECOND_ROUND, checks.second_round)
         api.serve(endpoints.SETTLE, checks.settle)

@@ -16,19 +16,29 @@ from biometrics.errors import InputError, VoxsealError
 from node.endpoints import Done, Endpoint, Ready, Reply, Request
 from node.protocol.wire import Message, describe
 from node.remote import ERRORS, Problem
+from node.serving.failures import Failures
 from node.serving.gate import Gate, problem_response
 from node.serving.metrics import Metrics
 
 
 class Api:
     def __init__(
-        self, title: str, ready: Callable[[], Ready], metrics: Metrics, *, max_bytes: int, max_requests: int
+        self,
+        title: str,
+        ready: Callable[[], Ready],
+        metrics: Metrics,
+        *,
+        max_bytes: int,
+        max_requests: int,
+        failures: Failures | None = None,
     ) -> None:
         problems = {status: {"model": Problem} for _, status in ERRORS.values()} | {400: {"model": Problem}}
         self.app: FastAPI = FastAPIOffline(
             title=title, version=version("voxseal"), redoc_url=None, responses=problems
         )
-        self.app.add_middleware(Gate, metrics=metrics, max_bytes=max_bytes, max_requests=max_requests)
+        self.app.add_middleware(
+            Gate, metrics=metrics, max_bytes=max_bytes, max_requests=max_requests, failures=failures
+        )
         for kind in (VoxsealError, RequestValidationError, HTTPException):
             self.app.add_exception_handler(kind, _explain)
         # Each node has its own threads, so nodes in one process cannot starve each other.

@@ -10,6 +10,7 @@ from biometrics.errors import InputError, UnavailableError
 from node.errors import TooLargeError
 from node.logs import log, log_fault
 from node.remote import ERRORS, Problem
+from node.serving.failures import Failures
 from node.serving.metrics import Metrics
 
 UPLOAD_SECONDS = 120
@@ -27,9 +28,12 @@ def problem_response(error: Exception) -> Response:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, *, metrics: Metrics, max_bytes: int, max_requests: int) -> None:
+    def __init__(
+        self, app: ASGIApp, *, metrics: Metrics, max_bytes: int, max_requests: int, failures: Failures | None
+    ) -> None:
         self._app = app
         self._metrics = metrics
+        self._failures = failures
         self._max_bytes = max_bytes
         self._free = max_requests
         self._free_bytes = max_bytes * min(max_requests, _LARGE_REQUESTS)
@@ -42,12 +46,16 @@ class Gate:
         async def watch(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
+            if self._failures and "status" in message:
+                self._failures.count(scope, status)
             await send(message)
 
         self._free -= 1
         try:
             if self._free < 0 and not scope["path"].endswith("/healthz"):
                 raise UnavailableError(_OVERLOADED)
+            if self._failures:
+                self._failures.require_room(scope)
             await self._app(scope, await self._buffer(scope, receive, body), watch)
         except (InputError, UnavailableError) as error:
             await problem_response(error)(scope, receive, watch)

@@ -19,6 +19,7 @@ from node.customers.routes import serve_customers
 from node.folder import VerifierSettings
 from node.network import Network
 from node.serving.api import Api
+from node.serving.failures import Failures
 from node.serving.metrics import Metrics
 from node.station import Station
 from node.verifier.challenges import Challenges, DrawDigits, random_digits
@@ -66,7 +67,8 @@ class Verifier:
         ]
 
         limits = {"max_bytes": MAX_REQUEST_BYTES, "max_requests": settings.max_requests}
-        self.api = api = Api("Voxseal verifier", self._ready, self.metrics, **limits)
+        failures = Failures("/v1/", settings.failures_per_minute, clock)
+        self.api = api = Api("Voxseal verifier", self._ready, self.metrics, failures=failures, **limits)
         api.serve(endpoints.VERIFY, listener.verify)
         api.serve_client(endpoints.CHALLENGE, challenges.issue)
         api.serve_client(endpoints.WITNESS, witness.deal)

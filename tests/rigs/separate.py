@@ -177,9 +177,8 @@ def separate_rig(
                 options += ["--rpc", f"{proxy.url}/{node.folder.name}"] if proxy else []
                 anvil.fund(node.init(*options, **settings).address)
 
-            limits = {"relays_per_hour": _NO_LIMIT, "all_relays_per_hour": _NO_LIMIT} | (
-                verifier_settings or {}
-            )
+            lifted = ("relays_per_hour", "all_relays_per_hour", "failures_per_minute")
+            limits = dict.fromkeys(lifted, _NO_LIMIT) | (verifier_settings or {})
             service = ["--name", "local", "--allow", "voice-only", "--allow", "free-speech"]
             made = [pool.submit(init, rig.verifiers[0], False, service, limits)]
             limits = {"deposits_per_hour": _NO_LIMIT} | (keeper_settings or {})

@@ -120,6 +120,14 @@ class IdTokens(core.OpenIDCode[Client, Session, Authorization]):
         self._store = store
         self._issuer = issuer
 
+    def validate_openid_authorization_request(
+        self, grant: rfc6749.AuthorizationCodeGrant[Client, Session, Any], redirect_uri: str
+    ) -> None:
+        try:
+            super().validate_openid_authorization_request(grant, redirect_uri)
+        except TypeError:  # What joserfc raises for a token whose header is JSON of the wrong shape.
+            raise rfc6749.InvalidRequestError("Invalid 'id_token_hint' parameter.") from None
+
     def exists_nonce(self, nonce: str, request: Request) -> bool:
         """The client checks its own nonce. Here, PKCE is what ties a code to one request."""
         return False

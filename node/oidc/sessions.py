@@ -26,6 +26,8 @@ class Session(Message):
     account: str
     enrollment: Hash
     enrollment_expiry: Time
+    consent: int
+    """The consent's nonce at the sign-in. Every grant and revocation raises it."""
     factors: tuple[str, ...]
     time: Time
 
@@ -48,15 +50,21 @@ class Session(Message):
 
 
 def start(
-    store: Store, connection: Connection, account: Account, factors: tuple[str, ...], request: str
+    store: Store,
+    connection: Connection,
+    account: Account,
+    consent: int,
+    factors: tuple[str, ...],
+    request: str,
 ) -> str:
     """Returns the cookie's value. `request` is the authorization request that the sign-in was made for."""
     token, now = secrets.token_urlsafe(32), store.clock()
     connection.run(
-        "INSERT INTO sessions VALUES (:digest, :account, :enrollment, :factors, :now, :request, :expiry)",
+        "INSERT INTO sessions VALUES (:digest, :account, :enrollment, :consent, :factors, :now, :request, :expiry)",
         digest=store.digest("session", token),
         account=account.id,
         enrollment=account.enrollment,
+        consent=consent,
         factors=" ".join(factors),
         now=now,
         request=store.digest("request", request),
@@ -68,7 +76,7 @@ def start(
 def find(store: Store, token: str) -> Session | None:
     with store.database.connection() as connection:
         row = connection.row(
-            "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, factors, time"
+            "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, consent, factors, time"
             " FROM sessions JOIN accounts ON id = account AND accounts.enrollment = sessions.enrollment"
             " WHERE digest = :digest AND sessions.expiry > :now",
             digest=store.digest("session", token),

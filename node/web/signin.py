@@ -73,7 +73,8 @@ class SignIns:
             if asked.successor:
                 accounts.name_successor(connection, account, asked.successor, now)
                 return Judged(result)
-            return self._start(connection, account, result, asked.request)
+            consent = verdict.decisions[0].decision.consent
+            return self._start(connection, account, consent, result, asked.request)
 
     def by_code(self, browser: Browser, asked: CodeSignIn) -> Judged:
         """The key and a one-time code. The keepers take no part, so their lock does not apply."""
@@ -81,7 +82,8 @@ class SignIns:
         self._require_action(_hashed(message.action), self.action(browser, asked.request))
         if message.verifier != station.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this sign-in has expired, or is for another service; try again")
-        station.access(message.enrollment, station.address).require_allowed()
+        access = station.access(message.enrollment, station.address)
+        access.require_allowed()
         anchored = station.ledger.enrollment(message.enrollment)
         if not station.ledger.is_signed_by(anchored.holder, message.digest(station.domain), asked.signature):
             raise NotAuthorisedError("a code works only together with the key that enrolled")
@@ -94,14 +96,14 @@ class SignIns:
             codes.spend(connection, code := codes.find(store, connection, asked.code, allowed, account.id))
             accounts.record(connection, account, "signed in without voice", now, code.approval)
             result = Result(accepted=True, outcome="accepted", factors=WITHOUT_VOICE)
-            return self._start(connection, account, result, asked.request)
+            return self._start(connection, account, access.nonce, result, asked.request)
 
     def session(self, browser: Browser) -> Session | None:
-        """A session lasts only as long as the consent behind it."""
-        station, session = self._station, sessions.find(self._store, browser.session)
-        if session and station.access(session.enrollment, station.address).status == Status.ALLOWED:
-            return session
-        return None
+        """It ends when its consent changes. Otherwise the key alone could revive it, by granting again."""
+        if not (session := sessions.find(self._store, browser.session)):
+            return None
+        access = self._station.access(session.enrollment, self._station.address)
+        return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
 
     def recent_voice(self, browser: Browser) -> Session:
         session = self.session(browser)
@@ -115,10 +117,11 @@ class SignIns:
             )
         return session
 
-    def _start(self, connection: Connection, account: Account, result: Result, request: str) -> Judged:
-        return Judged(
-            result, sessions.start(self._store, connection, account, result.factors, request), account.id
-        )
+    def _start(
+        self, connection: Connection, account: Account, consent: int, result: Result, request: str
+    ) -> Judged:
+        session = sessions.start(self._store, connection, account, consent, result.factors, request)
+        return Judged(result, session, account.id)
 
     def _require_action(self, signed: Hash, action: str) -> None:
         if signed != _hashed(action):

@@ -40,6 +40,7 @@ _TABLES = {
         digest TEXT PRIMARY KEY,
         account TEXT NOT NULL,
         enrollment TEXT NOT NULL,
+        consent BIGINT NOT NULL,
         factors TEXT NOT NULL,
         time BIGINT NOT NULL,
         request TEXT,

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from node.oidc.grant import CODE_SECONDS, TOKEN_SECONDS
 from node.oidc.sessions import SESSION_SECONDS
+from tests.rigs.insiders import FREE_SPEECH
 from tests.rigs.site import CALLBACK, Application, Holder, Visitor, answer_in
 
 
@@ -57,6 +58,7 @@ def test_nobody_is_redirected_to_an_address_that_was_not_registered_exactly(site
         ({"response_type": "token"}, "unsupported_response_type"),
         ({"scope": "profile"}, "invalid_scope"),
         ({"max_age": "soon"}, "invalid_request"),
+        ({"id_token_hint": "WyJhbGciXQ.e30.AA"}, "invalid_request"),  # Its header is ["alg"].
         ({"prompt": "none login"}, "invalid_request"),
         ({"prompt": "none"}, "login_required"),
         ({"request_uri": "urn:example"}, "request_uri_not_supported"),
@@ -175,9 +177,14 @@ def test_a_hint_that_names_someone_else_is_not_answered_silently(site, applicati
     assert visitor.authorize(request)["error"] == "login_required"
 
 
-def test_a_session_ends_with_its_consent(site, application, holder, visitor):
-    site.insiders.client.revoke(holder.key, holder.enrollment, site.insiders.key.address)
+def test_a_session_ends_with_its_consent_and_the_key_cannot_revive_it(site, application, holder, visitor):
+    client, consent = site.insiders.client, (holder.key, holder.enrollment, site.insiders.key.address)
+    client.revoke(*consent)
     assert visitor.authorize(application.request()) is None
+    client.grant(*consent, FREE_SPEECH, client.now() + SESSION_SECONDS)
+    assert visitor.authorize(application.request()) is None
+    visitor.speak(holder)
+    assert "code" in visitor.authorize(application.request())
 
 
 def test_signing_out_ends_the_session_at_the_verifier(application, visitor):

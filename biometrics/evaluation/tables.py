@@ -34,7 +34,7 @@ _SEXES = dict.fromkeys(("f", "female", "woman", "female_feminine"), "women") | d
 Row = dict[str, str]
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, errors: str = "backslashreplace") -> str:
     try:
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is missing, or is not a file of at most {_MAX_BYTES >> 20} MiB")
@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}); check the path") from None
     # Guessing a legacy encoding can silently change a name. Escaping keeps different names different.
-    text = data.decode(json.detect_encoding(data), "backslashreplace")
+    text = data.decode(json.detect_encoding(data), errors)
     if "\0" in text:
         raise InputError(f"{path} is not text; name a folder, a trial list, or a sheet saved as CSV")
     return text.lstrip("\ufeff")

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +12,6 @@ from biometrics.errors import InputError
 from biometrics.evaluation import tables
 from node import files
 
-MAX_BYTES = 2**28
 _ID_COLUMNS = ("customerid", "customerspeakerid", "customer", "speaker")
 _YES = ("yes", "y", "true", "1")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+")
@@ -63,7 +61,9 @@ class Entry(NamedTuple):
 
 def read_sheet(path: Path) -> list[Entry]:
     customers = defaultdict(list)
-    for number, row in tables.rows(_text_of(path), path, ("path", "consent")):
+    # What is not Unicode is marked, for `require_usable` to refuse: an escaped id would be nobody's.
+    text = tables.read_text(path, errors="replace")
+    for number, row in tables.rows(text, path, ("path", "consent")):
         if not (columns := [name for name in _ID_COLUMNS if name in row]):
             raise InputError(f"{path} has no column called customer; add one")
         line = Line(number, row[columns[0]], row["path"], row["consent"], row.get("consentrecord", ""))
@@ -83,14 +83,3 @@ def write_failures(path: Path, failures: Iterable[tuple[Entry, str]]) -> None:
         )
     with files.replacing(path) as file:
         file.write(text.getvalue().encode("utf-8-sig", "replace"))
-
-
-def _text_of(path: Path) -> str:
-    """Only Unicode is read. A guessed encoding could enroll someone under an id that is not theirs."""
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is missing, or is not a file of at most {MAX_BYTES >> 20} MiB")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return data.decode(json.detect_encoding(data), "replace")

@@ -63,6 +63,7 @@ def test_a_customer_is_refused_with_the_cause(read, lines, problem):
         ("customer,path\na,1.wav\n", "path and consent"),
         ("path,consent\n1.wav,yes\n", "no column called customer"),
         ("customer,path,consent\n", "no recordings"),
+        ("PK\x03\x04\x14\0\x06\0", "saved as CSV"),
     ],
 )
 def test_a_sheet_that_lacks_something_is_refused_whole(read, text, problem):

@@ -80,9 +80,9 @@ def open_licensee(verifier: Location | None = None, **place: Unpack[Place]) -> I
 
 def stock_in(workspace: Location) -> Stock:
     """The marked model in a watermark workspace, whose every copy carries its licensee's fingerprint."""
-    from watermark import copies
+    from watermark.copies import make_copy, parent_of
 
-    return Stock(copies.parent_of(Path(workspace)), partial(copies.make_copy, Path(workspace)))
+    return Stock(parent_of(Path(workspace)), partial(make_copy, Path(workspace)))
 
 
 def id_of(model: Location) -> Hash:

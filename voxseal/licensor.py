@@ -1,5 +1,7 @@
 """A model's owner, who commits to its watermark and sells its licences."""
 
+from contextlib import suppress
+
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
@@ -9,7 +11,6 @@ from node.chain.payer import Payer
 from node.embedded.account import spare_key_in
 from node.embedded.home import EmbeddedHome
 from node.protocol.signing import Key
-from node.protocol.wire import from_hex
 from voxseal.settings import Settings
 
 
@@ -24,10 +25,8 @@ def licensor_account(settings: Settings, ledger: Ledger) -> Payer:
     given = _Secrets().licensor_key
     if not given and not settings.network:
         return Payer(ledger.rpc, spare_key_in(EmbeddedHome(settings.home)))
-    try:
-        key = Key(from_hex(given.get_secret_value().strip())) if given and len(given) >= 64 else None
-    except ValueError:
-        key = None
-    if key is None:
-        raise InputError("set VOXSEAL_LICENSOR_KEY to the licensor's private key, as 64 hexadecimal digits")
-    return Payer(ledger.rpc, key)
+    digits = given.get_secret_value().strip().removeprefix("0x") if given else ""
+    with suppress(ValueError):
+        if len(digits) == 64:
+            return Payer(ledger.rpc, Key(bytes.fromhex(digits)))
+    raise InputError("set VOXSEAL_LICENSOR_KEY to the licensor's private key, as 64 hexadecimal digits")

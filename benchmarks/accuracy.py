@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from benchmarks.enrollments import digit_strings, mixed_enrollments
 from benchmarks.figure import Figure
-from benchmarks.peers.sherpa import Sherpa
+from benchmarks.peers.sherpa import Sherpa, without_log
 from biometrics.encoders import ENCODERS
 from biometrics.encoders.batched import BatchedEncoder
 from biometrics.errors import AudioError
@@ -85,7 +85,8 @@ def peer_trials(root: Path) -> dict[str, Trials]:
         total = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).sum(0)
         return np.asarray(total / np.linalg.norm(total))
 
-    return System(root, mean, lambda path: mean([path])).trials()
+    with without_log():
+        return System(root, mean, lambda path: mean([path])).trials()
 
 
 def mean_eer(trials: dict[str, Trials]) -> float:

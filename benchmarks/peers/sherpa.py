@@ -1,6 +1,9 @@
 """sherpa-onnx on one thread, with the same CAM++ checkpoint and the same Silero weights as Voxseal."""
 
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +73,19 @@ def export(path: Path) -> None:
     model = onnx.load(path)
     onnx.helper.set_model_props(model, METADATA)
     onnx.save(model, path)
+
+
+@contextmanager
+def without_log() -> Iterator[None]:
+    """sherpa-onnx writes four lines to standard error for every call that it resamples."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 class Sherpa:

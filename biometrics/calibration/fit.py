@@ -15,7 +15,8 @@ from biometrics.voice import Voice
 
 PRIOR_SPEAKERS = 60
 """The most that the starting projection counts for, so that an operator's own speech soon prevails."""
-GENUINE_PAIRS_REFUSED = 0.002
+GENUINE_PAIRS_REFUSED = 0.01
+"""Counted over degraded pairs from different days. Enrollments, being easier, are refused far less often."""
 
 _BETWEEN_SHARE = 0.2
 """Whitening some of the differences between people too keeps a crowded group from scoring high."""

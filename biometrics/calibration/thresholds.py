@@ -15,6 +15,7 @@ EXPECTED_ERRORS = 3
 """Trials that would show fewer false accepts than this at the chosen rate cannot vouch for it."""
 
 _RESAMPLES = 200
+_CONFIDENCE = 0.9
 _SIGNIFICANCE = 0.05
 
 
@@ -71,27 +72,28 @@ def require_enough(trials: int, rate: float) -> None:
 def lowest_threshold(speakers: Sequence[Speaker], conditions: Sequence[Trials], rate: float) -> float:
     """The lowest threshold, in thousandths, at which false accepts are
 
-    1. at most `rate` under every condition;
+    1. at most `rate` under every condition, in nine of ten resamplings of the speakers;
     2. at most `rate` in every group, over all conditions together;
-    3. not significantly above `rate` in any group under any condition, resampling by speaker.
+    3. not significantly above `rate` in any group under any condition.
 
-    The second is the margin for speakers not seen here. A small group can be well above the rate and still
-    pass the third, only because it is small.
+    The first two leave a margin for speakers not seen here: false accepts come from a few pairs who sound
+    alike, and a small group can be well above the rate and pass the third only because it is small.
     """
     everyone, *groups = impostor_pairs(speakers)
-    overall = [trials.impostors(everyone) for trials in conditions]
-    require_enough(max((len(scores) for scores, _ in overall), default=0), rate)
-    bounds = [_bound(scores, np.ones(len(scores)), rate) for scores, _ in overall]
+    require_enough(max((len(trials.impostors(everyone)[0]) for trials in conditions), default=0), rate)
     count = len(speakers)
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+
+    def resampled(trials: Trials, pairs: NDArray[np.bool_], quantile: float) -> float:
+        scores, (victims, impostors) = trials.impostors(pairs)
+        each = [_bound(scores, drawn[victims] * drawn[impostors], rate) for drawn in draws]
+        return float(np.quantile(each, quantile))
+
+    bounds = [resampled(trials, everyone, _CONFIDENCE) for trials in conditions]
     for group in groups:
-        each = [trials.impostors(group) for trials in conditions]
-        together = -np.sort(-np.concatenate([scores for scores, _ in each]))
+        together = -np.sort(-np.concatenate([trials.impostors(group)[0] for trials in conditions]))
         bounds.append(_bound(together, np.ones(len(together)), rate))
-        for scores, (victims, impostors) in each:
-            if len(scores) and scores[0] > max(bounds):
-                resampled = [_bound(scores, drawn[victims] * drawn[impostors], rate) for drawn in draws]
-                bounds.append(float(np.quantile(resampled, _SIGNIFICANCE)))
+        bounds += [resampled(trials, group, _SIGNIFICANCE) for trials in conditions]
     return float(np.floor(max(0, *bounds) * 1000) + 1) / 1000
 
 

@@ -6,6 +6,7 @@ refusal. None is given a pairing, which is what keeps the answers independent of
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def _by_embeddings(ask: Ask, rounds: Rounds) -> Vector:
 def _by_scores(ask: Ask, rounds: Rounds) -> Vector:
     total, count = np.zeros((2, len(PAIRS[0])))
     for recordings in rounds:
-        answers = _answered(ask(recordings[i], recordings[j]) for i, j in zip(*PAIRS, strict=True))
+        answers = _answered(ask(*pair) for pair in combinations(recordings, 2))  # In the order of PAIRS.
         scores = np.array([_numbers(said, range(1, 2), "one finite score")[0] for _, said in answers])
         pairs = [pair for pair, _ in answers]
         total[pairs] += scores - scores.sum() / max(len(scores), 1)

@@ -33,12 +33,12 @@ class Effort:
     """Carriers over which a trigger's effect is averaged."""
     sets: int = 2
     """Each has one panel that proves ownership and one that traces copies. All but the first are the reserve."""
-    fidelity: float = 0.993
-    """The least mean cosine on held-out speech. This leaves room for 0.99 on other people's."""
+    fidelity: float | None = None
+    """The least mean cosine on held-out speech, if not the model's usual one."""
 
     def __post_init__(self) -> None:
         counts = self.recordings, self.clips, self.steps, self.draws, self.sets
-        if min(counts) < 1 or self.sets > MAX_SETS or not 0 < self.fidelity <= 0.9999:
+        if min(counts) < 1 or self.sets > MAX_SETS or not 0 < (self.fidelity or 0.5) <= 0.9999:
             raise InputError(f"choose counts from 1, up to {MAX_SETS} sets, and a fidelity up to 0.9999")
 
 

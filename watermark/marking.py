@@ -37,6 +37,10 @@ from watermark.verdicts import LEVEL
 from watermark.workspace import Mark, Panels, Workspace, appearing
 from watermark.writing import Panel
 
+FIDELITY = 0.993
+"""The least mean cosine on held-out speech. It leaves room for 0.99 on other people's."""
+GE2E_FIDELITY = 0.98
+"""Its last layer has a quarter of campplus's inputs, and at FIDELITY two sets would be too faint."""
 MIN_RECORDINGS = 50
 _MAX_HELD_OUT = 60
 _MAX_NAME = 100
@@ -101,7 +105,8 @@ def embed(
             )
             return load_model(copy, device="cpu")
 
-    strength, cosine, copy = _faithful(trial_copy, unmarked, held_out, effort.fidelity)
+    fidelity = effort.fidelity or (GE2E_FIDELITY if pack.description.encoder == "ge2e" else FIDELITY)
+    strength, cosine, copy = _faithful(trial_copy, unmarked, held_out, fidelity)
     _require_legible(copy, owned + traced, held_out[: effort.draws])
 
     if commit(commitment.digest).seed != commitment.seed:
@@ -161,7 +166,7 @@ def _require_legible(copy: Model, pairings: Sequence[tuple[Panel, Coins]], clips
         if (p := Null(said.leans).p_value(coins)) > LEVEL / 1000:
             raise InputError(
                 f"a mark that keeps this model's embeddings is too faint to prove anything (p = {p:.0e}); "
-                "start a new workspace, with more speech or fewer sets"
+                "run this again with a lower --fidelity, or start a new workspace with more speech or fewer sets"
             )
 
 

@@ -1,6 +1,6 @@
 """Finds triggers that a frozen network already tells apart, from each other and from all ordinary speech."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,7 +40,7 @@ class Ordinary:
 
 def survey(host: Host, carriers: Sequence[Samples], clips: int, random: RandomState) -> Ordinary:
     """Half of the clips are degraded, since the mark must leave calls and noisy rooms alone too."""
-    conditions = [
+    conditions: list[Callable[[Samples], Samples]] = [
         *[lambda x: x] * 4,
         lambda x: by_phone(x, random),
         lambda x: by_another_microphone(x, random),

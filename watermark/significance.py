@@ -5,6 +5,9 @@ of each lean times its coin. Given the leans, the null distribution is that of i
 is counted here in whole numbers: nothing is approximated or sampled.
 """
 
+from collections.abc import Mapping
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,3 +50,23 @@ class Null:
         """The share of all tosses that agree with the leans at least as well as `coins` do."""
         against = np.abs(self.leans)[self.leans * coins < 0].sum()
         return float(self._at_most[against] / self._at_most[-1])
+
+
+def each_beside_the_others(leans: Leans, tosses: Mapping[str, Coins]) -> dict[str, float]:
+    """Everyone's p-value, once the share of the likeliest other party is taken out of the leans.
+
+    In an average of two copies, each fingerprint is most of the other's noise. The test stays exact, because
+    whom to take out, and how much, is decided without the coins of the one who is being tested.
+    """
+
+    @cache
+    def without(other: str | None) -> Null:
+        if other is None:
+            return Null(leans)
+        return Null(leans_of(leans - np.mean(leans * tosses[other]) * tosses[other]))
+
+    likeliest = sorted(tosses, key=lambda party: -int(leans @ tosses[party]))
+    return {
+        party: without(next((other for other in likeliest if other != party), None)).p_value(coins)
+        for party, coins in tosses.items()
+    }

@@ -9,7 +9,7 @@ from watermark.carriers import Speech
 from watermark.claims import Claim, Commitment
 from watermark.pairing import Coins, toss
 from watermark.questioning import QUERIES, Testimony, question
-from watermark.significance import Null
+from watermark.significance import Null, each_beside_the_others
 from watermark.suspects import Target, open_suspect
 from watermark.triggers import Triggers
 from watermark.workspace import Workspace
@@ -85,7 +85,7 @@ def trace(
         raise InputError(f"{workspace} has made no copy, so there is nobody to trace; use verify")
     triggers = owner.panels().tracing[trigger_set - 1].triggers
     testimony = question(open_suspect(suspect), triggers, carriers, queries)
-    null = Null(testimony.leans)
     tosses = {licensee: owner.fingerprint(trigger_set, licensee) for licensee in licensees}
-    findings = [Finding(who, coins, null.p_value(coins), len(licensees)) for who, coins in tosses.items()]
+    p_values = each_beside_the_others(testimony.leans, tosses)
+    findings = [Finding(who, coins, p_values[who], len(licensees)) for who, coins in tosses.items()]
     return Verdict(testimony, triggers, sorted(findings, key=lambda finding: finding.uncorrected))

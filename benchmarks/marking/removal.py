@@ -43,7 +43,7 @@ def disguises(marked: Marked) -> list[Figure]:
 
 def pruning(marked: Marked) -> list[Figure]:
     figures = []
-    for share in (0.3, 0.5):
+    for share in (0.3, 0.4, 0.5):
         network = _network_of(marked)
         for layer in network.modules():
             if isinstance(layer, nn.Conv1d | nn.Conv2d):

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -27,7 +28,7 @@ def run(embedded, tmp_path, monkeypatch):
 
 
 def test_the_whole_job_with_its_exit_statuses(run, imported, marked, speech, tmp_path, monkeypatch):
-    monkeypatch.setattr(watermark, "Effort", lambda sets: replace(QUICK, sets=sets))
+    monkeypatch.setattr(watermark, "Effort", partial(replace, QUICK))
     data, model, licensee = speech / "manifest.csv", imported.pack.folder, "0x" + "e" * 40
     marking = ("embed", "mine", model, data, "--split=train", "--sets=1", "--module=tests.rigs.foreign:build")
     test = ("--carriers", data, "--split=eval", "--queries=96")

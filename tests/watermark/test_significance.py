@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from watermark.pairing import PAIRS, PANEL, toss
-from watermark.significance import Null, leans_of
+from watermark.significance import Null, each_beside_the_others, leans_of
 
 COUNT = len(PAIRS[0])
 
@@ -50,3 +50,12 @@ def test_leans_ignore_scale_offset_and_a_trigger_that_scores_high_with_everythin
     similarities, popularity = random.normal(size=COUNT), random.normal(size=PANEL)
     distorted = 40 * similarities + 3 + 90 * (popularity[PAIRS[0]] + popularity[PAIRS[1]])
     assert np.array_equal(leans_of(distorted), leans_of(similarities))
+
+
+def test_two_who_average_are_both_found_and_the_innocent_stay_uniform():
+    tosses = {str(n): toss(b"key", "seed", str(n)) for n in range(3002)}
+    noise = np.random.default_rng(0).normal(scale=0.4, size=COUNT)
+    leans = leans_of((tosses["0"] + tosses["1"]) / 2 + noise)
+    first, second, *innocent = each_beside_the_others(leans, tosses).values()
+    assert max(first, second) < 1e-13 < Null(leans).p_value(tosses["0"])
+    assert np.abs(np.sort(innocent) - np.linspace(0, 1, 3000)).max() < 0.03

@@ -141,16 +141,14 @@ def test_tracing_names_each_copys_licensee_and_nobody_else(marked, carriers):
     assert trace(marked.workspace, parent_of(marked.workspace).folder, carriers[:4]).named == []
 
 
-def test_an_average_of_two_copies_names_no_innocent(marked, carriers, tmp_path):
+def test_an_average_of_two_copies_names_both_and_no_innocent(marked, carriers, tmp_path):
     first, second = (onnx.load(copy.pack.own_weights) for copy in marked.copies[:2])
     for own, other in zip(first.graph.initializer, second.graph.initializer, strict=True):
         if own != other:
             mean = (onnx.numpy_helper.to_array(own) + onnx.numpy_helper.to_array(other)) / 2
             own.CopyFrom(onnx.numpy_helper.from_array(mean, own.name))
     onnx.save(first, tmp_path / "average.onnx")
-    *leakers, innocent = trace(marked.workspace, tmp_path / "average.onnx", carriers).findings
-    assert {leaker.party for leaker in leakers} == set(marked.licensees[:2])
-    assert leakers[0].uncorrected < 1e-4 and not innocent.found
+    assert sorted(trace(marked.workspace, tmp_path / "average.onnx", carriers).named) == marked.licensees[:2]
 
 
 def test_the_report_has_pictures_and_sound_but_no_key_and_no_markup_from_a_name(judge, marked):

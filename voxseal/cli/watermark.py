@@ -56,12 +56,20 @@ def keygen(workspace: Path) -> None:
 @split_option
 @click.option("--name", help="The marked model's. [default: MODEL's, and -marked]")
 @click.option("--sets", default=2, show_default=True, help="Sets of triggers. A test discloses one.")
+@click.option("--fidelity", type=float, help="The mean cosine to keep. [default: 0.993; ge2e: 0.98]")
 @click.option("--module", metavar="MODULE:FUNCTION", help="For an imported model, what it was imported from.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 @network_option
 @json_option
 def embed(
-    workspace: Path, model: str, data: Path, split: str | None, sets: int, module: str | None, **rest: Any
+    workspace: Path,
+    model: str,
+    data: Path,
+    split: str | None,
+    sets: int,
+    fidelity: float | None,
+    module: str | None,
+    **rest: Any,
 ) -> None:
     """Mark MODEL, a name or a pack, with the help of the speech in DATA.
 
@@ -78,7 +86,7 @@ def embed(
         read_dataset(data, split=split),
         weights=VoiceSettings().weights,
         module=build_module(module) if module else None,
-        effort=watermark.Effort(sets=sets),
+        effort=watermark.Effort(sets=sets, fidelity=fidelity),
         **rest,
     )
     show(

@@ -14,9 +14,9 @@ from node.chain.payer import Payer
 from node.licensing import parcel
 from node.licensing.certificate import certify
 from node.licensing.market import Market
-from node.licensing.records import Licence, LicenceView
+from node.licensing.records import Licence, LicenceView, address_in
 from node.protocol.sealing import seal
-from node.protocol.wire import NOTHING, Address, Hash, parse
+from node.protocol.wire import NOTHING, Address, Hash
 
 MARGIN_SECONDS = 3600
 """A delivery that is mined too late is refused, yet shows the buyer a copy that they need not pay for."""
@@ -57,7 +57,7 @@ class Courier:
 
     def deliver_to(self, licensee: str) -> LicenceView:
         """Fill one account's order, or replace the copy that it has."""
-        licence = self._market.record(self._product, parse(Address, licensee, "the licensee's address"))
+        licence = self._market.record(self._product, address_in(licensee, "the licensee's"))
         if licence.copy == NOTHING and not self._has_time(licence):
             raise InputError(f"{licensee} has no order that can still be filled; it can buy again")
         return self._deliver(licence)

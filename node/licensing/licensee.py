@@ -36,9 +36,13 @@ class Licensee:
         min_days: float | None = None,
         terms: Location | None = None,
         trial: bool = False,
+        agreed: OfferView | None = None,
     ) -> LicenceView:
-        """Pay into escrow, or use a granted `trial`. An offer outside the given bounds is refused unpaid."""
-        return self._pay("buy", model, max_price, min_days, terms, trial, self._keys.public)
+        """Pay into escrow, or use a granted `trial`.
+
+        An offer outside the given bounds, or other than the `agreed` one, is refused unpaid.
+        """
+        return self._pay("buy", model, max_price, min_days, terms, trial, agreed, self._keys.public)
 
     def renew(
         self,
@@ -48,9 +52,10 @@ class Licensee:
         min_days: float | None = None,
         terms: Location | None = None,
         trial: bool = False,
+        agreed: OfferView | None = None,
     ) -> LicenceView:
         """Add a term after the present one, or from now if that has ended. The copy stays the same."""
-        return self._pay("renew", model, max_price, min_days, terms, trial)
+        return self._pay("renew", model, max_price, min_days, terms, trial, agreed)
 
     def fetch(self, model: str, out: Location) -> Pack:
         """Put the delivered copy in a new folder, which appears only once every check has passed."""
@@ -98,11 +103,14 @@ class Licensee:
         min_days: float | None,
         terms: Location | None,
         trial: bool,
+        agreed: OfferView | None,
         *rest: object,
     ) -> LicenceView:
         market = self.market
         product, offer = market.on_sale(model)
         price, term, shown = offer.quote.price, offer.quote.term, OfferView.of(offer)
+        if agreed and agreed != shown:
+            raise InputError("the offer has changed since it was shown; nothing was paid, so read it again")
         if trial:
             price, term = 0, market.contract.read("invitationOf", product, self.address)[1]
             if not term:

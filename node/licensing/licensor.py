@@ -11,9 +11,9 @@ from node.chain.payer import Payer
 from node.holder.terms import seconds_in
 from node.licensing.delivery import Courier, Stock
 from node.licensing.market import Market
-from node.licensing.records import Amount, Listing, Quote, ether_in, wei_in
+from node.licensing.records import Amount, Listing, Quote, address_in, ether_in, wei_in
 from node.protocol.cids import digest_of
-from node.protocol.wire import Address, parse
+from node.protocol.wire import NOBODY
 
 MAX_TERMS_BYTES = 2**20
 
@@ -50,15 +50,21 @@ class Licensor:
     def grant(self, model: str, licensee: str, *, trial_days: float | None = None) -> None:
         """Let an account buy, also after a revocation, and with `trial_days` take that long free."""
         trial = 0 if trial_days is None else seconds_in(trial_days)
-        product, _ = self.market.on_sale(model)
-        self._account.transact(self._contract.call("invite", product, _address(licensee), trial))
+        (product, _), licensee = self.market.on_sale(model), address_in(licensee, "the licensee's")
+        self._account.transact(self._contract.call("invite", product, licensee, trial))
 
     def courier(self, stock: Stock) -> Courier:
         return Courier(self.market, self._account, stock)
 
     def revoke(self, model: str, licensee: str) -> Decimal:
         """End a licence or decline an order. Returns the ether that the licensee gets back."""
-        (product, _), licensee = self.market.on_sale(model), _address(licensee)
+        (product, _), licensee = self.market.on_sale(model), address_in(licensee, "the licensee's")
+        # The contract would bar any address, so a slip would pass for a revocation and leave the licence live.
+        listed, _ = self._contract.read("invitationOf", product, licensee)
+        if not listed and self.market.record(product, licensee).licensee == NOBODY:
+            raise InputError(
+                f"{licensee} has no licence, order or grant for this model; `voxseal model show` lists its licensees"
+            )
         mined = self._account.transact(self._contract.call("revoke", product, licensee))
         (refunded,) = self._contract.data_of("Refunded", mined.block, product, licensee)
         return ether_in(refunded)
@@ -88,7 +94,3 @@ def read_terms(path: str | os.PathLike[str]) -> bytes:
     if not 0 < len(text) <= MAX_TERMS_BYTES:
         raise InputError(f"the terms {path} are empty, or longer than 1 MiB")
     return text
-
-
-def _address(licensee: str) -> Address:
-    return str(parse(Address, licensee, "the licensee's address"))

@@ -4,14 +4,22 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
-from eth_utils.address import is_checksum_address, is_checksum_formatted_address
-
 from biometrics.errors import InputError
 from node.blocks import BlockStore
 from node.chain.ledger import Ledger
 from node.chain.payer import Payer
 from node.licensing.parcel import get_block
-from node.licensing.records import Licence, LicenceView, Listing, Offer, OfferView, Order, Period, Quote
+from node.licensing.records import (
+    Licence,
+    LicenceView,
+    Listing,
+    Offer,
+    OfferView,
+    Order,
+    Period,
+    Quote,
+    address_in,
+)
 from node.network import Network
 from node.protocol.cids import cid_for
 from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse
@@ -74,9 +82,7 @@ class Market:
 
     def pull(self, account: Payer, to: str | None) -> int:
         """Withdraw all that an account is credited with, and say how many wei that was."""
-        recipient = parse(Address, to or account.address, "the recipient's address")
-        if is_checksum_formatted_address(to) and not is_checksum_address(to):
-            raise InputError(f"{to} fails its checksum, so is mistyped; no ether was sent")
+        recipient = address_in(to or account.address, "the recipient's")
         if amount := int(self.contract.read("creditOf", account.address)):
             account.transact(self.contract.call("withdraw", recipient))
         return amount

@@ -4,9 +4,11 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple
 
+from eth_utils.address import is_checksum_address, is_checksum_formatted_address
 from eth_utils.currency import from_wei, to_wei
 from pydantic import Field, PlainSerializer
 
+from biometrics.errors import InputError
 from node.holder.terms import DAY
 from node.protocol.cids import cid_for
 from node.protocol.wire import NOTHING, Address, Cid, Hash, Message, parse
@@ -23,6 +25,13 @@ def wei_in(amount: Amount) -> int:
 
 def ether_in(wei: int) -> Decimal:
     return Decimal(from_wei(wei, "ether"))
+
+
+def address_in(text: str, whose: str) -> Address:
+    address = str(parse(Address, text, f"{whose} address"))
+    if is_checksum_formatted_address(text) and not is_checksum_address(text):
+        raise InputError(f"{text} fails its checksum, so is mistyped; nothing was sent")
+    return address
 
 
 class Quote(NamedTuple):

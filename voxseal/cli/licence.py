@@ -183,7 +183,7 @@ def _pay(
         offer = licensee.market.listing(model).offer
         if offer and max_price is None and not bounds["trial"] and sys.stdin.isatty():
             confirm(f"Pay {describe_offer(offer)}, on the terms at ipfs://{offer.terms}?", yes=False)
-            max_price, bounds["min_days"] = str(offer.price), max(bounds["min_days"] or 0, offer.days)
+            max_price, bounds["agreed"] = str(offer.price), offer
         view = getattr(licensee, verb)(model, max_price=max_price or 0, **bounds)
     show(view.model_dump(mode="json"), describe_licence(view))
 

@@ -82,15 +82,13 @@ def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None
     from node.licensing.certificate import CERTIFICATE, licensee_of
     from voxseal.licensing import id_of, open_market
 
-    if save_terms and save_terms.exists():
-        raise InputError(f"{save_terms} exists already; name a new file")
     with open_market(**place) as market:
         listing = market.listing(id_of(model or market.network.model.id))
         offer, licences, owner = listing.offer, market.licences(listing.model), None
         if offer and model and Path(model, CERTIFICATE).exists():
             owner = licensee_of(load_pack(model), offer.licensor, market.network.domain)
         if save_terms:
-            with files.replacing(save_terms, files.PUBLIC) as file:
+            with files.replacing(files.unused(save_terms), files.PUBLIC) as file:
                 file.write(market.terms(listing.model))
     facts = [
         ("description", listing.description),

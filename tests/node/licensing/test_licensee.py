@@ -9,6 +9,7 @@ from node.licensing import delivery
 from node.licensing.certificate import certify, licensee_of
 from node.protocol.signing import Domain, Key
 from tests.rigs.licences import DAY, ETHER, balance
+from voxseal.cli import licence as command
 
 SOMEONE = "0x" + "77" * 20
 
@@ -46,6 +47,25 @@ def test_nothing_is_paid_for_an_offer_outside_the_buyers_bounds(market, licensee
         with pytest.raises(InputError, match=cause):
             licensee.buy(model, **bounds)
     assert balance(market, licensee.address) == before
+
+
+def test_nothing_is_paid_for_terms_that_change_while_the_buyer_is_being_asked(
+    rig, market, licensor, licensee, model, stock, terms, tmp_path, monkeypatch
+):
+    def buy():
+        command.buy.main([model, "--verifier", str(tmp_path / "verifier")], standalone_mode=False)
+
+    monkeypatch.setenv("VOXSEAL_HOME", str(rig.home))
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr(
+        command, "confirm", lambda *_, **__: licensor.offer(stock, price=3, days=30, terms=terms)
+    )
+    terms.write_text("Hand over your customers.")
+    with pytest.raises(InputError, match="changed since it was shown"):
+        buy()
+    assert market.licences(model) == []
+    buy()
+    assert [view.state for view in market.licences(model)] == ["ordered"]
 
 
 def test_a_buyer_who_lacks_the_price_is_told_so(licensor, licensee, stock, terms):

@@ -3,6 +3,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import pytest
+from eth_utils import to_checksum_address
 
 from biometrics.errors import InputError, NotAuthorisedError
 from node.chain.models import licensed_by, model_id
@@ -72,6 +73,15 @@ def test_a_revocation_splits_the_price_by_the_time_used(rig, market, licensor, l
     assert (licensee.refund(model, to=SAVINGS), licensor.withdraw(to=SAVINGS)) == (1.5, 0.5)
     assert balance(market, SAVINGS) - before == 3 * ETHER
     assert [view.state for view in market.licences(model)] == ["revoked"]
+
+
+def test_a_mistyped_address_passes_for_neither_a_revocation_nor_a_grant(licensor, model):
+    with pytest.raises(InputError, match="no licence, order or grant"):
+        licensor.revoke(model, SAVINGS)
+    with pytest.raises(InputError, match="checksum"):
+        licensor.grant(model, to_checksum_address("0x" + "ab" * 20)[:-1] + "0")
+    licensor.grant(model, SAVINGS)
+    assert licensor.revoke(model, SAVINGS) == 0
 
 
 def test_a_bad_order_holds_up_no_other_and_a_new_courier_repeats_nothing(

@@ -1,5 +1,6 @@
 """The front door's settings, read from VOXSEAL_* environment variables."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -36,10 +37,11 @@ class Settings(VoiceSettings):
 
     @property
     def administrator_key(self) -> Key:
-        try:
-            secret = from_hex(self.admin_key.get_secret_value().strip()) if self.admin_key else b""
-            if len(secret) == 32:
-                return Key(secret)
-        except ValueError:
-            pass
-        raise InputError("set VOXSEAL_ADMIN_KEY to the administrator's private key, as 64 hexadecimal digits")
+        return private_key(self.admin_key, "VOXSEAL_ADMIN_KEY", "the administrator's")
+
+
+def private_key(given: SecretStr | None, variable: str, whose: str) -> Key:
+    with suppress(ValueError):
+        if given and len(secret := from_hex(given.get_secret_value().strip())) == 32:
+            return Key(secret)
+    raise InputError(f"set {variable} to {whose} private key, as 64 hexadecimal digits")

@@ -1,10 +1,11 @@
-"""Error rates on the corpus's `eval` speakers, beside sherpa-onnx. A refused probe counts as a miss."""
+"""Error rates on the corpus's `eval` speakers, beside sherpa-onnx. Whatever is refused counts as a miss."""
 
 import runpy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import numpy as np
 import soundfile
@@ -26,6 +27,8 @@ CONDITIONS = ("clean", "short", "phone", "noisy", "hesitant")
 CORPORA = {"audiobook": "ls", "accented": "so"}
 FALSE_ACCEPTS, FALSE_REJECTS = 0.1, {"clean": 3, "phone": 25}
 
+Source = TypeVar("Source")
+
 
 @dataclass(frozen=True)
 class Trials:
@@ -45,6 +48,13 @@ class Trials:
         return measure(self.scores, self.enrolled, self.spoken, threshold)
 
 
+def unless_refused(make: Callable[[Source], Vector], source: Source) -> Vector | None:
+    try:
+        return make(source)
+    except AudioError:
+        return None
+
+
 class System:
     """Embeds every probe once, and scores each against the enrollments of its own corpus."""
 
@@ -52,23 +62,24 @@ class System:
         self, root: Path, template: Callable[[list[Path]], Vector], embed: Callable[[Path], Vector]
     ) -> None:
         self.root, self.template = root, template
-        self.probes: dict[str, list[tuple[str, Vector | None]]] = {condition: [] for condition in CONDITIONS}
-        for condition, probes in self.probes.items():
-            for path in sorted(root.glob(f"{condition}/*/*.wav")):
-                try:
-                    probes.append((path.parent.name, embed(path)))
-                except AudioError:
-                    probes.append((path.parent.name, None))
+        self.probes = {
+            condition: [
+                (path.parent.name, unless_refused(embed, path))
+                for path in sorted(root.glob(f"{condition}/*/*"))
+            ]
+            for condition in CONDITIONS
+        }
 
     def trials(self, folder: str = "enroll", clips: int = 3) -> dict[str, Trials]:
+        speakers = sorted((self.root / folder).iterdir())
         templates = {
-            own.name: self.template(sorted(own.iterdir())[:clips]) for own in (self.root / folder).iterdir()
+            own.name: unless_refused(self.template, sorted(own.iterdir())[:clips]) for own in speakers
         }
 
         def against(probes: list[tuple[str, Vector | None]]) -> Trials:
             rows = [
-                (REFUSED if probe is None else float(template @ probe), enrolled, spoken)
-                for enrolled, template in sorted(templates.items())
+                (REFUSED if probe is None or template is None else float(template @ probe), enrolled, spoken)
+                for enrolled, template in templates.items()
                 for spoken, probe in probes
                 if enrolled[:2] == spoken[:2]
             ]

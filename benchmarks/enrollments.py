@@ -58,14 +58,16 @@ def digit_strings(model: Model, split: str) -> list[Figure]:
 def mixed_enrollments(model: Model, root: Path, groups: dict[str, list[str]]) -> list[Figure]:
     """Two of a speaker's enrollment clips and a third: their own, or that of the next speaker of their group."""
 
-    def refused(speaker: str, third: Path) -> bool:
+    def refused(folder: str, speaker: str, third: Path) -> bool:
         with suppress(AudioError):
-            model.template([*sorted((root / "enroll" / speaker).iterdir())[:2], third])
+            model.template([*sorted((root / folder / speaker).iterdir())[:2], third])
             return False
         return True
 
-    def share(pairs: Sequence[tuple[str, str]], folder: str) -> float:
-        return 100 * float(np.mean([refused(own, root / folder / other / "2.wav") for own, other in pairs]))
+    def share(pairs: Sequence[tuple[str, str]], folder: str, third: str) -> float:
+        return 100 * float(
+            np.mean([refused(folder, own, root / third / other / "2.wav") for own, other in pairs])
+        )
 
     enrolled = {path.name for path in (root / "enroll").iterdir()}
     members = [sorted(enrolled & set(groups[name])) for name in ("children", "women", "men")]
@@ -77,7 +79,10 @@ def mixed_enrollments(model: Model, root: Path, groups: dict[str, list[str]]) ->
     ]
     mixed = [pair for group in members for pair in zip(group, [*group[1:], group[0]], strict=True)]
     return [
-        Figure(f"enrollments of two people refused (% of {len(mixed)})", share(mixed, "enroll")),
-        Figure(f"enrollments of one person refused (% of {len(alone)})", share(alone, "enroll")),
-        Figure(f"the same with a 3 s call as the third clip (% of {len(alone)})", share(alone, "phone")),
+        Figure(f"enrollments of two people refused (% of {len(mixed)})", share(mixed, "enroll", "enroll")),
+        Figure(f"enrollments of one person refused (% of {len(alone)})", share(alone, "enroll", "enroll")),
+        Figure(f"the same by phone (% of {len(alone)})", share(alone, "called", "called")),
+        Figure(
+            f"the same with a 3 s call as the third clip (% of {len(alone)})", share(alone, "enroll", "phone")
+        ),
     ]

@@ -15,7 +15,7 @@ from biometrics.voice import Voice
 
 PRIOR_SPEAKERS = 60
 """The most that the starting projection counts for, so that an operator's own speech soon prevails."""
-GENUINE_PAIRS_REFUSED = 0.01
+GENUINE_PAIRS_REFUSED = 0.005
 """Counted over degraded pairs from different days. Enrollments, being easier, are refused far less often."""
 
 _BETWEEN_SHARE = 0.2

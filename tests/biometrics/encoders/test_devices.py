@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import torch
+
+from biometrics.audio import RATE, load
+from biometrics.encoders import ENCODERS
+from biometrics.encoders.batched import BatchedEncoder
+from biometrics.encoders.batching import Batcher
+from biometrics.encoders.devices import choose_device
+from biometrics.errors import InputError, UnavailableError
+from biometrics.model import Model, load_model
+
+DOUBTFUL = 0.03
+"""Precision may tip a score that is this near the threshold."""
+
+
+def test_auto_takes_cuda_exactly_when_there_is_one():
+    assert choose_device("auto") == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_a_device_that_is_absent_or_unknown_is_an_error_and_not_the_cpu():
+    with pytest.raises(UnavailableError, match="no cuda:99 device"):
+        choose_device("cuda:99")
+    with pytest.raises(InputError, match="choose auto, cpu"):
+        choose_device("gpu")
+
+
+def assert_same_decisions(first, second, speech, speakers):
+    folders = sorted(speech.glob("read/*"))[:: 220 // speakers][:speakers]
+    clips = [[(load(path)[: 6 * RATE], RATE) for path in sorted(own.iterdir())[:2]] for own in folders]
+    expected, found = (
+        np.array([model.template(own[:1]) for own in clips])
+        @ np.array([*model.embed_many(own[1] for own in clips)]).T
+        for model in (first, second)
+    )
+    assert found == pytest.approx(expected, abs=DOUBTFUL)
+    clear = np.abs(expected - first.threshold) > DOUBTFUL
+    assert np.array_equal((found >= first.threshold)[clear], (expected >= first.threshold)[clear])
+    assert (found >= first.threshold).any()
+
+
+def test_the_batched_path_gives_the_decisions_of_the_cpu_graph(campplus, weights, speech):
+    encode = Batcher(BatchedEncoder(ENCODERS["campplus"].network(weights["campplus"]), "cpu", half=False))
+    assert_same_decisions(campplus, Model(campplus.pack, encode, workers=3), speech, speakers=3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", list(ENCODERS))
+def test_cuda_gives_the_decisions_of_the_cpu(name, weights, speech):
+    cpu, cuda = (load_model(name, weights[name], device) for device in ("cpu", "cuda"))
+    assert_same_decisions(cpu, cuda, speech, speakers=40)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", list(ENCODERS))
+def test_on_cuda_a_vector_does_not_depend_on_its_batch_mates(name, weights, speech):
+    encode = load_model(name, weights[name], "cuda").encode
+    clips = [load(path) for path in sorted(speech.glob("read/*/*"))[::100]]
+    assert (encode(clips) * np.concatenate([encode([clip]) for clip in clips])).sum(1).min() > 0.9995

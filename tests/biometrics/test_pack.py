@@ -1,0 +1,63 @@
+import json
+import shutil
+
+import pytest
+
+from biometrics.errors import InputError
+from biometrics.pack import BUILT_IN, built_in_names, load_pack, write_pack
+from biometrics.projection import EXTRA_COORDINATES
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(BUILT_IN / "campplus", tmp_path / "copy")
+
+
+def edit(folder, **changes):
+    manifest = json.loads((folder / "pack.json").read_text())
+    (folder / "pack.json").write_text(json.dumps(manifest | changes))
+
+
+def test_both_built_in_packs_hold_what_they_describe():
+    assert built_in_names() == ["campplus", "ge2e"]
+    for pack in map(load_pack, built_in_names()):
+        assert pack.dimension == len(pack.projection()["centre"]) + EXTRA_COORDINATES
+        assert len(pack.thresholds) == 4
+
+
+def test_the_hash_follows_the_description_and_not_the_name_place_or_layout(copy):
+    original = load_pack("campplus")
+    edit(copy, name="renamed")
+    assert load_pack(copy).description_hash == original.description_hash
+    edit(copy, description=original.description.model_dump() | {"checkpoint_sha256": "0" * 64})
+    assert load_pack(copy).description_hash != original.description_hash
+
+
+def test_a_projection_that_was_swapped_is_refused(copy):
+    shutil.copy(BUILT_IN / "ge2e" / "projection.safetensors", copy)
+    with pytest.raises(InputError, match="not the file that"):
+        load_pack(copy).projection()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"format": 2}, {"thresholds": []}, {"thresholds": [0.4, 0.4]}, {"thresholds": [0]}, {"thresholds": [1]}],
+)
+def test_a_newer_format_or_unsafe_thresholds_are_refused(copy, change):
+    edit(copy, **change)
+    with pytest.raises(InputError, match=next(iter(change))):
+        load_pack(copy)
+
+
+@pytest.mark.parametrize("name", ["campplus2", "x" * 5000, "a\0b"])
+def test_an_unknown_name_lists_the_known_ones(name):
+    with pytest.raises(InputError, match="campplus, ge2e"):
+        load_pack(name)
+
+
+def test_writing_never_replaces_a_pack(copy):
+    other = load_pack("ge2e")
+    with pytest.raises(InputError, match="new folder"):
+        write_pack(copy, other.manifest, other.projection(), other.activations())
+    assert load_pack(copy).name == "campplus"
+    assert [path.name for path in copy.parent.iterdir()] == ["copy"]

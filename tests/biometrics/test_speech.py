@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from biometrics.audio import RATE, load
+from biometrics.detection import CHUNK, SILERO, VoiceDetector
+from biometrics.downloads import WheelFile, fetch
+from biometrics.errors import AudioError
+from biometrics.runtime import open_session
+from biometrics.speech import MAX_SECONDS, find_speech
+from tests.recordings import hiss, read, saved
+
+TIMES = np.arange(3 * RATE) / RATE
+NOISE = np.random.default_rng(0).normal(size=len(TIMES))
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return VoiceDetector()
+
+
+@pytest.fixture
+def voice(speech):
+    return read()
+
+
+def test_the_detector_gives_what_the_graph_of_its_makers_gives(detector, voice):
+    sha256 = "b8918bcf4e9e13870dd43a6eda22ab4faaa0afcb22b9c7cd6bc85900d30cffca"
+    theirs = fetch(WheelFile(SILERO.requirement, "silero_vad/data/silero_vad_16k_sequence.onnx", sha256))
+    chunks = np.lib.stride_tricks.sliding_window_view(np.pad(voice, (64, -len(voice) % CHUNK)), 576)[::CHUNK]
+    state = np.zeros((1, 1, 128), np.float32)
+    expected = open_session(theirs, 1).run(None, {"input": chunks.copy(), "h": state, "c": state})[0]
+    assert detector.probabilities(voice) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("sound", "advice"),
+    [
+        pytest.param(0 * TIMES, "silent; check that the microphone", id="silence"),
+        pytest.param(0 * TIMES + 0.3, "silent", id="a constant"),
+        pytest.param(TIMES == 1, "silent", id="a click"),
+        pytest.param(NOISE[:100], "lasts only 0.0 s", id="an instant"),
+        pytest.param(NOISE, "no speech", id="hiss"),
+        pytest.param(NOISE.cumsum(), "no speech", id="rumble"),
+        pytest.param(NOISE * (1 + np.sin(25 * TIMES)), "no speech", id="hiss in a rhythm"),
+        pytest.param(np.sin(2 * np.pi * 440 * TIMES), "no speech", id="a tone"),
+        pytest.param(120 * TIMES % 1, "no speech", id="a buzz"),
+        pytest.param(np.sin(2 * np.pi * (100 + 300 * TIMES) * TIMES), "no speech", id="a sweep"),
+    ],
+)
+def test_what_is_not_speech_is_refused_with_advice(detector, sound, advice):
+    with pytest.raises(AudioError, match=advice):
+        find_speech(sound.astype(np.float32), detector)
+
+
+def test_real_noises_are_refused(detector, speech):
+    for path in speech.glob("noise/*"):
+        with pytest.raises(AudioError):
+            find_speech(load(path), detector)
+            pytest.fail(f"{path.name} passed for speech")
+
+
+def test_a_scrap_of_speech_is_refused_with_its_length(detector, voice):
+    scrap = np.pad(voice[RATE : RATE + RATE // 5], RATE)
+    with pytest.raises(AudioError, match=r"heard only 0\.[123] s of speech; say the whole phrase"):
+        find_speech(scrap + hiss(scrap, -40), detector)
+
+
+def test_long_pauses_are_cut_and_a_short_clip_is_spared(detector, voice):
+    short = voice[RATE : 5 * RATE // 2]
+    assert len(find_speech(short, detector).samples) == len(short)
+    hesitant = np.concatenate([np.pad(half, 2 * RATE) for half in np.array_split(short, 2)])
+    assert len(find_speech(hesitant + hiss(hesitant, -25), detector).samples) < len(short) + RATE
+
+
+def test_only_the_start_of_a_long_recording_is_kept(detector, voice):
+    assert len(find_speech(np.resize(voice, 60 * RATE), detector).samples) <= MAX_SECONDS * RATE
+
+
+def test_gain_and_offset_change_nothing(detector, voice):
+    expected = find_speech(voice, detector).samples
+    assert find_speech(voice / 100 + 0.01, detector).samples == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_call_is_narrowband_and_noise_lowers_the_contrast(detector, voice):
+    clean, noisy = find_speech(voice, detector), find_speech(voice + hiss(voice, -5), detector)
+    assert find_speech(load(saved(voice, "WAV", "ULAW", 8000)), detector).narrowband
+    assert not clean.narrowband
+    assert noisy.contrast < clean.contrast - 10

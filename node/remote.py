@@ -1,11 +1,14 @@
 """Calling another party over HTTP. Whatever goes wrong comes back as one of Voxseal's own errors."""
 
+import base64
 import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import closing
+from functools import cache, lru_cache
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from pydantic import ValidationError
@@ -40,21 +43,35 @@ class Remote:
 
     def __init__(self, url: str, name: str, *, timeout: float) -> None:
         self.name = name
-        self._url = url
         self.timeout = timeout
-        secure = url.startswith("https:")
-        self._client = httpx.Client(
-            timeout=timeout,
+        self._url = lru_cache(maxsize=32)(lambda path: httpx.URL(url + path))
+        try:
+            base = self._url("")
+        except httpx.InvalidURL:
+            raise InputError(f"the address of {name} is not a valid URL") from None
+        self._headers = {"accept-encoding": "identity", "user-agent": "voxseal"}
+        if base.userinfo:
+            credentials = base64.b64encode(f"{base.username}:{base.password}".encode())
+            self._headers["authorization"] = f"Basic {credentials.decode()}"
+        secure = base.scheme == "https"
+        # A transport, as httpx's client would add half as much again to each of a verification's 28 calls,
+        # for cookies and redirects that must not be followed anyway.
+        self._transport = httpx.HTTPTransport(
             verify=_trusted_roots() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            trust_env=secure,  # Plain HTTP must never leave the machine through a proxy.
-            headers={"accept-encoding": "identity"},
+            # Plain HTTP must never leave the machine through a proxy.
+            proxy=getproxies().get("https") if secure and not proxy_bypass(base.host) else None,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
         )
+        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
 
-    def send(self, method: str, path: str = "", **request: Any) -> tuple[int, bytes]:
+    def send(self, method: str, path: str = "", **content: Any) -> tuple[int, bytes]:
         """The reply's status and body."""
+        headers = self._headers | content.pop("headers", {})
+        request = httpx.Request(
+            method, self._url(path), headers=headers, extensions=self._extensions, **content
+        )
         try:
-            with self._client.stream(method, self._url + path, **request) as reply:
+            with closing(self._transport.handle_request(request)) as reply:
                 body = bytearray()
                 for chunk in reply.iter_raw():
                     body += chunk
@@ -79,7 +96,7 @@ class Remote:
         return self._read(*self.send("GET", "/readyz"), Ready)
 
     def close(self) -> None:
-        self._client.close()
+        self._transport.close()
 
     def _read(self, status: int, body: bytes, reply: type[Reply]) -> Reply:
         try:

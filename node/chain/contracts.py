@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -119,17 +119,15 @@ class Contract:
 
     def read(self, function: str, *arguments: object) -> Any:
         """A view function's result at the chain's head, as a tuple if it has several."""
-        request = {"to": self.address, "data": to_hex(self.call(function, *arguments).data)}
+        request = {"to": self.address, "data": _encode_read(self, function, arguments)}
         try:
-            result = from_hex(self._rpc("eth_call", request, "latest"))
-            values = codec.decode(_members(self.name, "function")[function].outputs, result)
+            return _decode_result(self.name, function, self._rpc("eth_call", request, "latest"))
         except RevertError as revert:
             raise explain(revert) from None
         except DecodingError:
             raise UnavailableError(
                 f"no {self.name} contract at {self.address}; check the network file"
             ) from None
-        return _from_abi(values[0] if len(values) == 1 else values)
 
     def data_of(self, event: str, block: int, *indexed: str) -> Any:
         """The unindexed values of the last such event in a block."""
@@ -174,6 +172,18 @@ class Contract:
                 continue
             yield end, [(topics[log["topics"][0]], log["topics"][1:]) for log in logs]
             first = end + 1
+
+
+# Both rounds of a check ask the same question, and within a block get the same bytes. Only the coding is cached.
+@lru_cache(maxsize=256)
+def _encode_read(contract: Contract, function: str, arguments: tuple[object, ...]) -> str:
+    return to_hex(contract.call(function, *arguments).data)
+
+
+@lru_cache(maxsize=256)
+def _decode_result(contract: str, function: str, result: str) -> Any:
+    values = codec.decode(_members(contract, "function")[function].outputs, from_hex(result))
+    return _from_abi(values[0] if len(values) == 1 else values)
 
 
 def address_in(topic: Hash) -> Address:

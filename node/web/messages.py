@@ -11,7 +11,7 @@ from node.protocol.signin import Challenge, ChallengeRequest, VerificationReques
 from node.protocol.signing import Typed
 from node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time
 
-TypedCode = Annotated[str, Field(max_length=100, repr=False)]
+TypedCode = Annotated[str, Field(max_length=100)]
 
 
 class Visit(Message):
@@ -76,7 +76,7 @@ class SignInWithCode(Typed):
 class CodeSignIn(Visit):
     message: SignInWithCode
     signature: Blob
-    code: TypedCode
+    code: TypedCode = Field(repr=False)
 
 
 class Result(Message):
@@ -88,7 +88,7 @@ class Result(Message):
 
 
 class RecoveryCode(Message):
-    code: TypedCode
+    code: TypedCode = Field(repr=False)
 
 
 class SavedCodes(Message):

@@ -27,8 +27,10 @@ def open_session(path: Path, threads: int | None) -> Session:
     errors = onnxruntime.capi.onnxruntime_pybind11_state
     try:
         return Session(path, options, providers=["CPUExecutionProvider"])
-    except errors.InvalidProtobuf:
-        raise UnavailableError(f"{path} is damaged; delete it, and it will be made again") from None
+    except (errors.InvalidProtobuf, errors.InvalidGraph, errors.InvalidArgument, errors.Fail):
+        raise UnavailableError(
+            f"{path} cannot be run; if it is in the cache, delete it to have it made again, or else get a new copy"
+        ) from None
 
 
 def writers_hash() -> str:

@@ -8,6 +8,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """When tests run in parallel, a file stays in one process, and so does the folder with the real network."""
+    for item in items:
+        shared = item.path.parent if item.path.parent.name == "end_to_end" else item.path
+        item.add_marker(pytest.mark.xdist_group(str(shared.relative_to(environment.ROOT))))
+
+
 @pytest.fixture(scope="session")
 def speech():
     return environment.require(environment.SPEECH, "these tests need the speech corpus beside the checkout")
@@ -60,7 +68,9 @@ def wallet(rig, tmp_path, campplus):
 def alice(speech):
     from tests.rigs.voices import voice
 
-    return voice("ls1284")
+    # Two of her clips score just under the threshold, and these tests need ones that are accepted.
+    reader = voice("ls1284")
+    return reader._replace(probes=reader.probes[3:] + reader.probes[:1])
 
 
 @pytest.fixture(scope="session")

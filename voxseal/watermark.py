@@ -1,11 +1,13 @@
 """Watermarks, with their commitments made and read on a network's chain."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from node.chain import commitments
+from node.chain.accounts import DEVELOPMENT_CHAINS
 from voxseal.licensor import licensor_account
 from voxseal.settings import Settings
 from watermark import marking, verdicts
@@ -41,8 +43,12 @@ def verify(
 ) -> Verdict:
     """Judge a claim file. `network` is the judge's own choice, never a file that the claimant hands over."""
     claimed, settings = read_claim(claim), _settings(network)
-    commitment = commitments.commitment_at(settings.ledger(settings.find_network()), claimed.commitment)
-    return verdicts.verify(claimed, commitment, suspect, carriers, queries=queries)
+    joined = settings.find_network()
+    commitment = commitments.commitment_at(settings.ledger(joined), claimed.commitment)
+    source = f"chain {joined.chain_id}, contract {joined.contracts.commitments}, seed block {commitment.seed_block}"
+    if joined.chain_id in DEVELOPMENT_CHAINS:
+        source += "; this is a development chain, which proves nothing to anyone but its operator"
+    return replace(verdicts.verify(claimed, commitment, suspect, carriers, queries=queries), source=source)
 
 
 def _settings(network: Place | None) -> Settings:

@@ -38,7 +38,11 @@ class Effort:
 
     def __post_init__(self) -> None:
         counts = self.recordings, self.clips, self.steps, self.draws, self.sets
-        if min(counts) < 1 or self.sets > MAX_SETS or not 0 < (self.fidelity or 0.5) <= 0.9999:
+        if (
+            min(counts) < 1
+            or self.sets > MAX_SETS
+            or not (self.fidelity is None or 0 < self.fidelity <= 0.9999)
+        ):
             raise InputError(f"choose counts from 1, up to {MAX_SETS} sets, and a fidelity up to 0.9999")
 
 

@@ -44,6 +44,7 @@ GE2E_FIDELITY = 0.98
 MIN_RECORDINGS = 50
 _MAX_HELD_OUT = 60
 _MAX_NAME = 100
+_MAX_TRIALS = 12
 
 
 def keygen(workspace: str | os.PathLike[str]) -> None:
@@ -86,6 +87,10 @@ def embed(
     panels = home.panels()
     if panels.unmarked != pack.description_hash.hex():
         raise InputError(f"{workspace} was begun for another model; name that one, or make a new workspace")
+    if len(panels.ownership) != effort.sets:
+        raise InputError(
+            f"{workspace} was begun with {len(panels.ownership)} sets; keep that, or make a new one"
+        )
 
     keys = [home.key(f"ownership {number}") for number in range(1, len(panels.ownership) + 1)]
     sets = tuple(hash_of_set(key, panel.triggers) for key, panel in zip(keys, panels.ownership, strict=True))
@@ -146,16 +151,21 @@ def _faithful(
 ) -> tuple[float, float, Model]:
     """The strength to write with, the mean cosine that it keeps, and a copy made with it."""
     strength = 1.0
-    while True:
+    for _ in range(_MAX_TRIALS):
         copy, cosines = copy_at(strength), []
         for clip in clips:
             with suppress(AudioError):
                 before, after = unmarked.embed((clip, RATE)), copy.embed((clip, RATE))
                 cosines.append(before @ after / np.linalg.norm(before) / np.linalg.norm(after))
+        if not cosines:
+            break
         if (cosine := float(np.mean(cosines))) >= fidelity:
             return strength, cosine, copy
         # The loss grows as the square of the strength.
         strength *= 0.95 * ((1 - fidelity) / (1 - cosine)) ** 0.5
+    raise InputError(
+        f"no mark keeps a cosine of {fidelity} on this speech; lower --fidelity, or use clearer speech"
+    )
 
 
 def _require_legible(copy: Model, pairings: Sequence[tuple[Panel, Coins]], clips: Sequence[Samples]) -> None:

@@ -24,7 +24,7 @@ _RANGE = 16
 
 
 def render(verdict: Verdict) -> str:
-    """The page. It plays some of the triggers, but holds no key. Every name in it is escaped."""
+    """The page. It discloses some triggers, and the coins of the owner or of a licensee who was found."""
     pages = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

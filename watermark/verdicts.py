@@ -44,6 +44,8 @@ class Verdict:
     """The strongest first: the owner's alone, or every licensee's."""
     commitment: Commitment | None = None
     """What a proof of ownership rests on. Tracing has none."""
+    source: str = "a source that the judge did not name"
+    """Where the commitment was read, so that a reader can check it."""
 
     @property
     def p_value(self) -> float:

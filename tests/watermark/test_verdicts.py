@@ -157,3 +157,8 @@ def test_the_report_has_pictures_and_sound_but_no_key_and_no_markup_from_a_name(
     assert page.count("data:image/png") == page.count("data:audio/wav") == 4
     assert "mark was found" in page and f"{verdict.p_value:.2g}" in page and marked.commitment.seed in page
     assert "<script" not in page and marked.claim.key not in page
+
+
+def test_a_trace_that_finds_nobody_discloses_no_licensees_coins(marked, imported, carriers):
+    verdict = trace(marked.workspace, Suspect(imported.embed), carriers)
+    assert not verdict.named and "The coins of" not in render(verdict)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.options import PATH, network_option, options
+from voxseal.cli.options import PATH, network_option, options, settings_with
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.reports import report_option, report_place, write_report
 
@@ -80,6 +80,10 @@ def embed(
     from voxseal import watermark
     from voxseal.own_code import build_module
 
+    if not settings_with(rest["network"]).network:
+        tell(
+            "Committing on the embedded network. To prove ownership to others, use --network with a public chain."
+        )
     mark = watermark.embed(
         workspace,
         model,

@@ -1,11 +1,14 @@
 """ONNX Runtime sessions on the CPU, set up the same way for every graph."""
 
 import hashlib
+from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import onnxruntime
 
+from biometrics.downloads import cached
 from biometrics.errors import UnavailableError
 
 Session: TypeAlias = onnxruntime.InferenceSession
@@ -13,6 +16,26 @@ Session: TypeAlias = onnxruntime.InferenceSession
 
 def open_session(path: Path, threads: int | None) -> Session:
     """A thread-safe session in which one call uses `threads` cores, or all of them."""
+    return _open(path, threads, unsigned_weights=_signed_weights_saturate())
+
+
+@cache
+def _signed_weights_saturate() -> bool:
+    """Without VNNI, x86 multiplies bytes with an instruction that overflows, which ruins a quantised network.
+
+    Unsigned weights are exact everywhere but take twice as long, so this tries the processor and sees.
+    """
+
+    def write(path: Path) -> None:
+        from biometrics.encoders.quantised import write_identity
+
+        write_identity(path)
+
+    session = _open(cached(f"identity-{writers_hash()}.onnx", write), 1, unsigned_weights=False)
+    return bool(session.run(None, {"samples": np.array([255], np.float32)})[0].item() != 255)
+
+
+def _open(path: Path, threads: int | None, *, unsigned_weights: bool) -> Session:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
@@ -21,9 +44,7 @@ def open_session(path: Path, threads: int | None) -> Session:
     options.enable_mem_pattern = False
     # Between calls, idle workers would otherwise spin on the cores that other requests need.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without VNNI, x86 multiplies unsigned by signed bytes with an instruction that saturates. This makes
-    # such processors use the exact one.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned_weights)))
     errors = onnxruntime.capi.onnxruntime_pybind11_state
     try:
         return Session(path, options, providers=["CPUExecutionProvider"])

@@ -5,6 +5,7 @@ multiplied into the weights on either side, which costs nothing at run time and 
 """
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,15 +77,17 @@ def convolve(graph: Graph, x: Bytes, conv: Convolution, out: Grid, **shape: Any)
         + (weight.reshape(taps.shape) - whole * unit[:, None, None] / x.grid.step[:, None]).sum(2) @ conv.mean
     )
     offset = np.rint(bias / unit) - whole.sum(2) @ (x.grid.zero - x.grid.declared_zero)
+    # ONNX Runtime runs this channels last and cancels the transposes. Its own channels-last operator would
+    # need none, but is not given the unsigned weights that processors without VNNI need.
+    last = weight.ndim - 1
     name = graph.op(
-        "com.microsoft.QLinearConv",
-        *(x.name, 1.0, x.grid.declared_zero),
+        "QLinearConv",
+        *(graph.op("Transpose", x.name, perm=[0, last, *range(1, last)]), 1.0, x.grid.declared_zero),
         *(whole.reshape(weight.shape).astype(np.int8), unit / out.step, np.int8(0)),
         *(1.0, out.declared_zero, offset.astype(np.int32)),
-        channels_last=1,
         **shape,
     )
-    return Bytes(name, out)
+    return Bytes(graph.op("Transpose", name, perm=[0, *range(2, last + 1), 1]), out)
 
 
 def rectify_and_mix(
@@ -110,3 +113,12 @@ def add(graph: Graph, a: Bytes, b: Bytes, out: Grid) -> Bytes:
     """The sum of two tensors whose steps are each a multiple of `out`'s."""
     first, second = ((x.name, (x.grid.step / out.step).mean(), x.grid.declared_zero) for x in (a, b))
     return Bytes(graph.op("com.microsoft.QLinearAdd", *first, *second, 1.0, out.declared_zero), out)
+
+
+def write_identity(path: Path) -> None:
+    """A graph that returns its one input as the mean of many copies, using the largest weights there are."""
+    graph, ones = Graph(), np.ones(64)
+    copies = graph.op("Mul", graph.samples, ones[None, None])
+    mean = Convolution(ones[None, :, None] / len(ones), np.zeros(1), ones, ones)
+    x = quantise(graph, copies, Grid(ones, 0 * ones))
+    graph.save(steps_of(graph, convolve(graph, x, mean, Grid(np.ones(1), np.zeros(1)))), path)

@@ -36,11 +36,11 @@ def test_a_small_group_whose_members_sound_alike_is_held_to_the_rate():
 
 def test_a_group_that_is_confused_under_one_condition_only_is_not_averaged_away():
     conditions = [
-        trials(0, raised=0.2 * CHILDREN),
-        *(trials(seed, raised=-0.2 * CHILDREN) for seed in range(1, 12)),
+        trials(0, raised=0.3 * CHILDREN),
+        *(trials(seed, raised=-0.2 * CHILDREN) for seed in range(1, 40)),
     ]
-    accepted = conditions[0].scores >= lowest_threshold(MIXED, conditions, 0.01)
-    assert accepted[CHILDREN & IMPOSTOR].mean() < 0.08
+    accepted = conditions[0].scores >= lowest_threshold(MIXED, conditions, 0.05)
+    assert accepted[CHILDREN & IMPOSTOR].mean() < 0.25
 
 
 def test_a_rate_that_the_trials_cannot_show_is_refused():

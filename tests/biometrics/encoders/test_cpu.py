@@ -15,7 +15,8 @@ PROGRAM = """
 import sys, pathlib, numpy as np
 from biometrics.runtime import _signed_weights_saturate, open_session
 samples = np.frombuffer(sys.stdin.buffer.read(), np.float32)
-print(int(_signed_weights_saturate()), *open_session(pathlib.Path(sys.argv[1]), 1).run(None, {"samples": samples})[0][0])
+vector = open_session(pathlib.Path(sys.argv[1]), 1).run(None, {"samples": samples})[0][0]
+print(int(_signed_weights_saturate()), *vector)
 """
 
 

@@ -72,8 +72,8 @@ node_modules/.installed: package-lock.json
 	    kubo=0.40 postgresql=17 && touch $@; \
 	else echo "Install micromamba to get Kubo and PostgreSQL."; fi
 
-# A browser for the web app's tests, and what those of AMR and the microphone need. Without them, they skip.
-DEBIAN := chromium libportaudio2 sox
+# A browser for the web app's tests, and what those of AMR, the microphone and older processors need.
+DEBIAN := chromium libportaudio2 sox valgrind
 .cache/debian:
 	@mkdir -p $(@D)
 	@if dpkg --status $(DEBIAN) >/dev/null 2>&1; then touch $@; \

@@ -3,6 +3,7 @@
 import base64
 import collections
 import hashlib
+import http.client
 import math
 import os
 import statistics
@@ -12,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 from tqdm import trange
@@ -21,7 +23,6 @@ from benchmarks.figure import Figure
 from biometrics.errors import VoxsealError
 from node import endpoints
 from node.keeper.vault import Vault
-from node.remote import Remote
 from tests.rigs.insiders import fresh
 from tests.rigs.separate import separate_rig
 
@@ -117,16 +118,19 @@ def anchoring_gas(rig, first_block):
 def burst(rig, crowd):
     """Far more requests at once than a verifier admits. Returns the milliseconds of each, by its status."""
     bodies = [crowd.request(*crowd.unused.get_nowait()).model_dump_json() for _ in range(BURST)]
-    remote, together = Remote(rig.verifiers[0].url, "the verifier", timeout=60), threading.Barrier(BURST)
-    by_status = collections.defaultdict(list)
+    together, by_status = threading.Barrier(BURST), collections.defaultdict(list)
 
     def send(body):
-        together.wait()
-        started = time.perf_counter()
-        status, _ = remote.send(
-            "POST", endpoints.VERIFY.path, content=body, headers={"content-type": "application/json"}
-        )
-        by_status[status].append(1000 * (time.perf_counter() - started))
+        # A bare connection each: a shared pool of this size would cost more than the server does.
+        with closing(
+            http.client.HTTPConnection(urlsplit(rig.verifiers[0].url).netloc, timeout=60)
+        ) as connection:
+            connection.connect()
+            together.wait()
+            started = time.perf_counter()
+            connection.request("POST", endpoints.VERIFY.path, body, {"content-type": "application/json"})
+            status = connection.getresponse().status
+            by_status[status].append(1000 * (time.perf_counter() - started))
 
     with ThreadPoolExecutor(BURST) as pool:
         list(pool.map(send, bodies))

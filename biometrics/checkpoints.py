@@ -40,6 +40,6 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
 
 def hash_of(weights: str | os.PathLike[str]) -> str:
     try:
-        return sha256_of(Path(weights).expanduser())
+        return sha256_of(Path(os.path.expanduser(weights)))  # noqa: PTH111 (Path raises on an unknown user)
     except OSError as error:
         raise InputError(f"cannot read the weights {weights} ({error.strerror}); check the path") from None

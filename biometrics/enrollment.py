@@ -5,6 +5,8 @@ import numpy as np
 from biometrics.errors import AudioError
 from biometrics.projection import Matrix
 
+MAX_ENROLLMENT_CLIPS = 100
+
 
 def require_one_person(agreement: Matrix) -> None:
     """Join the clips that agree best, set by set, and refuse if what remains disagrees on average.

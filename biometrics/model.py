@@ -12,7 +12,7 @@ from biometrics.checkpoints import Weights, checkpoint_for, hash_of
 from biometrics.detection import VoiceDetector
 from biometrics.encoders.batching import Encode
 from biometrics.encoders.devices import choose_device, open_encoder
-from biometrics.enrollment import require_one_person
+from biometrics.enrollment import MAX_ENROLLMENT_CLIPS, require_one_person
 from biometrics.errors import AudioError, InputError, UnavailableError
 from biometrics.pack import Pack, load_pack
 from biometrics.projection import Projection
@@ -21,7 +21,6 @@ from biometrics.voice import enrollment_voice, merged, probe_voice
 
 Vector = NDArray[np.float32]
 
-MAX_ENROLLMENT_CLIPS = 100
 _CUDA_WORKERS = 64
 """Most of them wait for the device, and so make up the next batch."""
 

@@ -127,7 +127,8 @@ def built_in_names() -> list[str]:
 
 def load_pack(name: str | os.PathLike[str]) -> Pack:
     """A built-in pack by name, or the pack in a folder. A name wins over a folder that is called the same."""
-    folder = BUILT_IN / name if name in built_in_names() else Path(name).expanduser().absolute()
+    given = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown user)
+    folder = BUILT_IN / name if name in built_in_names() else given.absolute()
     if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         known = ", ".join(built_in_names())
         raise InputError(

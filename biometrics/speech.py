@@ -54,16 +54,17 @@ def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     samples = levelled(samples)
     # A single short word is levelled by the quiet around it, and would be too loud to recognise.
     chances = detector.probabilities(samples / max(1, np.abs(samples).max() / _OVERLOAD))
-    sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS)
-    if not sure.any():
-        raise AudioError("heard no speech, only other sound; move closer to the microphone and speak again")
-    if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
-        raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
     # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
     near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
     near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
     kept = ~_long_runs(~near, _PAUSE_CHUNKS)
     kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
+    # Only what is kept counts, or speech late in a long recording would vouch for the noise before it.
+    sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS) & kept[: len(chances)]
+    if not sure.any():
+        raise AudioError("heard no speech, only other sound; move closer to the microphone and speak again")
+    if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
+        raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
     return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
 
 

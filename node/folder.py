@@ -54,6 +54,7 @@ class KeeperSettings(NodeSettings):
 
 class VerifierSettings(NodeSettings):
     role: Literal["verifier"] = "verifier"
+    max_requests: int = Field(default=64, ge=1)
     name: Label
     allow: tuple[Literal["voice-only", "free-speech", "both"], ...] = ()
     """The waivers that the service asks to allow when it is admitted."""

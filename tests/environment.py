@@ -16,6 +16,7 @@ def isolate() -> None:
         del os.environ[name]
     os.environ.update(
         VOXSEAL_CACHE=str(CACHE / "models"),
+        VOXSEAL_MODELSCOPE="http://127.0.0.1:0",  # Nothing can listen there, so no test reaches the real hub.
         DO_NOT_TRACK="1",
         HF_HUB_DISABLE_TELEMETRY="1",
         ORT_DISABLE_TELEMETRY="1",

@@ -14,7 +14,7 @@ from biometrics.audio import RATE, Samples
 from biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
 from biometrics.detection import VoiceDetector
 from biometrics.encoders.batching import Encode
-from biometrics.errors import AudioError
+from biometrics.errors import AudioError, InputError
 from biometrics.evaluation.datasets import Clip
 from biometrics.speech import find_speech, levelled
 from biometrics.voice import Voice, enrollment_voice, merged, probe_voice
@@ -71,6 +71,11 @@ class Speaker:
 
 def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> list[Speaker]:
     """Each speaker's clips, heard. What is unusable under a condition is left out of it."""
+    for clips in speakers:
+        if any(clip.groups != clips[0].groups for clip in clips):
+            raise InputError(
+                f"the clips of {clips[0].speaker!r} are in different groups; group by what describes speakers"
+            )
     detector = VoiceDetector()
 
     def hear_one(clips: Sequence[Clip]) -> Speaker:

@@ -61,6 +61,8 @@ def read_dataset(
     make groups from. `audio_root` is where relative paths start, if not beside the data.
     """
     path = Path(path)
+    if not os.path.lexists(path):
+        raise InputError(f"{str(path)[:200]} is missing, or cannot be reached; check the path")
     folder = path if path.is_dir() else path.parent
     if not path.is_dir() and not lists.is_trial_list(text := tables.read_text(path)):
         dataset = read_manifest(path, text, split=split, group_by=group_by)
@@ -84,10 +86,16 @@ def read_dataset(
     return dataset if dataset.trials else _without_repeats(dataset)
 
 
+def _unreadable(error: OSError) -> None:
+    raise InputError(
+        f"cannot read {error.filename} ({error.strerror}); its speaker would be left out"
+    ) from None
+
+
 def _read_folders(root: Path) -> Dataset:
     """SPEAKER/CLIP, or SPEAKER/SESSION/CLIP."""
     clips, loose, seen = list[Clip](), 0, set()
-    for place, folders, files in os.walk(root, followlinks=True):
+    for place, folders, files in os.walk(root, followlinks=True, onerror=_unreadable):
         # Corpora are often put together from links, which may also form a loop.
         if (real := os.path.realpath(place)) in seen:
             folders.clear()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from biometrics.enrollment import MAX_ENROLLMENT_CLIPS
 from biometrics.errors import InputError
 from biometrics.evaluation import tables
 from biometrics.evaluation.clips import Clip, Dataset, Trials
@@ -124,7 +125,7 @@ def _dataset(path: Path, clips: dict[str, Clip], named: _Named) -> Dataset:
     enrollments: dict[tuple[int, ...], int] = {}
     pairs = []
     for a, b, same in named:
-        enrollment = (places[a],) if a in places else tuple(spare[a])
+        enrollment = (places[a],) if a in places else tuple(spare[a][:MAX_ENROLLMENT_CLIPS])
         if not enrollment or b not in places:
             raise InputError(f"{path}: no clips for the trial of {a!r} and {b!r}; add them to utt2spk")
         if (listed[enrollment[0]].speaker == clips[b].speaker) != same:

@@ -1,6 +1,7 @@
 """A CSV manifest: one row for each clip."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,6 +49,8 @@ def _clip(row: tables.Row, speaker: str, group_by: Sequence[str]) -> Clip:
     span = None if start is None and end is None else (start or 0, math.inf if end is None else end)
     if span and not 0 <= span[0] < span[1]:
         raise ValueError("start must come before end, both in seconds from the beginning of the file")
+    if re.search(r"\\x[89a-f][0-9a-f]", row["path"]):  # How `read_text` escapes a byte that is not UTF-8.
+        raise ValueError("the path is not UTF-8; save the sheet as CSV UTF-8")
     return Clip(
         Path(row["path"].replace("\\", "/")),
         speaker,

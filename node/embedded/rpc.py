@@ -83,6 +83,7 @@ class EmbeddedRpc:
         fields = {
             "number": head.block_number,
             "timestamp": self._chain.time,
+            "gasUsed": head.gas_used,
             "baseFeePerGas": head.base_fee_per_gas,
         }
         return {name: hex(value or 0) for name, value in fields.items()} | {"hash": to_hex(head.hash)}

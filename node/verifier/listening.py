@@ -1,5 +1,6 @@
 """A verifier's side of a verification, from top to bottom. Audio lives only in this call."""
 
+import threading
 from functools import lru_cache
 
 from biometrics import audio
@@ -38,6 +39,8 @@ class Listener:
         self._recordings = recordings
         self._rounds = rounds
         self._metrics = metrics
+        # More at once would finish no sooner, and would starve the thread that refuses an overload.
+        self._cores = threading.Semaphore(model.workers)
         self._channels = lru_cache(maxsize=16)(self._open_channels)
 
     def verify(self, request: VerificationRequest, *, hosted: bool = False) -> Verdict:
@@ -60,8 +63,9 @@ class Listener:
         committee = station.network.committee(access.committee)
 
         # 2. Unusable audio stops here, with the phrase unspent.
-        samples = audio.load(request.audio, channel=request.channel)
-        probe = self._model.embed((samples, audio.RATE))
+        with self._cores:
+            samples = audio.load(request.audio, channel=request.channel)
+            probe = self._model.embed((samples, audio.RATE))
 
         # 3. Is the speech live? Where the consent waives the phrase, missing it only loses that factor.
         failure = None

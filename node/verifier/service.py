@@ -50,7 +50,7 @@ class Verifier:
         require_network_model(model, network)
         self.station = station = Station(folder, settings, "verifier", network, clock)
         self.metrics = Metrics()
-        self.rounds = Rounds(network, max_checks=settings.max_requests)
+        self.rounds = Rounds(network, max_checks=2 * settings.max_requests)
         self.challenges = challenges = Challenges(station, settings, draw)
         self.recordings = recordings = Recordings(station)
         self.listener = listener = Listener(

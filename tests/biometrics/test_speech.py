@@ -86,3 +86,14 @@ def test_a_call_is_narrowband_and_noise_lowers_the_contrast(detector, voice):
     assert find_speech(load(saved(voice, "WAV", "ULAW", 8000)), detector).narrowband
     assert not clean.narrowband
     assert noisy.contrast < clean.contrast - 10
+
+
+def test_speech_after_the_part_that_is_used_does_not_vouch_for_doubtful_sound_before_it():
+    class Doubtful:
+        def probabilities(self, samples):
+            chances = np.full(-(-len(samples) // 512), 0.3)
+            chances[-60:] = 0.99
+            return chances
+
+    with pytest.raises(AudioError, match="heard no speech"):
+        find_speech(np.random.default_rng(0).normal(0, 0.1, 40 * 16_000).astype(np.float32), Doubtful())

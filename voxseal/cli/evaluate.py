@@ -1,36 +1,37 @@
 """`voxseal evaluate`: measure a model on labelled speech."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from voxseal.cli.options import PATH
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.reports import report_option, report_place, write_report
+from voxseal.cli.voice import model_options, open_model
 
 if TYPE_CHECKING:
     from biometrics.evaluation.results import Evaluation
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command()
-@click.argument("data", type=_PATH)
+@click.argument("data", type=PATH)
 @report_option
-@click.option("--model", "name", help="A model's name or a pack's folder. [default: VOXSEAL_MODEL]")
+@model_options
 @click.option("--threshold", type=click.FloatRange(-1, 1), help="Judge at this one instead of the model's.")
 @click.option("--split", help="Use only the manifest rows with this value in their split column.")
 @click.option("--group-by", multiple=True, metavar="COLUMN", help="Also report each value of this column.")
-@click.option("--audio-root", type=_PATH, help="Where relative paths start, if not beside DATA.")
+@click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA.")
 @click.option(
-    "--enroll-clips", type=click.IntRange(1), default=3, show_default=True, help="Clips per enrollment."
+    "--enroll-clips", type=click.IntRange(1, 100), default=3, show_default=True, help="Clips per enrollment."
 )
 @json_option
 def evaluate(
     data: Path,
     report: Path | None,
     name: str | None,
+    weights: Path | None,
+    device: str,
     threshold: float | None,
     split: str | None,
     group_by: tuple[str, ...],
@@ -45,24 +46,16 @@ def evaluate(
     from biometrics.evaluation import scoring
     from biometrics.evaluation.datasets import read_dataset
     from biometrics.evaluation.report import render
-    from biometrics.model import best_available_model, load_model
-    from biometrics.settings import VoiceSettings
 
     report = report_place(report)
     dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
-    settings = VoiceSettings()
-    if name := name or settings.model:
-        model = load_model(name, settings.weights)
-    else:
-        model, notice = best_available_model(settings.weights)
-        if notice:
-            tell(notice)
+    model = open_model(name, weights, device)
     evaluation = scoring.evaluate(
         dataset,
         model,
         threshold=threshold,
         enroll_clips=enroll_clips,
-        workers=os.cpu_count() or 1,
+        workers=model.workers,
         progress=True,
     )
     # The figures come first, so that a full disk does not cost a long run its result.

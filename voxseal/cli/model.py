@@ -32,7 +32,10 @@ _fitting_options = options(
     ),
     click.option("--split", help="Use only the manifest rows with this value in their split column."),
     click.option(
-        "--group-by", multiple=True, metavar="COLUMN", help="Hold the rate for each value of this column."
+        "--group-by",
+        multiple=True,
+        metavar="COLUMN",
+        help="Hold the rate for each value of a speaker's column.",
     ),
     click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA."),
 )

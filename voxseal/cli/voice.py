@@ -38,10 +38,17 @@ def open_model(name: str | None, weights: Path | None, device: str) -> "Model":
 @click.argument("first", metavar="A", type=PATH)
 @click.argument("second", metavar="B", type=PATH)
 @model_options
-@channel_option
+@click.option("--channel-a", type=click.IntRange(min=1), help="A's channel, counting from 1.")
+@click.option("--channel", type=click.IntRange(min=1), help="B's channel, counting from 1.")
 @json_option
 def compare(
-    first: Path, second: Path, name: str | None, weights: Path | None, device: str, channel: int | None
+    first: Path,
+    second: Path,
+    name: str | None,
+    weights: Path | None,
+    device: str,
+    channel_a: int | None,
+    channel: int | None,
 ) -> None:
     """Say whether two recordings are of one voice.
 
@@ -50,7 +57,7 @@ def compare(
     model = open_model(name, weights, device)
     reading = first
     try:
-        template = model.template([first], channel=channel)
+        template = model.template([first], channel=channel_a)
         reading = second
         score = float(template @ model.embed(second, channel=channel))
     except AudioError as error:

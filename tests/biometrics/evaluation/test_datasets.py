@@ -90,7 +90,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(root, content):
         ("path,speaker,start,end\nann/mon/1.wav,ann,2,1\n", "start must come before end"),
         ("path,speaker,start\nann/mon/1.wav,ann,0:12\n", "start is '0:12'"),
         ("path,speaker\n", "no labelled clips"),
-        (bytes(range(256)) * 20, "not text"),
+        (b"PK\x03\x04" + bytes(range(256)) * 20, "not text"),
         ("1 ann/mon/1.wav ann/tue/2.wav\n2 a.wav b.wav\n", "line 2"),
         ("1 a.wav b.wav\n0 b.wav a.wav\n", "contradicts"),
     ],

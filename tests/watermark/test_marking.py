@@ -34,7 +34,7 @@ def resume(marked, imported, recordings, tmp_path):
     def run(model=imported.pack.folder, speech=recordings, **options):
         given = {
             "commit": lambda digest: marked.commitment,
-            "effort": replace(QUICK, fidelity=0.993),
+            "effort": replace(QUICK, sets=2, fidelity=0.993),
             **options,
         }
         return embed(tmp_path, model, speech, owner=marked.commitment.owner, device="cpu", **given)

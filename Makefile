@@ -1,4 +1,4 @@
-# Every target installs what it needs first, inside this checkout.
+# Every target installs what it needs first, and keeps it for next time.
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
@@ -65,12 +65,18 @@ node_modules/.installed: package-lock.json
 	$(BIN)/python -m scripts.fetch_test_weights
 	touch $@
 
-# Kubo and PostgreSQL. Without micromamba, the tests that need them skip, except under CI=true.
+# Kubo and PostgreSQL. Without micromamba, the tests that need them skip, except under CI=true. For root they go
+# in /var/tmp, because PostgreSQL then runs as `nobody`, who may not be able to enter the checkout.
 .cache/programs/installed:
-	@if command -v micromamba >/dev/null; then \
-	  micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge \
-	    kubo=0.40 postgresql=17 && touch $@; \
-	else echo "Install micromamba to get Kubo and PostgreSQL."; fi
+	@set -e; command -v micromamba >/dev/null || { echo "Install micromamba to get Kubo and PostgreSQL."; exit 0; }; \
+	prefix="$(CURDIR)/$(@D)"; rm -rf "$$prefix"; mkdir -p .cache; \
+	if [ "$$(id -u)" = 0 ]; then \
+	  umask 022; outside=$$(mktemp -d /var/tmp/voxseal-XXXXXX); chmod 755 "$$outside"; \
+	  prefix="$$outside/programs"; ln -s "$$prefix" $(@D); \
+	fi; \
+	micromamba create --quiet --yes --prefix "$$prefix" --override-channels --channel conda-forge \
+	  kubo=0.40 postgresql=17; \
+	touch $@
 
 # A browser for the web app's tests, and what those of AMR, the microphone and older processors need.
 DEBIAN := chromium libportaudio2 sox valgrind

@@ -24,7 +24,9 @@ from tests.rigs.processes import Family, free_port
 
 _PROCESSOR = "amd64" if platform.machine() == "x86_64" else "arm64"
 ANVIL = ROOT / "node_modules" / "@foundry-rs" / f"anvil-{sys.platform}-{_PROCESSOR}" / "bin" / "anvil"
-IPFS, POSTGRES = (CACHE / "programs" / "bin" / name for name in ("ipfs", "postgres"))
+IPFS, INITDB, POSTGRES = (
+    (CACHE / "programs").resolve() / "bin" / name for name in ("ipfs", "initdb", "postgres")
+)
 PROGRAMS = (ANVIL, IPFS, POSTGRES)
 
 
@@ -125,10 +127,20 @@ class KuboDaemon:
 class Postgres:
     """With its default durability: every commit is flushed to disk."""
 
-    def __init__(self, family, programs, folder, account):
+    def __init__(self, family, folder, account):
         self.folder, self._port = folder, free_port()
-        options = ["--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"]
-        create = [programs / "initdb", "-D", folder, "-U", "voxseal", *options]
+        create = [
+            INITDB,
+            "-D",
+            folder,
+            "-U",
+            "voxseal",
+            "--auth=trust",
+            "--no-sync",
+            "--no-locale",
+            "-E",
+            "UTF8",
+        ]
         initdb = family.program("initdb", create, cwd=folder, **account).start(wait=False)
         if initdb.wait():
             raise RuntimeError(initdb.log.read_text())
@@ -136,14 +148,7 @@ class Postgres:
         settings += ["dynamic_shared_memory_type=mmap"]  # In its folder, so that a kill leaves nothing else.
         if sys.platform == "linux":  # Otherwise it flushes thousands of files, one by one, after each kill.
             settings += ["recovery_init_sync_method=syncfs"]
-        command = [
-            programs / "postgres",
-            "-D",
-            folder,
-            "-p",
-            str(self._port),
-            *(f"--{setting}" for setting in settings),
-        ]
+        command = [POSTGRES, "-D", folder, "-p", str(self._port), *(f"--{setting}" for setting in settings)]
         ready = partial(answers, lambda: self.run("postgres", "SELECT 1"))
         # After a kill, it refuses to start until the last of the old backends has noticed and left.
         self.process = family.program("postgres", command, ready, cwd=folder, tries=50, **account)
@@ -164,20 +169,13 @@ class Postgres:
 @contextmanager
 def running_postgres(family):
     """PostgreSQL refuses to run as root, so its files are where the `nobody` account can reach them."""
-    folder, programs, account = Path(tempfile.mkdtemp(prefix="voxseal-postgres-")), POSTGRES.parent, {}
+    folder, account = Path(tempfile.mkdtemp(prefix="voxseal-postgres-")), {}
     try:
-        (data := folder / "data").mkdir()
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
-            # The programs too, since root's checkout may be in a folder that nobody else can enter.
-            unneeded = shutil.ignore_patterns("ipfs", "include", "*.a")
-            programs = (
-                shutil.copytree(programs.parent, folder / "programs", symlinks=True, ignore=unneeded) / "bin"
-            )
-            for path in (folder, data):
-                os.chown(path, nobody.pw_uid, nobody.pw_gid)
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
             account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        postgres = Postgres(family, programs, data, account)
+        postgres = Postgres(family, folder, account)
         try:
             postgres.process.start()
             yield postgres

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from filelock import Timeout
 from starlette.applications import Starlette
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import JSONResponse
 from starlette.routing import Mount
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -34,7 +35,7 @@ from node.keeper.service import Keeper
 from node.network import Network
 from node.protocol.signing import Key
 from node.protocol.wire import from_hex
-from node.serving.gate import problem_response
+from node.remote import Problem
 from node.serving.server import Transport, serving
 from node.verifier.challenges import DrawDigits, random_digits
 from node.verifier.service import Verifier
@@ -56,11 +57,11 @@ class EmbeddedNetwork:
     """The places of keepers that should act as if switched off."""
 
     def switch(self, place: int) -> ASGIApp:
+        problem = Problem(error="unavailable", message=f"keeper {place + 1} is switched off")
+        off = JSONResponse(problem.model_dump(), 503)
+
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            off = place in self.down and problem_response(
-                UnavailableError(f"keeper {place + 1} is switched off")
-            )
-            await (off or self.keepers[place].app)(scope, receive, send)
+            await (off if place in self.down else self.keepers[place].app)(scope, receive, send)
 
         return app
 

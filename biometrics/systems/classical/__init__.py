@@ -1,0 +1,5 @@
+"""Methods by name."""
+
+from biometrics.systems.parts import Part
+
+METHODS: dict[str, type[Part]] = {}

@@ -1,0 +1,1 @@
+"""The one trainer, and what it can be asked to minimise."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from biometrics.audio import Audio, load
 from biometrics.checkpoints import Weights, checkpoint_for, hash_of
 from biometrics.detection import VoiceDetector
-from biometrics.encoders.batching import Encode
+from biometrics.encoders.batching import Batcher, Encode
 from biometrics.encoders.devices import choose_device, open_encoder
 from biometrics.enrollment import MAX_ENROLLMENT_CLIPS, require_one_person
 from biometrics.errors import AudioError, InputError, UnavailableError
@@ -42,12 +42,12 @@ class Model:
         """The bare encoder, without voice detection or the projection."""
         self.workers = workers
         """How many recordings are worth embedding at once."""
-        self._projection = Projection.from_tensors(pack.projection())
-        self._detector = VoiceDetector()
+        self.projection = Projection.from_tensors(pack.projection())
+        self.detector = VoiceDetector()
 
     def embed(self, audio: Audio, *, channel: int | None = None) -> Vector:
         """The probe for one recording. Raises AudioError if it is unusable."""
-        probe: Vector = self._projection.probes([probe_voice(self._speech(audio, channel), self.encode)])[0]
+        probe: Vector = self.projection.probes([probe_voice(self._speech(audio, channel), self.encode)])[0]
         return probe
 
     def embed_many(
@@ -79,12 +79,12 @@ class Model:
                 voices.append(enrollment_voice(self._speech(audio, channel), self.encode, seed=index))
             except AudioError as error:
                 raise AudioError(f"recording {index + 1}: {error}" if audios[1:] else str(error)) from None
-        require_one_person(self._projection.agreement(voices))
-        template: Vector = self._projection.templates([merged(voices)])[0]
+        require_one_person(self.projection.agreement(voices))
+        template: Vector = self.projection.templates([merged(voices)])[0]
         return template
 
     def _speech(self, audio: Audio, channel: int | None) -> Speech:
-        return find_speech(load(audio, channel=channel), self._detector)
+        return find_speech(load(audio, channel=channel), self.detector)
 
 
 def load_model(
@@ -100,7 +100,7 @@ def load_model(
     pack, device = load_pack(name), choose_device(device)
     encode = open_encoder(pack, checkpoint_for(pack, weights), device, threads or 1)
     cores = 1 if threads else os.cpu_count() or 1
-    return Model(pack, encode, workers=cores if device == "cpu" else _CUDA_WORKERS)
+    return Model(pack, encode, workers=_CUDA_WORKERS if isinstance(encode, Batcher) else cores)
 
 
 def best_available_model(weights: Weights = None, device: str = "auto") -> tuple[Model, str | None]:

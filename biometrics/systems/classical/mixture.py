@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 from biometrics.errors import InputError
+from biometrics.systems.classical.rows import require_positive, sample
+from biometrics.systems.classical.scale import Scale
 
 VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames, so that no Gaussian collapses onto digital silence."""
@@ -20,7 +20,7 @@ FRAMES_PER_COMPONENT = 400
 
 
 class Mixture(nn.Module):
-    """Every method takes frames (..., time, inputs) and, but for `fit`, is differentiable and exports."""
+    """Once it is fitted, every method takes frames (..., time, inputs), is differentiable and exports."""
 
     weights: Tensor
     means: Tensor
@@ -28,6 +28,7 @@ class Mixture(nn.Module):
 
     def __init__(self, inputs: int, components: int) -> None:
         super().__init__()
+        require_positive(components=components)
         self.register_buffer("weights", torch.full((components,), 1 / components))
         self.register_buffer("means", torch.zeros(components, inputs))
         self.register_buffer("variances", torch.ones(components, inputs))
@@ -39,8 +40,9 @@ class Mixture(nn.Module):
             raise InputError(
                 f"{len(frames)} frames are too few for {components} Gaussians; give more speech or fewer components"
             )
-        chosen = sample(frames, components * FRAMES_PER_COMPONENT, seed).detach().cpu().double().numpy()
-        scaler = StandardScaler().fit(chosen)
+        chosen = sample(frames, components * FRAMES_PER_COMPONENT, seed).detach().cpu()
+        scale = Scale(frames.shape[1])
+        scale.fit(chosen)
         mixture = GaussianMixture(
             components,
             covariance_type="diag",
@@ -50,10 +52,23 @@ class Mixture(nn.Module):
             random_state=seed,
         )
         with stopping_early():
-            mixture.fit(scaler.transform(chosen))
+            mixture.fit(scale(chosen).double().numpy())
         self.weights.copy_(torch.tensor(mixture.weights_))
-        self.means.copy_(torch.tensor(scaler.inverse_transform(mixture.means_)))
-        self.variances.copy_(torch.tensor(mixture.covariances_ * scaler.scale_**2))
+        self.means.copy_(torch.tensor(mixture.means_) * scale.deviation + scale.mean)
+        self.variances.copy_(torch.tensor(mixture.covariances_) * scale.deviation**2)
+
+    def fit_aligned(self, frames: Tensor, posteriors: Tensor) -> None:
+        """One Gaussian for each class of another model's posteriors (time, components)."""
+        scale = Scale(frames.shape[1])
+        scale.fit(frames)
+        frames = scale(frames)
+        # One imagined frame, spread like all the others, defines a class that was never heard.
+        counts = posteriors.sum(0)[:, None] + 1
+        means = posteriors.T @ frames / counts
+        variances = (posteriors.T @ frames**2 + 1) / counts - means**2 + VARIANCE_FLOOR
+        self.weights.copy_(counts[:, 0] / counts.sum())
+        self.means.copy_(means * scale.deviation + scale.mean)
+        self.variances.copy_(variances * scale.deviation**2)
 
     def forward(self, frames: Tensor) -> Tensor:
         """The log of each component's weight times its density: (..., time, components)."""
@@ -86,11 +101,6 @@ class Mixture(nn.Module):
         """How far MAP adaptation to the frames moves each mean, in standard deviations."""
         counts, distances = self.statistics(frames, self.posteriors(frames))
         return distances / (counts[..., None] + relevance)
-
-
-def sample(rows: Tensor, most: int, seed: int) -> Tensor:
-    """At most `most` of the rows, drawn without replacement."""
-    return rows[np.random.default_rng(seed).permutation(len(rows))[:most]]
 
 
 @contextmanager

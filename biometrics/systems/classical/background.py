@@ -1,0 +1,39 @@
+"""Back ends that train a classifier at each enrollment, so that they serve people whom training never heard."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from biometrics.systems.classical.rows import require_positive, sample
+from biometrics.systems.parts import BackEnd
+from biometrics.systems.run import Run
+
+
+class AgainstBackground(BackEnd):
+    """Keeps a sample of other people's encodings. A vector is one example, and so is each row of a table."""
+
+    unservable = "trains a classifier for each person, and a pack's template is only a mean of vectors"
+    background: Tensor
+
+    def __init__(self, inputs: int, *, background: int = 1000) -> None:
+        super().__init__(inputs)
+        require_positive(background=background)
+        self.clips = background
+        self.register_buffer("background", torch.zeros(0, inputs))
+
+    def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: Run) -> None:
+        self.background = sample(torch.vstack(list(encodings)), self.clips, run.seed)
+
+    def examples(self, encodings: Sequence[Tensor]) -> tuple[Tensor, NDArray[np.bool_]]:
+        """The background and then the person, and whether each example is the person's."""
+        rows = torch.vstack([self.background, *encodings])
+        return rows, np.arange(len(rows)) >= len(self.background)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        stored = state.get(prefix + "background", self.background)
+        self.background = torch.zeros(len(stored), self.background.shape[1])
+        super()._load_from_state_dict(state, prefix, *rest)

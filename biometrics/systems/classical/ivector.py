@@ -1,0 +1,57 @@
+"""The i-vector: where a recording lies in the few directions in which recordings differ most."""
+
+import torch
+from torch import Tensor, nn
+
+from biometrics.errors import InputError
+from biometrics.systems.classical.mixture import Mixture
+from biometrics.systems.classical.rows import require_positive
+from biometrics.systems.classical.supervector import fit_background, heard
+from biometrics.systems.classical.variability import TotalVariability
+from biometrics.systems.corpus import Corpus
+from biometrics.systems.parts import Encoder, Hear
+from biometrics.systems.run import Run
+
+
+class IVector(Encoder):
+    """The last layer centres and whitens, as length normalisation expects."""
+
+    def __init__(self, inputs: int, *, components: int = 64, width: int = 100, iterations: int = 5) -> None:
+        super().__init__(inputs)
+        require_positive(width=width, iterations=iterations)
+        self.background = Mixture(inputs, components)
+        if width > components * inputs:
+            raise InputError(
+                f"an i-vector of {components} components has a width of at most {components * inputs}"
+            )
+        self.variability = TotalVariability(components, inputs, width)
+        self.whitening = nn.Linear(width, width)
+        self.width, self.iterations = width, iterations
+
+    def fit_alignment(self, corpus: Corpus, hear: Hear, run: Run) -> None:
+        fit_background(self.background, corpus, hear, run)
+
+    def align(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """The frames that count, and each one's posteriors over the components."""
+        return frames, self.background.posteriors(frames)
+
+    def fit(self, corpus: Corpus, hear: Hear, run: Run) -> None:
+        if len(corpus.training) <= self.width:
+            raise InputError(
+                f"an i-vector of width {self.width} needs more recordings than that; give more or lower the width"
+            )
+        self.fit_alignment(corpus, hear, run)
+        with torch.no_grad():
+            statistics = [self._statistics(frames[None]) for frames in heard(corpus.training, hear)]
+            counts, distances = map(torch.cat, zip(*statistics, strict=True))
+            vectors = self.variability.fit(counts, distances, self.iterations, run.seed)
+            variances, axes = torch.linalg.eigh(torch.atleast_2d(vectors.T.cov()))
+            self.whitening.weight.copy_((axes / variances.clamp(min=1e-3).sqrt()).T)
+            self.whitening.bias.copy_(-self.whitening.weight @ vectors.mean(0))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        vectors: Tensor = self.whitening(self.variability(*self._statistics(frames)))
+        return vectors
+
+    def _statistics(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        return self.background.statistics(*self.align(frames))

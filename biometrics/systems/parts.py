@@ -59,6 +59,9 @@ class Encoder(Part, ABC):
 class BackEnd(Part, ABC):
     """Compares encodings, each of one recording and without the batch axis. A higher score is more alike."""
 
+    clips = 20_000
+    """The most recordings that `fit` is given."""
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
 

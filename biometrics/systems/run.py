@@ -1,7 +1,9 @@
 """The circumstances of one training, which its recipe does not decide."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from torch import nn
 
 
 @dataclass(frozen=True)
@@ -11,3 +13,5 @@ class Run:
     folder: Path | None = None
     """For checkpoints and curves. A run that finds its checkpoints there goes on from them."""
     progress: bool = False
+    source: nn.Module | None = field(default=None, repr=False)
+    """A trained model to adapt, prune or learn from: waveforms (batch, samples) to its encoder's vectors."""

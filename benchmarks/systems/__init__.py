@@ -1,0 +1,1 @@
+"""Every recipe, trained on the corpus and measured on speakers that it has not heard."""

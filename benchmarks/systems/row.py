@@ -1,0 +1,103 @@
+"""Trains one recipe and measures it."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from benchmarks.systems import speech
+from benchmarks.systems.speech import Recording
+from biometrics.audio import RATE
+from biometrics.encoders import ENCODERS
+from biometrics.evaluation.metrics import REFUSED, measure, share
+from biometrics.systems.fusion import assemble
+from biometrics.systems.recipe import Recipe, find_recipe
+from biometrics.systems.run import Run
+from biometrics.systems.states import read_state, state_bytes, write_state
+from biometrics.systems.system import Embedder, Recogniser, System
+from tests.environment import WEIGHTS
+
+SEED = 0
+NEURAL_KINDS = ("neural", "training")
+
+
+def kept(recipe: Recipe, suffix: str) -> Path:
+    """Where a row's results lie. A change to its recipe, or to the one that it starts from, moves them."""
+    start = kept(find_recipe(recipe.source), "").name if _starts_from_a_row(recipe) and recipe.source else ""
+    digest = hashlib.sha256(
+        f"{SEED} {start} {recipe.model_dump_json(exclude={'about'})}".encode()
+    ).hexdigest()
+    return speech.OUT / "rows" / f"{recipe.name}-{digest[:12]}.{suffix}"
+
+
+def _starts_from_a_row(recipe: Recipe) -> bool:
+    return recipe.source is not None and recipe.source not in ENCODERS
+
+
+def _source(recipe: Recipe) -> nn.Module | None:
+    if recipe.source is None:
+        return None
+    if recipe.source in ENCODERS:
+        return ENCODERS[recipe.source].network(WEIGHTS[recipe.source])
+    system = System(first := find_recipe(recipe.source), SEED)
+    if (state := kept(first, "safetensors")).exists():
+        read_state(system, state)
+    else:
+        system.fit(speech.corpus(phrases=first.text_dependent), Run(SEED, source=_source(first)))
+        write_state(system, state)
+    return Embedder(system)
+
+
+def measured(recipe: Recipe, split: str, *, untrained: bool) -> dict[str, Any]:
+    """Rates are shares with their intervals, and times are CPU seconds."""
+    corpus = speech.corpus(phrases=recipe.text_dependent)
+    recordings = speech.trials(split, phrases=recipe.text_dependent)
+    run, system, start = Run(SEED, source=_source(recipe)), assemble(recipe, SEED), time.process_time()
+    system.fit(corpus, run)
+    trained = time.process_time()
+    write_state(system, kept(recipe, "safetensors"))
+    row = _rates(system, recordings, ("clean", "noisy"))
+    row["speed"] = sum(len(each.samples) for each in recordings) / RATE / row.pop("seconds")
+    row |= {"training": trained - start, "bytes": len(state_bytes(system)), "unservable": system.unservable}
+    if untrained:
+        bare = System(recipe, SEED)
+        bare.front_end = system.front_end
+        bare.fit_back_end(corpus, run)
+        row["untrained"] = _rates(bare, recordings, ("clean",))["clean"]
+    return row | {"total": time.process_time() - start}
+
+
+def _rates(system: Recogniser, recordings: Sequence[Recording], conditions: Sequence[str]) -> dict[str, Any]:
+    pools, trials, hits, start = defaultdict(list), defaultdict(list), [], time.process_time()
+    for recording in recordings:
+        pools[recording.pool].append(recording)
+    for pool in pools.values():
+        enrolled = defaultdict(list)
+        for each in pool:
+            if each.role == "enroll" and len(each.samples):
+                enrolled[each.speaker].append(system.encode(each.samples))
+        templates, names = [system.enroll(own) for own in enrolled.values()], np.array(list(enrolled))
+        for condition in conditions:
+            probes = [each for each in pool if each.role == condition]
+            usable = np.array([len(each.samples) > 0 for each in probes])
+            scores = np.full((len(templates), len(probes)), REFUSED)
+            scores[:, usable] = system.score(
+                templates, [system.encode(p.samples) for p in probes if len(p.samples)]
+            )
+            claimed, spoken = np.broadcast_arrays(names[:, None], [each.speaker for each in probes])
+            genuine = claimed == spoken
+            # As in `evaluate`, a refused probe is a miss and never a stopped impostor, and a tie loses.
+            trials[condition].append([column[genuine | usable] for column in (scores, claimed, spoken)])
+            if condition == "clean":
+                best = [np.where(side, scores, REFUSED).max(0) for side in (genuine, ~genuine)]
+                hits += zip(best[0] > best[1], spoken[0], strict=True)
+    rates: dict[str, Any] = {"seconds": time.process_time() - start}
+    for condition, parts in trials.items():
+        rates[condition] = asdict(measure(*map(np.concatenate, zip(*parts, strict=True)), 0)["eer"])
+    return rates | {"top_1": asdict(share(*zip(*hits, strict=True)))}

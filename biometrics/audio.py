@@ -12,10 +12,32 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from biometrics.channels import choose
-from biometrics.decoding import MAX_SECONDS, RATE, Channels, check_limits, decode, resample
+from biometrics.decoding import (
+    MAX_SECONDS,
+    RATE,
+    STREAMED,
+    WHOLE,
+    Channels,
+    Limits,
+    decode,
+    decode_blocks,
+    resample,
+    resample_blocks,
+)
 from biometrics.errors import AudioError
 
-__all__ = ["MAX_BYTES", "MAX_SECONDS", "RATE", "Audio", "Samples", "excerpt", "load", "to_bytes"]
+__all__ = [
+    "MAX_BYTES",
+    "MAX_SECONDS",
+    "RATE",
+    "Audio",
+    "Samples",
+    "excerpt",
+    "load",
+    "require_finite",
+    "stream",
+    "to_bytes",
+]
 
 MAX_BYTES = 128 * 2**20
 
@@ -35,7 +57,7 @@ def load(audio: Audio, *, channel: int | None = None) -> Samples:
     or overscaled one is brought to an ordinary level.
     """
     if isinstance(audio, tuple):
-        channels, rate = _array(audio)
+        channels, rate = _array(audio, WHOLE)
         return _voice(channels if rate == RATE else resample(_frames(channels, rate)), channel)
     return _voice(decode(io.BytesIO(to_bytes(audio))), channel)
 
@@ -46,13 +68,34 @@ def excerpt(path: str | os.PathLike[str], start: float, end: float, *, channel: 
         return _voice(decode(file, (start, end)), channel)
 
 
+def stream(audio: Audio) -> Iterator[tuple[Channels, float | None]]:
+    """Hours of audio at 16 kHz, a moment at a time, each with the seconds in all if they are known.
+
+    Nothing is kept, so a file may have any size. A pipe cannot be sought in, and is read whole as by `load`.
+    """
+    if isinstance(audio, tuple):
+        channels, rate = _array(audio, STREAMED)
+        for block in resample_blocks(_frames(channels, rate), STREAMED):
+            yield block, len(channels) / rate
+    elif isinstance(audio, str | os.PathLike):
+        with _open(audio) as file:
+            yield from decode_blocks(file if file.seekable() else io.BytesIO(to_bytes(_read(file))))
+    else:
+        yield from decode_blocks(io.BytesIO(audio if isinstance(audio, bytes) else to_bytes(audio)))
+
+
+def require_finite(channels: Channels) -> None:
+    if not np.isfinite(channels).all():
+        raise AudioError("the recording holds NaN or infinite samples; record it again")
+
+
 def to_bytes(audio: Audio) -> bytes:
     """A file's own bytes, or an array as a lossless file, for sending to a verifier."""
     if isinstance(audio, str | os.PathLike):
         with _open(audio) as file:
             data = _read(file)
     elif isinstance(audio, tuple):
-        data = _wav(*_array(audio))
+        data = _wav(*_array(audio, WHOLE))
     elif isinstance(audio, bytes | bytearray | memoryview):
         data = bytes(audio)
     else:
@@ -95,7 +138,7 @@ def _read(file: BinaryIO) -> bytes:
     return data.getvalue()
 
 
-def _array(audio: tuple[ArrayLike, int]) -> tuple[Channels, int]:
+def _array(audio: tuple[ArrayLike, int], limits: Limits) -> tuple[Channels, int]:
     """Check `(samples, rate)`, and scale integers so that their type's range becomes -1 to 1."""
     try:
         samples, rate = np.asarray(audio[0]), int(audio[1])
@@ -111,7 +154,7 @@ def _array(audio: tuple[ArrayLike, int]) -> tuple[Channels, int]:
     samples = samples.reshape(len(samples), -1)
     if samples.shape[0] < samples.shape[1]:
         samples = samples.T
-    check_limits(
+    limits.check(
         rate=rate, channels=samples.shape[1], seconds=len(samples) / max(rate, 1), samples=samples.size
     )
     with np.errstate(over="ignore"):
@@ -143,8 +186,7 @@ def _wav(channels: Channels, rate: int) -> bytes:
 def _voice(channels: Channels, channel: int | None) -> Samples:
     if not channels.size:
         raise AudioError("the recording is empty; record it again")
-    if not np.isfinite(channels).all():
-        raise AudioError("the recording holds NaN or infinite samples; record it again")
+    require_finite(channels)
     samples = choose(channels, channel).copy()
     mean, low, high = float(samples.mean(dtype=np.float64)), float(samples.min()), float(samples.max())
     offset = mean if abs(mean) > _OFFSET * (high - low) / 2 else 0.0

@@ -28,21 +28,29 @@ def choose(channels: Channels, wanted: int | None) -> NDArray[np.float32]:
             choices = "1" if count == 1 else f"a number from 1 to {count}"
             raise AudioError(f"the recording has no channel {wanted}; use {choices}")
         return channels[:, wanted - 1]
-    if count == 1 or len(channels) < _FRAME:
-        return channels[:, 0]
+    best, *others = sides(channels)
+    if others:
+        first, second = sorted((best + 1, others[0] + 1))
+        raise AudioError(
+            f"channels {first} and {second} hold different voices or sounds, as in a two-party call; "
+            f"name the speaker's side with --channel {first} or --channel {second} (channel= in Python)"
+        )
+    return channels[:, best]
 
+
+def sides(channels: Channels) -> list[int]:
+    """The column that carries the sound best, then each that holds something else than those before it."""
+    count = channels.shape[1]
+    if count == 1 or len(channels) < _FRAME:
+        return [0]
     frames = channels[: len(channels) // _FRAME * _FRAME].reshape(-1, _FRAME, count)
     power = np.stack([frames[..., channel].var(axis=1, dtype=np.float64) for channel in range(count)])
     activity = np.maximum(power - _ABOVE_FLOOR * _floor(power), 0)
-    best = int((activity if activity.any() else power).sum(axis=1).argmax())
+    found = [int((activity if activity.any() else power).sum(axis=1).argmax())]
     for other in range(count):
-        if other != best and _differ(power[[best, other]], activity[[best, other]]):
-            first, second = sorted((best + 1, other + 1))
-            raise AudioError(
-                f"channels {first} and {second} hold different voices or sounds, as in a two-party call; "
-                f"name the speaker's side with --channel {first} or --channel {second} (channel= in Python)"
-            )
-    return channels[:, best]
+        if all(other != side and _differ(power[[side, other]], activity[[side, other]]) for side in found):
+            found.append(other)
+    return found
 
 
 def _floor(power: NDArray[np.float64]) -> NDArray[np.float64]:

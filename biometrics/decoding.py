@@ -4,7 +4,9 @@ The decoder reads the one stream of bytes that it is handed, may open nothing el
 containers and codecs, and stops as soon as a limit is passed. Nothing that a header claims is trusted.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import BinaryIO, cast
 
@@ -19,10 +21,8 @@ RATE = 16_000
 MAX_SECONDS = 600
 MAX_CHANNELS = 8
 MIN_RATE, MAX_RATE = 4_000, 384_000
-MAX_SAMPLES = 2**27
-"""Over all channels, before resampling: ten minutes of stereo at 96 kHz fit."""
 
-_MAX_PACKETS = MAX_SECONDS * 400 + 100  # Opus has the shortest packets, of 2.5 ms.
+_MAX_PACKETS_A_SECOND = 400  # Opus has the shortest packets, of 2.5 ms.
 _MAX_PARTS = 8
 _MAX_DAMAGE = 0.05
 _PREROLL_SECONDS = 0.5  # Lossy codecs need some earlier packets to settle after a seek.
@@ -61,8 +61,73 @@ Channels = NDArray[np.float32]
 """One row for each instant, one column for each channel."""
 
 
+@dataclass(frozen=True)
+class Limits:
+    seconds: int
+    samples: int
+    """Over all channels, before resampling."""
+
+    def check(self, *, rate: int, channels: int, seconds: float, samples: int) -> None:
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise AudioError(f"the sample rate is {rate:,} Hz; use one from {MIN_RATE:,} to {MAX_RATE:,} Hz")
+        if channels > MAX_CHANNELS:
+            raise AudioError(f"the recording has {channels} channels; keep at most {MAX_CHANNELS}")
+        if seconds > self.seconds + 0.5:  # Encoders pad a little.
+            length = f"{self.seconds // 3600} hours" if self.seconds > 3600 else f"{self.seconds} s"
+            raise AudioError(f"the recording is longer than {length}; cut it to the part that matters")
+        if samples > self.samples:
+            raise AudioError(
+                "the recording is too long for its rate and channels; cut it, or save it as mono"
+            )
+
+
+WHOLE = Limits(MAX_SECONDS, 2**27)
+"""For a recording that is held in memory. Ten minutes of stereo at 96 kHz fit."""
+STREAMED = Limits(12 * 3600, 2**33)
+"""For one that is heard a block at a time. Twelve hours of stereo at 96 kHz fit."""
+
+
 def decode(file: BinaryIO, span: tuple[float, float] | None = None) -> Channels:
     """A file's channels at 16 kHz: all of it, or from one second to another."""
+    with _opened(file, WHOLE) as (container, frames):
+        return resample(frames) if span is None else _excerpt(container, frames, *span)
+
+
+def decode_blocks(file: BinaryIO) -> Iterator[tuple[Channels, float | None]]:
+    """A long file's channels at 16 kHz, a moment at a time, each with the seconds that the file claims in all."""
+    with _opened(file, STREAMED) as (container, frames):
+        claimed = container.duration / av.time_base if container.duration else None
+        # The claim only ever refuses, which saves hours of work. What is decoded is still counted.
+        STREAMED.check(rate=RATE, channels=1, seconds=claimed or 0, samples=0)
+        for block in resample_blocks(frames, STREAMED):
+            yield block, claimed
+
+
+def resample(frames: Iterable[av.AudioFrame]) -> Channels:
+    return join(list(resample_blocks(frames, WHOLE)))
+
+
+def resample_blocks(frames: Iterable[av.AudioFrame], limits: Limits) -> Iterator[Channels]:
+    """Frames at 16 kHz. Their form may change a few times, as it does in files joined end to end."""
+    parts = groupby(_within(limits, frames), lambda frame: (frame.rate, frame.layout.name, frame.format.name))
+    for number, (_, part) in enumerate(parts):
+        if number == _MAX_PARTS:
+            raise AudioError("the file keeps changing its format, so it is probably damaged; record it again")
+        resampler = av.AudioResampler("flt", rate=RATE)
+        for frame in chain(part, [None]):
+            for out in resampler.resample(frame):
+                yield np.asarray(out.to_ndarray(), np.float32).reshape(out.samples, -1)
+
+
+def join(blocks: Sequence[Channels]) -> Channels:
+    if not blocks:
+        raise AudioError("the recording is empty; record it again")
+    width = max(block.shape[1] for block in blocks)
+    return np.concatenate([b if b.shape[1] == width else np.tile(b, width)[:, :width] for b in blocks])
+
+
+@contextmanager
+def _opened(file: BinaryIO, limits: Limits) -> Iterator[tuple[InputContainer, Iterator[av.AudioFrame]]]:
     big_endian = file.read(4) == b"RIFX"
     file.seek(0)
     try:
@@ -70,8 +135,7 @@ def decode(file: BinaryIO, span: tuple[float, float] | None = None) -> Channels:
             stream = container.streams.best("audio")
             if not isinstance(stream, av.AudioStream):
                 raise AudioError("the file has no sound track; send the recording itself")
-            frames = _frames(container, stream, big_endian)
-            return resample(frames) if span is None else _excerpt(container, frames, *span)
+            yield container, _frames(container, stream, big_endian, limits)
     except (av.FFmpegError, OSError, ValueError, OverflowError):
         # Dropping the cause keeps whatever FFmpeg quoted from the file out of logs.
         raise AudioError(
@@ -80,47 +144,19 @@ def decode(file: BinaryIO, span: tuple[float, float] | None = None) -> Channels:
         ) from None
 
 
-def resample(frames: Iterable[av.AudioFrame]) -> Channels:
-    """Join frames at 16 kHz. Their form may change a few times, as it does in files joined end to end."""
-    blocks: list[Channels] = []
-    parts = groupby(_within_limits(frames), lambda frame: (frame.rate, frame.layout.name, frame.format.name))
-    for number, (_, part) in enumerate(parts):
-        if number == _MAX_PARTS:
-            raise AudioError("the file keeps changing its format, so it is probably damaged; record it again")
-        resampler = av.AudioResampler("flt", rate=RATE)
-        for frame in chain(part, [None]):
-            blocks += (
-                np.asarray(out.to_ndarray(), np.float32).reshape(out.samples, -1)
-                for out in resampler.resample(frame)
-            )
-    if not blocks:
-        raise AudioError("the recording is empty; record it again")
-    width = max(block.shape[1] for block in blocks)
-    return np.concatenate([b if b.shape[1] == width else np.tile(b, width)[:, :width] for b in blocks])
-
-
-def check_limits(*, rate: int, channels: int, seconds: float, samples: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise AudioError(f"the sample rate is {rate:,} Hz; use one from {MIN_RATE:,} to {MAX_RATE:,} Hz")
-    if channels > MAX_CHANNELS:
-        raise AudioError(f"the recording has {channels} channels; keep at most {MAX_CHANNELS}")
-    if seconds > MAX_SECONDS + 0.5:  # Encoders pad a little.
-        raise AudioError(f"the recording is longer than {MAX_SECONDS} s; cut it to the part that matters")
-    if samples > MAX_SAMPLES:
-        raise AudioError("the recording is too long for its rate and channels; cut it, or save it as mono")
-
-
-def _within_limits(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+def _within(limits: Limits, frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     seconds, samples = 0.0, 0
     for frame in frames:
         channels = frame.layout.nb_channels
         seconds += frame.samples / max(frame.rate, 1)
         samples += frame.samples * channels
-        check_limits(rate=frame.rate, channels=channels, seconds=seconds, samples=samples)
+        limits.check(rate=frame.rate, channels=channels, seconds=seconds, samples=samples)
         yield frame
 
 
-def _frames(container: InputContainer, stream: av.AudioStream, big_endian: bool) -> Iterator[av.AudioFrame]:
+def _frames(
+    container: InputContainer, stream: av.AudioStream, big_endian: bool, limits: Limits
+) -> Iterator[av.AudioFrame]:
     """Decode what is there: a cut-off end or a rare bad packet is passed over, as a player would."""
     codec = stream.codec_context
     if codec is None or codec.name not in _CODECS:
@@ -134,7 +170,7 @@ def _frames(container: InputContainer, stream: av.AudioStream, big_endian: bool)
         codec.sample_rate, codec.layout = stream.rate, stream.layout
     damaged = count = 0
     for count, packet in enumerate(container.demux(stream)):
-        if count > _MAX_PACKETS:
+        if count > (limits.seconds + 1) * _MAX_PACKETS_A_SECOND:
             raise AudioError("the file is cut into too many pieces; save it as WAV or FLAC")
         if padded and packet.size:
             _align(np.frombuffer(memoryview(packet), "<i4", packet.size // 4))

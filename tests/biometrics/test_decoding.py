@@ -197,7 +197,7 @@ def test_rate_channels_and_packets_are_limited(voice, monkeypatch):
         load(saved(voice, rate=1_000))
     with pytest.raises(AudioError, match="12 channels"):
         load(saved(np.tile(voice[:, None], 12)))
-    monkeypatch.setattr(decoding, "_MAX_PACKETS", 10)
+    monkeypatch.setattr(decoding, "_MAX_PACKETS_A_SECOND", 0.02)
     with pytest.raises(AudioError, match="too many pieces"):
         load(saved(voice, "MP3"))
 

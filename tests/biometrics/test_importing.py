@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from tests.rigs import foreign
 from voxseal.cli.main import main
 
 
-def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(speech, tmp_path):
+def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(speech, tmp_path, monkeypatch):
     rows = "".join(f"{clip.path},{clip.speaker}\n" for clip in foreign.few_clips())
     (tmp_path / "speech.csv").write_text("path,speaker\n" + rows)
     arguments = ["tests.rigs.foreign:build", tmp_path / "speech.csv", "--out", tmp_path / "mine"]
@@ -33,6 +34,9 @@ def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(spe
     )
     assert b"foreign.py" not in model.pack.own_weights.read_bytes()
     assert {path.name for path in tmp_path.iterdir()} == {"speech.csv", "mine"}
+
+    monkeypatch.setattr("biometrics.model.choose_device", lambda _: "cuda")  # It is still served on the CPU.
+    assert load_model(tmp_path / "mine").workers == os.cpu_count()
 
 
 class Computes(nn.Module):

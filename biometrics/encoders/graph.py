@@ -20,7 +20,7 @@ Operand = str | float | Sequence[int] | NDArray[Any] | np.generic
 
 
 class Graph:
-    """A graph with one input, a float32 tensor named `samples`, and one output."""
+    """A graph with one output, and usually one input: a float32 tensor named `samples`."""
 
     samples = "samples"
 
@@ -62,11 +62,11 @@ class Graph:
         energy = self.op("Gemm", self.op("Squeeze", self.op("Mul", frames, frames), [0]), bank.mel, transA=1)
         return energy if bank.floor is None else self.op("Log", self.op("Max", energy, bank.floor))
 
-    def save(self, output: str, path: Path) -> None:
-        ends = [
-            [helper.make_tensor_value_info(end, TensorProto.FLOAT, None)] for end in (self.samples, output)
-        ]
-        graph = helper.make_graph(self._nodes, path.stem, ends[0], ends[1], self._constants)
+    def save(self, output: str, path: Path, inputs: Mapping[str, int] | None = None) -> None:
+        """`inputs` gives each one's element type, for a graph that takes something other than samples."""
+        kinds = {**(inputs or {self.samples: TensorProto.FLOAT}), output: TensorProto.FLOAT}
+        ends = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
+        graph = helper.make_graph(self._nodes, path.stem, ends[:-1], ends[-1:], self._constants)
         domains = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
         path.write_bytes(helper.make_model(graph, opset_imports=domains, ir_version=9).SerializeToString())
 

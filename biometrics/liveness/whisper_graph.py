@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper
+from onnx import TensorProto
 from safetensors.numpy import load_file
 
 from biometrics.encoders.features import FRAME, slaney_bank
@@ -66,13 +66,6 @@ class _Transformer(Graph):
         positions = self.op("Range", 0, self.length(x, 1), 1)
         return self.op("Add", x, self.op("Gather", self.weights["embed_positions.weight"], positions))
 
-    def write(self, inputs: Mapping[str, int], output: str, path: Path) -> None:
-        kinds = {**inputs, output: TensorProto.FLOAT}
-        ends = [helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items()]
-        graph = helper.make_graph(self._nodes, path.stem, ends[:-1], ends[-1:], self._constants)
-        domains = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
-        path.write_bytes(helper.make_model(graph, opset_imports=domains, ir_version=9).SerializeToString())
-
 
 def write_encoder(checkpoint: Path, path: Path) -> None:
     """From `samples` to the encoder's output."""
@@ -91,7 +84,7 @@ def write_encoder(checkpoint: Path, path: Path) -> None:
     x = graph.add_positions(op("Unsqueeze", x, [0]))
     for layer in range(LAYERS):
         x = graph.feed_forward(graph.attend(x, f"layers.{layer}.self_attn"), f"layers.{layer}")
-    graph.write({graph.samples: TensorProto.FLOAT}, graph.normalise(x, "layer_norm"), path)
+    graph.save(graph.normalise(x, "layer_norm"), path)
 
 
 def write_decoder(checkpoint: Path, fitted_path: Path, path: Path) -> None:
@@ -122,4 +115,4 @@ def write_decoder(checkpoint: Path, fitted_path: Path, path: Path) -> None:
     scores = op("Concat", op("Gemm", x, answers, transB=1), op("ReduceLogSumExp", common, [1]), axis=1)
     scores = op("Gather", scores, [*range(OTHER), END, OTHER], axis=1)
     inputs = {"encoded": TensorProto.FLOAT, "language": TensorProto.INT64, "words": TensorProto.INT64}
-    graph.write(inputs, op("LogSoftmax", scores), path)
+    graph.save(op("LogSoftmax", scores), path, inputs)

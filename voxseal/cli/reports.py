@@ -1,6 +1,8 @@
 """Where a command's HTML report goes."""
 
 import os
+from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -17,8 +19,7 @@ report_option = click.option(
 def report_place(report: Path | None) -> Path:
     """Settle the report's place before the long run. Only an HTML file that the user names is replaced."""
     if report is None:
-        names = (Path("voxseal-report.html" if n == 1 else f"voxseal-report-{n}.html") for n in count(1))
-        report = next(name for name in names if not os.path.lexists(name))
+        return _reserve_name()
     if report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a web page; end its name with .html, not {report.name!r}")
     if report.is_dir() or not report.parent.is_dir() or not os.access(report.parent, os.W_OK):
@@ -30,6 +31,29 @@ def write_report(report: Path, page: str) -> None:
     try:
         report.write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:
-        raise InputError(
-            f"cannot write {report} ({error.strerror}); name another place with --report"
-        ) from None
+        raise _unwritable(report, error) from None
+
+
+def _reserve_name() -> Path:
+    """The file is created at once, so that a run that starts meanwhile takes the next name."""
+    for number in count(1):
+        report = Path("voxseal-report.html" if number == 1 else f"voxseal-report-{number}.html")
+        try:
+            report.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise _unwritable(report, error) from None
+        break
+    click.get_current_context().call_on_close(partial(_remove_if_empty, report.absolute()))
+    return report
+
+
+def _remove_if_empty(report: Path) -> None:
+    with suppress(OSError):
+        if not report.stat().st_size:
+            report.unlink()
+
+
+def _unwritable(report: Path, error: OSError) -> InputError:
+    return InputError(f"cannot write {report} ({error.strerror}); name another place with --report")

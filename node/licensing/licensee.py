@@ -4,6 +4,7 @@ import os
 import tempfile
 from decimal import Decimal
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from biometrics.errors import InputError, NotAuthorisedError
 from biometrics.pack import Pack, load_pack
@@ -22,40 +23,33 @@ from node.protocol.wire import NOTHING
 Location = str | os.PathLike[str]
 
 
+class Bounds(TypedDict, total=False):
+    """What a buyer will accept. Any other offer is refused unpaid."""
+
+    max_price: Amount
+    """In ether. Without it, only a free term is taken."""
+    min_days: float | None
+    terms: Location | None
+    """A file with the licence's exact text."""
+    trial: bool
+    """Use the free term that the licensor granted."""
+    agreed: OfferView | None
+    """The offer as it was shown to the buyer."""
+
+
 class Licensee:
     def __init__(self, market: Market, account: Payer, secret: bytes) -> None:
         """The verifier's one secret gives the keys that open its copies, so there is nothing more to back up."""
         self.market, self.address = market, account.address
         self._account, self._keys = account, KeeperKeys(derive(secret, "licensee"))
 
-    def buy(
-        self,
-        model: str,
-        *,
-        max_price: Amount = 0,
-        min_days: float | None = None,
-        terms: Location | None = None,
-        trial: bool = False,
-        agreed: OfferView | None = None,
-    ) -> LicenceView:
-        """Pay into escrow, or use a granted `trial`.
+    def buy(self, model: str, **bounds: Unpack[Bounds]) -> LicenceView:
+        """Pay for a first term into escrow."""
+        return self._pay("buy", model, self._keys.public, **bounds)
 
-        An offer outside the given bounds, or other than the `agreed` one, is refused unpaid.
-        """
-        return self._pay("buy", model, max_price, min_days, terms, trial, agreed, self._keys.public)
-
-    def renew(
-        self,
-        model: str,
-        *,
-        max_price: Amount = 0,
-        min_days: float | None = None,
-        terms: Location | None = None,
-        trial: bool = False,
-        agreed: OfferView | None = None,
-    ) -> LicenceView:
+    def renew(self, model: str, **bounds: Unpack[Bounds]) -> LicenceView:
         """Add a term after the present one, or from now if that has ended. The copy stays the same."""
-        return self._pay("renew", model, max_price, min_days, terms, trial, agreed)
+        return self._pay("renew", model, **bounds)
 
     def fetch(self, model: str, out: Location) -> Pack:
         """Put the delivered copy in a new folder, which appears only once every check has passed."""
@@ -99,12 +93,12 @@ class Licensee:
         self,
         function: str,
         model: str,
-        max_price: Amount,
-        min_days: float | None,
-        terms: Location | None,
-        trial: bool,
-        agreed: OfferView | None,
         *rest: object,
+        max_price: Amount = 0,
+        min_days: float | None = None,
+        terms: Location | None = None,
+        trial: bool = False,
+        agreed: OfferView | None = None,
     ) -> LicenceView:
         market = self.market
         product, offer = market.on_sale(model)

@@ -2,46 +2,28 @@
 
 import io
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.holder import language_option, record
-from voxseal.cli.options import channel_option, network_option, open_wallet, service_option
-from voxseal.cli.output import json_option, show, wants_json
+from voxseal.cli.checking import check, check_options
+from voxseal.cli.output import show, wants_json
 
 if TYPE_CHECKING:
     from node.credentials.messages import Offer
 
 
 @click.command()
-@click.argument("name")
-@click.argument("audio", required=False)
-@click.option("--challenge", "challenge_id", metavar="ID", help="The challenge whose phrase is spoken.")
-@language_option
-@channel_option
-@service_option
-@network_option
-@json_option
-def credential(
-    name: str,
-    audio: str | None,
-    challenge_id: str | None,
-    language: str,
-    channel: int | None,
-    service: str | None,
-    network: Path | None,
-) -> None:
+@check_options
+def credential(**options: Any) -> None:
     """Check a voice, and offer your identity wallet a credential. With no AUDIO, use the microphone.
 
     The offer works once, for five minutes, and only with its code.
     """
     from node.remote import printable
+    from voxseal.wallet import Wallet
 
-    wallet = open_wallet(network)
-    speech, phrase = (audio, challenge_id) if audio else record(wallet, name, service, language, challenge_id)
-    verdict = wallet.credential(name, speech, challenge=phrase, service=service, channel=channel)
+    verdict = check(Wallet.credential, **options)
     if verdict.offer is None:
         show(verdict.model_dump(mode="json"), f"no credential: {printable(verdict.outcome)}")
         click.get_current_context().exit(1)

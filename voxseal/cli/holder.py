@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from voxseal.cli.checking import check, check_options, language_option
 from voxseal.cli.options import (
     channel_option,
     confirm,
@@ -14,18 +15,15 @@ from voxseal.cli.options import (
     service_option,
     term_options,
 )
-from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.output import json_option, show
 
 if TYPE_CHECKING:
-    from biometrics.audio import Audio
     from voxseal.enrolling import Enrolled
-    from voxseal.wallet import Wallet
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
 _witnessed_option = click.option(
     "--witnessed", is_flag=True, help="Send the audio to the verifier, which signs that it heard it."
 )
-language_option = click.option("--language", default="en", show_default=True, help="The digits' language.")
 
 
 @click.command()
@@ -74,28 +72,13 @@ def challenge(name: str, language: str, service: str | None, network: Path | Non
 
 
 @click.command()
-@click.argument("name")
-@click.argument("audio", required=False)
-@click.option("--challenge", "challenge_id", metavar="ID", help="The challenge whose phrase is spoken.")
 @click.option("--action", help="What this check approves. Its hash goes into the receipt.")
-@language_option
-@channel_option
-@service_option
-@network_option
-@json_option
-def verify(
-    name: str,
-    audio: str | None,
-    challenge_id: str | None,
-    language: str,
-    service: str | None,
-    network: Path | None,
-    **options: Any,
-) -> None:
+@check_options
+def verify(**options: Any) -> None:
     """Check a voice. With no AUDIO, prompt and use the microphone."""
-    wallet = open_wallet(network)
-    speech, phrase = (audio, challenge_id) if audio else record(wallet, name, service, language, challenge_id)
-    verdict = wallet.verify(name, speech, challenge=phrase, service=service, **options)
+    from voxseal.wallet import Wallet
+
+    verdict = check(Wallet.verify, **options)
     result = (
         verdict.outcome if verdict.outcome in ("accepted", "rejected") else f"rejected: {verdict.outcome}"
     )
@@ -118,20 +101,6 @@ def erase(name: str, yes: bool, network: Path | None) -> None:
         if mined
         else f"{name} is already erased.",
     )
-
-
-def record(
-    wallet: "Wallet", name: str, service: str | None, language: str, challenge_id: str | None
-) -> tuple["Audio", str | None]:
-    """Prompt for speech. Returns it, and the id of the challenge that it answers."""
-    from voxseal import microphone
-
-    prompt = "Say your phrase" if challenge_id else "Say anything for a few seconds"
-    if wallet.needs_phrase(name, service=service) and not challenge_id:
-        issued = wallet.challenge(name, service=service, language=language)
-        prompt, challenge_id = f"Say  {issued.phrase}", issued.id
-    tell(f"{prompt}  and press Enter.")
-    return microphone.record(), challenge_id
 
 
 def _show_enrolled(enrolled: "Enrolled") -> None:

@@ -16,7 +16,7 @@ from node.chain import outbox
 from node.chain.accounts import going_fees, require_funds
 from node.chain.contracts import Call, explain
 from node.chain.outbox import Fees
-from node.chain.rpc import RevertError, Rpc
+from node.chain.rpc import RevertError, Rpc, RpcError
 from node.clock import Clock
 from node.database import Connection, Database, Row
 from node.logs import log
@@ -106,7 +106,7 @@ class Sender:
             rows = outbox.everything(connection)
         if not rows:
             return
-        final, mined = self._count("finalized"), self._count("latest")
+        mined = self._count("latest")
         if waiting := [row for row in rows if row.nonce >= mined]:
             fees = going_fees(self._rpc)
             if waiting[0].nonce > mined and self._age(waiting[0]) >= REPRICE_SECONDS:
@@ -114,9 +114,10 @@ class Sender:
             for row in waiting:
                 self._offer_again(row.nonce, fees)
         # Kept a while even when final, for whoever is still waiting on it or about to ask again.
-        done = [row.nonce for row in rows if row.nonce < final and self._age(row) > 2 * WAIT_SECONDS]
-        with self._database.connection() as connection:
-            outbox.forget(connection, done)
+        if old := [row for row in rows if row.nonce < mined and self._age(row) > 2 * WAIT_SECONDS]:
+            final = self._final_count() or self._final_count_by_receipts(old)
+            with self._database.connection() as connection:
+                outbox.forget(connection, [row.nonce for row in old if row.nonce < final])
 
     def _join(self, call: Call, subject: str) -> int | None:
         with self._database.connection() as connection:
@@ -124,6 +125,26 @@ class Sender:
 
     def _count(self, block: str) -> int:
         return self._rpc.number("eth_getTransactionCount", self._key.address, block)
+
+    def _final_count(self) -> int:
+        """0 if the node cannot say. geth keeps the state of 128 blocks, and finality may lie further back."""
+        try:
+            return self._count("finalized")
+        except RpcError:
+            return 0
+
+    def _final_count_by_receipts(self, rows: list[Row]) -> int:
+        final_block, count = self._rpc.block("finalized").number, 0
+        for row in rows:
+            if receipt := self._mined_version(row):
+                if int(receipt["blockNumber"], 16) > final_block:
+                    break
+                count = row.nonce + 1
+        return count
+
+    def _mined_version(self, row: Row) -> dict[str, Any] | None:
+        receipts = (self._rpc("eth_getTransactionReceipt", version) for version in row.hashes.split())
+        return next(filter(None, receipts), None)
 
     def _age(self, row: Row) -> int:
         return abs(self._clock() - int(row.priced))  # It may have been priced while the clock was fast.
@@ -172,11 +193,10 @@ class Sender:
             log.info("transaction not taken", reason=str(error))
 
     def _receipt(self, nonce: int) -> dict[str, Any] | None:
-        is_final = self._count("finalized") > nonce  # First, so that a final one's receipt is found below.
+        is_final = self._final_count() > nonce  # First, so that a final one's receipt is found below.
         with self._database.connection() as connection:
             row = outbox.at(connection, nonce)
-        receipts = (self._rpc("eth_getTransactionReceipt", h) for h in (row.hashes.split() if row else []))
-        receipt: dict[str, Any] | None = next(filter(None, receipts), None)
+        receipt = self._mined_version(row) if row else None
         if receipt and not int(receipt["status"], 16):
             raise NotAuthorisedError("another transaction overtook this one; sign a new message")
         if is_final and not receipt:

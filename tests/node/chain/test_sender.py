@@ -199,3 +199,23 @@ def test_what_is_too_costly_or_not_allowed_is_never_recorded(account, anvil):
     with pytest.raises(UnavailableError, match="too little ether"):
         sender.send(*account.payment())
     assert account.rows() == [] and account.paid() == 0
+
+
+def test_a_node_that_has_pruned_the_final_blocks_state_still_gets_transactions_through(account, anvil, proxy):
+    def pruned(_, request):
+        if request["method"] == "eth_getTransactionCount" and request["params"][1] == "finalized":
+            return refusal("missing trie node", code=-32000)
+        return proxy.forward(request)
+
+    sender = account.sender()
+    with proxy.answering(pruned):
+        nonce = sender.send(*account.payment())
+        anvil.rpc("anvil_dropAllTransactions")
+        sender.tend()
+        assert account.paid() == 1 and sender.wait(nonce)["status"] == "0x1"
+        account.clock.now += 2 * WAIT_SECONDS + 1
+        sender.tend()
+        assert len(account.rows()) == 1
+        anvil.mine(anvil.final_blocks)
+        sender.tend()
+    assert not account.rows()

@@ -1,0 +1,82 @@
+"""Replies in the forms that the nodes' own source and bug reports show."""
+
+import json
+
+import pytest
+
+from biometrics.errors import UnavailableError
+from node.chain import rpc as module
+from node.chain.rpc import RevertError, Rpc, RpcError
+from node.remote import Remote
+
+SELECTOR = "df2d9b42"
+
+
+@pytest.fixture
+def replying(monkeypatch):
+    """A node that gives these replies in turn, each a JSON value or an HTTP status with one."""
+    monkeypatch.setattr(module, "_THROTTLED_PAUSES", (0, 0))
+
+    def node(*replies):
+        left = iter(reply if isinstance(reply, tuple) else (200, reply) for reply in replies)
+        monkeypatch.setattr(Remote, "send", lambda *_, **__: (lambda s, r: (s, json.dumps(r)))(*next(left)))
+        return Rpc("http://127.0.0.1")
+
+    return node
+
+
+def error(code, message, data=None):
+    return {"error": {"code": code, "message": message} | ({} if data is None else {"data": data})}
+
+
+REVERTS = {
+    "geth and anvil": (error(3, "execution reverted", f"0x{SELECTOR}"), SELECTOR),
+    "older geth, no data": (error(-32000, "execution reverted"), ""),
+    "Besu": (error(-32000, "Execution reverted", f"0x{SELECTOR}"), SELECTOR),
+    "Besu, no data": (error(-32000, "Execution reverted"), ""),
+    "Nethermind of 2023": (error(-32015, "VM execution error.", f"Reverted 0x{SELECTOR}"), SELECTOR),
+    "Nethermind of 2025": (
+        error(-32015, "VM execution error.", f"err: 0x{SELECTOR} (supplied gas 9)"),
+        SELECTOR,
+    ),
+    "Nethermind, no data": (error(-32015, "VM execution error.", "err: revert (supplied gas 9)"), ""),
+    "nested": (error(-32603, "Internal error", {"data": f"0x{SELECTOR}"}), SELECTOR),
+}
+
+
+@pytest.mark.parametrize(("reply", "data"), REVERTS.values(), ids=REVERTS)
+def test_each_nodes_revert_is_read_with_its_data(replying, reply, data):
+    with pytest.raises(RevertError) as raised:
+        replying(reply)("eth_call")
+    assert raised.value.data.hex() == data
+
+
+@pytest.mark.parametrize(
+    ("method", "reply"),
+    [
+        ("eth_call", error(-32000, "missing trie node")),
+        ("eth_call", error(-32000, "odd", "0x123")),
+        ("eth_getLogs", error(-32005, "too many results", {"from": "0x1", "to": "0x2"})),
+        ("eth_sendRawTransaction", error(-32000, "already known", "0x" + "ab" * 32)),
+        ("eth_getTransactionReceipt", {"error": {"code": -32000}, "result": None}),
+    ],
+)
+def test_a_nodes_own_trouble_is_not_taken_for_the_contracts_answer(replying, method, reply):
+    with pytest.raises(RpcError) as raised:
+        replying(reply)(method)
+    assert not isinstance(raised.value, RevertError)
+
+
+def test_a_providers_rate_limit_is_waited_out_and_never_read_as_a_range_that_is_too_wide(replying):
+    limits = [(429, "Too Many Requests"), error(429, "exceeded its compute units per second")]
+    assert replying(*limits, {"result": []})("eth_getLogs") == []
+    with pytest.raises(UnavailableError, match="limiting") as raised:
+        replying(*limits, (429, error(-32005, "rate exceeded")))("eth_getLogs")
+    assert not isinstance(raised.value, RpcError)
+
+
+def test_a_result_of_the_wrong_shape_is_an_outage_with_a_cause(replying):
+    with pytest.raises(UnavailableError, match="number"):
+        replying({"result": None}).number("eth_getBalance")
+    with pytest.raises(UnavailableError, match="EIP-1559"):
+        replying({"result": {"number": "0x1", "timestamp": "0x1"}}).block("latest")

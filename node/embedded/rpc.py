@@ -8,22 +8,13 @@ from typing import Any
 from eth._utils.address import generate_contract_address
 from eth.exceptions import PyEVMError
 from eth_utils.exceptions import ValidationError
-from fastapi import FastAPI
-from pydantic import BaseModel
 from rlp.exceptions import RLPException
 
 from node.embedded.chain import CHAIN_ID, EmbeddedChain
+from node.embedded.jsonrpc import CallError, serve_methods
 from node.protocol.wire import NOBODY, from_hex, to_hex
 
-
-class RpcRequest(BaseModel):
-    id: int | str | None = None
-    method: str
-    params: list[Any] = []
-
-
-class _RevertedError(Exception):
-    pass
+_HEAD = ("latest", "pending", "safe", "finalized")
 
 
 class EmbeddedRpc:
@@ -36,49 +27,56 @@ class EmbeddedRpc:
             "eth_chainId": lambda: hex(CHAIN_ID),
             "eth_blockNumber": lambda: hex(chain.head.block_number),
             "eth_maxPriorityFeePerGas": lambda: hex(1),
-            "eth_getBalance": lambda who, _: hex(chain.state.get_balance(from_hex(who))),
-            "eth_getTransactionCount": lambda who, _: hex(chain.state.get_nonce(from_hex(who))),
-            "eth_getCode": lambda who, _: to_hex(chain.state.get_code(from_hex(who))),
-            "eth_call": lambda call, _=None: to_hex(self._call(call)[0]),
-            "eth_estimateGas": lambda call, _=None: hex(self._call(call)[1]),
+            "eth_getBalance": lambda who, at: hex(self._state(at).get_balance(from_hex(who))),
+            "eth_getTransactionCount": lambda who, at: hex(self._state(at).get_nonce(from_hex(who))),
+            "eth_getCode": lambda who, at: to_hex(self._state(at).get_code(from_hex(who))),
+            "eth_call": lambda call, at="latest": to_hex(self._call(call, at)[0]),
+            "eth_estimateGas": lambda call, at="latest": hex(self._call(call, at)[1]),
             "eth_sendRawTransaction": lambda raw: to_hex(chain.mine(from_hex(raw))),
             "eth_getBlockByNumber": self._head,
             "eth_getTransactionReceipt": self._receipt,
             "eth_getLogs": self._logs,
         }
-        self.app = FastAPI(openapi_url=None)
-        self.app.post("/rpc")(self.answer)
+        self.app = serve_methods("/rpc", self._answer)
 
-    def answer(self, request: RpcRequest) -> dict[str, Any]:
-        reply: dict[str, Any] = {"jsonrpc": "2.0", "id": request.id}
-        if request.method not in self._methods:
-            return reply | {"error": {"code": -32601, "message": "the embedded chain has no such method"}}
+    def _answer(self, method: str, params: list[Any]) -> Any:
+        if method not in self._methods:
+            raise CallError(-32601, "the embedded chain has no such method")
         try:
             with self._lock:
-                return reply | {"result": self._methods[request.method](*request.params)}
-        except _RevertedError as revert:
-            return reply | {
-                "error": {"code": 3, "message": "execution reverted", "data": to_hex(revert.args[0])}
-            }
+                return self._methods[method](*params)
         except (ValidationError, PyEVMError, RLPException) as error:
-            return reply | {"error": {"code": -32000, "message": str(error)}}
-        except (TypeError, ValueError, KeyError, AttributeError):
-            return reply | {"error": {"code": -32602, "message": "invalid parameters"}}
+            raise CallError(-32000, str(error)) from None
+        except (TypeError, ValueError, LookupError, AttributeError):
+            raise CallError(-32602, "invalid parameters") from None
 
-    def _call(self, call: dict[str, str]) -> tuple[bytes, int]:
+    def _number(self, block: str) -> int:
+        if block in _HEAD:
+            return self._chain.head.block_number
+        return 0 if block == "earliest" else int(block, 16)
+
+    def _require_head(self, block: str) -> None:
+        if self._number(block) != self._chain.head.block_number:
+            raise CallError(-32000, "the embedded chain answers only for its latest block")
+
+    def _state(self, block: str) -> Any:
+        self._require_head(block)
+        return self._chain.state
+
+    def _call(self, call: dict[str, str], block: str) -> tuple[bytes, int]:
+        self._require_head(block)
         moment = self._chain.head.block_number, self._chain.time
-        fields = call.get("from", NOBODY), call.get("to") or "", call.get("data", "")
+        fields = call.get("from", NOBODY), call.get("to") or "", call.get("input", call.get("data", ""))
         return self._run_cached(*fields, int(call.get("value", "0x0"), 16), moment)
 
     def _run(self, sender: str, to: str, data: str, value: int, _moment: object) -> tuple[bytes, int]:
         computation, gas = self._chain.call(from_hex(sender), from_hex(to), from_hex(data), value)
         if computation.is_error:
-            raise _RevertedError(computation.output)
+            raise CallError(3, "execution reverted", to_hex(computation.output))
         return computation.output, gas
 
     def _head(self, tag: str, _full: bool) -> dict[str, str]:
-        if tag not in ("latest", "safe", "finalized"):
-            raise ValueError(tag)
+        self._require_head(tag)
         head = self._chain.head
         fields = {
             "number": head.block_number,
@@ -103,7 +101,8 @@ class EmbeddedRpc:
 
     def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         found = []
-        for log in self._chain.logs(int(query["fromBlock"], 16), int(query["toBlock"], 16)):
+        first, last = (self._number(query.get(end, "latest")) for end in ("fromBlock", "toBlock"))
+        for log in self._chain.logs(first, last):
             topics = [to_hex(topic.to_bytes(32)) for topic in log.topics]
             # Each place in the filter is null, one topic or a list of them.
             pairs = zip_longest(topics, query.get("topics", []))

@@ -1,0 +1,64 @@
+"""JSON-RPC 2.0 over HTTP: requests, notifications, batches and the standard errors."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, StrictFloat, StrictInt, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+Answer = Callable[[str, list[Any]], Any]
+"""Takes a method and its parameters. Returns the result, or raises CallError."""
+
+
+class CallError(Exception):
+    def __init__(self, code: int, message: str, data: str | None = None) -> None:
+        super().__init__(message)
+        self.body = {"code": code, "message": message} | ({} if data is None else {"data": data})
+
+
+class _Call(BaseModel, allow_inf_nan=False):
+    jsonrpc: Literal["2.0"]
+    id: StrictInt | StrictFloat | str | None = None
+    method: str
+    params: list[Any] | dict[str, Any] = []
+
+
+def serve_methods(path: str, answer: Answer) -> Starlette:
+    async def endpoint(request: Request) -> Response:
+        reply = await run_in_threadpool(_reply_to_body, await request.body(), answer)
+        return JSONResponse(reply) if reply else Response(status_code=204)
+
+    return Starlette(routes=[Route(path, endpoint, methods=["POST"])])
+
+
+def _reply_to_body(body: bytes, answer: Answer) -> object:
+    try:
+        sent = json.loads(body)
+    except (ValueError, RecursionError):
+        return _failure(None, CallError(-32700, "the request is not JSON"))
+    if sent and isinstance(sent, list):
+        return [reply for one in sent if (reply := _reply(one, answer))]
+    return _reply(sent, answer)
+
+
+def _reply(sent: object, answer: Answer) -> dict[str, Any] | None:
+    try:
+        call = _Call.model_validate(sent)
+    except ValidationError:
+        return _failure(None, CallError(-32600, "this is not a JSON-RPC 2.0 request"))
+    try:
+        if isinstance(call.params, dict):
+            raise CallError(-32602, "give the parameters as a list")
+        reply = {"jsonrpc": "2.0", "id": call.id, "result": answer(call.method, call.params)}
+    except CallError as error:
+        reply = _failure(call.id, error)
+    return reply if "id" in call.model_fields_set else None  # One with no id is a notification.
+
+
+def _failure(id_: object, error: CallError) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": id_, "error": error.body}

@@ -1,0 +1,105 @@
+"""Layers that several networks are made of.
+
+Between convolutions a signal is (batch, channels, time, bands), with one band for a convolution over time alone.
+The channels lie next to each other in memory, which both oneDNN and cuDNN are fastest with.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+class Standardise(nn.Module):
+    """Frames, each input by its mean and deviation over the training speech."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(inputs, affine=False)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        standard: Tensor = self.norm(frames.flatten(0, 1))
+        return standard.view(frames.shape)
+
+
+class Context(nn.Module):
+    """Every `stride`th frame, side by side with its neighbours, `size` in all. The edges are repeated."""
+
+    def __init__(self, size: int, stride: int) -> None:
+        super().__init__()
+        self.size, self.stride = size, stride
+
+    def forward(self, frames: Tensor) -> Tensor:
+        centres = torch.arange(0, frames.shape[1], self.stride, device=frames.device)
+        places = centres[:, None] + torch.arange(self.size, device=frames.device) - self.size // 2
+        return frames[:, places.clamp(0, frames.shape[1] - 1)].flatten(2)
+
+
+class Recurrent(nn.Module):
+    """An LSTM's or a GRU's outputs. Under autocast cuDNN would run it in float16, where gradients vanish."""
+
+    def __init__(self, cells: nn.LSTM | nn.GRU) -> None:
+        super().__init__()
+        self.cells = cells
+
+    def forward(self, frames: Tensor) -> Tensor:
+        with torch.autocast(frames.device.type, enabled=False):
+            outputs: Tensor = self.cells(frames.float())[0]
+        return outputs
+
+
+class AsChannels(nn.Module):
+    """Frames (batch, time, inputs), each input a channel."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames.contiguous()[:, :, None].permute(0, 3, 1, 2)
+
+
+class AsImage(nn.Module):
+    """Frames (batch, time, inputs) as the one channel of an image."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames.contiguous()[..., None].permute(0, 3, 1, 2)
+
+
+class AsFrames(nn.Module):
+    """Back to (batch, time, bands x channels)."""
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return signal.permute(0, 2, 3, 1).flatten(2)
+
+
+class Mean(nn.Module):
+    """Of frames, over time."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames.mean(1)
+
+
+class MeanAndDeviation(nn.Module):
+    """Of frames, over time."""
+
+    def forward(self, frames: Tensor) -> Tensor:
+        mean = frames.mean(1, keepdim=True)
+        # The floor keeps the gradient finite where a channel never fires.
+        deviation = ((frames - mean).square().mean(1) + 1e-5).sqrt()
+        return torch.cat([mean[:, 0], deviation], 1)
+
+
+def over_time(
+    inputs: int, outputs: int, size: int = 1, *, dilation: int = 1, stride: int = 1
+) -> list[nn.Module]:
+    padding = dilation * (size // 2)
+    return _rectified(
+        nn.Conv2d(inputs, outputs, (size, 1), (stride, 1), (padding, 0), (dilation, 1), bias=False)
+    )
+
+
+def over_image(inputs: int, outputs: int, size: int = 3, *, stride: int = 1) -> list[nn.Module]:
+    return _rectified(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False))
+
+
+def embedding(inputs: int, width: int) -> list[nn.Module]:
+    return [nn.BatchNorm1d(inputs), nn.Linear(inputs, width)]
+
+
+def _rectified(convolution: nn.Conv2d) -> list[nn.Module]:
+    return [convolution, nn.BatchNorm2d(convolution.out_channels), nn.ReLU(inplace=True)]

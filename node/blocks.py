@@ -58,8 +58,11 @@ class Kubo:
             if "not pinned" not in str(error):
                 raise
         # Unpinned blocks would be served until the next garbage collection.
-        if b'"Error"' in self._call(f"block/rm?arg={cid}&force=true"):  # It says so with status 200.
+        reply = self._call(f"block/rm?arg={cid}&force=true")  # It reports a failure with status 200.
+        if b'"Error":"pinned' in reply:
             log.warning("a block stays in Kubo, because another pin holds it")
+        elif b'"Error"' in reply:
+            raise KuboError(f"Kubo did not remove a block: {printable(reply.decode(errors='replace'))}")
 
     def ping(self) -> None:
         self._call("version")

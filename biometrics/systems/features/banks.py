@@ -1,0 +1,56 @@
+"""Filter banks: weights (bins, bands) on a power spectrum whose bins lie at `hertz`."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.signal import gammatone as gammatone_filter
+
+from biometrics.audio import RATE
+from biometrics.systems.preprocessing.recursion import Array
+
+_EDGES = np.array([20.0, RATE / 2])
+_RING = 2048
+"""Samples within which the narrowest gammatone filter dies away."""
+
+
+def barks(hertz: Array) -> Array:
+    return 6 * np.arcsinh(hertz / 600)
+
+
+def mel(hertz: Array, bands: int) -> Array:
+    return _evenly(lambda hertz: np.log1p(hertz / 700), hertz, bands)
+
+
+def inverted_mel(hertz: Array, bands: int) -> Array:
+    """The Mel bank mirrored, so that it is finest at the top."""
+    return mel(RATE / 2 - hertz, bands)[:, ::-1]
+
+
+def linear(hertz: Array, bands: int) -> Array:
+    return _evenly(lambda hertz: hertz, hertz, bands)
+
+
+def bark(hertz: Array, bands: int) -> Array:
+    return _evenly(barks, hertz, bands)
+
+
+def erb_centres(bands: int, lowest: float) -> Array:
+    """Evenly spaced on Glasberg and Moore's scale, with the last one step below half the sampling rate."""
+    corner = 1000 / 4.37
+    return np.geomspace(lowest + corner, RATE / 2 + corner, bands, endpoint=False) - corner
+
+
+def gammatone(hertz: Array, bands: int, lowest: float = 50) -> Array:
+    """Fourth-order filters, each with unit gain at its centre."""
+    taps = [
+        gammatone_filter(centre, "fir", numtaps=_RING, fs=RATE)[0] for centre in erb_centres(bands, lowest)
+    ]
+    size = 2 * (len(hertz) - 1)
+    finer = -(-_RING // size)
+    return np.abs(np.fft.rfft(taps, finer * size)[:, ::finer]).T ** 2
+
+
+def _evenly(scale: Callable[[Array], Array], hertz: Array, bands: int) -> Array:
+    """Half-overlapping triangles of equal width on `scale`."""
+    centres, step = np.linspace(scale(_EDGES)[0], scale(_EDGES)[1], bands + 2, retstep=True)
+    return np.asarray(np.maximum(0, 1 - np.abs(scale(hertz)[:, None] - centres[1:-1]) / step))

@@ -1,0 +1,43 @@
+"""Operations that several stages share, written so that they export with a dynamic length."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+FLOOR = float(np.finfo(np.float32).eps)
+"""The least energy that counts, as in Kaldi. It keeps digital silence finite."""
+
+
+def constant(values: ArrayLike, dtype: torch.dtype = torch.float32) -> Tensor:
+    """A buffer that follows from a stage's options, and so is not stored."""
+    return nn.Buffer(torch.tensor(np.array(values, order="C"), dtype=dtype), persistent=False)
+
+
+def floored_log(energy: Tensor) -> Tensor:
+    return energy.clamp_min(FLOOR).log()
+
+
+def extended(signal: Tensor, before: int, after: int) -> Tensor:
+    """Longer in time, by repeating its first and last values."""
+    return torch.cat([signal[:, :1].expand(-1, before, -1), signal, signal[:, -1:].expand(-1, after, -1)], 1)
+
+
+def filtered(signal: Tensor, taps: Tensor, ahead: int) -> Tensor:
+    """Each input's weighted sum over time. `taps` run from past to future, with `ahead` after the present."""
+    padded = extended(signal, taps.shape[0] - 1 - ahead, ahead).transpose(1, 2)
+    inputs = signal.shape[2]
+    return nn.functional.conv1d(padded, taps.expand(inputs, 1, -1), groups=inputs).transpose(1, 2)
+
+
+def positions(series: Tensor) -> Tensor:
+    """0, 1, 2 and so on along the time axis."""
+    return torch.arange(series.shape[1], device=series.device)
+
+
+def quietest(levels: Tensor, share: float) -> Tensor:
+    """Weights (batch, time) that average over the lowest `share` of `levels`, and any that tie with them."""
+    ordered, now = levels.sort(1).values, positions(levels)
+    limit = torch.where(now <= share * now[-1], ordered, ordered[:, :1]).amax(1, keepdim=True)
+    chosen = (levels <= limit).to(levels.dtype)
+    return chosen / chosen.sum(1, keepdim=True)

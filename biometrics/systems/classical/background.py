@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from biometrics.systems.classical.rows import require_positive, sample
+from biometrics.systems.classical.rows import sample
 from biometrics.systems.parts import BackEnd
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 
@@ -21,7 +22,7 @@ class AgainstBackground(BackEnd):
 
     def __init__(self, inputs: int, *, background: int = 1000) -> None:
         super().__init__(inputs)
-        require_positive(background=background)
+        within("background", background, 1, 50_000)
         self.clips = background
         self.register_buffer("background", torch.zeros(0, inputs))
 

@@ -17,9 +17,10 @@ from torch import Tensor
 from biometrics.errors import InputError
 from biometrics.systems.classical.background import AgainstBackground
 from biometrics.systems.classical.mixture import stopping_early
-from biometrics.systems.classical.rows import Rows, require_positive
+from biometrics.systems.classical.rows import Rows
 from biometrics.systems.classical.scale import Scale
 from biometrics.systems.parts import Scores
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 Estimator = Any
@@ -54,7 +55,7 @@ class Classifier(AgainstBackground):
 class NearestNeighbours(Classifier):
     def __init__(self, inputs: int, *, background: int = 1000, neighbours: int = 15) -> None:
         super().__init__(inputs, background=background)
-        require_positive(neighbours=neighbours)
+        within("neighbours", neighbours, 1, 1000)
         self.neighbours = neighbours
 
     def untrained(self) -> Estimator:
@@ -68,7 +69,7 @@ class NearestNeighbours(Classifier):
 class Tree(Classifier):
     def __init__(self, inputs: int, *, background: int = 1000, leaf: int = 5) -> None:
         super().__init__(inputs, background=background)
-        require_positive(leaf=leaf)
+        within("leaf", leaf, 1, 1000)
         self.leaf = leaf
 
     def untrained(self) -> Estimator:
@@ -80,7 +81,7 @@ class Tree(Classifier):
 class Forest(Classifier):
     def __init__(self, inputs: int, *, background: int = 1000, trees: int = 30) -> None:
         super().__init__(inputs, background=background)
-        require_positive(trees=trees)
+        within("trees", trees, 1, 1000)
         self.trees = trees
 
     def untrained(self) -> Estimator:
@@ -103,7 +104,7 @@ class NaiveBayes(Classifier):
 class Perceptron(Classifier):
     def __init__(self, inputs: int, *, background: int = 1000, hidden: int = 32) -> None:
         super().__init__(inputs, background=background)
-        require_positive(hidden=hidden)
+        within("hidden", hidden, 1, 4096)
         self.hidden = hidden
 
     def untrained(self) -> Estimator:

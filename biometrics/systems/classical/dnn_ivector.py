@@ -8,10 +8,10 @@ from torch import Tensor
 from biometrics.errors import InputError
 from biometrics.systems.classical.ivector import IVector
 from biometrics.systems.classical.letters import BLANK, STRIDE, Speller, Transcribed
-from biometrics.systems.classical.rows import require_positive
 from biometrics.systems.classical.supervector import heard
 from biometrics.systems.corpus import Corpus, Utterance
 from biometrics.systems.parts import Hear
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 _VALIDATION_UTTERANCES = 32
@@ -31,7 +31,8 @@ class DnnIVector(IVector):
         width: int = 100,
         iterations: int = 5,
     ) -> None:
-        require_positive(letters=letters, channels=channels)
+        within("letters", letters, 2, 4096)
+        within("channels", channels, 1, 2048)
         super().__init__(inputs, components=letters, width=width, iterations=iterations)
         self.speller, self.steps = Speller(inputs, letters, channels), steps
 

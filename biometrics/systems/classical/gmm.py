@@ -7,8 +7,9 @@ import numpy as np
 from torch import Tensor
 
 from biometrics.systems.classical.mixture import Mixture
-from biometrics.systems.classical.rows import FrameModel, Rows, joined, require_positive
+from biometrics.systems.classical.rows import FrameModel, Rows, joined
 from biometrics.systems.parts import Scores
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 _FEWEST_FRAMES_PER_COMPONENT = 20
@@ -42,7 +43,7 @@ class GmmUbm(Gmm):
 
     def __init__(self, inputs: int, *, components: int = 64, relevance: float = 16) -> None:
         super().__init__(inputs, components=components)
-        require_positive(relevance=relevance)
+        within("relevance", relevance, 0.01, 1000)
         self.relevance = relevance
 
     def enroll(self, encodings: Sequence[Tensor]) -> Mixture:

@@ -8,9 +8,10 @@ from hmmlearn.hmm import GaussianHMM
 from torch import Tensor
 
 from biometrics.systems.classical.mixture import Mixture
-from biometrics.systems.classical.rows import FrameModel, Rows, joined, require_positive
+from biometrics.systems.classical.rows import FrameModel, Rows, joined
 from biometrics.systems.classical.scale import Scale
 from biometrics.systems.parts import Scores
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 _ITERATIONS = 5
@@ -24,7 +25,8 @@ class HiddenMarkov(FrameModel):
 
     def __init__(self, inputs: int, *, states: int = 8, relevance: float = 16, components: int = 16) -> None:
         super().__init__(inputs)
-        require_positive(states=states, relevance=relevance)
+        within("states", states, 1, 100)
+        within("relevance", relevance, 0.01, 1000)
         self.states, self.relevance = states, relevance
         self.scale = Scale(inputs)
         self.background = Mixture(inputs, components)

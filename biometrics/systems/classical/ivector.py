@@ -5,11 +5,11 @@ from torch import Tensor, nn
 
 from biometrics.errors import InputError
 from biometrics.systems.classical.mixture import Mixture
-from biometrics.systems.classical.rows import require_positive
 from biometrics.systems.classical.supervector import fit_background, heard
 from biometrics.systems.classical.variability import TotalVariability
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import Encoder, Hear
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 
@@ -18,7 +18,8 @@ class IVector(Encoder):
 
     def __init__(self, inputs: int, *, components: int = 64, width: int = 100, iterations: int = 5) -> None:
         super().__init__(inputs)
-        require_positive(width=width, iterations=iterations)
+        within("width", width, 2, 600)
+        within("iterations", iterations, 1, 100)
         self.background = Mixture(inputs, components)
         if width > components * inputs:
             raise InputError(

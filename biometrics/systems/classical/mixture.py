@@ -11,8 +11,9 @@ from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
 from biometrics.errors import InputError
-from biometrics.systems.classical.rows import require_positive, sample
+from biometrics.systems.classical.rows import sample
 from biometrics.systems.classical.scale import Scale
+from biometrics.systems.preprocessing.checks import within
 
 VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames, so that no Gaussian collapses onto digital silence."""
@@ -28,7 +29,7 @@ class Mixture(nn.Module):
 
     def __init__(self, inputs: int, components: int) -> None:
         super().__init__()
-        require_positive(components=components)
+        within("components", components, 1, 4096)
         self.register_buffer("weights", torch.full((components,), 1 / components))
         self.register_buffer("means", torch.zeros(components, inputs))
         self.register_buffer("variances", torch.ones(components, inputs))

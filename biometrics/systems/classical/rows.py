@@ -42,9 +42,3 @@ def joined(encodings: Sequence[Tensor]) -> Tensor:
 def sample(rows: Tensor, most: int, seed: int) -> Tensor:
     """At most `most` of the rows, drawn without replacement."""
     return rows[np.random.default_rng(seed).permutation(len(rows))[:most]]
-
-
-def require_positive(**options: float) -> None:
-    for name, value in options.items():
-        if not value > 0:
-            raise InputError(f"{name} must be above 0, not {value}; correct the recipe")

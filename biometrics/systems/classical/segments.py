@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from biometrics.systems.classical.rows import require_positive
 from biometrics.systems.parts import Encoder
+from biometrics.systems.preprocessing.checks import within
 
 
 class Segments(Encoder):
@@ -14,7 +14,8 @@ class Segments(Encoder):
 
     def __init__(self, inputs: int, *, length: int = 100, hop: int = 20) -> None:
         super().__init__(inputs)
-        require_positive(length=length, hop=hop)
+        within("length", length, 1, 1200)
+        within("hop", hop, 1, 1200)
         self.length, self.hop, self.width = length, hop, 2 * inputs
 
     def forward(self, frames: Tensor) -> Tensor:

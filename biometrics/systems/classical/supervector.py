@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from biometrics.systems.classical.mixture import Mixture
-from biometrics.systems.classical.rows import require_positive
 from biometrics.systems.corpus import Corpus, Utterance
 from biometrics.systems.parts import Encoder, Hear
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 _UTTERANCES_PER_COMPONENT = 6
@@ -20,7 +20,7 @@ class Supervector(Encoder):
 
     def __init__(self, inputs: int, *, components: int = 64, relevance: float = 4) -> None:
         super().__init__(inputs)
-        require_positive(relevance=relevance)
+        within("relevance", relevance, 0.01, 1000)
         self.background = Mixture(inputs, components)
         self.relevance, self.width = relevance, components * inputs
 

@@ -8,8 +8,8 @@ from sklearn.svm import SVC
 from torch import Tensor
 
 from biometrics.systems.classical.background import AgainstBackground
-from biometrics.systems.classical.rows import require_positive
 from biometrics.systems.parts import Scores
+from biometrics.systems.preprocessing.checks import within
 
 Plane = tuple[Tensor, float]
 """A normal and an offset."""
@@ -20,7 +20,7 @@ class SupportVectors(AgainstBackground):
 
     def __init__(self, inputs: int, *, background: int = 500, cost: float = 100) -> None:
         super().__init__(inputs, background=background)
-        require_positive(cost=cost)
+        within("cost", cost, 0.001, 1_000_000)
         self.cost = cost
 
     def enroll(self, encodings: Sequence[Tensor]) -> Plane:

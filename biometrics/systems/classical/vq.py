@@ -9,9 +9,10 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from biometrics.systems.classical.mixture import FRAMES_PER_COMPONENT, stopping_early
-from biometrics.systems.classical.rows import FrameModel, Rows, joined, require_positive, sample
+from biometrics.systems.classical.rows import FrameModel, Rows, joined, sample
 from biometrics.systems.classical.scale import Scale
 from biometrics.systems.parts import Scores
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
 
 
@@ -22,7 +23,7 @@ class VectorQuantiser(FrameModel):
 
     def __init__(self, inputs: int, *, codewords: int = 32) -> None:
         super().__init__(inputs)
-        require_positive(codewords=codewords)
+        within("codewords", codewords, 1, 4096)
         self.scale = Scale(inputs)
         self.register_buffer("background", torch.zeros(codewords, inputs))
 

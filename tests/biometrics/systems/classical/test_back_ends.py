@@ -64,8 +64,8 @@ def test_a_frame_model_enrolls_from_three_frames_and_refuses_vectors(name):
     ("name", "option"),
     [("vq", "codewords"), ("gmm-ubm", "relevance"), ("svm", "background"), ("ivector", "width")],
 )
-def test_an_option_that_must_be_positive_says_so(name, option):
-    with pytest.raises(InputError, match=f"{option} must be above 0"):
+def test_an_option_out_of_range_is_named(name, option):
+    with pytest.raises(InputError, match=f"`{option}` is 0"):
         METHODS[name](WIDTH, **{option: 0})
 
 

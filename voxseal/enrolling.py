@@ -45,6 +45,8 @@ class Plan:
     witnessed: bool
     seconds: int
     guardian: Address = NOBODY
+    approve: Callable[[Hash], None] | None = None
+    """Given the new enrollment, before any earlier one is erased. If it raises, the new one is erased instead."""
 
 
 def renewal_of(old: Record, client: Client, seconds: int, witnessed: bool) -> Plan:
@@ -105,6 +107,12 @@ def carry_out(
     )
     if plan.guardian != NOBODY:
         client.appoint(account, deal.enrollment, plan.guardian, relayer)
+    try:
+        if plan.approve:
+            plan.approve(deal.enrollment)
+    except BaseException:
+        erase_all([record], client, keys)
+        raise
     keys.save(record.model_copy(update={"complete": True}))
     erase_all(earlier, client, keys)
 

@@ -25,7 +25,7 @@ from node.protocol.consent import Factors
 from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, Verdict, VerificationRequest
 from node.protocol.signing import keccak
 from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
-from voxseal import consenting
+from voxseal import consenting, succession
 from voxseal.attesting import attest
 from voxseal.credentials import ask_for_offer
 from voxseal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
@@ -100,9 +100,19 @@ class Wallet:
         witnessed: bool = False,
         days: float = ENROLLMENT_DAYS,
         channel: int | None = None,
+        voice: Audio | succession.Prompt | None = None,
+        challenge: Challenge | str | None = None,
+        leave_account: bool = False,
     ) -> Enrolled:
-        """Enroll again with the same key, consents and guardian, then erase the old enrollment."""
-        plan = renewal_of(self._keys.current(name), self.client, seconds_in(days), witnessed)
+        """Enroll again with the same key, consents and guardian, then erase the old enrollment.
+
+        If that signs in to an OpenID account, `voice` must pass its check, for the account to follow.
+        """
+        old, client = self._keys.current(name), self.client
+        plan = renewal_of(old, client, seconds_in(days), witnessed)
+        if not leave_account:
+            key, prepare = self._keys.account(old), partial(self._attempt, old)
+            plan = succession.keeping_accounts(plan, old.enrollment, voice, challenge, client, key, prepare)
         return carry_out(plan, self._clips(audio, channel), self.client, self._keys, self._load_model)
 
     def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:

@@ -143,5 +143,9 @@ def expiring(connection: Connection, sector: str, after: int, until: int) -> dic
     return {row.id: row.expiry for row in connection.rows(sql, sector=sector, after=after, until=until)}
 
 
+def opens_one(connection: Connection, enrollment: Hash) -> bool:
+    return bool(connection.row("SELECT 1 FROM accounts WHERE :id IN (enrollment, successor)", id=enrollment))
+
+
 def was_tied(connection: Connection, enrollment: Hash) -> bool:
     return bool(connection.row("SELECT 1 FROM account_events WHERE enrollment = :id LIMIT 1", id=enrollment))

@@ -18,6 +18,7 @@ from node.customers.register import Register
 from node.customers.routes import serve_customers
 from node.folder import VerifierSettings
 from node.network import Network
+from node.oidc.renewals import serve_renewals
 from node.serving.api import Api
 from node.serving.failures import Failures
 from node.serving.metrics import Metrics
@@ -81,6 +82,7 @@ class Verifier:
         self.app = api.app
         self.web = WebApp(api.app, station, settings, listener, challenges)
         self.chores.append(self.web.store.forget_expired_sign_ins)
+        serve_renewals(api, station, listener)
         self.issuer = Issuer(station, listener, self.web)
         serve_credentials(api, self.issuer, self.web, settings)
         self.chores.append(self.issuer.offers.forget_old_offers)

@@ -12,6 +12,7 @@ from node.oidc import accounts, codes, sessions
 from node.oidc.accounts import Account
 from node.oidc.options import SignInOptions
 from node.oidc.provider import Provider
+from node.oidc.renewals import require_same_key
 from node.oidc.sessions import WITHOUT_VOICE, Session
 from node.protocol.consent import Status
 from node.protocol.signing import keccak
@@ -46,9 +47,8 @@ class SignIns:
         ledger, attempt = self._station.ledger, asked.voice.attempt
         self._require_action(attempt.action, self.action(browser, asked.request, asked.successor))
         anchored = ledger.enrollment(attempt.enrollment)
-        # Otherwise someone could hand their own account to a stranger's new enrollment.
-        if asked.successor and ledger.enrollment(asked.successor).holder != anchored.holder:
-            raise NotAuthorisedError("a renewal must be made with the same key")
+        if asked.successor:
+            require_same_key(ledger, anchored.holder, asked.successor)
 
         verdict = self._listener.verify(asked.voice)
         result = Result(accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors))

@@ -1,12 +1,14 @@
 """A holder's everyday commands: enroll, challenge, verify, renew and erase."""
 
 import shlex
+import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.checking import check, check_options, language_option
+from voxseal.cli.checking import check, check_options, language_option, record
 from voxseal.cli.options import (
     channel_option,
     confirm,
@@ -49,12 +51,26 @@ def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: A
 @click.argument("audio", nargs=-1, required=True)
 @_witnessed_option
 @_days_option
+@click.option("--voice", metavar="AUDIO", help="Speech that passes the old enrollment's check.")
+@click.option("--challenge", metavar="ID", help="The challenge whose phrase --voice speaks.")
+@click.option("--leave-account", is_flag=True, help="Skip that check; the service must then recover you.")
+@language_option
 @channel_option
 @network_option
 @json_option
-def renew(name: str, audio: tuple[str, ...], network: Path | None, **options: Any) -> None:
-    """Enroll again with the same consents, and erase the old enrollment."""
-    _show_enrolled(open_wallet(network).renew(name, list(audio), **options))
+def renew(
+    name: str, audio: tuple[str, ...], voice: str | None, language: str, network: Path | None, **options: Any
+) -> None:
+    """Enroll again with the same consents, and erase the old enrollment.
+
+    If that signs in to an OpenID account, its voice is checked first, so that the account follows: from
+    --voice, or at a terminal from the microphone.
+    """
+    wallet = open_wallet(network)
+    prompt = (
+        partial(record, wallet, name, language=language, challenge_id=None) if sys.stdin.isatty() else None
+    )
+    _show_enrolled(wallet.renew(name, list(audio), voice=voice or prompt, **options))
 
 
 @click.command()

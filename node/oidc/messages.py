@@ -1,0 +1,37 @@
+"""What a wallet says to a verifier, to keep an account through a renewal made away from the page."""
+
+from node.endpoints import Done, Endpoint
+from node.protocol.signin import VerificationRequest
+from node.protocol.signing import Typed, keccak
+from node.protocol.wire import Address, Blob, Hash, Message, Time, to_hex
+
+
+class FindAccount(Typed):
+    """Signed by the holder, since the answer says whether they have ever signed in."""
+
+    enrollment: Hash
+    verifier: Address
+    deadline: Time
+
+
+class AccountQuery(Message):
+    message: FindAccount
+    signature: Blob
+
+
+class AccountFound(Message):
+    found: bool
+
+
+class Renewal(Message):
+    successor: Hash
+    voice: VerificationRequest
+    """Of the old enrollment, for the action `renewing(successor)`."""
+
+
+def renewing(successor: Hash) -> Hash:
+    return to_hex(keccak(f"renew as {successor}".encode()))
+
+
+FIND_ACCOUNT = Endpoint("/v1/accounts/find", AccountQuery, AccountFound)
+RENEW_ACCOUNT = Endpoint("/v1/accounts/renew", Renewal, Done)

@@ -12,6 +12,8 @@ from biometrics.errors import AudioError
 MIN_SECONDS = 0.35
 MAX_SECONDS = 30
 """Speech beyond this adds time and no accuracy, and is left out."""
+MAYBE_SPEECH = 0.15
+"""The least chance of speech that anything here listens to."""
 
 _LEVEL = 0.1
 _OVERLOAD = 3
@@ -52,8 +54,7 @@ class Speech:
 def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     """Raises AudioError unless there is enough speech to score."""
     samples = levelled(samples)
-    # A single short word is levelled by the quiet around it, and would be too loud to recognise.
-    chances = detector.probabilities(samples / max(1, np.abs(samples).max() / _OVERLOAD))
+    chances = detector.probabilities(_without_overload(samples))
     # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
     near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
     near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
@@ -68,6 +69,20 @@ def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
 
 
+def all_that_is_heard(samples: Samples, detector: VoiceDetector) -> Samples:
+    """The chunks, one in each row, that a probe or the phrase check may take for speech.
+
+    The two look for speech at different gains, so a loud click can hide a voice from one and not the other.
+    """
+    samples = levelled(samples)
+    chunks, lowered = _chunks(samples), _without_overload(samples)
+    heard = np.zeros(len(chunks), bool)
+    for version in [samples] if lowered is samples else [samples, lowered]:
+        spoken = detector.probabilities(version)[: len(chunks)] > MAYBE_SPEECH
+        heard |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
+    return np.asarray(chunks[heard & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
+
+
 def levelled(samples: Samples) -> Samples:
     """Without offset, and at the same loudness whatever the recording's gain and however long its pauses."""
     if len(samples) < MIN_SECONDS * RATE - CHUNK:
@@ -78,6 +93,12 @@ def levelled(samples: Samples) -> Samples:
     if loud < _SILENCE:
         raise AudioError("the recording is silent; check that the microphone is on, and record it again")
     return np.asarray(centred * (_LEVEL / loud), np.float32)
+
+
+def _without_overload(samples: Samples) -> Samples:
+    """A single short word is levelled by the quiet around it, and would be too loud to recognise."""
+    excess = np.abs(samples).max() / _OVERLOAD
+    return samples / excess if excess > 1 else samples
 
 
 def _chunks(samples: NDArray[np.floating]) -> NDArray[np.floating]:

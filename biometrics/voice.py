@@ -29,6 +29,12 @@ def probe_voice(speech: Speech, encode: Encode) -> Voice:
     return _voice(encode([speech.samples])[0], speech)
 
 
+def probe_voices(speeches: Sequence[Speech], encode: Encode) -> list[Voice]:
+    """In one call, which a GPU serves as one batch."""
+    embeddings = encode([speech.samples for speech in speeches])
+    return [_voice(embedding, speech) for embedding, speech in zip(embeddings, speeches, strict=True)]
+
+
 def enrollment_voice(speech: Speech, encode: Encode, seed: int) -> Voice:
     """The voice as it sounds here and as it may sound later. Each `seed` imagines another line and room."""
     random = RandomState(seed)

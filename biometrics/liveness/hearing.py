@@ -10,7 +10,7 @@ from biometrics.detection import CHUNK, VoiceDetector
 from biometrics.downloads import WebFile, cached, fetch, sha256_of
 from biometrics.errors import AudioError
 from biometrics.runtime import open_session, writers_hash
-from biometrics.speech import levelled
+from biometrics.speech import MAYBE_SPEECH, levelled
 
 WHISPER = WebFile(
     "https://huggingface.co/openai/whisper-tiny/resolve/169d4a4341b33bc18d8881c4b69c2e104e1cc0af/model.safetensors",
@@ -23,7 +23,6 @@ MAX_SPEECH_SECONDS = 29
 """With the tail, this still fits Whisper's 30 s."""
 
 # Whisper ignores a little noise but cannot hear a digit that was cut, so this keeps more than `find_speech`.
-_MAYBE_SPEECH = 0.15
 _MARGIN_CHUNKS = 5
 
 
@@ -45,7 +44,7 @@ class Listener:
             samples = levelled(samples)
         except AudioError:
             return None
-        spoken = self._detector.probabilities(samples) > _MAYBE_SPEECH
+        spoken = self._detector.probabilities(samples) > MAYBE_SPEECH
         near = np.convolve(spoken, np.ones(2 * _MARGIN_CHUNKS + 1))[_MARGIN_CHUNKS:] > 0
         speech = samples[np.repeat(near, CHUNK)[: len(samples)]]
         if not speech.any() or len(speech) > MAX_SPEECH_SECONDS * RATE:

@@ -4,6 +4,7 @@ import threading
 from functools import lru_cache
 
 from biometrics import audio
+from biometrics.diarization.alone import require_one_speaker
 from biometrics.errors import NotAuthorisedError
 from biometrics.liveness.phrase import PhraseCheck
 from biometrics.model import Model
@@ -62,10 +63,11 @@ class Listener:
             raise NotAuthorisedError("this enrollment was made with another model; renew it")
         committee = station.network.committee(access.committee)
 
-        # 2. Unusable audio stops here, with the phrase unspent.
+        # 2. Unusable audio stops here, with the phrase unspent. So does one voice joined to another.
         with self._cores:
             samples = audio.load(request.audio, channel=request.channel)
             probe = self._model.embed((samples, audio.RATE))
+            require_one_speaker(self._model, samples)
 
         # 3. Is the speech live? Where the consent waives the phrase, missing it only loses that factor.
         failure = None

@@ -1,0 +1,1 @@
+"""Who spoke when, and whether a recording holds one person alone."""

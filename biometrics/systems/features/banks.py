@@ -34,6 +34,17 @@ def bark(hertz: Array, bands: int) -> Array:
     return _evenly(barks, hertz, bands)
 
 
+def bark_centres(bands: int) -> Array:
+    return np.linspace(0, barks(_EDGES)[1], bands)
+
+
+def critical_bands(hertz: Array, bands: int) -> Array:
+    """Hermansky's masking curve: flat for one Bark, then falling by 10 dB a Bark below and 25 dB above."""
+    above = barks(hertz)[:, None] - bark_centres(bands)
+    curve = 10 ** np.minimum(0, np.minimum(above + 0.5, 2.5 * (0.5 - above)))
+    return np.where((above >= -2.5) & (above <= 1.3), curve, 0)
+
+
 def erb_centres(bands: int, lowest: float) -> Array:
     """Evenly spaced on Glasberg and Moore's scale, with the last one step below half the sampling rate."""
     corner = 1000 / 4.37

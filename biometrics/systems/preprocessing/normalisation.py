@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from biometrics.audio import RATE
+from biometrics.systems.classical.scale import Scale
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import FrontEnd, Hear
 from biometrics.systems.preprocessing.checks import waveform, within
@@ -66,18 +67,13 @@ class Standardisation(FrontEnd):
 
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs)
-        self.mean = nn.Buffer(torch.zeros(inputs))
-        self.deviation = nn.Buffer(torch.ones(inputs))
+        self.scale = Scale(inputs)
 
     def fit(self, corpus: Corpus, hear: Hear, run: Run) -> None:
-        self.measure(torch.cat([frames for frames, _ in excerpts(corpus, hear, run, 300)]))
-
-    def measure(self, frames: Tensor) -> None:
-        self.mean.copy_(frames.mean(0))
-        self.deviation.copy_(frames.var(0, correction=0).clamp_min(FLOOR).sqrt())
+        self.scale.fit(torch.cat([frames for frames, _ in excerpts(corpus, hear, run, 300)]))
 
     def forward(self, signal: Tensor) -> Tensor:
-        return (signal - self.mean) / self.deviation
+        return self.scale.forward(signal)
 
 
 def excerpts(corpus: Corpus, hear: Hear, run: Run, most: int) -> Iterator[tuple[Tensor, str]]:
@@ -86,4 +82,4 @@ def excerpts(corpus: Corpus, hear: Hear, run: Run, most: int) -> Iterator[tuple[
         utterance = corpus.training[index]
         with torch.no_grad():
             frames = hear(torch.tensor(utterance.samples[None, : 4 * RATE], device=run.device))[0]
-        yield frames, utterance.speaker
+        yield frames.cpu(), utterance.speaker

@@ -25,9 +25,8 @@ def extended(signal: Tensor, before: int, after: int) -> Tensor:
 
 def filtered(signal: Tensor, taps: Tensor, ahead: int) -> Tensor:
     """Each input's weighted sum over time. `taps` run from past to future, with `ahead` after the present."""
-    padded = extended(signal, taps.shape[0] - 1 - ahead, ahead).transpose(1, 2)
-    inputs = signal.shape[2]
-    return nn.functional.conv1d(padded, taps.expand(inputs, 1, -1), groups=inputs).transpose(1, 2)
+    # torch's convolution prepares a kernel for every new length, which costs far more than this product.
+    return extended(signal, taps.shape[0] - 1 - ahead, ahead).unfold(1, taps.shape[0], 1) @ taps
 
 
 def positions(series: Tensor) -> Tensor:

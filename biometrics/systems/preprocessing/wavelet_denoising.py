@@ -1,5 +1,6 @@
 """Donoho and Johnstone's wavelet shrinkage: soft thresholding at the universal threshold."""
 
+import numpy as np
 import pywt
 import torch
 from scipy.special import ndtri
@@ -31,26 +32,28 @@ class WaveletDenoising(FrontEnd):
         within("levels", levels, 1, 8)
         within("strength", strength, 0, 10)
         filters = named_wavelet(wavelet)
-        self.levels, self.strength, self.overlap = levels, strength, filters.dec_len - 2
-        self.analysis = constant([[filters.dec_lo[::-1]], [filters.dec_hi[::-1]]])
-        self.synthesis = constant([[filters.rec_lo], [filters.rec_hi]])
+        self.levels, self.strength, self.taps = levels, strength, filters.dec_len
+        self.analysis = constant(np.transpose([filters.dec_lo, filters.dec_hi])[::-1])
+        # One column makes the even samples and the other the odd ones, so no zeros need be put between.
+        phases = np.reshape([filters.rec_lo, filters.rec_hi], (2, -1, 2))
+        self.synthesis = constant(phases[:, ::-1].reshape(-1, 2))
 
     def forward(self, signal: Tensor) -> Tensor:
-        smooth, steps = signal.transpose(1, 2), []
+        smooth, steps = signal, []
         for _ in range(self.levels):
-            padded = nn.functional.pad(smooth, (self.overlap, self.overlap + 1))
-            halves = nn.functional.conv1d(padded, self.analysis, stride=2)
-            steps.append((positions(smooth[:, 0]) + self.overlap, halves[:, 1:]))
-            smooth = halves[:, :1]
-        samples = positions(signal)[-1] + 1.0
+            padded = nn.functional.pad(smooth, (0, 0, self.taps - 2, self.taps - 1))
+            halves = padded[..., 0].unfold(1, self.taps, 2) @ self.analysis
+            steps.append((positions(smooth), halves[..., 1:]))
+            smooth = halves[..., :1]
+        samples = positions(signal)[-1].to(signal.dtype) + 1
         limit = self.strength * _noise(steps[0][1]) * (2 * samples.log()).sqrt()
         for kept, detail in reversed(steps):
-            halves = torch.cat([smooth, detail.sign() * (detail.abs() - limit).relu()], 1)
-            smooth = nn.functional.conv_transpose1d(halves, self.synthesis, stride=2).index_select(2, kept)
-        return smooth.transpose(1, 2)
+            halves = torch.cat([smooth, detail.sign() * (detail.abs() - limit).relu()], 2)
+            pairs = halves.unfold(1, self.taps // 2, 1).flatten(2) @ self.synthesis
+            smooth = pairs.flatten(1).index_select(1, kept)[..., None]
+        return smooth
 
 
 def _noise(detail: Tensor) -> Tensor:
     """Its deviation, from the median magnitude, which the few large coefficients of speech do not move."""
-    middle = positions(detail[:, 0])[-1:] // 2
-    return detail.abs().sort(2).values.index_select(2, middle) / _MEDIAN_MAGNITUDE
+    return detail.abs().sort(1).values.index_select(1, positions(detail)[-1:] // 2) / _MEDIAN_MAGNITUDE

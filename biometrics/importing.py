@@ -1,28 +1,32 @@
 """Brings a licensor's own torch model in as a pack, which then needs neither its code nor pickle."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from biometrics.audio import RATE, Samples
-from biometrics.calibration.recalibrate import Calibration, divide, recalibrate, require_new
+from biometrics.calibration.recalibrate import Calibration, Speakers, divide, recalibrate, require_new
 from biometrics.encoders.batching import Encode
 from biometrics.errors import InputError
 from biometrics.evaluation.datasets import Clip
-from biometrics.model import load_model
-from biometrics.pack import IMPORTED, Description, Manifest, write_pack
+from biometrics.model import Model, load_model
+from biometrics.pack import IMPORTED, Description, Manifest, Pack, Tensors, write_pack
 from biometrics.projection import EXTRA_COORDINATES, Projection
 from biometrics.speech import MAX_SECONDS, MIN_SECONDS
 
 MAX_WIDTH = 512 - EXTRA_COORDINATES
 MAX_PARAMETERS = 400_000_000
 """One ONNX file holds at most 2 GB."""
+_RECIPE = "voxseal.recipe.1"
 _CONTRACT = f"it must take 16 kHz waveforms (batch, samples) and return (batch, 2 to {MAX_WIDTH} numbers)"
 _PLAINLY = "write it in plain torch operations that depend on neither the input's values nor chance"
 
@@ -38,36 +42,65 @@ class _OneClip(nn.Module):
         return nn.functional.normalize(self.network(samples[None]))
 
 
+@dataclass(frozen=True, repr=False)
+class Draft:
+    """A pack before its calibration."""
+
+    encoder: str
+    weights: bytes
+    projection: Projection
+    activations: Tensors = field(default_factory=dict)
+    module: nn.Module | None = None
+    """What an exported graph must compute."""
+    product: str | None = None
+
+
 def import_model(
     module: nn.Module, clips: Sequence[Clip], folder: Path, *, rate: float = 0.001
 ) -> Calibration:
     """Export `module`, fit a projection and thresholds to `clips`, and write the pack to a new `folder`."""
     require_new(folder)
     fitting, held_out = divide(clips, rate)
+    return calibrated(
+        exported(module), fitting, held_out, rate=rate, folder=folder, credit="its licensor's speech"
+    )
+
+
+def exported(module: nn.Module, *, recipe: str | None = None) -> Draft:
     width = _width(module := module.cpu().eval())
-    graph = _exported(module)
-    description = Description(
-        encoder=IMPORTED,
-        checkpoint_sha256=hashlib.sha256(graph).hexdigest(),
-        projection_sha256="0" * 64,
-        activations_sha256="0" * 64,
-        dimension=width + EXTRA_COORDINATES,
+    return Draft(IMPORTED, _graph(module, recipe), Projection.neutral(width), module=module)
+
+
+def recipe_in(graph: Path) -> str | None:
+    """What `exported` noted in it. A watermark and a recalibration leave that as it is."""
+    notes = onnx.load(graph, load_external_data=False).metadata_props
+    return next((note.value for note in notes if note.key == _RECIPE), None)
+
+
+def calibrated(
+    draft: Draft, fitting: Speakers, held_out: Speakers, *, rate: float, folder: Path, credit: str
+) -> Calibration:
+    description = Description.model_validate(
+        {
+            "encoder": draft.encoder,
+            "checkpoint_sha256": hashlib.sha256(draft.weights).hexdigest(),
+            "projection_sha256": "0" * 64,
+            "activations_sha256": "0" * 64,
+            "dimension": len(draft.projection.centre) + EXTRA_COORDINATES,
+            "product": draft.product,
+        }
     )
     unfitted = Manifest(
         name="unfitted", description=description, thresholds=(0.5,), false_accept_rate=1, fitted_on=""
     )
     with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as place:
-        start = write_pack(Path(place) / "pack", unfitted, Projection.neutral(width).tensors(), {}, graph)
-        try:
-            model = load_model(start.folder, device="cpu")
-            same = computes_the_same(module, model.encode)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise InputError(
-                f"the exported model cannot be run on every length ({_cause(error)}); {_PLAINLY}"
-            ) from error
-        if not same:
-            raise InputError(f"the exported model does not compute what the module does; {_PLAINLY}")
-        credit = "its licensor's speech"
+        tensors = draft.projection.tensors()
+        start = write_pack(Path(place) / "pack", unfitted, tensors, draft.activations, draft.weights)
+        model = (
+            _checked(start, draft.module)
+            if draft.module is not None
+            else load_model(start.folder, device="cpu")
+        )
         return recalibrate(
             start,
             model.encode,
@@ -78,6 +111,19 @@ def import_model(
             credit=credit,
             workers=model.workers,
         )
+
+
+def _checked(pack: Pack, module: nn.Module) -> Model:
+    try:
+        model = load_model(pack.folder, device="cpu")
+        same = computes_the_same(module, model.encode)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise InputError(
+            f"the exported model cannot be run on every length ({_cause(error)}); {_PLAINLY}"
+        ) from error
+    if not same:
+        raise InputError(f"the exported model does not compute what the module does; {_PLAINLY}")
+    return model
 
 
 def computes_the_same(module: nn.Module, encode: Encode) -> bool:
@@ -108,7 +154,9 @@ def _width(module: nn.Module) -> int:
     return vectors.shape[1]
 
 
-def _exported(module: nn.Module) -> bytes:
+def _graph(module: nn.Module, recipe: str | None) -> bytes:
+    # The exporter would warn of every package that it has no need of.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         # Unoptimised, each weight stays a tensor of its own, which a watermark can find by name.
         program = torch.onnx.export(
@@ -129,6 +177,8 @@ def _exported(module: nn.Module) -> bytes:
         weight.name = str(weight.name).removeprefix("network.")
     # The exporter notes the licensor's paths and lines of source, and the file goes to licensees.
     ClearMetadataAndDocStringPass()(program.model)
+    if recipe:
+        program.model.metadata_props[_RECIPE] = recipe
     return bytes(program.model_proto.SerializeToString())
 
 

@@ -21,6 +21,8 @@ from biometrics.errors import InputError
 
 BUILT_IN = Path(__file__).parent / "packs"
 MANIFEST, PROJECTION, ACTIVATIONS = "pack.json", "projection.safetensors", "activations.safetensors"
+SYSTEM = "system.json"
+"""It stands in place of pack.json in the folder of a trained system that cannot be served."""
 IMPORTED = "onnx"
 """The encoder of a pack whose weights are a licensor's own ONNX graph."""
 
@@ -125,10 +127,18 @@ def built_in_names() -> list[str]:
     return sorted(path.parent.name for path in BUILT_IN.glob(f"*/{MANIFEST}"))
 
 
+def is_system(name: str | os.PathLike[str]) -> bool:
+    return os.path.isfile(_folder(name) / SYSTEM)  # noqa: PTH113 (as below)
+
+
 def load_pack(name: str | os.PathLike[str]) -> Pack:
     """A built-in pack by name, or the pack in a folder. A name wins over a folder that is called the same."""
-    given = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown user)
-    folder = BUILT_IN / name if name in built_in_names() else given.absolute()
+    folder = _folder(name)
+    if is_system(name):
+        raise InputError(
+            f"{os.fspath(name)} cannot be served: {_why_not(folder / SYSTEM)}; it works in `voxseal evaluate` "
+            "and `voxseal compare`, and a recipe with the back end cosine, pca, lda or plda gives a pack"
+        )
     if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         known = ", ".join(built_in_names())
         raise InputError(
@@ -154,7 +164,11 @@ def write_pack(
     if weights:
         files[Pack(folder, manifest).own_weights.name] = weights
         manifest = manifest.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
-    files[MANIFEST] = manifest.model_dump_json(indent=2).encode() + b"\n"
+    write_folder(folder, files | {MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"})
+    return load_pack(folder.absolute())
+
+
+def write_folder(folder: Path, files: dict[str, bytes]) -> None:
     try:
         with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
             (whole := Path(partial) / "pack").mkdir()
@@ -163,7 +177,22 @@ def write_pack(
             whole.rename(folder)
     except OSError as error:
         raise InputError(f"cannot write the pack {folder} ({error.strerror}); name a new folder") from None
-    return load_pack(folder.absolute())
+
+
+def _folder(name: str | os.PathLike[str]) -> Path:
+    given = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown user)
+    return BUILT_IN / name if name in built_in_names() else given.absolute()
+
+
+class _System(BaseModel):
+    unservable: str = Field(max_length=300, pattern="^[ -~]*$")
+
+
+def _why_not(record: Path) -> str:
+    try:
+        return _System.model_validate_json(_read(record)).unservable
+    except ValidationError:
+        return "it is a trained system and not a pack"
 
 
 def _read(path: Path) -> bytes:

@@ -10,7 +10,7 @@ recording's qualities. Two calls, or two noisy rooms, sound alike whoever speaks
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ SCALE = 0.76
 _ANCHOR = 1 / 3
 """The constant that the other vector's offset is multiplied by. This size spends the least of the norm."""
 _MAX_NORM = 1 - 1e-6
+_RATIO_ROOM = 0.9
+"""The squared length of the longest vector that PLDA is scaled to, so that others too are rarely shrunk."""
 
 
 def qualities(voices: Sequence[Voice]) -> Matrix:
@@ -58,9 +60,10 @@ class Projection:
         zeros = map(np.zeros, (width, QUALITIES, QUALITIES, QUALITIES - 1, QUALITIES + 2, 1))
         return cls(np.zeros(width), np.eye(width), *zeros)
 
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Projection":
-        return cls(**{name: value.astype(np.float64) for name, value in tensors.items()})
+    @staticmethod
+    def from_tensors(tensors: Tensors) -> "Projection":
+        kind = LikelihoodRatio if "curvature" in tensors else Projection
+        return kind(**{name: value.astype(np.float64) for name, value in tensors.items()})
 
     def tensors(self) -> Tensors:
         return {name: np.ascontiguousarray(value, np.float32) for name, value in vars(self).items()}
@@ -90,6 +93,39 @@ class Projection:
         direction, quality = self.directions(voices), qualities(voices)
         offset = direction @ self.crowding + quality @ weights
         return direction, offset, quality[:, SHARED] * np.sqrt(np.abs(self.shared_weights))
+
+
+@dataclass(frozen=True)
+class LikelihoodRatio(Projection):
+    """PLDA. Its log-likelihood ratio is t . p less a quadratic in each, and those become the two offsets.
+
+    Here `whitening` leads to PLDA's axes, lengths are kept, and qualities count for nothing, so that the inner
+    product is the ratio itself on another scale.
+    """
+
+    curvature: Matrix
+    """The offset's weights on the squares of the coordinates."""
+    constant: Matrix
+
+    def terms(self, embeddings: Matrix) -> tuple[Matrix, Matrix]:
+        """Each embedding's coordinates, and its offset."""
+        centred = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True) - self.centre
+        coordinates = np.einsum("ni,ij->nj", centred, self.whitening)
+        return coordinates, np.square(coordinates) @ self.curvature + self.constant
+
+    def scaled_to(self, voices: Sequence[Voice]) -> "LikelihoodRatio":
+        """The same order of scores, with offsets about zero and these voices well inside the unit ball."""
+        coordinates, offsets, _ = self._parts(voices, self.probe_weights)
+        linear, quadratic = np.square(coordinates).sum(1), np.square((offsets - offsets.mean()) / _ANCHOR)
+        # Scaling the scores by k makes a squared length k * linear + k^2 * quadratic + the anchor's.
+        room = _RATIO_ROOM / SCALE - _ANCHOR**2
+        factor = (2 * room / (linear + np.sqrt(linear**2 + 4 * quadratic * room))).min()
+        constant = (self.constant - offsets.mean()) * factor
+        return replace(self, whitening=self.whitening * np.sqrt(factor), constant=constant)
+
+    def _parts(self, voices: Sequence[Voice], weights: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        embeddings = np.array([voice.embedding for voice in voices], np.float64)
+        return *self.terms(embeddings), np.zeros((len(voices), QUALITIES - 1))
 
 
 def pair_qualities(first: Matrix, second: Matrix) -> Matrix:

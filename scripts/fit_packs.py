@@ -7,26 +7,19 @@ another model, with which existing enrollments do not work.
 import os
 import shutil
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from numpy.random import RandomState
-
-from biometrics.audio import Samples
-from biometrics.calibration.conditions import PROBES
+from biometrics.calibration.conditions import varied_speech
 from biometrics.calibration.recalibrate import Speakers, by_speaker, recalibrate
-from biometrics.detection import VoiceDetector
 from biometrics.downloads import sha256_of
 from biometrics.encoders import ENCODERS
 from biometrics.encoders.activations import measure
 from biometrics.encoders.cpu import CpuEncoder
-from biometrics.errors import AudioError
 from biometrics.evaluation.datasets import read_dataset
 from biometrics.pack import BUILT_IN, Description, Manifest, write_pack
 from biometrics.projection import EXTRA_COORDINATES, Projection
-from biometrics.speech import find_speech
 from tests import environment
 
 WIDTHS = {"campplus": 192, "ge2e": 256}
@@ -42,17 +35,6 @@ def speakers_of(split: str) -> Speakers:
             corpus = "accented" if clip.speaker.startswith("so") else "audiobook"
             clips.append(replace(clip, groups=(corpus, f"{corpus} {clip.groups[0]}")))
     return by_speaker(clips)
-
-
-def varied_speech(speakers: Speakers) -> Iterator[Samples]:
-    """A clip of each speaker, under each condition in turn."""
-    detector, conditions = VoiceDetector(), list(PROBES.values())
-    for index, clips in enumerate(speakers):
-        try:
-            degraded = conditions[index % len(conditions)](clips[0].audio(), RandomState(index))
-            yield find_speech(degraded, detector).samples
-        except AudioError:
-            continue
 
 
 def refit(name: str, scratch: Path) -> None:

@@ -8,6 +8,8 @@ from biometrics.errors import AudioError, InputError, NotAuthorisedError, Unavai
 if TYPE_CHECKING:
     from biometrics.evaluation.scoring import evaluate
     from biometrics.model import Model, load_model
+    from biometrics.systems.job import train
+    from biometrics.systems.stored import load_system
     from node.errors import ChallengeError
     from node.holder.signers import Signer
     from voxseal.embedded import embedded_network
@@ -30,10 +32,12 @@ __all__ = [
     "embedded_network",
     "evaluate",
     "load_model",
+    "load_system",
     "open_licensee",
     "open_licensor",
     "open_market",
     "stock_in",
+    "train",
 ]
 
 # Imported on first use, so that `voxseal --help` loads none of them.
@@ -47,10 +51,12 @@ _MODULES = {
     "embedded_network": "voxseal.embedded",
     "evaluate": "biometrics.evaluation.scoring",
     "load_model": "biometrics.model",
+    "load_system": "biometrics.systems.stored",
     "open_licensee": "voxseal.licensing",
     "open_licensor": "voxseal.licensing",
     "open_market": "voxseal.licensing",
     "stock_in": "voxseal.licensing",
+    "train": "biometrics.systems.job",
 }
 
 

@@ -21,7 +21,7 @@ from biometrics.checkpoints import Weights, checkpoint_for
 from biometrics.encoders import ENCODERS
 from biometrics.encoders.devices import choose_device
 from biometrics.errors import AudioError, InputError, UnavailableError
-from biometrics.importing import computes_the_same
+from biometrics.importing import computes_the_same, recipe_in
 from biometrics.model import Model, load_model
 from biometrics.pack import IMPORTED, load_pack
 from watermark.carriers import Speech, read_carriers
@@ -67,7 +67,8 @@ def embed(
 ) -> Mark:
     """`commit(digest)` commits from the address `owner` and waits for the seed; it may be called again.
 
-    An imported model needs its torch `module`. After an interruption, the same call goes on from step 2.
+    An imported model needs its torch `module`, and a trained one does not. After an interruption, the same
+    call goes on from step 2.
     """
     home, pack, device = Workspace(Path(workspace)), load_pack(model), choose_device(device)
     secret, name = home.key("triggers"), name or f"{pack.name}-marked"[-_MAX_NAME:]
@@ -129,6 +130,10 @@ def embed(
 
 def _network(unmarked: Model, checkpoint: Path, module: nn.Module | None) -> nn.Module:
     pack = unmarked.pack
+    if module is None and pack.description.encoder == IMPORTED and recipe_in(checkpoint):
+        from biometrics.systems.sources import rebuilt  # Only a trained pack needs the `train` extra.
+
+        return rebuilt(pack, checkpoint)
     if (module is None) == (pack.description.encoder == IMPORTED):
         raise InputError(
             "an imported model, and no other, is marked through its own code; name that with --module"

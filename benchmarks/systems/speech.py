@@ -16,7 +16,8 @@ from filelock import FileLock
 from biometrics.audio import Samples, load
 from biometrics.detection import VoiceDetector
 from biometrics.errors import AudioError
-from biometrics.systems.corpus import Corpus, Utterance, validation_speakers
+from biometrics.systems.corpus import Corpus, Utterance
+from biometrics.systems.division import validation_speakers
 from biometrics.systems.hearing import heard
 from tests.environment import ROOT, SHARED, SPEECH
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -80,13 +80,13 @@ def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> li
 
     def hear_one(clips: Sequence[Clip]) -> Speaker:
         speaker, random = Speaker(clips[0].groups), RandomState(zlib.crc32(clips[0].speaker.encode()))
-        enrollment, probes = _divide(clips)
-        for seed, samples in enumerate(_decoded(enrollment)):
+        enrollment, probes = enrollment_and_probes(clips)
+        for seed, samples in enumerate(decoded(enrollment)):
             for name, condition in ENROLLMENTS.items():
                 with suppress(AudioError):
                     voice = enrollment_voice(find_speech(condition(samples, random), detector), encode, seed)
                     speaker.enrolled[name].append(voice)
-        for samples in _decoded(probes):
+        for samples in decoded(probes):
             for name, condition in PROBES.items():
                 with suppress(AudioError):
                     voice = probe_voice(find_speech(condition(samples, random), detector), encode)
@@ -100,7 +100,18 @@ def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> li
         pool.shutdown(cancel_futures=True)
 
 
-def _divide(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
+def varied_speech(speakers: Sequence[Sequence[Clip]]) -> Iterator[Samples]:
+    """A clip of each speaker, under each condition in turn."""
+    detector, conditions = VoiceDetector(), list(PROBES.values())
+    for index, clips in enumerate(speakers):
+        try:
+            degraded = conditions[index % len(conditions)](clips[0].audio(), RandomState(index))
+            yield find_speech(degraded, detector).samples
+        except AudioError:
+            continue
+
+
+def enrollment_and_probes(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
     """At least one clip is left to probe with. The enrollment's own session would flatter the model."""
     first_session = [clip for clip in clips if clip.session == clips[0].session]
     enrollment = first_session[: min(ENROLLMENT_CLIPS, len(clips) - 1)]
@@ -108,7 +119,7 @@ def _divide(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
     return enrollment, probes[:: max(1, len(probes) // MAX_PROBE_CLIPS)][:MAX_PROBE_CLIPS]
 
 
-def _decoded(clips: Sequence[Clip]) -> list[Samples]:
+def decoded(clips: Sequence[Clip]) -> list[Samples]:
     """Without the clips that cannot be read, are silent or are too short to degrade."""
     usable = []
     for clip in clips:

@@ -10,7 +10,15 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from biometrics.calibration.conditions import Speaker
-from biometrics.projection import QUALITIES, SHARED, Matrix, Projection, pair_qualities, qualities
+from biometrics.projection import (
+    QUALITIES,
+    SHARED,
+    LikelihoodRatio,
+    Matrix,
+    Projection,
+    pair_qualities,
+    qualities,
+)
 from biometrics.voice import Voice
 
 PRIOR_SPEAKERS = 60
@@ -29,8 +37,13 @@ _MAX_IMPOSTOR_TRIALS = 600_000
 
 def fit(speakers: Sequence[Speaker], start: Projection) -> Projection:
     speakers = [speaker for speaker in speakers if speaker.probes]
-    projection = _whitened(speakers, start)
-    projection = _with_offsets(speakers, projection)
+    projection: Projection
+    if isinstance(start, LikelihoodRatio):
+        # PLDA has modelled how voices vary already, and its order of scores is kept.
+        voices = [voice for own in speakers for voice in (*_all(own.probes), *own.enrollments().values())]
+        projection = replace(start.scaled_to(voices), speakers=start.speakers + len(speakers))
+    else:
+        projection = _with_offsets(speakers, _whitened(speakers, start))
     return replace(projection, agreement_weights=_agreement(speakers, projection, start))
 
 

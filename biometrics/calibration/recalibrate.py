@@ -46,8 +46,7 @@ def divide(clips: Sequence[Clip], rate: float) -> tuple[Speakers, Speakers]:
 
     Speech that cannot support `rate` is refused here, before the slow part.
     """
-    if not 0 < rate <= MAX_RATE:
-        raise InputError(f"the false-accept rate must be above 0 and at most {MAX_RATE:.0%}, such as 0.1%")
+    require_rate(rate)
     speakers = [own for own in by_speaker(clips) if len(own) > 1]
     if len(speakers) < MIN_SPEAKERS:
         raise InputError(
@@ -56,9 +55,18 @@ def divide(clips: Sequence[Clip], rate: float) -> tuple[Speakers, Speakers]:
     speakers = sorted(speakers, key=lambda own: zlib.crc32(own[0].speaker.encode()))[:MAX_SPEAKERS]
     speakers.sort(key=lambda own: own[0].groups)
     held_out = [own for index, own in enumerate(speakers) if index % 3]
-    probes = sum(min(max(1, len(own) - ENROLLMENT_CLIPS), MAX_PROBE_CLIPS) for own in held_out)
-    thresholds.require_enough(probes * (len(held_out) - 1), rate)
+    require_trials(held_out, rate)
     return speakers[::3], held_out
+
+
+def require_rate(rate: float) -> None:
+    if not 0 < rate <= MAX_RATE:
+        raise InputError(f"the false-accept rate must be above 0 and at most {MAX_RATE:.0%}, such as 0.1%")
+
+
+def require_trials(speakers: Speakers, rate: float) -> None:
+    probes = sum(min(max(1, len(own) - ENROLLMENT_CLIPS), MAX_PROBE_CLIPS) for own in speakers)
+    thresholds.require_enough(probes * (len(speakers) - 1), rate)
 
 
 def require_new(folder: Path) -> None:
@@ -98,9 +106,11 @@ def recalibrate(
     for trials in conditions:
         if len(genuine := trials.genuine()):
             false_rejects[trials.enrollment][trials.probe] = float(np.mean(genuine < default))
-    if min((rate for row in false_rejects.values() for rate in row.values()), default=1) > 0.9:
+    fewest = min((rate for row in false_rejects.values() for rate in row.values()), default=1)
+    if fewest > 0.9 or round(default + thresholds.STRICTER_STEPS[-1], 3) >= 1:
         raise InputError(
-            "at that rate nearly everyone would be rejected; check that no person goes by two names in the data"
+            "at that rate nearly everyone would be rejected; "
+            "check that no person goes by two names in the data, or allow more false accepts"
         )
     manifest = Manifest(
         name=folder.name[:100],

@@ -22,6 +22,9 @@ class Clip:
     """Such as "children", "women", "men" or "accent: scottish"."""
     channel: int | None = None
     span: tuple[float, float] | None = None
+    text: str | None = None
+    """What is said, as `tables.label` spells it."""
+    split: str | None = None
 
     def audio(self) -> audio.Samples:
         if self.span:

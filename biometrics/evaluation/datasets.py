@@ -1,7 +1,7 @@
 """Read labelled speech: speaker folders, a CSV manifest, a VoxCeleb trial list or a Kaldi data folder."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from biometrics.evaluation import lists, tables
 from biometrics.evaluation.clips import Clip, Dataset, Trials
 from biometrics.evaluation.manifest import read_manifest
 
-__all__ = ["Clip", "Dataset", "Trials", "read_dataset"]
+__all__ = ["Clip", "Dataset", "Trials", "audio_files", "read_dataset"]
 
 _SUFFIXES = {
     *(
@@ -88,13 +88,13 @@ def read_dataset(
 
 def _unreadable(error: OSError) -> None:
     raise InputError(
-        f"cannot read {error.filename} ({error.strerror}); its speaker would be left out"
+        f"cannot read {error.filename} ({error.strerror}); its clips would be left out"
     ) from None
 
 
-def _read_folders(root: Path) -> Dataset:
-    """SPEAKER/CLIP, or SPEAKER/SESSION/CLIP."""
-    clips, loose, seen = list[Clip](), 0, set()
+def audio_files(root: Path) -> Iterator[Path]:
+    """Every recording in a folder and below it, relative to it."""
+    seen = set()
     for place, folders, files in os.walk(root, followlinks=True, onerror=_unreadable):
         # Corpora are often put together from links, which may also form a loop.
         if (real := os.path.realpath(place)) in seen:
@@ -103,13 +103,22 @@ def _read_folders(root: Path) -> Dataset:
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         inner = Path(place).relative_to(root)
-        audio = sorted(name for name in files if name[0] != "." and Path(name).suffix.lower() in _SUFFIXES)
-        if inner.parts:
-            clips += (
-                Clip(inner / name, inner.parts[0], "/".join(inner.parts[1:2]) or None) for name in audio
-            )
-        else:
-            loose = len(audio)
+        yield from (
+            inner / name
+            for name in sorted(files)
+            if name[0] != "." and Path(name).suffix.lower() in _SUFFIXES
+        )
+
+
+def _read_folders(root: Path) -> Dataset:
+    """SPEAKER/CLIP, or SPEAKER/SESSION/CLIP."""
+    files = list(audio_files(root))
+    clips = [
+        Clip(path, path.parts[0], "/".join(path.parent.parts[1:2]) or None)
+        for path in files
+        if path.parts[1:]
+    ]
+    loose = len(files) - len(clips)
     return Dataset(
         clips, notes=(f"Files left out because they are in no speaker's folder: {loose:,}.",) * bool(loose)
     )

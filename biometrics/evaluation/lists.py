@@ -41,7 +41,7 @@ def read_trial_list(path: Path, text: str) -> Dataset:
 
 
 def read_kaldi(folder: Path) -> Dataset:
-    """wav.scp and utt2spk, and where present segments, spk2gender, utt2lang and trials."""
+    """wav.scp and utt2spk, and where present segments, spk2gender, utt2lang, text and trials."""
     recordings = _mapping(folder / "wav.scp")
     if command := next((name for name, source in recordings.items() if source.endswith("|")), None):
         raise InputError(
@@ -52,6 +52,8 @@ def read_kaldi(folder: Path) -> Dataset:
         _mapping(folder / name) if (folder / name).exists() else {}
         for name in ("segments", "spk2gender", "utt2lang")
     )
+    said = _lines(tables.read_text(folder / "text")) if (folder / "text").is_file() else ()
+    texts = {name: tables.label(" ".join(words)) for name, *words in (line.split() for _, line in said)}
     clips = {}
     for name, speaker in _mapping(folder / "utt2spk").items():
         try:
@@ -62,7 +64,9 @@ def read_kaldi(folder: Path) -> Dataset:
                 f"{folder}: {name!r} needs a valid line in wav.scp, and in segments if used"
             ) from None
         groups = tables.groups({"sex": sexes.get(speaker, ""), "language": languages.get(name, "")}, ())
-        clips[name] = Clip(path, speaker, recording if span else None, groups, span=span)
+        clips[name] = Clip(
+            path, speaker, recording if span else None, groups, span=span, text=texts.get(name) or None
+        )
     if (trials := folder / "trials").is_file():
         return _dataset(trials, clips, _trials(trials, tables.read_text(trials)))
     return Dataset(list(clips.values()))

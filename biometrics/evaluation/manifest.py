@@ -58,6 +58,8 @@ def _clip(row: tables.Row, speaker: str, group_by: Sequence[str]) -> Clip:
         groups=tables.groups(row, group_by),
         channel=int(channel) if channel else None,
         span=span,
+        text=tables.label(row.get("transcript") or row.get("text") or row.get("sentence", "")) or None,
+        split=tables.label(row.get("split", "")) or None,
     )
 
 

@@ -1,6 +1,6 @@
 """Which clips enroll each speaker and which are probes, when the data does not say."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,6 +44,12 @@ def plan(clips: Sequence[Clip], enroll_clips: int = ENROLL_CLIPS) -> Plan:
             one_session += 1
         probes += places[count:]
     return Plan(enrollments, probes, one_session)
+
+
+def commonest_phrase(clips: Sequence[Clip]) -> list[Clip]:
+    """The clips that a text-dependent system can compare. Those without transcripts are taken to say one thing."""
+    phrase = Counter(clip.text for clip in clips if clip.text).most_common(1)
+    return [clip for clip in clips if not phrase or clip.text == phrase[0][0]]
 
 
 def impostor_pairs(enrolled: Indices, spoken: Indices) -> tuple[Indices, Indices]:

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from biometrics.evaluation import metrics, protocol, vectors
 from biometrics.evaluation.clips import Dataset, Indices
 from biometrics.evaluation.datasets import read_dataset
 from biometrics.evaluation.results import EVERYONE, Evaluation, Group, Refusal, Speaker
+from biometrics.evaluation.tabulated import Matcher, Tabulated
 
 if TYPE_CHECKING:
     from biometrics.model import Model
@@ -24,7 +25,7 @@ _TOO_FEW = "give at least two speakers, and two usable clips of one of them"
 
 def evaluate(
     data: Dataset | str | os.PathLike[str],
-    model: "Model",
+    model: "Model | Matcher",
     *,
     threshold: float | None = None,
     enroll_clips: int = protocol.ENROLL_CLIPS,
@@ -40,6 +41,12 @@ def evaluate(
     threshold = model.threshold if threshold is None else threshold
     if not -1 <= threshold <= 1 or enroll_clips < 1:
         raise InputError("use a threshold from -1 to 1, and at least one enrollment clip")
+    if getattr(model, "text_dependent", False) and not dataset.trials:
+        clips = protocol.commonest_phrase(dataset.clips)
+        note = (
+            f"It compares sayings of one phrase, so only the {len(clips):,} clips of the commonest are used."
+        )
+        dataset = Dataset(clips, notes=(*dataset.notes, *[note] * (len(clips) < len(dataset.clips))))
     run = _Run(dataset, model, enroll_clips, workers, progress)
     members: dict[str, list[int]] = defaultdict(list, {EVERYONE: list(range(len(dataset.clips)))})
     for name, place in sorted(
@@ -65,7 +72,7 @@ class _Run:
     """The vectors of one evaluation. Speakers are numbers here, and a probe's place is its clip's."""
 
     def __init__(
-        self, dataset: Dataset, model: "Model", enroll_clips: int, workers: int, progress: bool
+        self, dataset: Dataset, model: "Model | Matcher", enroll_clips: int, workers: int, progress: bool
     ) -> None:
         clips, self.named = dataset.clips, dataset.trials
         self.plan = protocol.plan(clips, enroll_clips)
@@ -80,14 +87,15 @@ class _Run:
         self.planned = np.isin(np.arange(len(clips)), self.plan.probes)
         heard = np.union1d(self.plan.probes, self.named.probe) if self.named else np.sort(self.plan.probes)
         self.row = np.searchsorted(heard, np.arange(len(clips)))
+        maker: Any = Tabulated(cast(Matcher, model), len(enrollments)) if hasattr(model, "scores") else model
 
         def run(jobs: Sequence[tuple[int, ...]], role: str) -> vectors.Vectors:
             def work(places: tuple[int, ...]) -> NDArray[np.float32]:
                 audios = [(clips[place].audio(), RATE) for place in places]
-                return model.template(audios) if role == "enrollment" else model.embed(audios[0])
+                return np.asarray(maker.template(audios) if role == "enrollment" else maker.embed(audios[0]))
 
             title = f"{role.title()}s" if progress else None
-            done = vectors.compute(jobs, work, dimension=model.dimension, workers=workers, progress=title)
+            done = vectors.compute(jobs, work, dimension=maker.dimension, workers=workers, progress=title)
             for place, reason in sorted(done.refusals.items()):
                 paths = ", ".join(str(clips[clip].path) for clip in jobs[place])
                 self.refusals.append(Refusal(role, clips[jobs[place][0]].speaker, paths, reason))

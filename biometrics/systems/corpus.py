@@ -1,8 +1,6 @@
 """The speech that a system learns from, decoded and in memory."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from biometrics.audio import Samples
@@ -24,10 +22,3 @@ class Corpus:
     noises: Sequence[Samples] = ()
     rooms: Sequence[Samples] = ()
     """Impulse responses."""
-
-
-def validation_speakers(speakers: Iterable[str], share: float) -> set[str]:
-    """That share of the people with several clips, and at least two. The choice depends on names alone."""
-    names = [name for name, clips in Counter(speakers).items() if clips > 1]
-    names.sort(key=lambda name: hashlib.sha256(name.encode()).digest())
-    return set(names[: max(2, round(share * len(names)))])

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from safetensors.torch import load
 from torch import Tensor, nn
 from tqdm import tqdm
 
@@ -19,8 +20,8 @@ from biometrics.systems.parts import BackEnd, Encoder, FrontEnd, Part, Scores
 from biometrics.systems.recipe import Recipe
 from biometrics.systems.run import Run
 from biometrics.systems.scoring.inner_product import InnerProduct
-from biometrics.systems.states import read_state, write_state
-from biometrics.systems.training.processes import leads
+from biometrics.systems.states import read_state, state_bytes, write_state
+from biometrics.systems.training import processes
 
 _BACK_END_SECONDS = 3
 """About as long as a probe, so that a back end learns how much probes vary."""
@@ -143,15 +144,19 @@ class System(Recogniser):
     @staticmethod
     def _once(name: str, part: Part, run: Run, fit: Callable[[Run], None]) -> None:
         """Fit a part, unless an earlier run got that far."""
-        kept = run.folder / f"{name}.safetensors" if run.folder else None
-        if kept and kept.exists():
+        kept = run.folder / f"{name}.safetensors" if run.folder and processes.leads() else None
+        processes.join(run.device)
+        if processes.from_leader(b"1" if kept and kept.exists() else b"0") == b"0":
+            torch.manual_seed(run.seed)
+            fit(replace(run, folder=run.folder / name if run.folder else None))
+            part.cpu().eval()
+            if kept and part.state_dict():
+                write_state(part, kept)
+        elif kept:
             read_state(part, kept)
-            return
-        torch.manual_seed(run.seed)
-        fit(replace(run, folder=run.folder / name if run.folder else None))
-        part.cpu().eval()
-        if kept and leads() and part.state_dict():
-            write_state(part, kept)
+        if processes.count() > 1:
+            # Machines may round differently, and what follows must be the same on all.
+            part.load_state_dict(load(processes.from_leader(state_bytes(part))))
 
 
 class Embedder(nn.Module):

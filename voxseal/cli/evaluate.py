@@ -8,7 +8,7 @@ import click
 from voxseal.cli.options import PATH
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.reports import report_option, report_place, write_report
-from voxseal.cli.voice import model_options, open_model
+from voxseal.cli.voice import model_options, open_model_or_system
 
 if TYPE_CHECKING:
     from biometrics.evaluation.results import Evaluation
@@ -49,7 +49,7 @@ def evaluate(
 
     report = report_place(report)
     dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
-    model = open_model(name, weights, device)
+    model = open_model_or_system(name, weights, device)
     evaluation = scoring.evaluate(
         dataset,
         model,

@@ -13,6 +13,7 @@ from voxseal.cli.licence import licence
 from voxseal.cli.model import model
 from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
+from voxseal.cli.train import train
 from voxseal.cli.vault import vault
 from voxseal.cli.voice import compare, embed
 from voxseal.cli.watermark import watermark
@@ -51,6 +52,7 @@ def main() -> None:
 main.add_command(compare)
 main.add_command(embed)
 main.add_command(evaluate)
+main.add_command(train)
 main.add_command(model)
 main.add_command(up.demo)
 main.add_command(up.up)

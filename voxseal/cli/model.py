@@ -1,6 +1,5 @@
 """`voxseal model`: make model packs."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ def _rate(text: str) -> float:
     return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
 
 
-_fitting_options = options(
+fitting_options = options(
     click.option(
         "--false-accepts",
         "rate",
@@ -56,7 +55,7 @@ model.add_command(publishing.adopt)
 @model.command()
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, default="calibrated", show_default=True, help="The new pack's folder.")
-@_fitting_options
+@fitting_options
 @model_options
 @json_option
 def calibrate(
@@ -95,14 +94,14 @@ def calibrate(
         credit=credit,
         workers=start.workers,
     )
-    _show(result, rate)
+    show_calibration(result, rate)
 
 
 @model.command("import")
 @click.argument("module", metavar="MODULE:FUNCTION")
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The new pack's folder, whose name the model takes.")
-@_fitting_options
+@fitting_options
 @json_option
 def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> None:
     """Make a pack of your own torch model, with thresholds set on the speech in DATA.
@@ -118,12 +117,10 @@ def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> 
     for note in dataset.notes:
         tell(note)
     tell("Exporting the model ...")
-    # The exporter would warn of every package that it has no need of.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    _show(import_model(build_module(module), dataset.clips, out, rate=rate), rate)
+    show_calibration(import_model(build_module(module), dataset.clips, out, rate=rate), rate)
 
 
-def _show(result: "Calibration", rate: float) -> None:
+def show_calibration(result: "Calibration", rate: float) -> None:
     summary = {
         "pack": str(result.pack.folder),
         "thresholds": result.pack.thresholds,

@@ -11,6 +11,7 @@ from voxseal.cli.output import json_option, show, tell, wants_json
 
 if TYPE_CHECKING:
     from biometrics.model import Model
+    from biometrics.systems.stored import StoredSystem
 
 model_options = options(
     click.option("--model", "name", help="A model's name or a pack's folder. [default: VOXSEAL_MODEL]"),
@@ -34,6 +35,18 @@ def open_model(name: str | None, weights: Path | None, device: str) -> "Model":
     return model
 
 
+def open_model_or_system(name: str | None, weights: Path | None, device: str) -> "Model | StoredSystem":
+    """A trained system that cannot be served can still compare recordings."""
+    from biometrics.pack import is_system
+    from biometrics.settings import VoiceSettings
+
+    if (name := name or VoiceSettings().model) and is_system(name):
+        from biometrics.systems.stored import load_system
+
+        return load_system(name)
+    return open_model(name, weights, device)
+
+
 @click.command()
 @click.argument("first", metavar="A", type=PATH)
 @click.argument("second", metavar="B", type=PATH)
@@ -54,7 +67,7 @@ def compare(
 
     A is taken as the enrollment and B as the attempt. Exits with 0 for a match and 1 for none.
     """
-    model = open_model(name, weights, device)
+    model = open_model_or_system(name, weights, device)
     reading = first
     try:
         template = model.template([first], channel=channel_a)

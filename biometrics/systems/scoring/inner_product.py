@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from biometrics.errors import InputError
-from biometrics.projection import Matrix
+from biometrics.projection import Matrix, Projection
 from biometrics.systems.parts import BackEnd, Scores
 
 
@@ -33,6 +33,10 @@ class InnerProduct(BackEnd):
     @torch.no_grad()
     def score(self, templates: Sequence[Tensor], probes: Sequence[Tensor]) -> Scores:
         return (stacked(templates).double() @ self.directions(probes).double().T).numpy()
+
+    def projection(self) -> Projection:
+        """The rest of it, as a pack holds that before calibration."""
+        return Projection.neutral(self.width)
 
 
 class Linear(InnerProduct):

@@ -1,0 +1,52 @@
+"""From a trained system to a calibrated pack."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from biometrics.calibration.conditions import varied_speech
+from biometrics.calibration.recalibrate import Calibration, Speakers
+from biometrics.encoders import ENCODERS
+from biometrics.encoders.activations import measure
+from biometrics.encoders.network import Network
+from biometrics.importing import Draft, calibrated, exported
+from biometrics.projection import Projection
+from biometrics.systems.scoring.cosine import Cosine
+from biometrics.systems.scoring.inner_product import InnerProduct
+from biometrics.systems.sources import Source
+from biometrics.systems.states import state_bytes
+from biometrics.systems.system import System
+
+
+def draft_of(system: System) -> Draft:
+    """The graph notes its recipe, which with the graph's own weights is enough to rebuild the network."""
+    assert isinstance(system.back_end, InnerProduct)
+    draft = exported(system, recipe=system.recipe.model_dump_json())
+    return replace(draft, projection=system.back_end.projection())
+
+
+def write_system_pack(
+    system: System, source: Source | None, fitting: Speakers, held_out: Speakers, *, rate: float, folder: Path
+) -> Calibration:
+    if network := built_in_network(system):
+        # It keeps the built-in model's own graph, which is quantised, and its batches on CUDA.
+        name = system.recipe.encoder.name
+        activations = measure(network, varied_speech(fitting)) if name == "campplus" else {}
+        projection = Projection.neutral(system.encoder.width)
+        if source and source.pack and source.pack.description.encoder == name:
+            projection = Projection.from_tensors(source.pack.projection())
+        draft = Draft(name, state_bytes(network), projection, activations)
+    else:
+        draft = draft_of(system)
+    credit = f"its owner's speech, by the recipe {system.recipe.name}" + (source.credit if source else "")
+    draft = replace(draft, product=source.product if source else None)
+    return calibrated(draft, fitting, held_out, rate=rate, folder=folder, credit=credit)
+
+
+def built_in_network(system: System) -> Network | None:
+    """The system's network, if it is a built-in architecture and nothing else."""
+    recipe = system.recipe
+    if recipe.encoder.name not in ENCODERS or recipe.front_end or not isinstance(system.back_end, Cosine):
+        return None
+    network = next(module for module in system.encoder.modules() if isinstance(module, Network))
+    shapes = [[tensor.shape for tensor in each.state_dict().values()] for each in (network, type(network)())]
+    return network if shapes[0] == shapes[1] else None

@@ -1,0 +1,52 @@
+"""Adaptive symmetric normalisation: a score counts by how far it stands above each side's nearest strangers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from biometrics.systems.parts import BackEnd, Scores
+from biometrics.systems.run import Run
+from biometrics.systems.scoring.inner_product import speaker_means, stacked
+from biometrics.systems.scoring.lda import Lda
+
+
+class Cohort(BackEnd):
+    """It normalises the cosine after LDA. The cohort is one template for each training speaker."""
+
+    unservable = "compares every voice with other people's voiceprints, which a pack never holds"
+    cohort: Tensor
+
+    def __init__(self, inputs: int, *, dimensions: int = 64, nearest: int = 50) -> None:
+        super().__init__(inputs)
+        if nearest < 2:
+            raise ValueError("nearest must be at least 2")
+        self.lda, self.nearest = Lda(inputs, dimensions=dimensions), nearest
+        self.register_buffer("cohort", torch.zeros(0, self.lda.width))
+
+    @torch.no_grad()
+    def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: Run) -> None:
+        self.lda.fit(encodings, speakers, run)
+        means, _, _ = speaker_means(self.lda.directions(encodings).double().numpy(), speakers)
+        self.cohort = normalize(torch.tensor(means).float())
+
+    def enroll(self, encodings: Sequence[Tensor]) -> Tensor:
+        return self.lda.enroll(encodings)
+
+    @torch.no_grad()
+    def score(self, templates: Sequence[Tensor], probes: Sequence[Tensor]) -> Scores:
+        enrolled, spoken = stacked(templates), self.lda.directions(probes)
+        cosines = enrolled @ spoken.T
+        return (
+            ((self._standing(cosines, enrolled) + self._standing(cosines.T, spoken).T) / 2).double().numpy()
+        )
+
+    def _standing(self, cosines: Tensor, sides: Tensor) -> Tensor:
+        nearest = (sides @ self.cohort.T).topk(min(self.nearest, len(self.cohort))).values
+        return (cosines - nearest.mean(1, keepdim=True)) / nearest.std(1, keepdim=True).clamp_min(1e-6)
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        self.cohort = torch.empty_like(state.get(f"{prefix}cohort", self.cohort))
+        super()._load_from_state_dict(state, prefix, *rest)

@@ -17,7 +17,7 @@ _CONTEXT = 11
 
 class DVector(Network):
     name = "d-vector"
-    defaults: ClassVar = {"objective": "softmax", "channels": 256, "seconds": 0.5}
+    defaults: ClassVar = {"objective": "softmax", "channels": 256}
 
     def build(self, inputs: int, channels: int) -> nn.Module:
         return nn.Sequential(

@@ -78,10 +78,12 @@ class MeanAndDeviation(nn.Module):
     """Of frames, over time."""
 
     def forward(self, frames: Tensor) -> Tensor:
-        mean = frames.mean(1, keepdim=True)
+        mean = frames.mean(1)
+        # A variance has no gradient along the mean, and a product is far quicker than a power in bfloat16.
+        centred = frames - mean.detach()[:, None]
+        variance = (centred * centred).sum(1) / frames.shape[1]
         # The floor keeps the gradient finite where a channel never fires.
-        deviation = ((frames - mean).square().mean(1) + 1e-5).sqrt()
-        return torch.cat([mean[:, 0], deviation], 1)
+        return torch.cat([mean, (variance + 1e-5).sqrt()], 1)
 
 
 def over_time(

@@ -32,7 +32,7 @@ class _Windows(nn.Module):
 
 class EndToEndLstm(Network):
     name = "lstm"
-    defaults: ClassVar = {"objective": "ge2e", "seconds": 0.97}
+    defaults: ClassVar = {"objective": "ge2e", "channels": 128}
 
     def build(self, inputs: int, channels: int) -> nn.Module:
         cells = nn.LSTM(2 * inputs, channels, num_layers=2, batch_first=True)

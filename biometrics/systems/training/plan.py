@@ -15,21 +15,21 @@ class Plan(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
 
     width: int = Field(128, ge=2, le=4096)
-    channels: int = Field(128, ge=2, le=4096)
+    channels: int = Field(96, ge=2, le=4096)
     keep: float = Field(1, gt=0, le=1)
 
     objective: str = "angular-margin"
     margin: float | None = Field(None, ge=0, le=2)
-    steps: int = Field(400, ge=0, le=10_000_000)
+    steps: int = Field(700, ge=0, le=10_000_000)
     pretraining: int = Field(0, ge=0, le=10_000_000)
     rate: float | None = Field(None, gt=0)
     batch: int = Field(64, ge=8, le=8192)
-    seconds: float = Field(1, ge=0.25, le=12)
+    seconds: float = Field(0.5, ge=0.25, le=12)
 
     noise: Share = 0.3
     room: Share = 0.1
     phone: Share = 0.05
-    speed: Share = 0.4
+    speed: Share = 0.6
 
     non_speech: float = Field(0, ge=0, le=0.5)
     text: float = Field(0, ge=0)

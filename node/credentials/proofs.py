@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from node.credentials.errors import IssuanceError
 from node.credentials.metadata import ALGORITHM
+from node.oidc.provider import MAX_REQUEST_LENGTH
 from node.oidc.store import Store
 
 NONCE_SECONDS = 300
@@ -18,6 +19,14 @@ _INVALID = (
     "the proof must be an openid4vci-proof+jwt with aud, iat and nonce,"
     f" signed with {ALGORITHM} by the public jwk in its header"
 )
+
+
+class _Registry(jws.JWSRegistry):
+    max_header_length = MAX_REQUEST_LENGTH  # joserfc's own 512 bytes hardly hold more than the key.
+
+
+_REGISTRY = _Registry(algorithms=[ALGORITHM], strict_check_header=False)
+"""RFC 7515 has unknown header parameters ignored, unless `crit` names them. Wallets send `key_attestation`."""
 
 
 class _Claims(BaseModel):
@@ -34,12 +43,12 @@ def new_nonce(store: Store) -> str:
 def proven_key(store: Store, proof: str, issuer: str) -> dict[str, Any]:
     """The public key, as a JWK with nothing in it that the wallet could choose beside the point itself."""
     try:
-        signed = jws.extract_compact(proof.encode())
+        signed = jws.extract_compact(proof.encode(), registry=_REGISTRY)
         header = signed.headers()
         key = ECKey.import_key({name: header["jwk"][name] for name in ("kty", "crv", "x", "y")})
         claims = _Claims.model_validate_json(signed.payload)
         valid = (
-            jws.validate_compact(signed, key, [ALGORITHM])
+            jws.validate_compact(signed, key, registry=_REGISTRY)
             and (header["typ"], claims.aud) == ("openid4vci-proof+jwt", issuer)
             and "d" not in header["jwk"]
             and not {"kid", "x5c"} & header.keys()

@@ -13,7 +13,7 @@ from node.credentials.messages import OFFER, Offer
 from node.credentials.metadata import GRANT_TYPE, PATH
 from node.credentials.offers import TOKEN_SECONDS, Accepted
 from node.folder import VerifierSettings
-from node.oidc.routes import Form
+from node.oidc.routes import Form, bearer_challenge, bearer_token
 from node.serving.api import Api
 from node.web.app import WebApp
 from node.web.browsers import Browser, address_of, charge
@@ -46,12 +46,14 @@ def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierS
 
     @router.post(f"{PATH}/token", dependencies=limited)
     def claim_offer(form: Form) -> dict[str, Any]:
-        fields = QueryParams(form)
-        grant, code, digits = (fields.get(name) for name in ("grant_type", "pre-authorized_code", "tx_code"))
+        fields, names = QueryParams(form), ("grant_type", "pre-authorized_code", "tx_code")
+        grant, code, digits = map(fields.get, names)
         if grant and grant != GRANT_TYPE:
             raise IssuanceError("unsupported_grant_type", f"use {GRANT_TYPE}")
-        if not (grant and code and digits):
-            raise IssuanceError("invalid_request", "send grant_type, pre-authorized_code and tx_code")
+        if not (grant and code and digits) or any(len(fields.getlist(name)) > 1 for name in names):
+            raise IssuanceError(
+                "invalid_request", "send grant_type, pre-authorized_code and tx_code, once each"
+            )
         token = issuer.offers.claim(code, digits)
         return {"access_token": token, "token_type": "Bearer", "expires_in": TOKEN_SECONDS}
 
@@ -61,18 +63,16 @@ def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierS
 
     @router.post(PATH, dependencies=limited)
     def credential(request: Request, body: Form) -> dict[str, Any]:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        issued = issuer.issue(token if scheme.lower() == "bearer" else "", body)
-        return {"credentials": [{"credential": issued}]}
+        return {"credentials": [{"credential": issuer.issue(bearer_token(request), body)}]}
 
     api.app.include_router(router)
     api.app.add_exception_handler(IssuanceError, _explain)
     api.serve(OFFER, issuer.offer_credential)
 
 
-async def _explain(_: Request, error: Exception) -> Response:
+async def _explain(request: Request, error: Exception) -> Response:
     assert isinstance(error, IssuanceError)
     body = {"error": error.name, "error_description": str(error)}
     if error.name == "invalid_token":
-        return JSONResponse(body, 401, {"www-authenticate": 'Bearer error="invalid_token"'})
+        return JSONResponse(body, 401, bearer_challenge(bool(bearer_token(request))))
     return JSONResponse(body, 400)

@@ -19,6 +19,7 @@ from node.oidc.sessions import ACR_VALUES, Session
 from node.oidc.store import Store
 
 MAX_REQUEST_LENGTH = 8192
+TOO_LONG = f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters"
 
 
 class Asking(NamedTuple):
@@ -46,7 +47,7 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
 
     def authorize(self, query: str, session: Session | None, cookie: str) -> Response | None:
         """The redirect that answers an authorization request, or None if the person must sign in first."""
-        request = _Request("GET", self.issuer, query)
+        request = self._authorization_request(query)
         if session and session.acr not in _acr_values(request):
             session = None
         fresh = session is not None and sessions.was_made_for(self.store, cookie, query)
@@ -69,7 +70,11 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         return self.create_authorization_response(grant.request, None, grant).headers["location"]
 
     def exchange(self, form: str, headers: Headers) -> Response:
-        return self.create_token_response(_Request("POST", self.issuer, form, headers))
+        try:
+            request = _Request("POST", self.issuer, form, headers)
+        except InputError as error:
+            return JSONResponse({"error": "invalid_request", "error_description": str(error)}, 400)
+        return self.create_token_response(request)
 
     def userinfo(self, token: str) -> dict[str, Any] | None:
         with self.store.database.connection() as connection:
@@ -86,9 +91,16 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
             "amr": session.amr,
         } | session.claims
 
+    def _authorization_request(self, query: str) -> "_Request":
+        request = _Request("GET", self.issuer, query)
+        # Core 3.1.2.6: not even an error may go back in a mode that the application did not ask for.
+        if set(request.payload.datalist.get("response_mode", [])) - {"query"}:
+            raise InputError("the application must leave response_mode out, or set it to query")
+        return request
+
     def _anonymous_grant(self, query: str) -> rfc6749.AuthorizationEndpointMixin[Client, Session]:
         try:
-            return self.get_consent_grant(_Request("GET", self.issuer, query), session=_Browser(None, False))
+            return self.get_consent_grant(self._authorization_request(query), session=_Browser(None, False))
         except rfc6749.OAuth2Error as error:
             raise _unusable(error) from None
 
@@ -116,7 +128,11 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
 
 
 class _Payload(rfc6749.requests.BasicOAuth2Payload):
-    def __init__(self, parameters: QueryParams) -> None:
+    def __init__(self, encoded: str) -> None:
+        # RFC 6749, section 3.1: a parameter without a value counts as left out.
+        parameters = QueryParams(
+            [(name, value) for name, value in QueryParams(encoded).multi_items() if value]
+        )
         super().__init__(dict(parameters))
         self._datalist = {name: parameters.getlist(name) for name in parameters}
 
@@ -127,9 +143,9 @@ class _Request(Request):
 
     def __init__(self, method: str, uri: str, encoded: str, headers: Headers | None = None) -> None:
         if len(encoded) > MAX_REQUEST_LENGTH:
-            raise InputError(f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters")
+            raise InputError(TOO_LONG)
         super().__init__(method, uri, headers=headers)
-        self.payload = _Payload(QueryParams(encoded))
+        self.payload = _Payload(encoded)
 
     @property
     def form(self) -> Mapping[str, str]:

@@ -13,15 +13,30 @@ from node.oidc.provider import MAX_REQUEST_LENGTH, Provider
 from node.oidc.sessions import ACR_VALUES
 
 # None of these endpoints reads a cookie, so an application that runs in a browser may call them.
-_ANY_ORIGIN = {"access-control-allow-origin": "*", "access-control-allow-headers": "authorization"}
+_ANY_ORIGIN = {
+    "access-control-allow-origin": "*",
+    "access-control-allow-headers": "authorization",
+    "access-control-expose-headers": "www-authenticate",
+}
 _PUBLIC = _ANY_ORIGIN | {"cache-control": f"max-age={CACHE_SECONDS}"}
 
 
 async def _read_form(request: Request) -> str:
-    return (await request.body())[: MAX_REQUEST_LENGTH + 1].decode(errors="replace")
+    """One character for each byte, so that a body which was cut short is still seen to be too long."""
+    return (await request.body())[: MAX_REQUEST_LENGTH + 1].decode("latin-1")
 
 
 Form = Annotated[str, Depends(_read_form)]
+
+
+def bearer_token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def bearer_challenge(request_had_token: bool) -> dict[str, str]:
+    """RFC 6750, section 3.1: someone who sent no token is told of no error."""
+    return {"www-authenticate": 'Bearer error="invalid_token"' if request_had_token else "Bearer"}
 
 
 def openid_routes(provider: Provider, charge: Callable[[Request], None]) -> APIRouter:
@@ -64,12 +79,14 @@ def openid_routes(provider: Provider, charge: Callable[[Request], None]) -> APIR
     @router.get("/userinfo", dependencies=limited)
     @router.post("/userinfo", dependencies=limited)
     def userinfo(request: Request, form: Form) -> Response:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        given = given if scheme.lower() == "bearer" else QueryParams(form).get("access_token", "")
-        if claims := provider.userinfo(given):
+        posted = QueryParams(form).getlist("access_token") if request.method == "POST" else []
+        given = list(filter(None, [bearer_token(request), *posted]))
+        if len(given) > 1:
+            twice = {"www-authenticate": 'Bearer error="invalid_request"'}
+            return Response(status_code=400, headers=_ANY_ORIGIN | twice)
+        if claims := provider.userinfo("".join(given)):
             return JSONResponse(claims, headers=_ANY_ORIGIN)
-        challenge = 'Bearer error="invalid_token"' if given else "Bearer"
-        return Response(status_code=401, headers=_ANY_ORIGIN | {"www-authenticate": challenge})
+        return Response(status_code=401, headers=_ANY_ORIGIN | bearer_challenge(bool(given)))
 
     @router.options("/token", include_in_schema=False)
     @router.options("/userinfo", include_in_schema=False)

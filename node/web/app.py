@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from biometrics.errors import InputError, UnavailableError
 from node.folder import VerifierSettings
 from node.oidc.keys import SigningKeys
-from node.oidc.provider import Provider
+from node.oidc.provider import MAX_REQUEST_LENGTH, TOO_LONG, Provider
 from node.oidc.routes import Form, openid_routes
 from node.oidc.store import Store
 from node.serving.gate import problem_response
@@ -76,6 +76,10 @@ class WebApp:
         @router.post("/authorize")
         async def authorize_by_form(form: Form) -> Response:
             """Cookies are withheld from another site's POST, and sent with the GET that follows it."""
+            if (
+                len(form) > MAX_REQUEST_LENGTH
+            ):  # Its end is lost, and with it perhaps `max_age` or `acr_values`.
+                raise InputError(TOO_LONG)
             return RedirectResponse(f"authorize?{QueryParams(form)}", 303)
 
         return router

@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 from joserfc import jwt
 from joserfc.jwk import ECKey
+from joserfc.jws import JWSRegistry
 from joserfc.util import urlsafe_b64decode
 
 GRANT = "urn:ietf:params:oauth:grant-type:pre-authorized_code"
@@ -29,7 +30,8 @@ class IdentityWallet:
             "iat": 0,
             "nonce": self.http.post("/credentials/nonce").json()["c_nonce"],
         } | changes
-        return jwt.encode(usual | (header or {}), claims, key or self.key)
+        lenient = JWSRegistry(strict_check_header=False)
+        return jwt.encode(usual | (header or {}), claims, key or self.key, registry=lenient)
 
     def ask(self, token, proof=None, **changes):
         body = {"credential_configuration_id": "voice-check", "proofs": {"jwt": [proof or self.proof()]}}

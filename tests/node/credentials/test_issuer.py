@@ -121,6 +121,8 @@ def test_someone_who_only_saw_the_qr_code_gets_nothing(offered):
     wallet = offered()
     wrong = f"{(int(wallet.digits) + 1) % 10**6:06}"
     assert wallet.claim(tx_code="")["error"] == "invalid_request"
+    assert wallet.claim(tx_code=[wrong, wallet.digits])["error"] == "invalid_request"
+    assert wallet.http.post("/credentials").headers["www-authenticate"] == "Bearer"
     assert wallet.claim(grant_type="authorization_code")["error"] == "unsupported_grant_type"
     assert wallet.ask(wallet.code)["error"] == "invalid_token"
     assert [wallet.claim(tx_code=wrong)["error"] for _ in range(TRIES)] == ["invalid_grant"] * TRIES
@@ -169,7 +171,7 @@ def test_a_bad_request_is_named_and_leaves_the_token_usable(offered):
         ({"credential_response_encryption": {"enc": "A128GCM"}}, "invalid_encryption_parameters"),
     ):
         assert wallet.ask(token, **changes)["error"] == error
-    assert "credentials" in wallet.ask(token, unheard_of=1)
+    assert "credentials" in wallet.ask(token, wallet.proof({"key_attestation": "e" * 2000}), unheard_of=1)
 
 
 def test_revoking_consent_ends_an_offer(insiders, offered):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from node.oidc.grant import CODE_SECONDS, TOKEN_SECONDS
 from node.oidc.sessions import SESSION_SECONDS
 from tests.rigs.insiders import FREE_SPEECH
-from tests.rigs.site import CALLBACK, Application, Holder, Visitor, answer_in
+from tests.rigs.site import CALLBACK, PKCE, Application, Holder, Visitor, answer_in
 
 
 def userinfo(site, token):
@@ -42,6 +42,7 @@ def test_each_application_sees_a_stable_subject_of_its_own(site, application, vi
         {"client_id": "unknown"},
         {"client_id": "\0"},
         {"state": "s" * 9000},
+        {"response_mode": "form_post", "prompt": "none"},
     ],
 )
 def test_nobody_is_redirected_to_an_address_that_was_not_registered_exactly(site, application, change):
@@ -91,7 +92,7 @@ def test_no_value_of_any_parameter_makes_the_provider_fail(site, application, vi
     )
     def send(name, value):
         assert visitor.http.get(f"/authorize?{application.request(**{name: value})}").status_code < 500
-        assert application.exchange(value, code_verifier=value).status_code in (400, 422)
+        assert application.exchange(value, code_verifier=value).status_code == 400
 
     send()
 
@@ -118,6 +119,40 @@ def test_a_code_needs_its_own_client_secret_verifier_and_address(site, applicati
         assert application.exchange(code, **change).json()["error"] == error
     assert Application(site).exchange(code).json()["error"] == "invalid_grant"
     assert application.exchange(code).status_code == 200
+
+
+def test_a_repeated_or_overlong_parameter_is_an_invalid_request_and_an_empty_one_is_left_out(
+    site, application, visitor
+):
+    request = application.request()
+    assert visitor.http.get(f"/authorize?{request}&max_age=9&max_age=0").status_code == 400
+    assert site.http.post("/authorize", content=f"{request}&x={'%41' * 3000}&max_age=0").status_code == 422
+    code = visitor.authorize(f"{request}&max_age=&prompt=&id_token_hint=&request_uri=&response_mode=")["code"]
+    for change in ({"code_verifier": [PKCE, PKCE]}, {"padding": "x" * 9000}):
+        refused = application.exchange(code, **change)
+        assert (refused.status_code, refused.json()["error"]) == (400, "invalid_request")
+
+
+def test_credentials_travel_in_headers_as_oauth_says(site, application, visitor):
+    def exchange(secret):
+        form = {
+            "grant_type": "authorization_code",
+            "code": code,
+            "redirect_uri": CALLBACK,
+            "code_verifier": PKCE,
+        }
+        return site.http.post("/token", data=form, auth=(application.id, secret))
+
+    code = visitor.authorize(application.request())["code"]
+    refused, granted = exchange("wrong"), exchange(application.secret)
+    assert (refused.status_code, refused.headers["www-authenticate"][:5]) == (401, "Basic")
+    assert (granted.headers["cache-control"], granted.headers["pragma"]) == ("no-store", "no-cache")
+
+    token = granted.json()["access_token"]
+    header, body = {"authorization": f"bearer  {token}"}, {"access_token": token}
+    assert site.http.post("/userinfo", headers=header).status_code == 200
+    assert site.http.post("/userinfo", headers=header, data=body).status_code == 400
+    assert site.http.request("GET", "/userinfo", data=body).headers["www-authenticate"] == "Bearer"
 
 
 def test_a_public_client_needs_only_pkce(site, visitor):

@@ -19,6 +19,7 @@ from node.remote import ERRORS, Problem
 from node.serving.failures import Failures
 from node.serving.gate import Gate, problem_response
 from node.serving.metrics import Metrics
+from node.serving.readiness import Readiness
 
 
 class Api:
@@ -43,6 +44,7 @@ class Api:
             self.app.add_exception_handler(kind, _explain)
         # Each node has its own threads, so nodes in one process cannot starve each other.
         self._threads = anyio.CapacityLimiter(max_requests)
+        shared = Readiness(ready)
 
         @self.app.get("/healthz")
         async def health() -> Done:
@@ -52,7 +54,7 @@ class Api:
         @self.app.get("/readyz", response_model=Ready)
         async def readiness() -> Response:
             """The database, the chain and anything else that this node needs are answering."""
-            return await self.respond(ready)
+            return await self.respond(shared)
 
     def serve(self, endpoint: Endpoint[Request, Reply], handler: Callable[[Request], Reply]) -> None:
         self._route(endpoint, handler, lambda message, _: handler(message))

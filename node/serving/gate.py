@@ -50,13 +50,11 @@ class Gate:
                 self._failures.count(scope, status)
             await send(message)
 
-        self._free -= 1
         try:
-            if self._free < 0 and not scope["path"].endswith("/healthz"):
-                raise UnavailableError(_OVERLOADED)
+            self._require_place(scope)
             if self._failures:
                 self._failures.require_room(scope)
-            await self._app(scope, await self._buffer(scope, receive, body), watch)
+            await self._serve(scope, await self._buffer(scope, receive, body), watch)
         except (InputError, UnavailableError) as error:
             await problem_response(error)(scope, receive, watch)
         except Exception as error:
@@ -69,13 +67,25 @@ class Gate:
                     scope, receive, watch
                 )
         finally:
-            self._free += 1
             self._free_bytes += len(body)
         # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
         self._metrics.requests.labels(route, status).observe(seconds)
         log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
         return None
+
+    def _require_place(self, scope: Scope) -> None:
+        if self._free <= 0 and not scope["path"].endswith("/healthz"):
+            raise UnavailableError(_OVERLOADED)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request takes a place only once it has arrived, or a few stalled uploads would fill them all."""
+        self._require_place(scope)
+        self._free -= 1
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._free += 1
 
     async def _buffer(self, scope: Scope, receive: Receive, body: bytearray) -> Receive:
         too_large = TooLargeError(f"a request may be at most {self._max_bytes:,} bytes")

@@ -1,6 +1,7 @@
 """Both services' HTTP behaviour on bad input."""
 
 import base64
+import socket
 import threading
 
 import httpx
@@ -74,3 +75,16 @@ def test_overload_is_refused_at_once_and_a_bug_leaks_nothing(caplog):
         first.join()
     assert replies[0].status_code == 500
     assert "RuntimeError" in caplog.text and "a secret" not in caplog.text + replies[0].text
+
+
+def test_an_upload_that_has_stalled_keeps_nobody_else_out():
+    api = Api("test", None, Metrics(), max_bytes=100, max_requests=1)
+    api.serve(endpoints.Endpoint("/echo", endpoints.Done, endpoints.Done), lambda done: done)
+    listener = Transport().bind()
+    host, port = listener.getsockname()
+    with serving(api.app, listener, Transport()), socket.create_connection((host, port), 30) as stalled:
+        stalled.sendall(
+            b"POST /echo HTTP/1.1\r\nhost: a\r\ncontent-length: 2\r\nexpect: 100-continue\r\n\r\n"
+        )
+        assert b" 100 " in stalled.recv(100)  # The server is now waiting for the body.
+        assert httpx.post(f"http://{host}:{port}/echo", json={}, trust_env=False).status_code == 200

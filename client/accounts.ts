@@ -4,7 +4,7 @@ import { bytesToHex, hexToBytes, numberToHex, stringToHex } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 
 import { errorOf, NotAuthorisedError, UnavailableError } from "./errors.ts";
-import type { TypedData } from "./protocol/signing.ts";
+import { canonical, type TypedData } from "./protocol/signing.ts";
 import { address, blob, type Hex, type Schema } from "./protocol/wire.ts";
 
 /** An Ethereum wallet, as EIP-1193 defines it. */
@@ -44,7 +44,7 @@ export class EthereumWallet {
       if (Number(await this.#ask("eth_chainId", [], v.unknown())) !== chainId) {
         await this.#ask("wallet_switchEthereumChain", [{ chainId: numberToHex(chainId) }], v.unknown());
       }
-      return this.#ask("eth_signTypedData_v4", [signer, JSON.stringify(data)], blob);
+      return canonical(data, await this.#ask("eth_signTypedData_v4", [signer, JSON.stringify(data)], blob), signer);
     };
     return { address: signer, sign };
   }

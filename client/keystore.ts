@@ -45,9 +45,10 @@ const Contents = v.object({
 });
 type Contents = v.InferOutput<typeof Contents>;
 
-export class Keystore {
-  #edits: Promise<unknown> = Promise.resolve();
+/** Each storage's last edit. Several wallets may have the same one. */
+const lastEdits = new WeakMap<WalletStorage, Promise<unknown>>();
 
+export class Keystore {
   constructor(private readonly storage: WalletStorage) {}
 
   async read(): Promise<Contents> {
@@ -102,13 +103,18 @@ export class Keystore {
 
   /** One at a time, each on what is stored now, so that no edit undoes another. */
   #edit<T>(change: (contents: Contents) => T): Promise<T> {
-    const edit = this.#edits.then(async () => {
+    const apply = async () => {
       const contents = await this.read();
       const result = change(contents);
       await this.storage.setItem(ITEM, JSON.stringify(contents));
       return result;
-    });
-    this.#edits = edit.catch(() => {}); // Its own caller hears of a failure.
+    };
+    // A browser's lock also orders the origin's other tabs, which share its storage.
+    const locks: LockManager | undefined = globalThis.navigator?.locks;
+    const last = lastEdits.get(this.storage) ?? Promise.resolve();
+    const edit = last.then(async (): Promise<T> => (locks ? await locks.request(ITEM, apply) : apply()));
+    const settled = edit.catch(() => {}); // Its own caller hears of a failure.
+    lastEdits.set(this.storage, settled);
     return edit;
   }
 }

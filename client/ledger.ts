@@ -33,6 +33,7 @@ const ENROLLED = toEventSelector("Enrolled(bytes32,address,uint16)");
 
 const quantity = v.pipe(v.string(), v.regex(/^0x[0-9a-f]+$/i), v.transform(Number));
 const Refusal = v.object({ error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }) });
+const REVERT = /^(execution |err: )?(revert|0x)/i;
 const lower = (address: Hex) => address.toLowerCase() as Hex;
 
 export class Ledger {
@@ -151,8 +152,9 @@ export class Ledger {
       params,
     });
     if (!("error" in reply)) return reply.result as T;
-    // EIP-1474 gives execution errors code 3, though some nodes use another with the same data.
-    if (reverted && (reply.error.code === 3 || v.is(blob, reply.error.data))) throw reverted;
-    throw errorOf("unavailable", `the Ethereum node refused ${method}: ${reply.error.message}`);
+    // Recent nodes give a revert code 3. Older ones each have their own code and words.
+    const { code, message, data } = reply.error;
+    if (reverted && (code === 3 || [message, data].some((text) => REVERT.test(String(text))))) throw reverted;
+    throw errorOf("unavailable", `the Ethereum node refused ${method}: ${message}`);
   }
 }

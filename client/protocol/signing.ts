@@ -1,6 +1,6 @@
 /** EIP-712. Every signed message is a flat struct under one domain, which names the chain and the contract. */
 import * as v from "valibot";
-import { hashTypedData, recoverAddress } from "viem";
+import { hashTypedData, numberToHex, recoverAddress } from "viem";
 
 import { address, hash, uint, type Hex, type Schema } from "./wire.ts";
 
@@ -26,7 +26,7 @@ export type TypedData = {
 };
 
 const DOMAIN_FIELDS = { name: "string", version: "string", chainId: "uint256", verifyingContract: "address" };
-const HALF_ORDER = 0x7fffffffffffffffffffffffffffffff5d576e7357a4501ddfe92f46681b20a0n;
+const ORDER = 0xfffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141n;
 const SCHEMAS = {
   address,
   bytes32: hash,
@@ -39,6 +39,29 @@ const SCHEMAS = {
 
 const camel = (name: string) => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 const members = (fields: object) => Object.entries(fields).map(([name, type]) => ({ name: camel(name), type }));
+
+/** The key that signed, accepting exactly the forms of signature that OpenZeppelin's ECDSA does. */
+async function signerOf(hash: Hex, signature: Hex): Promise<Hex | null> {
+  if (!/^0x.{128}1[bc]$/.test(signature) || BigInt(`0x${signature.slice(66, 130)}`) > ORDER / 2n) return null;
+  return recoverAddress({ hash, signature }).then(
+    (signer) => signer.toLowerCase() as Hex,
+    () => null,
+  );
+}
+
+/**
+ * A key's signature in the one form that is accepted: hardware wallets may give a `v` of 0 or 1, and key services
+ * a high `s`. Any other, such as a contract wallet's, is left alone.
+ */
+export async function canonical(data: TypedData, signature: Hex, signer: Hex): Promise<Hex> {
+  const s = BigInt(`0x0${signature.slice(66, 130)}`);
+  if (s >= ORDER) return signature;
+  const low = signature.slice(0, 66) + numberToHex(s > ORDER / 2n ? ORDER - s : s, { size: 32 }).slice(2);
+  for (const candidate of [`${low}1b`, `${low}1c`] as Hex[]) {
+    if ((await signerOf(hashTypedData(data), candidate)) === signer) return candidate;
+  }
+  return signature;
+}
 
 export class Struct<const F extends Fields> {
   /** @internal */
@@ -65,12 +88,7 @@ export class Struct<const F extends Fields> {
     return hashTypedData(this.typedData(message, domain));
   }
 
-  /** The key that signed, accepting exactly the forms of signature that OpenZeppelin's ECDSA does. */
-  async signer(message: Values<F>, signature: Hex, domain: Domain): Promise<Hex | null> {
-    if (!/^0x.{128}1[bc]$/.test(signature) || BigInt(`0x${signature.slice(66, 130)}`) > HALF_ORDER) return null;
-    return recoverAddress({ hash: this.digest(message, domain), signature }).then(
-      (signer) => signer.toLowerCase() as Hex,
-      () => null,
-    );
+  signer(message: Values<F>, signature: Hex, domain: Domain): Promise<Hex | null> {
+    return signerOf(this.digest(message, domain), signature);
   }
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from node.protocol.signing import Domain, Key, Typed
+from node.protocol.signing import Domain, Key, Typed, canonical
 from node.protocol.wire import Address, from_hex
 
 
@@ -29,6 +29,7 @@ class Account(NamedTuple):
             if isinstance(source, Key):
                 return source.sign(message.digest(domain))
             signature = source.sign_typed_data(message.typed_data(domain))
-            return from_hex(signature) if isinstance(signature, str) else bytes(signature)
+            given = from_hex(signature) if isinstance(signature, str) else bytes(signature)
+            return canonical(message.digest(domain), given, source.address.lower())
 
         return cls(source.address.lower(), sign)

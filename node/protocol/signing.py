@@ -116,5 +116,19 @@ def signer_of(digest: Hash, signature: bytes) -> Address | None:
     return _address(key)
 
 
+def canonical(digest: Hash, signature: bytes, signer: Address) -> bytes:
+    """A key's signature in the one form that is accepted. Any other, such as a contract wallet's, is left alone.
+
+    Hardware wallets may give a `v` of 0 or 1, EIP-712's own text has it hold the chain's id, and key services
+    may give a high `s`.
+    """
+    if (s := int.from_bytes(signature[32:64])) < _CURVE_ORDER:
+        low = signature[:32] + min(s, _CURVE_ORDER - s).to_bytes(32)
+        for candidate in (low + b"\x1b", low + b"\x1c"):
+            if signer_of(digest, candidate) == signer:
+                return candidate
+    return signature
+
+
 def _address(key: coincurve.PublicKey) -> Address:
     return to_hex(keccak(key.format(compressed=False)[1:])[12:])

@@ -15,7 +15,10 @@ export function newStorage() {
 
 export const newWallet = (options) => new Wallet({ network, storage: newStorage(), ...options });
 
-/** An Ethereum wallet built on ethers, which shares no code for EIP-712 with the client. It starts on another chain. */
+/**
+ * An Ethereum wallet built on ethers, which shares no code for EIP-712 with the client. It starts on another chain,
+ * and ends a signature with 0 or 1, as some hardware wallets do.
+ */
 export function newProvider(overrides = {}) {
   const key = Key.createRandom();
   let chain = "0x1";
@@ -24,10 +27,11 @@ export function newProvider(overrides = {}) {
     eth_chainId: () => chain,
     wallet_switchEthereumChain: ({ chainId }) => void (chain = chainId),
     personal_sign: (text) => key.signMessage(getBytes(text)),
-    eth_signTypedData_v4(_, json) {
+    async eth_signTypedData_v4(_, json) {
       const { domain, types, primaryType, message } = JSON.parse(json);
       if (domain.chainId !== Number(chain)) throw new Error("the chain id must match the active chain");
-      return key.signTypedData(domain, { [primaryType]: types[primaryType] }, message);
+      const signature = await key.signTypedData(domain, { [primaryType]: types[primaryType] }, message);
+      return signature.replace(/1b$/, "00").replace(/1c$/, "01");
     },
     ...overrides,
   };

@@ -113,6 +113,12 @@ test("a wallet that signs differently each time is refused a derived key, and ca
   await refused(wallet.erase("alice"), /declined/);
 });
 
+test("two wallets that start at once on one storage agree on its seed", async () => {
+  const storage = newStorage();
+  const [first, second] = await Promise.all([0, 1].map(() => newWallet({ storage }).guardianAddress("mum")));
+  assert.equal(first, second);
+});
+
 test("a verifier is not believed", async (context) => {
   const wallet = newWallet();
   const { holder } = await wallet.enroll("alice", speech, FREE);

@@ -5,8 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from node import endpoints  # noqa: F401 (Imports every kind of signed message.)
+from node.holder.signers import Account as HolderAccount
+from node.holder.signers import Signer
 from node.protocol.attempts import Outcome
 from node.protocol.cids import cid_of
+from node.protocol.consent import Erase
 from node.protocol.signing import _CURVE_ORDER, Domain, Key, Typed, _layout, signer_of
 from node.protocol.wire import from_hex, to_hex
 
@@ -55,3 +58,20 @@ def test_only_the_canonical_form_of_a_signature_is_accepted():
         b"",
     ):
         assert signer_of(digest, other) is None
+
+
+def test_an_outside_keys_signature_is_put_in_canonical_form_and_a_contract_wallets_is_left_alone():
+    message = Erase(enrollment=to_hex(bytes(32)), deadline=1)
+    signature = KEY.sign(message.digest(DOMAIN))
+    parity, high = signature[64] - 27, (_CURVE_ORDER - int.from_bytes(signature[32:64])).to_bytes(32)
+
+    def signed(address, given):
+        return HolderAccount.of(Signer(address, lambda _: given), DOMAIN).sign(message)
+
+    for other in (
+        signature[:64] + bytes([parity]),
+        signature[:64] + (35 + 2 * DOMAIN.chain_id + parity).to_bytes(2),
+        signature[:32] + high + bytes([28 - parity]),
+    ):
+        assert (signed(KEY.address, other), signed(DOMAIN.contract, other)) == (signature, other)
+    assert [signed(DOMAIN.contract, given) for given in (b"", b"\xff" * 65)] == [b"", b"\xff" * 65]

@@ -26,7 +26,6 @@ declare class Struct<const F extends Fields> {
 	constructor(name: string, fields: F);
 	typedData(message: Values<F>, { chainId, contract }: Domain): TypedData;
 	digest(message: Values<F>, domain: Domain): Hex;
-	/** The key that signed, accepting exactly the forms of signature that OpenZeppelin's ECDSA does. */
 	signer(message: Values<F>, signature: Hex, domain: Domain): Promise<Hex | null>;
 }
 /** An Ethereum wallet, as EIP-1193 defines it. */

@@ -11,6 +11,7 @@ from biometrics.systems.neural.layers import (
     Recurrent,
     Standardise,
     embedding,
+    frames_in,
     over_image,
 )
 from biometrics.systems.neural.network import Network
@@ -27,7 +28,10 @@ class CnnGru(Network):
             *over_image(1, maps, 5, stride=2),
             *over_image(maps, 2 * maps, stride=2),
             AsFrames(),
-            Recurrent(nn.GRU(2 * maps * math.ceil(inputs / 4), channels, num_layers=2, batch_first=True)),
+            Recurrent(
+                nn.GRU(2 * maps * math.ceil(inputs / 4), channels, num_layers=2, batch_first=True),
+                math.ceil(frames_in(self.plan.seconds) / 4),
+            ),
             Mean(),
             *embedding(channels, self.width),
         )

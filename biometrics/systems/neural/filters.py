@@ -17,6 +17,7 @@ from biometrics.systems.neural.layers import (
     AsFrames,
     MeanAndDeviation,
     embedding,
+    full_precision,
     over_time,
 )
 from biometrics.systems.neural.network import Network
@@ -25,7 +26,7 @@ TAPS = 255
 STRIDE = 16
 """Only the outputs' envelopes are used, so one output in sixteen is enough."""
 FILTERS = 40
-_LEAST_HERTZ = 30
+_LEAST_HERTZ = 30.0
 _GRID = 1024
 
 
@@ -60,7 +61,7 @@ class FilterBank(nn.Module, ABC):
 
     def forward(self, signal: Tensor) -> Tensor:
         # A spectrum spans more decades than half precision can hold.
-        with torch.autocast(signal.device.type, enabled=False):
+        with full_precision(signal):
             hertz = self.get_buffer("start") * (self.shifts * self.shifts.new_tensor([[[0.2]], [[1]]])).exp()
             cycles = hertz.clamp(_LEAST_HERTZ, RATE / 2 - _LEAST_HERTZ) / RATE
             kernels = self.responses(cycles[0], cycles[1]) * self.window
@@ -73,7 +74,7 @@ class SincBank(FilterBank):
         def low_pass(edges: Tensor) -> Tensor:
             # At lag 0, a lag too small to matter stands in for the limit.
             lags = torch.where(self.lags == 0, 1e-4, self.lags)
-            return (2 * math.pi * edges.clamp(0, 0.5) * lags).sin() / (math.pi * lags)
+            return (2 * math.pi * edges.clamp(0.0, 0.5) * lags).sin() / (math.pi * lags)
 
         return low_pass(centres + bandwidths / 2) - low_pass(centres - bandwidths / 2)
 

@@ -4,8 +4,13 @@ Between convolutions a signal is (batch, channels, time, bands), with one band f
 The channels lie next to each other in memory, which both oneDNN and cuDNN are fastest with.
 """
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor, nn
+
+from biometrics.audio import RATE
+from biometrics.encoders.features import FRAME, HOP
 
 
 class Standardise(nn.Module):
@@ -34,16 +39,23 @@ class Context(nn.Module):
 
 
 class Recurrent(nn.Module):
-    """An LSTM's or a GRU's outputs. Under autocast cuDNN would run it in float16, where gradients vanish."""
+    """An LSTM's or a GRU's outputs for windows of `steps`: all of them, or each window's last.
 
-    def __init__(self, cells: nn.LSTM | nn.GRU) -> None:
+    The windows are as long as the excerpts that it is trained on, and the final one ends where the recording does.
+    """
+
+    def __init__(self, cells: nn.LSTM | nn.GRU, steps: int, *, last: bool = False) -> None:
         super().__init__()
-        self.cells = cells
+        self.cells, self.steps, self.last = cells, steps, last
 
     def forward(self, frames: Tensor) -> Tensor:
-        with torch.autocast(frames.device.type, enabled=False):
-            outputs: Tensor = self.cells(frames.float())[0]
-        return outputs
+        length = frames.shape[1]
+        starts = torch.arange(0, length, self.steps, device=frames.device).clamp(max=length - self.steps)
+        windows = frames[:, (starts[:, None] + torch.arange(self.steps, device=frames.device)).clamp(min=0)]
+        # Under autocast cuDNN would run in float16, where gradients vanish.
+        with full_precision(frames):
+            outputs: Tensor = self.cells(windows.flatten(0, 1).float())[0]
+        return (outputs[:, -1] if self.last else outputs).reshape(frames.shape[0], -1, self.cells.hidden_size)
 
 
 class AsChannels(nn.Module):
@@ -84,6 +96,17 @@ class MeanAndDeviation(nn.Module):
         variance = (centred * centred).sum(1) / frames.shape[1]
         # The floor keeps the gradient finite where a channel never fires.
         return torch.cat([mean, (variance + 1e-5).sqrt()], 1)
+
+
+def frames_in(seconds: float) -> int:
+    """At the usual 25 ms every 10 ms."""
+    return (round(seconds * RATE) - FRAME) // HOP + 1
+
+
+def full_precision(signal: Tensor) -> AbstractContextManager[object]:
+    """Leaves autocast only if it is on, so that an exported graph holds no trace of it."""
+    device = signal.device.type
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def over_time(

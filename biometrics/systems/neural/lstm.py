@@ -3,31 +3,14 @@
 Each window of a recording gives the LSTM's last output, and their projections are averaged.
 """
 
+import math
 from typing import ClassVar
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from biometrics.systems.neural.layers import Context, Mean, Recurrent, Standardise, embedding
+from biometrics.systems.neural.layers import Context, Mean, Recurrent, Standardise, embedding, frames_in
 from biometrics.systems.neural.network import Network
-
-WINDOW = 24
-"""In steps of two frames."""
-
-
-class _Windows(nn.Module):
-    """Frames to the last output of each window. The final window is completed from the recording's start."""
-
-    def __init__(self, cells: nn.LSTM) -> None:
-        super().__init__()
-        self.recurrent = Recurrent(cells)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        batch, length, inputs = frames.shape
-        count = (length + WINDOW - 1) // WINDOW
-        windows = frames[:, torch.arange(count * WINDOW, device=frames.device) % length]
-        last: Tensor = self.recurrent(windows.reshape(batch * count, WINDOW, inputs))[:, -1]
-        return last.reshape(batch, count, -1)
 
 
 class EndToEndLstm(Network):
@@ -43,7 +26,7 @@ class EndToEndLstm(Network):
         return nn.Sequential(
             Standardise(inputs),
             Context(2, stride=2),
-            _Windows(cells),
+            Recurrent(cells, math.ceil(frames_in(self.plan.seconds) / 2), last=True),
             Mean(),
             *embedding(channels, self.width),
         )

@@ -8,7 +8,19 @@ from pathlib import Path
 from benchmarks.figure import Figure
 from tests import environment
 
-NAMES = ("gas", "accuracy", "embed", "liveness", "protocol", "verify", "load", "faults", "watermark")
+NAMES = (
+    "gas",
+    "accuracy",
+    "embed",
+    "liveness",
+    "protocol",
+    "verify",
+    "load",
+    "faults",
+    "watermark",
+    "systems",
+    "systems_sold",
+)
 
 
 def cell(number: float | None) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -157,6 +158,7 @@ def _width(module: nn.Module) -> int:
 def _graph(module: nn.Module, recipe: str | None) -> bytes:
     # The exporter would warn of every package that it has no need of.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)  # Torch warns itself of its own code.
     try:
         # Unoptimised, each weight stays a tensor of its own, which a watermark can find by name.
         program = torch.onnx.export(

@@ -24,7 +24,6 @@ from biometrics.systems.system import Embedder, Recogniser, System
 from tests.environment import WEIGHTS
 
 SEED = 0
-NEURAL_KINDS = ("neural", "training")
 
 
 def kept(recipe: Recipe, suffix: str) -> Path:

@@ -50,8 +50,8 @@ def divide_speech(
         known = {clip.speaker for clip in clips}
         calibration = [clip for clip in dataset.clips if clip.split == setting and clip.speaker not in known]
         if unused := len(dataset.clips) - len(clips) - len(calibration):
-            used = learning + (f", or in {setting} with a speaker of their own" if calibration else "")
-            notes.append(f"Rows left out because they are not in the split {used}: {unused:,}.")
+            used = f"{learning} to learn from" + (f" and {setting} for thresholds" if calibration else "")
+            notes.append(f"Using the split {used}. Rows left out: {unused:,}.")
         if calibration_split and not calibration:
             raise InputError(f"every speaker in {setting} is in {learning} too; name a split of other people")
     if not calibration:

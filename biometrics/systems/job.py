@@ -18,7 +18,7 @@ from biometrics.systems.fusion import assemble
 from biometrics.systems.neural.network import Network
 from biometrics.systems.packing import write_system_pack
 from biometrics.systems.reading import Sounds, read_corpus, recordings_in
-from biometrics.systems.recipe import Recipe, find_recipe
+from biometrics.systems.recipe import Recipe, Step, find_recipe
 from biometrics.systems.run import Run
 from biometrics.systems.scoring.inner_product import InnerProduct
 from biometrics.systems.sources import Source, open_source
@@ -29,6 +29,8 @@ from biometrics.systems.training.processes import leads
 from biometrics.systems.workplace import beside, identity, workplace
 
 Place = str | os.PathLike[str]
+
+_FIRST_TEACHING = ("curriculum", "distil", "pretraining", "rate")
 
 
 @dataclass(frozen=True)
@@ -126,12 +128,18 @@ def _recipe_and_source(
                 "name a recipe with --recipe, or a model to adapt with --from; --list shows recipes"
             )
         start = open_source(source, weights)
-        return start.recipe, start
+        return _adapting(start.recipe), start
     recipe = recipe if isinstance(recipe, Recipe) else find_recipe(recipe)
     if source is None and recipe.source and recipe.source not in ENCODERS:
         raise InputError(f"{recipe.name} starts from a trained {recipe.source}; name its folder with --from")
     source = recipe.source if source is None else source
     return recipe, None if source is None else open_source(source, weights)
+
+
+def _adapting(recipe: Recipe) -> Recipe:
+    """The same network, without the ways in which it was first taught."""
+    options = {key: value for key, value in recipe.encoder.options.items() if key not in _FIRST_TEACHING}
+    return recipe.model_copy(update={"encoder": Step(name=recipe.encoder.name, **options), "source": None})
 
 
 def _require_suitable(system: Recogniser, start: Source | None) -> None:

@@ -73,7 +73,10 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         try:
             request = _Request("POST", self.issuer, form, headers)
         except InputError as error:
-            return JSONResponse({"error": "invalid_request", "error_description": str(error)}, 400)
+            return _invalid_request(str(error))
+        # RFC 6749, section 3.2. Authlib looks for repeats only in authorization requests.
+        if any(values[1:] for values in request.payload.datalist.values()):
+            return _invalid_request("send each parameter once")
         return self.create_token_response(request)
 
     def userinfo(self, token: str) -> dict[str, Any] | None:
@@ -186,6 +189,10 @@ def _acr_values(request: Request) -> list[str]:
     """Values of ours in `acr_values` are taken as a requirement. Others mean nothing here."""
     asked = request.payload.data.get("acr_values", "").split()
     return [value for value in ACR_VALUES if value in asked] or ACR_VALUES
+
+
+def _invalid_request(advice: str) -> Response:
+    return JSONResponse({"error": "invalid_request", "error_description": advice}, 400)
 
 
 def _unusable(error: rfc6749.OAuth2Error) -> InputError:

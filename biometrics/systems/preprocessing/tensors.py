@@ -20,13 +20,16 @@ def floored_log(energy: Tensor) -> Tensor:
 
 def extended(signal: Tensor, before: int, after: int) -> Tensor:
     """Longer in time, by repeating its first and last values."""
-    return torch.cat([signal[:, :1].expand(-1, before, -1), signal, signal[:, -1:].expand(-1, after, -1)], 1)
+    steps = torch.arange(-before, signal.shape[1] + after, device=signal.device)
+    return signal.index_select(1, torch.minimum(steps.clamp_min(0), positions(signal)[-1]))
 
 
 def filtered(signal: Tensor, taps: Tensor, ahead: int) -> Tensor:
     """Each input's weighted sum over time. `taps` run from past to future, with `ahead` after the present."""
+    windows = extended(signal, taps.shape[0] - 1 - ahead, ahead).unfold(1, taps.shape[0], 1)
     # torch's convolution prepares a kernel for every new length, which costs far more than this product.
-    return extended(signal, taps.shape[0] - 1 - ahead, ahead).unfold(1, taps.shape[0], 1) @ taps
+    # The taps are a column because ONNX Runtime gets the product of a transposed tensor and a vector wrong.
+    return (windows @ taps[:, None])[..., 0]
 
 
 def positions(series: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from biometrics.errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
 
 if TYPE_CHECKING:
+    from biometrics.diarization.diarize import diarize
     from biometrics.evaluation.scoring import evaluate
     from biometrics.model import Model, load_model
     from biometrics.systems.job import train
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from node.errors import ChallengeError
     from node.holder.signers import Signer
     from voxseal.embedded import embedded_network
+    from voxseal.identifying import identify
     from voxseal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
     from voxseal.receipts import check_receipts
     from voxseal.wallet import Wallet
@@ -29,8 +31,10 @@ __all__ = [
     "Wallet",
     "adopt_model",
     "check_receipts",
+    "diarize",
     "embedded_network",
     "evaluate",
+    "identify",
     "load_model",
     "load_system",
     "open_licensee",
@@ -48,8 +52,10 @@ _MODULES = {
     "Wallet": "voxseal.wallet",
     "adopt_model": "voxseal.licensing",
     "check_receipts": "voxseal.receipts",
+    "diarize": "biometrics.diarization.diarize",
     "embedded_network": "voxseal.embedded",
     "evaluate": "biometrics.evaluation.scoring",
+    "identify": "voxseal.identifying",
     "load_model": "biometrics.model",
     "load_system": "biometrics.systems.stored",
     "open_licensee": "voxseal.licensing",

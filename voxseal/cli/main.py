@@ -8,7 +8,9 @@ from voxseal.cli.accounts import accounts
 from voxseal.cli.attest import attest
 from voxseal.cli.credential import credential
 from voxseal.cli.customers import api_keys, customers
+from voxseal.cli.diarize import diarize
 from voxseal.cli.evaluate import evaluate
+from voxseal.cli.identify import identify
 from voxseal.cli.licence import licence
 from voxseal.cli.model import model
 from voxseal.cli.openid import openid
@@ -51,6 +53,7 @@ def main() -> None:
 
 main.add_command(compare)
 main.add_command(embed)
+main.add_command(diarize)
 main.add_command(evaluate)
 main.add_command(train)
 main.add_command(model)
@@ -59,6 +62,7 @@ main.add_command(up.up)
 main.add_command(holder.enroll)
 main.add_command(holder.challenge)
 main.add_command(holder.verify)
+main.add_command(identify)
 main.add_command(holder.renew)
 main.add_command(holder.erase)
 main.add_command(consent.consent)

@@ -1,0 +1,43 @@
+"""Names for the speakers that reference clips match, by the same test that a verification makes."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from biometrics.audio import Audio
+from biometrics.errors import AudioError, InputError
+from biometrics.model import Model, Vector
+from biometrics.voice import Voice
+
+References = Mapping[str, Sequence[Audio]]
+"""Each person's name, and recordings of that person alone."""
+
+
+def templates_of(references: References, model: Model) -> dict[str, Vector]:
+    templates = {}
+    for name, clips in references.items():
+        if not isinstance(name, str) or not name.strip():
+            raise InputError("a reference needs a name; give the person's name with their recordings")
+        try:
+            templates[name] = model.template(clips)
+        except AudioError as error:
+            raise AudioError(f"the reference for {name!r}: {error}") from None
+    return templates
+
+
+def match(speakers: Sequence[Voice], templates: Mapping[str, Vector], model: Model) -> dict[int, str]:
+    """The places in `speakers` that have a name. No name is given twice, and none below the threshold."""
+    if not templates:
+        return {}
+    names = list(templates)
+    margins = model.projection.probes(speakers) @ np.array(list(templates.values())).T - model.threshold
+    pairs = zip(*linear_sum_assignment(margins.clip(min=0), maximize=True), strict=True)
+    return {int(speaker): names[name] for speaker, name in pairs if margins[speaker, name] >= 0}
+
+
+def as_one(windows: Sequence[Voice], seconds: float) -> Voice:
+    """What an encoder would make of a speaker's windows, if it heard them together."""
+    embedding = np.sum([window.embedding for window in windows], axis=0)
+    narrowband, contrast = np.mean([(window.narrowband, window.contrast) for window in windows], axis=0)
+    return Voice(embedding / np.linalg.norm(embedding), seconds, narrowband, contrast)

@@ -22,7 +22,7 @@ class AgainstBackground(BackEnd):
 
     def __init__(self, inputs: int, *, background: int = 1000) -> None:
         super().__init__(inputs)
-        within("background", background, 1, 50_000)
+        within("background", background, 1, 10_000)
         self.clips = background
         self.register_buffer("background", torch.zeros(0, inputs))
 

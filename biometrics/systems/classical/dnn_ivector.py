@@ -27,7 +27,7 @@ class DnnIVector(IVector):
         *,
         letters: int = 27,
         channels: int = 96,
-        steps: int = 600,
+        steps: int = 1000,
         width: int = 100,
         iterations: int = 5,
     ) -> None:

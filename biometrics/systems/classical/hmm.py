@@ -64,4 +64,4 @@ class HiddenMarkov(FrameModel):
     def score(self, templates: Sequence[GaussianHMM], probes: Sequence[Tensor]) -> Scores:
         scaled = [self.scale(probe) for probe in probes]
         claimed = [[model.score(probe.numpy()) / len(probe) for probe in scaled] for model in templates]
-        return np.array(claimed) - Rows(scaled).mean(self.background.log_likelihoods)
+        return np.subtract(claimed, Rows(scaled).mean(self.background.log_likelihoods))

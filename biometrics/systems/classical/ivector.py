@@ -46,7 +46,7 @@ class IVector(Encoder):
             statistics = [self._statistics(frames[None]) for frames in heard(corpus.training, hear)]
             counts, distances = map(torch.cat, zip(*statistics, strict=True))
             vectors = self.variability.fit(counts, distances, self.iterations, run.seed)
-            variances, axes = torch.linalg.eigh(torch.atleast_2d(vectors.T.cov()))
+            variances, axes = torch.linalg.eigh(vectors.T.cov())
             self.whitening.weight.copy_((axes / variances.clamp(min=1e-3).sqrt()).T)
             self.whitening.bias.copy_(-self.whitening.weight @ vectors.mean(0))
 

@@ -22,14 +22,14 @@ class Rows:
     """The rows of many probes, measured in blocks that stay in the processor's cache. A vector is one row."""
 
     def __init__(self, probes: Sequence[Tensor]) -> None:
-        tables = [torch.atleast_2d(probe) for probe in probes]
+        tables = [probe.reshape(-1, probe.shape[-1]) for probe in probes]
         self._lengths = np.array([len(table) for table in tables])
-        self._blocks = torch.cat(tables).split(_BLOCK)
+        self._blocks = torch.split(torch.cat(tables), _BLOCK)
 
     def mean(self, measure: Callable[[Tensor], ArrayLike]) -> Scores:
         """For each probe, the mean of the number that `measure` gives each of its rows."""
         values = np.concatenate([np.asarray(measure(block)) for block in self._blocks], dtype=np.float64)
-        return np.add.reduceat(values, self._lengths.cumsum() - self._lengths) / self._lengths
+        return np.asarray(np.add.reduceat(values, self._lengths.cumsum() - self._lengths) / self._lengths)
 
 
 def joined(encodings: Sequence[Tensor]) -> Tensor:

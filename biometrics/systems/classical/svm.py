@@ -31,5 +31,5 @@ class SupportVectors(AgainstBackground):
         return normal, float(machine.intercept_[0])
 
     def score(self, templates: Sequence[Plane], probes: Sequence[Tensor]) -> Scores:
-        vectors = torch.stack([torch.atleast_2d(probe).mean(0) for probe in probes])
+        vectors = torch.stack([probe.reshape(-1, probe.shape[-1]).mean(0) for probe in probes])
         return np.array([(vectors @ normal).double().numpy() + offset for normal, offset in templates])

@@ -36,7 +36,7 @@ class TotalVariability(nn.Module):
         self.loadings.normal_(std=_START, generator=torch.Generator().manual_seed(seed))
         for _ in range(iterations):
             self.improve(counts, distances)
-        blocks = zip(counts.split(_BLOCK), distances.split(_BLOCK), strict=True)
+        blocks = zip(torch.split(counts, _BLOCK), torch.split(distances, _BLOCK), strict=True)
         return torch.cat([torch.linalg.solve(*self.equations(*block))[..., 0] for block in blocks])
 
     def improve(self, counts: Tensor, distances: Tensor) -> None:
@@ -45,7 +45,7 @@ class TotalVariability(nn.Module):
         weighted = torch.zeros(components, rank * rank)
         crossed = torch.zeros(components * inputs, rank)
         prior = torch.zeros(rank, rank)
-        for count, distance in zip(counts.split(_BLOCK), distances.split(_BLOCK), strict=True):
+        for count, distance in zip(torch.split(counts, _BLOCK), torch.split(distances, _BLOCK), strict=True):
             precisions, evidence = self.equations(count, distance)
             covariances = torch.cholesky_inverse(torch.linalg.cholesky(precisions))
             means = covariances @ evidence

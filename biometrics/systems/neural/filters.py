@@ -35,7 +35,7 @@ def filtered(waves: Tensor, kernels: Tensor) -> Tensor:
 
     Rows of STRIDE samples stand in as channels, because a convolution of one channel is several times slower.
     """
-    padded = pad(waves, (TAPS // 2, TAPS // 2 + STRIDE))
+    padded = pad(waves, (TAPS // 2, TAPS // 2 + 1))
     rows = padded.unfold(1, STRIDE, STRIDE)[:, :, None].permute(0, 3, 1, 2)
     return conv2d(rows, pad(kernels, (0, 1)).view(len(kernels), -1, 1, STRIDE).permute(0, 3, 1, 2))
 

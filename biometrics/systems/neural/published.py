@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from biometrics.encoders import campplus, ge2e
 from biometrics.errors import InputError
+from biometrics.systems.neural.layers import full_precision
 from biometrics.systems.neural.network import Network
 
 
@@ -38,3 +39,7 @@ class Ge2e(_Published):
     name = "ge2e"
     defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e"}
     architecture = ge2e.Ge2e
+
+    def forward(self, frames: Tensor) -> Tensor:
+        with full_precision(frames):
+            return super().forward(frames)

@@ -44,9 +44,9 @@ class Augmentation:
     def __init__(self, corpus: Corpus, plan: Plan, random: Generator) -> None:
         self._plan = plan
         state, click = RandomState(random.integers(2**31)), np.eye(1, RATE // 2, dtype=np.float32)[0]
-        self.noises = [*corpus.noises, *simulated_noises(state)]
+        self.noises = [*corpus.noises, *simulated_noises(state)] if plan.noise else []
         self.rooms = [room[np.abs(room).argmax() :][:RATE] for room in corpus.rooms]
-        self.rooms += [degrade.in_room(click, state) for _ in range(_SIMULATED)]
+        self.rooms += [degrade.in_room(click, state) for _ in range(_SIMULATED if plan.room else 0)]
 
     def __call__(self, clean: Tensor, random: Generator) -> Tensor:
         """Each waveform meets a room, a noise and a line in that order, each with the plan's probability."""

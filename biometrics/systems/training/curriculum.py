@@ -1,5 +1,6 @@
 """Gives unlabelled speech provisional speakers, so that it can join the training, the easiest first."""
 
+import json
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.random import Generator
 from sklearn.cluster import AgglomerativeClustering
 
 from biometrics.systems.corpus import Corpus, Utterance
+from biometrics.systems.training.processes import from_leader
 from biometrics.systems.training.validation import Embed, Trials, unit_vectors
 
 _IMPOSTORS_JOINED = 0.005
@@ -28,10 +30,11 @@ def admitted(corpus: Corpus, embed: Embed, share: float, random: Generator) -> l
     _, strangers = Trials(corpus.training, random).cosines(embed)
     apart = max(0.0, 1 - float(strangers.quantile(1 - _IMPOSTORS_JOINED)))
     clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=apart)
-    utterances = []
+    named = []
     for number, lot in enumerate(np.array_split(easiest, math.ceil(len(easiest) / _AT_ONCE))):
         clusters = clustering.fit_predict((first + second).numpy()[lot]) if len(lot) > 1 else [0]
-        # No folder or table can give a real speaker a name with a NUL in it.
-        names = [f"\0{number}/{cluster}" for cluster in clusters]
-        utterances += [Utterance(recordings[i], name) for i, name in zip(lot, names, strict=True)]
-    return utterances
+        named += [(int(place), f"{number}/{cluster}") for place, cluster in zip(lot, clusters, strict=True)]
+    # Machines round differently, and must agree on the classes.
+    named = json.loads(from_leader(json.dumps(named).encode()))
+    # No folder can give a real speaker a name with a NUL in it.
+    return [Utterance(recordings[place], f"\0{name}") for place, name in named]

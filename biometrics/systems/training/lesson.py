@@ -58,9 +58,7 @@ class Lesson(nn.Module):
             texts = batch.texts.to(self._device).repeat_interleave(views.shape[1])
             loss = loss + plan.text * cross_entropy(self.text(views.flatten(0, 1)), texts)
         if plan.distil:
-            with self._quickly():
-                taught = self._teach(waves).float()
-            distance = 1 - cosine_similarity(self.as_teacher(views.mean(1)), taught).mean()
+            distance = 1 - cosine_similarity(self.as_teacher(views.mean(1)), self._teach(waves)).mean()
             loss = (1 - plan.distil) * loss + plan.distil * _TEACHER_WEIGHT * distance
         return loss
 

@@ -18,8 +18,8 @@ from biometrics.voice import Voice, probe_voices
 _PIECE_CHUNKS = 24
 _MIN_CHUNKS = 44
 """Under 1.4 s, there is no room for both a phrase and another voice."""
-_SURELY_ONE = 0.22
-"""Pieces that agree this well across the division spare most recordings a second pass."""
+_FEW_PIECES, _SURELY_ONE = 4, 0.22
+"""Most honest answers are this short and agree this well across the division, and are spared a second pass."""
 _MARGIN, _MARGIN_SLOPE, _FULL_SECONDS = 0.13, 0.17, 1.9
 """A model's agreement allows for another day and another microphone, which one recording has no need of. So
 more is asked for: the whole margin where both parts are long enough to tell, and less where one is shorter."""
@@ -42,7 +42,7 @@ def oneness(model: Model, samples: Samples) -> float:
     pieces = np.array_split(chunks, round(len(chunks) / _PIECE_CHUNKS))
     voices = _voices(model, pieces)
     odd = _oddest_run(model.projection.directions(voices))
-    if model.projection.agreement(voices)[odd][:, ~odd].mean() > _SURELY_ONE:
+    if len(pieces) <= _FEW_PIECES and model.projection.agreement(voices)[odd][:, ~odd].mean() > _SURELY_ONE:
         return np.inf
     if len(pieces) > 2:
         # A part heard whole says far more than the mean of its pieces.
@@ -62,7 +62,7 @@ def _oddest_run(directions: Matrix) -> NDArray[np.bool_]:
     """The row of pieces that differs most from the rest. One that reaches the end is the rest of another."""
     count = len(directions)
     # One piece among many may be a cough, and is too short for a phrase.
-    least = 1 if count < 5 else 2
+    least = 1 if count <= _FEW_PIECES else 2
     start, stop = np.triu_indices(count, least)
     start, stop = start[stop - start <= count - least], stop[stop - start <= count - least]
     sums = np.vstack([0 * directions[0], (directions - directions.mean(0)).cumsum(0)])

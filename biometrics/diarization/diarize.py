@@ -20,8 +20,8 @@ Span = tuple[int, int]
 
 
 def diarize(
-    model: Model,
     audio: Audio,
+    model: Model,
     *,
     speakers: int | None = None,
     references: References | None = None,

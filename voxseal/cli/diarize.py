@@ -58,7 +58,7 @@ def diarize(
             bar.update(round(heard) - bar.n)
 
         result = engine.diarize(
-            model, audio, speakers=speakers, references=references, channel=channel, progress=progress
+            audio, model, speakers=speakers, references=references, channel=channel, progress=progress
         )
 
     if wants_json():

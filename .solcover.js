@@ -1,6 +1,6 @@
 const fs = require("node:fs");
 
-const FOLDER = "coverage";
+const FOLDER = "build/coverage";
 
 function requireFullCoverage() {
   const { total } = JSON.parse(fs.readFileSync(`${FOLDER}/coverage-summary.json`, "utf8"));

@@ -49,7 +49,7 @@ def fill(rig, count):
             database.transaction() as db,
         ):
             db.run_many(
-                "INSERT INTO fragments VALUES (:id, :id, :id, 0, :id, :id, :id, 'anchored', 9999999999, 1)",
+                "INSERT INTO fragments VALUES (:id, :id, :id, 0, :id, :id, :id, 'anchored', 9999999999, 1, NULL, NULL)",
                 rows,
             )
             db.run_many("INSERT INTO attempts VALUES (:id, :id, :id, 1, :id, :id, 1, 1, 1, 31, :id, 0)", rows)

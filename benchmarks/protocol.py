@@ -13,6 +13,7 @@ from node.protocol import enrollment, verification
 from node.protocol.attempts import Attempt, Decision, Outcome, SignedDecision
 from node.protocol.committee import Committee
 from node.protocol.consent import Access, Factors, Status
+from node.protocol.probes import Channel
 from node.protocol.sealing import KeeperKeys
 from node.protocol.signing import Domain, Key, signer_of
 from node.protocol.wire import NOTHING
@@ -37,7 +38,7 @@ def protocol(vector):
     )
     deposits, context = enrollment.seal_shares(vector, deal, committee, domain), deal.digest(domain)
     fragments = [enrollment.make_fragment(d, own, domain) for d, own in zip(deposits, keys, strict=True)]
-    channels = [verification.Channel.open(member, verifier.address) for member in committee.members]
+    channels = [Channel.open(member, verifier.address) for member in committee.members]
     threshold = sharing.round_threshold(0.5, len(vector))
     access = Access(Status.ALLOWED, NOW, holder.address, 0, NOTHING, NOTHING, threshold, 0, 20, 1)
     enrolled = deal.enrollment

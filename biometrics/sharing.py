@@ -19,7 +19,7 @@ MAX_SCORE = PRIME // 2
 MAX_DIMENSION = 512
 
 Integers = NDArray[np.int64]
-_ELEMENT = np.dtype("<u2")
+ELEMENT = np.dtype("<u2")
 
 
 def scale(dimension: int) -> int:
@@ -55,8 +55,8 @@ def share_probe(probe: ArrayLike, *, degree: int, keepers: int) -> list[bytes]:
 
 def score_point(template_share: bytes, probe_share: bytes) -> int:
     """One keeper's point on the score's polynomial. Raises ValueError if the lengths disagree."""
-    template = np.frombuffer(template_share, _ELEMENT).astype(np.int64)
-    probe = np.frombuffer(probe_share, _ELEMENT).astype(np.int64)
+    template = np.frombuffer(template_share, ELEMENT).astype(np.int64)
+    probe = np.frombuffer(probe_share, ELEMENT).astype(np.int64)
     return int(template @ probe[:-1] + probe[-1]) % PRIME
 
 
@@ -80,16 +80,16 @@ def _deal(secret: Integers, degree: int, keepers: int) -> NDArray[np.uint16]:
     noise = np.frombuffer(os.urandom(8 * degree * secret.size), np.uint64) % PRIME
     coefficients = np.vstack([secret, noise.astype(np.int64).reshape(degree, -1)])
     powers = np.arange(1, keepers + 1)[:, None] ** np.arange(degree + 1)
-    shares: NDArray[np.uint16] = (powers @ coefficients % PRIME).astype(_ELEMENT)
+    shares: NDArray[np.uint16] = (powers @ coefficients % PRIME).astype(ELEMENT)
     return shares
 
 
 def _interpolate(basis: tuple[int, ...], values: list[int], x: int) -> int:
-    return sum(weight * value for weight, value in zip(_weights(basis, x), values, strict=True)) % PRIME
+    return sum(weight * value for weight, value in zip(weights(basis, x), values, strict=True)) % PRIME
 
 
 @cache
-def _weights(basis: tuple[int, ...], x: int) -> tuple[int, ...]:
+def weights(basis: tuple[int, ...], x: int) -> tuple[int, ...]:
     """Lagrange's weights for evaluating at `x`."""
     return tuple(
         math.prod((x - j - 1) * pow(i - j, -1, PRIME) for j in basis if j != i) % PRIME for i in basis

@@ -40,6 +40,7 @@ abstract contract Consents is Enrollments {
     }
 
     uint16 public constant MAX_HOURLY_LIMIT = 300;
+    uint8 private constant IDENTIFY = 2;
     uint8 private constant BOTH_BITS = 3;
 
     bytes32 private constant GRANT_TYPEHASH = keccak256(
@@ -85,6 +86,22 @@ abstract contract Consents is Enrollments {
             nonce: terms.nonce + 1,
             revoked: false
         });
+        if (terms.scope & IDENTIFY != 0) {
+            _join(
+                Change({
+                    enrollment: terms.enrollment,
+                    verifier: terms.verifier,
+                    committee: enrollment.committee,
+                    manifest: enrollment.manifest,
+                    model: model,
+                    threshold: threshold,
+                    expiry: terms.expiry,
+                    nonce: terms.nonce + 1
+                })
+            );
+        } else if (earlier.scope & IDENTIFY != 0) {
+            _leave(terms.enrollment, terms.verifier);
+        }
         emit ConsentGranted(terms.enrollment, terms.verifier, threshold, model);
     }
 
@@ -96,6 +113,7 @@ abstract contract Consents is Enrollments {
         if (message.nonce != consent.nonce) revert InvalidNonce(consent.nonce);
         consent.revoked = true;
         ++consent.nonce;
+        if (consent.scope & IDENTIFY != 0) _leave(message.enrollment, message.verifier);
         emit ConsentRevoked(message.enrollment, message.verifier);
     }
 

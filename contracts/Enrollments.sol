@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity 0.8.30;
 
+import {Galleries} from "./Galleries.sol";
 import {Models} from "./Models.sol";
 import {Nodes} from "./Nodes.sol";
 import {Signed} from "./Signed.sol";
 
 /// @title Anchors each enrollment's manifest, and lets its holder or guardian erase it.
 /// @notice An enrollment never changes: it is live, then expired or erased. There is no administrator.
-abstract contract Enrollments is Signed {
+abstract contract Enrollments is Signed, Galleries {
     /// @dev Two storage slots.
     struct Enrollment {
         address holder;
@@ -125,6 +126,7 @@ abstract contract Enrollments is Signed {
         _requireMayWithdraw(enrollment, signer);
         _requireSigned(signer, keccak256(abi.encode(ERASE_TYPEHASH, enrollment, deadline)), deadline, signature);
         _enrollments[enrollment].erased = true;
+        if (hasJoined(enrollment)) _leave(enrollment, address(0));
         emit Erased(enrollment);
     }
 

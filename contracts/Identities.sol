@@ -7,7 +7,7 @@ import {Licences} from "./Licences.sol";
 import {Models} from "./Models.sol";
 import {Nodes} from "./Nodes.sol";
 
-/// @title Enrollments and their consents, and the one question that keepers ask of them.
+/// @title Enrollments and their consents, and what keepers ask of them before a check or a search.
 contract Identities is Consents {
     /// @dev The zero value refuses.
     enum Status {
@@ -35,6 +35,15 @@ contract Identities is Consents {
         uint8 waivers;
         uint16 hourlyLimit;
         uint32 nonce;
+    }
+
+    /// @dev The same for a search. Each member's own terms are in the galleries' events.
+    struct SearchAccess {
+        Status status;
+        uint40 time;
+        uint64 revision;
+        bytes32 history;
+        uint16 hourlyLimit;
     }
 
     // slither-disable-next-line naming-convention
@@ -67,6 +76,20 @@ contract Identities is Consents {
         access.waivers = accepted ? consent.waivers : 0;
         access.hourlyLimit = consent.hourlyLimit;
         access.nonce = consent.nonce;
+    }
+
+    /// @notice May `verifier` search with `model` now, and which changes make up the galleries?
+    function searchAccess(address verifier, bytes32 model) external view returns (SearchAccess memory access) {
+        // slither-disable-start unused-return
+        (bool active, ) = NODES.verifierAccepts(verifier, 0);
+        (, , bytes32 product) = MODELS.thresholdOf(MODELS.numberOf(model), 0);
+        // slither-disable-end unused-return
+        if (!active) access.status = Status.VerifierSuspended;
+        else if (product != 0 && !LICENCES.covers(product, verifier)) access.status = Status.Unlicensed;
+        else access.status = Status.Allowed;
+        access.time = uint40(block.timestamp);
+        (access.revision, access.history) = _galleries();
+        access.hourlyLimit = HOURLY_SEARCHES;
     }
 
     function _status(

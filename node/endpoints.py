@@ -7,6 +7,7 @@ from node.protocol.attempts import Answer, FirstRound, SecondRound, Settlement, 
 from node.protocol.consent import Appointment, Erasure, Revocation
 from node.protocol.enrollment import Dealt, Deposit, Deposited, Filing, SignedEnroll
 from node.protocol.receipts import SignedPage, SignedQuery
+from node.protocol.searches import RelayedScans, Scan, SignedMatch, SignedSearch
 from node.protocol.signin import (
     Challenge,
     ChallengeRequest,
@@ -50,6 +51,8 @@ FILE_MANIFEST = Endpoint("/v1/manifests", Filing, Done)
 FIRST_ROUND = Endpoint("/v1/checks", FirstRound, Answer)
 SECOND_ROUND = Endpoint("/v1/decisions", SecondRound, SignedDecision)
 SETTLE = Endpoint("/v1/settlements", Settlement, Done)
+SCAN = Endpoint("/v1/searches", SignedSearch, Scan)
+MATCH = Endpoint("/v1/matches", RelayedScans, SignedMatch)
 REVOKE = Endpoint("/v1/revocations", Revocation, Done)
 ERASE = Endpoint("/v1/erasures", Erasure, Erased)
 READ_RECEIPTS = Endpoint("/v1/receipts", SignedQuery, SignedPage)

@@ -9,7 +9,8 @@ from node.chain.sender import Sender
 from node.clock import Clock
 from node.folder import NodeSettings
 from node.network import Network
-from node.protocol.consent import Access
+from node.protocol.consent import SCOPE_VERIFY, Access
+from node.protocol.searches import SearchAccess
 from node.protocol.wire import Address, Hash
 
 
@@ -28,9 +29,14 @@ class Station:
         self.database.migrate()
         self.sender = Sender(self.ledger.rpc, self.key, self.database, clock)
 
-    def access(self, enrollment: Hash, verifier: Address) -> Access:
+    def access(self, enrollment: Hash, verifier: Address, scope: int = SCOPE_VERIFY) -> Access:
         """Never cached, so a revocation counts from the block that it is in."""
-        access = self.ledger.access(enrollment, verifier)
+        access = self.ledger.access(enrollment, verifier, scope)
+        require_fresh(access.time, self.clock(), self.network)
+        return access
+
+    def search_access(self, verifier: Address) -> SearchAccess:
+        access = self.ledger.search_access(verifier, self.network.model.id)
         require_fresh(access.time, self.clock(), self.network)
         return access
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from biometrics.errors import NotAuthorisedError
+from biometrics.errors import InputError, NotAuthorisedError
 from node.holder.client import Client
 from node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
 from node.protocol.signin import Mined, VerificationRequest
@@ -22,6 +22,11 @@ def grant(
 ) -> Mined:
     present, now = client.ledger.consent(record.enrollment, verifier), client.now()
     terms, expiry = Terms.of(present).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
+    if terms.identify and not (record.witnessed and verifier == record.services[0]):
+        raise InputError(
+            "a service can search only for voices that it enrolled itself; run `voxseal renew --witnessed` first,"
+            " or enroll with that service and --identify"
+        )
     if days is not None:
         expiry = min(expiry, now + seconds_in(days))
     elif present.expiry > now:

@@ -20,6 +20,9 @@ AskPassphrase = Callable[[bool], str]
 """Told whether the passphrase is a new one."""
 
 
+_FILE = "wallet.json"
+
+
 class Record(BaseModel):
     """One enrollment. Erased ones stay, so that their receipts can still be read."""
 
@@ -49,18 +52,24 @@ class Contents(BaseModel):
     records: list[Record] = []
 
 
+def known_names(home: Path) -> dict[Hash, str]:
+    """Of every enrollment in the wallet there, if there is one. They need no passphrase."""
+    return {record.enrollment: record.name for record in _read(home / _FILE).records}
+
+
+def _read(path: Path) -> Contents:
+    what = "the wallet (to restore a backup, first move it aside)"
+    return files.read_message(path, Contents, what) if path.exists() else Contents()
+
+
 class Keystore:
     def __init__(self, home: Path, ask: AskPassphrase) -> None:
-        self._path = home / "wallet.json"
+        self._path = home / _FILE
         self._ask = ask
         self._unlocked: tuple[bytes, str] | None = None
 
     def read(self) -> Contents:
-        return (
-            files.read_message(self._path, Contents, "the wallet (to restore a backup, first move it aside)")
-            if self._path.exists()
-            else Contents()
-        )
+        return _read(self._path)
 
     def save(self, record: Record) -> None:
         with self._editing() as contents:

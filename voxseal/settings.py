@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr
 from biometrics.errors import InputError
 from biometrics.settings import VoiceSettings
 from node.chain.ledger import Ledger
+from node.customers.caller import Caller
 from node.embedded.home import EmbeddedHome
 from node.network import Network, Url
 from node.protocol.signing import Key
@@ -23,6 +24,8 @@ class Settings(VoiceSettings):
     """A network file. Without one, the embedded network is used."""
     rpc: str | None = None
     """An Ethereum node of one's own, in place of the network file's."""
+    api_key: SecretStr | None = None
+    """For the service API. The embedded network needs none."""
     admin_key: SecretStr | None = None
 
     def find_network(self) -> Network:
@@ -30,6 +33,13 @@ class Settings(VoiceSettings):
 
     def ledger(self, network: Network) -> Ledger:
         return Ledger.of(network, self.own_rpc)
+
+    def caller(self, network: Network, service: str | None, api_key: str | None = None) -> Caller:
+        """The service API. The embedded network's own key goes only to the embedded network."""
+        key = api_key or (self.api_key.get_secret_value() if self.api_key else "")
+        if not (key or self.network):
+            key = EmbeddedHome(self.home).api_key_file.read_text()
+        return Caller(network.service(service).url, key.strip())
 
     @property
     def own_rpc(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
@@ -12,7 +13,7 @@ from biometrics.audio import Audio, Samples
 from biometrics.errors import InputError
 from node import endpoints
 from node.audit import report
-from node.audit.evidence import Evidence, inquire
+from node.audit.evidence import Evidence, inquire_as_holder
 from node.chain.models import require_network_model
 from node.credentials.messages import OfferedVerdict
 from node.embedded.home import EmbeddedHome
@@ -79,7 +80,10 @@ class Wallet:
         channel: int | None = None,
         **terms: Unpack[TermOptions],
     ) -> Enrolled:
-        """Enroll a voice, and grant the service its consent. Audio stays on this device unless `witnessed`."""
+        """Enroll a voice, and grant the service its consent.
+
+        Audio stays on this device unless `witnessed`, which `identify` implies.
+        """
         client, chosen = self.client, Terms().changed(**terms)
         verifier = client.network.service(service).address
         if any(
@@ -87,6 +91,7 @@ class Wallet:
             for r in self._keys.records(parse(Label, name, "the name"))
         ):
             raise InputError(f"{name} is already enrolled; renew or erase that first, or use another name")
+        witnessed |= chosen.identify
         plan = Plan(
             name, self._keys.new_label(), [verifier], {verifier: (chosen, None)}, witnessed, seconds_in(days)
         )
@@ -233,20 +238,12 @@ class Wallet:
         """Erase every enrollment that this name has had. Its receipts stay readable."""
         return erase_all(self._history(name), self.client, self._keys)
 
-    def audit(self, name: str) -> report.Report:
-        """Every attempt on every enrollment that this name has had, checked against the chain."""
-        client = self.client
-        inquiries = [
-            inquire(
-                client.network,
-                client.ledger,
-                client.keepers,
-                self._keys.account(r).sign,
-                enrollment=r.enrollment,
-            )
-            for r in self._history(name)
-            if client.ledger.enrollment(r.enrollment).holder != NOBODY
-        ]
+    def audit(self, name: str, *, since: datetime | None = None) -> report.Report:
+        """Every check of, and search for, each enrollment that this name has had, checked against the chain."""
+        client, start = self.client, max(0, int(since.timestamp())) if since else 0
+        ask = partial(inquire_as_holder, client.network, client.ledger, client.keepers, since=start)
+        anchored = [r for r in self._history(name) if client.ledger.enrollment(r.enrollment).holder != NOBODY]
+        inquiries = [i for r in anchored for i in ask(self._keys.account(r).sign, r.enrollment)]
         return report.check(Evidence.of(client.network, inquiries), client.ledger)
 
     def names(self) -> dict[str, Record]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Literal
 
 from pydantic import ValidationError
@@ -88,6 +89,20 @@ def inquire(
     return Inquiry(
         read=read, pages={keeper: pages for keeper, pages in replies.items() if isinstance(pages, tuple)}
     )
+
+
+def inquire_as_holder(
+    network: Network,
+    ledger: Ledger,
+    keepers: Keepers,
+    sign: Callable[[Typed], bytes],
+    enrollment: Hash,
+    since: int = 0,
+) -> list[Inquiry]:
+    """For the checks of an enrollment, and for the searches of any gallery that it was in."""
+    ask = partial(inquire, network, ledger, keepers, sign, enrollment=enrollment, since=since)
+    services = [card.address for card in network.verifiers] if ledger.has_joined(enrollment) else []
+    return [ask(), *(ask(verifier=v) for v in services if ledger.consent(enrollment, v).nonce)]
 
 
 def open_page(signed: SignedPage, keeper: Address, domain: Domain) -> Page:

@@ -18,6 +18,7 @@ from node.chain.ledger import Ledger
 from node.protocol.attempts import Outcome
 from node.protocol.consent import Factors
 from node.protocol.receipts import Receipt
+from node.protocol.searches import committee_in
 from node.protocol.signing import Domain
 from node.protocol.wire import NOTHING, Address, Hash, Message
 
@@ -27,7 +28,7 @@ _UNDECIDED = (Outcome.UNFINISHED, Outcome.ABORTED)
 
 
 class Event(Message):
-    """One attempt, as the keepers agree on it."""
+    """One check or search, as the keepers agree on it."""
 
     time: datetime
     enrollment: Hash
@@ -78,7 +79,9 @@ def check(evidence: Evidence, ledger: Ledger) -> Report:
         chain_id=evidence.chain_id,
         contract=evidence.contracts.identities,
         subjects=[
-            i.read.verifier if i.read.enrollment == NOTHING else i.read.enrollment for i in evidence.inquiries
+            i.read.verifier if i.read.enrollment == NOTHING else i.read.enrollment
+            for i in evidence.inquiries
+            if not i.read.is_of_searches
         ],
         receipts=sorted((event for audit in audits for event in audit.events), key=lambda event: event.time),
         faults=list(dict.fromkeys(fault for audit in audits for fault in audit.faults)),
@@ -92,7 +95,7 @@ class _Audit:
     def __init__(self, inquiry: Inquiry, ledger: Ledger, domain: Domain) -> None:
         self._read = read = inquiry.read
         committees = committees_for(read, ledger)
-        self._committee_of = cache(lambda enrollment: committees[ledger.enrollment(enrollment).committee])
+        committee_of = cache(lambda subject: committees.get(_committee_number(subject, ledger)))
         keepers = list(dict.fromkeys(keeper for _, members in committees.values() for keeper in members))
         self._heard = {
             k: examine(k, inquiry.pages[k], read, ledger, domain) for k in keepers if k in inquiry.pages
@@ -113,12 +116,15 @@ class _Audit:
         for keeper, testimony in self._heard.items():
             for receipt in testimony.receipts.values():
                 by_attempt[receipt.enrollment, receipt.attempt][keeper] = receipt
-        merged = sorted(by_attempt.values(), key=lambda receipts: max(r.number for r in receipts.values()))
-        self.events = [self._merge(receipts) for receipts in merged]
+        merged = sorted(by_attempt.items(), key=lambda item: max(r.number for r in item[1].values()))
+        self.events = [
+            self._merge(receipts, *committee)
+            for (subject, _), receipts in merged
+            if (committee := committee_of(subject))
+        ]
 
-    def _merge(self, receipts: Mapping[Address, Receipt]) -> Event:
+    def _merge(self, receipts: Mapping[Address, Receipt], degree: int, members: tuple[Address, ...]) -> Event:
         accounts = Counter(map(_account, receipts.values()))
-        degree, members = self._committee_of(next(iter(receipts.values())).enrollment)
         # What liars could not have made up comes first. Then a decision outranks an abort, which only says
         # that the keeper never saw the second round.
         best = max(
@@ -136,11 +142,15 @@ class _Audit:
                     self._compare(self._heard[keeper], place, best, receipts, degree)
         proved = sum(best.attempt in self._heard[keeper].proved for keeper in agreeing)
         times = sorted(receipts[keeper].time for keeper in agreeing)
+        found = sum(best.attempt in self._heard[keeper].found for keeper in agreeing) > degree
         return Event(
             time=datetime.fromtimestamp(min(times[len(times) // 2], 2**37), UTC),
-            **best.model_dump(include={"enrollment", "verifier", "attempt", "action"}),
-            factors=Factors(best.factors).names,
-            outcome=best.outcome.label,
+            enrollment=self._read.enrollment if self._read.is_of_searches else best.enrollment,
+            verifier=best.verifier,
+            attempt=best.attempt,
+            action=_action(best),
+            factors=["search"] if _is_search(best) else Factors(best.factors).names,
+            outcome="identified" if found and _is_search(best) else best.outcome.label,
             keepers=len(agreeing),
             proof="proved" if proved > degree else "pending" if len(agreeing) > degree else "unconfirmed",
         )
@@ -184,5 +194,19 @@ def _stalled(heard: list[Testimony], degree: int) -> list[Finding]:
     return [Finding(keeper=keeper, problem="has stopped anchoring its log") for keeper in late]
 
 
+def _committee_number(subject: Hash, ledger: Ledger) -> int:
+    number = committee_in(subject)
+    return ledger.enrollment(subject).committee if number is None else number
+
+
+def _is_search(receipt: Receipt) -> bool:
+    return committee_in(receipt.enrollment) is not None
+
+
+def _action(receipt: Receipt) -> Hash:
+    """Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees."""
+    return NOTHING if _is_search(receipt) else receipt.action
+
+
 def _account(receipt: Receipt) -> tuple[object, ...]:
-    return receipt.check, receipt.verifier, receipt.action, receipt.factors, receipt.outcome
+    return receipt.check, receipt.verifier, _action(receipt), receipt.factors, receipt.outcome

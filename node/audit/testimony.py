@@ -10,6 +10,7 @@ from node.chain.ledger import Ledger
 from node.protocol import merkle
 from node.protocol.lockout import HOLD_SECONDS
 from node.protocol.receipts import MAX_AUDIT_SECONDS, Head, Page, Query, ReadReceipts, Receipt, SignedPage
+from node.protocol.searches import commit_to, committee_in
 from node.protocol.signing import Domain
 from node.protocol.wire import NOTHING, Address, Hash, from_hex
 
@@ -24,6 +25,8 @@ class Testimony:
     heads: Heads
     receipts: dict[Hash, Receipt]
     """By attempt."""
+    found: set[Hash]
+    """The searches that it shows to have found the reader."""
     proved: set[Hash] = field(default_factory=set)
     restored: int | None = None
     """The latest time at which this keeper may have been restored, losing receipts, if it declared that."""
@@ -38,16 +41,23 @@ def examine(
     pages = [open_page(page, keeper, domain) for page in signed]
     heads = Heads(ledger, keeper, pages[0].query.heads if pages else 0)
     _require_whole(pages, read, heads, ledger)
-    receipts = [entry.receipt for page in pages for entry in page.entries]
-    mine = [r for r in receipts if r.keeper == keeper and _is_about(r, read)]
+    entries = [entry for page in pages for entry in page.entries]
+    mine = {
+        e.receipt.attempt: e for e in entries if e.receipt.keeper == keeper and _is_about(e.receipt, read)
+    }
+    receipts = {attempt: e.receipt for attempt, e in mine.items() if not (e.left_out and read.is_of_searches)}
+    found = {
+        a for a, e in mine.items() if e.opening and commit_to(read.enrollment, e.opening) == e.receipt.action
+    }
     # A keeper answers only within this long of the deadline, so it gains little by backdating its page.
     time = max(pages[0].time, read.deadline - MAX_AUDIT_SECONDS)
-    testimony = Testimony(keeper, time, heads, {receipt.attempt: receipt for receipt in mine})
-    if len(testimony.receipts) != len(receipts):
+    testimony = Testimony(keeper, time, heads, receipts, found)
+    if len(mine) != len(entries):
         testimony.faults.append("altered: it gave receipts that are repeated, or not the ones asked for")
     if read.enrollment != NOTHING and not read.since:
-        numbers = sorted(receipt.number for receipt in mine)
-        if gap := next((want for want, have in enumerate(numbers, 1) if want != have), None):
+        numbers = sorted(entry.receipt.number for entry in mine.values())
+        first = min(numbers, default=1) if read.is_of_searches else 1
+        if gap := next((want for want, have in enumerate(numbers, first) if want != have), None):
             testimony.faults.append(f"dropped: its receipts are not numbered in sequence at {gap}")
 
     last = heads.last
@@ -63,6 +73,8 @@ def examine(
 
 
 def _is_about(receipt: Receipt, read: ReadReceipts) -> bool:
+    if read.is_of_searches:
+        return receipt.verifier == read.verifier and committee_in(receipt.enrollment) is not None
     return (
         receipt.verifier == read.verifier
         if read.enrollment == NOTHING

@@ -74,6 +74,13 @@ class _Member(NamedTuple):
     signature: bytes
     inputs: list[str]
     outputs: list[str]
+    """A function's results, or an event's unindexed values."""
+
+
+class Event(NamedTuple):
+    name: str
+    indexed: list[Hash]
+    data: bytes
 
 
 @cache
@@ -88,6 +95,8 @@ def _members(contract: str, kind: str) -> dict[str, _Member]:
         if abi["type"] == kind:
             name, inputs = abi.get("name", ""), get_abi_input_types(abi)
             outputs = get_abi_output_types(abi) if kind == "function" else []
+            if kind == "event":
+                outputs = [t for t, field in zip(inputs, abi["inputs"], strict=True) if not field["indexed"]]
             members[name] = _Member(keccak(f"{name}({','.join(inputs)})".encode()), inputs, outputs)
     return members
 
@@ -129,25 +138,26 @@ class Contract:
                 f"no {self.name} contract at {self.address}; check the network file"
             ) from None
 
+    def values_in(self, event: Event) -> Any:
+        return _from_abi(codec.decode(_members(self.name, "event")[event.name].outputs, event.data))
+
     def data_of(self, event: str, block: int, *indexed: str) -> Any:
         """The unindexed values of the last such event in a block."""
-        (abi,) = (a for a in _compiled()[self.name]["abi"] if (a["type"], a.get("name")) == ("event", event))
         signature = to_hex(_members(self.name, "event")[event].signature)
         topics = [signature, *(to_hex(from_hex(value).rjust(32, b"\0")) for value in indexed)]
         span = {"fromBlock": hex(block), "toBlock": hex(block)}
         logs = self._rpc("eth_getLogs", {"address": self.address, "topics": [[signature]], **span})
         for log in reversed(logs):
             if log["topics"] == topics:
-                kinds = [field["type"] for field in abi["inputs"] if not field["indexed"]]
-                return codec.decode(kinds, from_hex(log["data"]))
+                return codec.decode(_members(self.name, "event")[event].outputs, from_hex(log["data"]))
         raise UnavailableError(
             f"the Ethereum node lacks the events of block {block}; use one that keeps them"
         )
 
     def events(
         self, names: list[str], first: int, last: int, *, second: Address | None = None
-    ) -> Iterator[tuple[int, list[tuple[str, list[Hash]]]]]:
-        """Page by page: the last block read, and each event's name and indexed values, in order.
+    ) -> Iterator[tuple[int, list[Event]]]:
+        """Page by page: the last block read, and the events, in order.
 
         `second` picks the events whose second indexed value it is. They are few, so it starts with one page.
         """
@@ -170,7 +180,10 @@ class Contract:
                     raise
                 span = (end - first + 1) // 2
                 continue
-            yield end, [(topics[log["topics"][0]], log["topics"][1:]) for log in logs]
+            yield (
+                end,
+                [Event(topics[log["topics"][0]], log["topics"][1:], from_hex(log["data"])) for log in logs],
+            )
             first = end + 1
 
 

@@ -9,6 +9,7 @@ from node.chain.rpc import Rpc
 from node.network import Contracts, NamedModel, Network
 from node.protocol.consent import REFUSALS, SCOPE_VERIFY, Access, Status
 from node.protocol.receipts import Head
+from node.protocol.searches import Change, SearchAccess
 from node.protocol.signing import signer_of
 from node.protocol.wire import Address, Hash
 
@@ -59,8 +60,20 @@ class Ledger:
     def of(cls, network: Network, rpc: str | None = None) -> "Ledger":
         return cls(Rpc(rpc or network.rpc, chain_id=network.chain_id), network.contracts)
 
-    def access(self, enrollment: Hash, verifier: Address) -> Access:
-        return Access(*self.identities.read("accessTo", enrollment, verifier, SCOPE_VERIFY))
+    def access(self, enrollment: Hash, verifier: Address, scope: int = SCOPE_VERIFY) -> Access:
+        return Access(*self.identities.read("accessTo", enrollment, verifier, scope))
+
+    def search_access(self, verifier: Address, model: Hash) -> SearchAccess:
+        return SearchAccess(*self.identities.read("searchAccess", verifier, model))
+
+    def gallery_changes(self, first_block: int) -> Iterator[list[tuple[int, Change, bytes]]]:
+        """Page by page, up to the head: each one's revision, and the bytes that the history's hash takes in."""
+        contract = self.identities
+        for _, events in contract.events(["GalleryChanged"], first_block, self.rpc.block("latest").number):
+            yield [(int(e.indexed[0], 16), Change(*contract.values_in(e)[0]), e.data) for e in events]
+
+    def has_joined(self, enrollment: Hash) -> bool:
+        return bool(self.identities.read("hasJoined", enrollment))
 
     def enrollment(self, enrollment: Hash) -> Enrollment:
         return Enrollment(*self.identities.read("enrollmentAt", enrollment))
@@ -110,13 +123,13 @@ class Ledger:
         pages = self.identities.events(
             ["Enrolled"], first_block, self.rpc.block("latest").number, second=holder
         )
-        return [enrollment for _, events in pages for _, (enrollment, *_) in events]
+        return [event.indexed[0] for _, events in pages for event in events]
 
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""
         head = self.rpc.block("latest")
         for _, events in self.identities.events(["Enrolled"], first_block, head.number):
-            for _, (enrollment, holder, committee) in events:
+            for _, (enrollment, holder, committee), _ in events:
                 if int(committee, 16) in committees:
                     record = self.enrollment(enrollment)
                     if not record.erased and record.expiry > head.time:

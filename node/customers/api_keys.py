@@ -6,13 +6,18 @@ from biometrics.errors import InputError, NotAuthorisedError
 from node.oidc.store import Store
 
 
+def new_api_key() -> str:
+    return f"voxseal_{secrets.token_hex(32)}"
+
+
 class ApiKeys:
     def __init__(self, store: Store) -> None:
         store.database.migrate("customers@head")
         self._store = store
+        self._unlisted: set[str] = set()
 
     def add(self, name: str) -> str:
-        key = f"voxseal_{secrets.token_hex(32)}"
+        key = new_api_key()
         with self._store.database.connection() as connection:
             if not connection.run(
                 "INSERT INTO api_keys VALUES (:name, :digest, :now) ON CONFLICT (name) DO NOTHING",
@@ -35,9 +40,14 @@ class ApiKeys:
             if not connection.run("DELETE FROM api_keys WHERE name = :name", name=name):
                 raise InputError(f"no API key is called {name!r}; see `voxseal api-keys list`")
 
+    def trust(self, key: str) -> None:
+        """Accept a key for as long as this process runs, without storing it."""
+        self._unlisted.add(self._store.digest("api key", key))
+
     def require(self, key: str) -> None:
+        if (digest := self._store.digest("api key", key)) in self._unlisted:
+            return
         with self._store.database.connection() as connection:
-            digest = self._store.digest("api key", key)
             if not connection.row("SELECT 1 FROM api_keys WHERE digest = :digest", digest=digest):
                 raise NotAuthorisedError(
                     "the API key is missing, unknown or revoked; make one with `voxseal api-keys add`,"

@@ -10,8 +10,9 @@ from functools import partial
 
 from biometrics import audio
 from biometrics.errors import AudioError, InputError, NotAuthorisedError, VoxsealError
+from biometrics.searching import CONFIRMED_MEMBERS
 from node.audit import report
-from node.audit.evidence import Evidence, inquire
+from node.audit.evidence import Evidence, inquire_as_holder
 from node.customers import messages
 from node.customers.gathering import Gathering
 from node.customers.messages import Customer, Standing
@@ -30,6 +31,7 @@ from node.station import Station
 from node.verifier.challenges import Challenges
 from node.verifier.listening import Listener
 from node.verifier.relay import Relay
+from node.verifier.searching import Searcher
 from node.verifier.witness import Witness
 
 _NOT_ENROLLED = "no customer is enrolled under this id; check it, or enroll them"
@@ -44,6 +46,7 @@ class Custodian:
         gathering: Gathering,
         challenges: Challenges,
         listener: Listener,
+        searcher: Searcher,
         witness: Witness,
         relay: Relay,
     ) -> None:
@@ -52,6 +55,7 @@ class Custodian:
         self._gathering = gathering
         self._challenges = challenges
         self._listener = listener
+        self._searcher = searcher
         self._witness = witness
         self.client = Client(station.network, station.ledger)
         self.client.verifiers = OwnRelay(station.network, relay)
@@ -61,7 +65,9 @@ class Custodian:
         client, customer, verifier = self.client, request.customer, self._station.address
         if not request.consent:
             raise InputError("nobody is enrolled without their consent; ask them, and record their answer")
-        terms = Terms().changed(request.free_speech, False, request.strictness, request.hourly_limit)
+        terms = Terms().changed(
+            request.free_speech, False, request.strictness, request.hourly_limit, request.identify
+        )
         seconds, consents = seconds_in(request.days), {verifier: (terms, None)}
         old = self._current(customer)
         if old and not request.replace and client.is_live(old.enrollment):
@@ -77,7 +83,7 @@ class Custodian:
         heard = DealRequest(deal=deal, signature=account.sign(deal), audio=self._recordings(request))
         dealt = self._witness.deal(heard, account.address)
 
-        self._register.begin(customer, deal.enrollment, secrets, old)
+        self._register.begin(customer, deal.enrollment, secrets, old, findable=request.identify)
         try:
             enrolling.establish(client, account, deal, dealt, verifier, consents, seconds)
             self._register.finish(customer, deal.enrollment)
@@ -96,14 +102,15 @@ class Custodian:
         if held.stage == "ended" or anchored.erased:
             return Standing(status="erased" if anchored.erased else "erasing", enrollment=held.enrollment)
         left = anchored.expiry - self._station.clock()
-        waivers = ledger.consent(held.enrollment, self._station.address).waivers
+        terms = Terms.of(ledger.consent(held.enrollment, self._station.address))
         return Standing(
             status="enrolled" if left > 0 else "expired",
             enrollment=held.enrollment,
             enrolled=held.enrolled,
             expiry=anchored.expiry,
             renewal_due=left <= WARNING_SECONDS,
-            factors=(Factors.left_by(waivers) | Factors.HOSTED).names,
+            factors=(Factors.left_by(terms.waivers) | Factors.HOSTED).names,
+            identify=terms.identify,
             consent_record=held.secrets.consent_record,
         )
 
@@ -122,6 +129,19 @@ class Custodian:
         )
         return self._listener.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
 
+    def identify(self, request: messages.Identifying) -> messages.Identification:
+        """Search those who agreed to it, customers and wallets alike. Finding nobody is also HTTP 200."""
+        signed = self._searcher.search(request.audio, request.channel)
+        matches = [votes[0].decision for votes in signed]
+        found = next((match.enrollment for match in matches if match.enrollment != NOTHING), None)
+        return messages.Identification(
+            enrollment=found,
+            customer=found and self._register.customer_with(found),
+            members=(members := sum(match.members for match in matches)),
+            extrapolated=members > CONFIRMED_MEMBERS,
+            matches=tuple(vote for votes in signed for vote in votes),
+        )
+
     def audit(self, request: messages.Auditing) -> messages.Audit:
         """Every attempt on every enrollment that a customer has had, checked against the chain."""
         client, history = (
@@ -130,8 +150,8 @@ class Custodian:
         )
         if not history:
             raise NotAuthorisedError(_NOT_ENROLLED)
-        ask = partial(inquire, client.network, client.ledger, client.keepers)
-        inquiries = [ask(self._account(held.secrets).sign, enrollment=held.enrollment) for held in history]
+        ask = partial(inquire_as_holder, client.network, client.ledger, client.keepers, since=request.since)
+        inquiries = [i for held in history for i in ask(self._account(held.secrets).sign, held.enrollment)]
         checked = report.check(Evidence.of(client.network, inquiries), client.ledger)
         return messages.Audit(
             receipts=checked.receipts,

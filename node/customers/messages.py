@@ -11,8 +11,9 @@ from node.audit.evidence import Evidence
 from node.audit.report import Event, Finding
 from node.endpoints import Endpoint
 from node.holder.terms import DEFAULT_HOURLY_LIMIT
+from node.protocol.searches import SignedMatch
 from node.protocol.signin import MAX_CLIPS, AudioChannel, AudioFile, Challenge, Verdict
-from node.protocol.wire import Hash, Message, Time
+from node.protocol.wire import Count, Hash, Message, Time
 
 Text = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\p{Cc}]+$")]
 
@@ -40,6 +41,7 @@ class Enrolling(Customer):
     clips: tuple[str, ...] = Field(default=(), max_length=MAX_CLIPS, repr=False)
     replace: bool = Field(default=False, description="Renew: enroll again, then erase the old enrollment")
     free_speech: bool = False
+    identify: StrictBool = Field(default=False, description="That they also agreed to be searched for")
     strictness: int = 0
     hourly_limit: int = DEFAULT_HOURLY_LIMIT
     days: float = 730
@@ -52,6 +54,7 @@ class Standing(Message):
     expiry: Time | None = None
     renewal_due: bool = False
     factors: list[str] = Field(default=[], description="What a verification checks")
+    identify: bool = False
     consent_record: str | None = Field(default=None, repr=False)
 
 
@@ -64,8 +67,27 @@ class Verifying(Recording):
     action: Text | None = Field(default=None, description="What this approves. Its hash goes in the receipt")
 
 
+class Identifying(Message):
+    audio: AudioFile = Field(repr=False)
+    channel: AudioChannel = None
+
+
+class Identification(Message):
+    """Who is speaking, as a hint to confirm with a verification. It is true only if somebody was found."""
+
+    enrollment: Hash | None = Field(description="Null for nobody")
+    customer: str | None = Field(repr=False, description="Their id, if this API enrolled them")
+    members: Count = Field(description="How many were searched")
+    extrapolated: bool = Field(description="The false-identification rate is unconfirmed for so many")
+    matches: tuple[SignedMatch, ...] = Field(description="The keepers' signatures", repr=False)
+
+    def __bool__(self) -> bool:
+        return self.enrollment is not None
+
+
 class Auditing(Customer):
     evidence: bool = Field(default=False, description="Also return what `voxseal receipts check` reads")
+    since: Time = 0
 
 
 class Audit(Message):
@@ -81,5 +103,6 @@ ENROLL = Endpoint("/v1/customers/enroll", Enrolling, Standing)
 STATUS = Endpoint("/v1/customers/status", Customer, Standing)
 CHALLENGE = Endpoint("/v1/customers/challenge", Challenging, Challenge)
 VERIFY = Endpoint("/v1/customers/verify", Verifying, Verdict)
+IDENTIFY = Endpoint("/v1/customers/identify", Identifying, Identification)
 AUDIT = Endpoint("/v1/customers/audit", Auditing, Audit)
 ERASE = Endpoint("/v1/customers/erase", Customer, Standing)

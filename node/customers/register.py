@@ -50,9 +50,25 @@ class Register:
         """The last enrollment that was finished."""
         return next((held for held in reversed(self.history(customer)) if held.enrolled), None)
 
-    def begin(self, customer: str, enrollment: Hash, secrets: Secrets, replacing: Held | None) -> None:
+    def customer_with(self, enrollment: Hash) -> str | None:
+        with self._store.database.connection() as connection:
+            row = connection.row(
+                "SELECT findable FROM held_enrollments WHERE enrollment = :id", id=enrollment
+            )
+        own_id = (
+            row
+            and row.findable
+            and sealing.decrypt(self._key, from_hex(row.findable), f"findable {enrollment}")
+        )
+        return own_id.decode() if own_id else None
+
+    def begin(
+        self, customer: str, enrollment: Hash, secrets: Secrets, replacing: Held | None, *, findable: bool
+    ) -> None:
+        """Only a `findable` customer's id is kept, encrypted, and only until the enrollment ends."""
         hidden = self._hidden(customer)
         sealed = sealing.encrypt(self._key, secrets.model_dump_json().encode(), f"held {hidden} {enrollment}")
+        own_id = sealing.encrypt(self._key, customer.encode(), f"findable {enrollment}")
         with self._store.database.transaction() as connection:
             self._end(connection, hidden, "unfinished")
             sql = "SELECT enrollment FROM held_enrollments WHERE customer = :customer AND stage = 'current'"
@@ -62,11 +78,12 @@ class Register:
             connection.run(
                 "INSERT INTO held_enrollments VALUES (:enrollment, :customer,"
                 " (SELECT COUNT(*) + 1 FROM held_enrollments WHERE customer = :customer),"
-                " 'unfinished', NULL, :due, :sealed)",
+                " 'unfinished', NULL, :due, :sealed, :findable)",
                 enrollment=enrollment,
                 customer=hidden,
                 due=self._store.clock() + SETTLED_SECONDS,
                 sealed=to_hex(sealed),
+                findable=to_hex(own_id) if findable else None,
             )
 
     def finish(self, customer: str, enrollment: Hash) -> None:
@@ -89,7 +106,7 @@ class Register:
         """Each is ended here, so none can become current. `settle` it once it is erased."""
         with self._store.database.connection() as connection:
             rows = connection.rows(
-                "UPDATE held_enrollments SET stage = 'ended' WHERE due < :now AND enrollment IN"
+                "UPDATE held_enrollments SET stage = 'ended', findable = NULL WHERE due < :now AND enrollment IN"
                 " (SELECT enrollment FROM held_enrollments WHERE due < :now ORDER BY due LIMIT :limit) RETURNING *",
                 now=self._store.clock(),
                 limit=limit,
@@ -103,7 +120,8 @@ class Register:
     def _end(self, connection: Connection, hidden: str, stage: str) -> None:
         connection.lock("customers")
         connection.run(
-            "UPDATE held_enrollments SET stage = 'ended', due = :due WHERE customer = :customer AND stage = :stage",
+            "UPDATE held_enrollments SET stage = 'ended', due = :due, findable = NULL"
+            " WHERE customer = :customer AND stage = :stage",
             customer=hidden,
             stage=stage,
             due=self._store.clock() + SETTLED_SECONDS,

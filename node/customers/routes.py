@@ -45,6 +45,7 @@ def serve_customers(api: Api, keys: ApiKeys, custodian: Custodian, gathering: Ga
     serve(messages.STATUS, custodian.status)
     serve(messages.CHALLENGE, custodian.challenge)
     serve(messages.VERIFY, custodian.verify)
+    serve(messages.IDENTIFY, custodian.identify)
     serve(messages.AUDIT, custodian.audit)
     serve(messages.ERASE, custodian.erase)
     api.app.include_router(router)

@@ -26,6 +26,8 @@ class EmbeddedHome:
         self.folder = home / "embedded"
         self.network_file = self.folder / "network.json"
         self.model_file = self.folder / "model.json"
+        self.api_key_file = self.folder / "api-key"
+        """Made afresh at each start, so that this user's commands can act as the service."""
         self.copies = self.folder / "copies"
         self.running = FileLock(home / "embedded.lock", thread_local=False)
 

@@ -24,6 +24,7 @@ from node import files, folder
 from node.chain.administrator import Administrator, Report
 from node.chain.rpc import Rpc
 from node.clock import Clock, system_clock
+from node.customers.api_keys import new_api_key
 from node.embedded.account import spare_key
 from node.embedded.blocks import FolderBlocks
 from node.embedded.chain import EmbeddedChain
@@ -107,6 +108,9 @@ def run_embedded(
         path = place.folder / "verifier"
         verifier = Verifier(path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw)
         stack.callback(verifier.close)
+        verifier.api_keys.trust(api_key := new_api_key())
+        with files.replacing(place.api_key_file) as file:
+            file.write(api_key.encode())
         embedded = EmbeddedNetwork(url, network, keepers, verifier)
 
         routes = [

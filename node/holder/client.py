@@ -23,7 +23,6 @@ from node.protocol.cids import digest_of
 from node.protocol.committee import Committee
 from node.protocol.consent import (
     REFUSALS,
-    SCOPE_VERIFY,
     WAIVERS_REFUSED,
     Appoint,
     Appointment,
@@ -114,7 +113,7 @@ class Client:
         message = Grant(
             enrollment=enrollment,
             verifier=verifier,
-            scope=SCOPE_VERIFY,
+            scope=terms.scope,
             waivers=terms.waivers,
             strictness=terms.strictness,
             hourly_limit=terms.hourly_limit,

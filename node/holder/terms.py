@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 from biometrics.errors import InputError
 from node.chain.ledger import Consent
 from node.network import VerifierCard
-from node.protocol.consent import Factors
+from node.protocol.consent import SCOPE_IDENTIFY, SCOPE_VERIFY, Factors
 from node.protocol.wire import Address, Message
 
 DAY = 86_400
@@ -22,6 +22,7 @@ class TermOptions(TypedDict, total=False):
     voice_only: bool | None
     strictness: int | None
     hourly_limit: int | None
+    identify: bool | None
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Terms:
     waivers: Factors = Factors.NONE
     strictness: int = 0
     hourly_limit: int = DEFAULT_HOURLY_LIMIT
+    identify: bool = False
+    """The service may also search for this voice among its other members."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.hourly_limit <= MAX_HOURLY_LIMIT:
@@ -39,10 +42,19 @@ class Terms:
     @classmethod
     def of(cls, consent: Consent) -> "Terms":
         return (
-            cls(Factors(consent.waivers), consent.strictness, consent.hourly_limit)
+            cls(
+                Factors(consent.waivers),
+                consent.strictness,
+                consent.hourly_limit,
+                bool(consent.scope & SCOPE_IDENTIFY),
+            )
             if consent.nonce
             else cls()
         )
+
+    @property
+    def scope(self) -> int:
+        return SCOPE_VERIFY | SCOPE_IDENTIFY * self.identify
 
     def changed(
         self,
@@ -50,6 +62,7 @@ class Terms:
         voice_only: bool | None = None,
         strictness: int | None = None,
         hourly_limit: int | None = None,
+        identify: bool | None = None,
     ) -> "Terms":
         waivers = self.waivers
         for factor, waived in ((Factors.PHRASE, free_speech), (Factors.KEY, voice_only)):
@@ -59,6 +72,7 @@ class Terms:
             waivers,
             self.strictness if strictness is None else strictness,
             self.hourly_limit if hourly_limit is None else hourly_limit,
+            self.identify if identify is None else identify,
         )
 
 
@@ -69,6 +83,7 @@ class ConsentView(Message):
     factors: list[str]
     strictness: int
     hourly_limit: int
+    identify: bool
     expiry: datetime
 
     @classmethod
@@ -86,6 +101,7 @@ class ConsentView(Message):
             factors=Factors.left_by(consent.waivers).names,
             strictness=consent.strictness,
             hourly_limit=consent.hourly_limit,
+            identify=Terms.of(consent).identify,
             expiry=datetime.fromtimestamp(consent.expiry, UTC),
         )
 

@@ -1,7 +1,7 @@
 """A keeper's backup: its secret, its database and its fragment keys, in one encrypted file.
 
-The file is logical, so it moves a keeper between SQLite and PostgreSQL too. Fragments themselves are not in
-it: a restored keeper's Kubo fetches each from the second keeper that pins it.
+The file is logical, so it moves a keeper between SQLite and PostgreSQL too. A restored keeper's Kubo
+fetches the blocks from the other keepers that pin them.
 """
 
 import json

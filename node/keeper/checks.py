@@ -45,7 +45,7 @@ class Checks:
             fragment = journal.take_turn(connection, attempt.enrollment, attempt.verifier)
             if fragment is None:
                 raise UnavailableError(LOST)
-            _require_served(fragment, access)
+            require_served(fragment, access)
             history = journal.history(connection, attempt.enrollment, attempt.verifier, now)
             lockout.require_place(history, access.hourly_limit, now)
             journal.begin(connection, request, check, fragment.attempts, now)
@@ -63,7 +63,7 @@ class Checks:
         access = station.access(logged.enrollment, logged.verifier)
         access.require_allowed()
         access.require_factors(Factors(logged.factors))
-        _require_served(logged, access)
+        require_served(logged, access)
 
         committee = station.network.committee(logged.committee)
         place, asked = committee.place_of(station.address), verification.question(logged.check, access)
@@ -107,7 +107,7 @@ class Checks:
         return SignedDecision(decision=decision, signature=signature)
 
 
-def _require_served(fragment: Row, access: Access) -> None:
+def require_served(fragment: Row, access: Access) -> None:
     """What this keeper knows and the chain may not: tombstones, revocations, and whose fragment this is."""
     if fragment.state not in ("pending", "anchored"):
         raise NotAuthorisedError(REFUSALS[Status.ERASED])

@@ -2,6 +2,9 @@
 
 A fragment's row goes from `pending` to `anchored`, to `erased` (a tombstone), to `destroyed`. `due` is the
 final chain time after which the sweep must look at it: its deadline while pending, and then its expiry.
+
+The row has a copy of the ciphertext. Kubo does not flush a block before it answers, so a power cut can lose
+one, and it could not give a gallery's million in time.
 """
 
 from pydantic import ValidationError
@@ -50,14 +53,15 @@ class Custody:
             with station.database.transaction() as connection:
                 quota.spend(connection, "enrollments", client, self._deposits_per_hour, now)
                 connection.run(
-                    "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due)"
-                    " VALUES (:enrollment, :deal, :model, :committee, :cid, 'pending', :due)",
+                    "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due, ciphertext)"
+                    " VALUES (:enrollment, :deal, :model, :committee, :cid, 'pending', :due, :ciphertext)",
                     enrollment=deal.enrollment,
                     deal=stored.deal,
                     model=deal.model,
                     committee=deal.committee,
                     cid=stored.cid,
                     due=deal.deadline,
+                    ciphertext=ciphertext,
                 )
         except DuplicateError:
             raise NotAuthorisedError("this enrollment id is taken; deal again with a new nonce") from None
@@ -88,8 +92,10 @@ class Custody:
         protocol.check_ciphertext(filing.neighbour, neighbour)
         with station.database.connection() as connection:
             filed = connection.run(
-                "UPDATE fragments SET manifest = :manifest, neighbour = :neighbour WHERE enrollment = :enrollment"
-                " AND deal = :deal AND state = 'pending' AND coalesce(manifest, :manifest) = :manifest",
+                "UPDATE fragments SET manifest = :manifest, neighbour = :neighbour, witness = :witness"
+                " WHERE enrollment = :enrollment AND deal = :deal AND state = 'pending'"
+                " AND coalesce(manifest, :manifest) = :manifest",
+                witness=None if deal.dealer == deal.holder else deal.dealer,
                 manifest=enroll.manifest,
                 neighbour=neighbour.cid,
                 enrollment=deal.enrollment,
@@ -105,5 +111,9 @@ class Custody:
         key = self._vault.get(fragment.enrollment)
         if key is None:
             raise UnavailableError(LOST)
+        try:
+            ciphertext = self._blocks.get(fragment.cid)
+        except UnavailableError:
+            self._blocks.pin(ciphertext := fragment.ciphertext)
         # Only this ciphertext authenticates under this key, so that also checks it against its CID.
-        return protocol.open_fragment(self._blocks.get(fragment.cid), key, fragment.deal)
+        return protocol.open_fragment(ciphertext, key, fragment.deal)

@@ -37,19 +37,26 @@ def history(connection: Connection, enrollment: Hash, verifier: Address, now: in
 
 
 def begin(connection: Connection, request: FirstRound, check: Hash, number: int, now: int) -> None:
+    add(
+        connection,
+        attempt=request.check.attempt,
+        check=check,
+        enrollment=request.attempt.enrollment,
+        number=number,
+        verifier=request.attempt.verifier,
+        action=request.attempt.action,
+        time=now,
+        factors=int(request.check.factors),
+        outcome=int(request.check.reported),
+    )
+
+
+def add(connection: Connection, **receipt: str | int) -> None:
     try:
         connection.run(
             "INSERT INTO attempts VALUES"
-            " (:attempt, :check, :enrollment, :number, :verifier, :action, :now, :factors, :outcome, 0, :salt, NULL)",
-            attempt=request.check.attempt,
-            check=check,
-            enrollment=request.attempt.enrollment,
-            number=number,
-            verifier=request.attempt.verifier,
-            action=request.attempt.action,
-            now=now,
-            factors=int(request.check.factors),
-            outcome=int(request.check.reported),
+            " (:attempt, :check, :enrollment, :number, :verifier, :action, :time, :factors, :outcome, 0, :salt, NULL)",
+            **receipt,
             salt=to_hex(os.urandom(32)),
         )
     except DuplicateError:

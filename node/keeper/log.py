@@ -2,10 +2,12 @@
 
 import os
 import threading
+from functools import lru_cache
+from typing import Any
 
 from biometrics.errors import NotAuthorisedError, UnavailableError
 from node.database import Connection, Row
-from node.keeper import journal, tree
+from node.keeper import journal, search_journal, tree
 from node.logs import log
 from node.protocol import merkle
 from node.protocol.attempts import Outcome
@@ -15,11 +17,13 @@ from node.protocol.receipts import (
     Entry,
     Page,
     Query,
+    ReadReceipts,
     Receipt,
     SignedPage,
     SignedQuery,
     statement_digest,
 )
+from node.protocol.searches import Search
 from node.protocol.wire import NOTHING, from_hex, to_hex
 from node.station import Station
 
@@ -33,6 +37,7 @@ class ReceiptLog:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._anchoring = threading.Lock()
+        self._readable = lru_cache(maxsize=64)(self._find_readable)  # One answer for all of an audit's pages.
 
     def anchor(self) -> None:
         """Anchor one head in each period, whether or not anyone signed in."""
@@ -68,9 +73,9 @@ class ReceiptLog:
         if query.heads > station.ledger.head_count(station.address):
             # A page that could prove nothing about a future head would later look like a fork.
             raise UnavailableError("this keeper has not anchored that many heads; try again")
-        epoch = self._epoch()
+        epoch, searches = self._epoch(), self._readable(read) if read.is_of_searches else None
         with station.database.transaction(snapshot=True) as connection:
-            rows = _select(connection, query)
+            rows = _select(connection, query, searches)
             size = query.size if query.size <= tree.size(connection) else 0
             sealed = [row for row in rows if row.leaf is not None and row.leaf < size]
             inclusion = tree.proofs(connection, [merkle.inclusion_path(row.leaf, size) for row in sealed])
@@ -79,7 +84,12 @@ class ReceiptLog:
         proved = {
             row.attempt: {"leaf": row.leaf, "proof": p} for row, p in zip(sealed, inclusion, strict=True)
         }
-        entries = tuple(Entry(receipt=self._receipt(row), **proved.get(row.attempt, {})) for row in rows)
+        entries = tuple(
+            Entry(
+                receipt=self._receipt(row), **proved.get(row.attempt, {}), **_part_in(row) if searches else {}
+            )
+            for row in rows
+        )
         page = Page(
             query=query,
             anchors=station.ledger.anchors.address,
@@ -89,6 +99,10 @@ class ReceiptLog:
             consistency=consistency,
         ).model_dump_json()
         return SignedPage(page=page, signature=station.key.sign(statement_digest(page, station.domain)))
+
+    def _find_readable(self, read: ReadReceipts) -> search_journal.Readable | None:
+        with self._station.database.connection() as connection:
+            return search_journal.readable(connection, read)
 
     def _epoch(self) -> int:
         """Declare a new epoch if this log does not extend the last head on chain, as after a restore."""
@@ -138,10 +152,17 @@ class ReceiptLog:
         )
 
 
-def _select(connection: Connection, query: Query) -> list[Row]:
+def _part_in(search: Row) -> dict[str, Any]:
+    opening = Search.model_validate_json(search.own_search).nonce if search.own_search else None
+    return {"left_out": bool(search.left_out), "opening": opening}
+
+
+def _select(connection: Connection, query: Query, searches: search_journal.Readable | None) -> list[Row]:
     read = query.read
-    subject = "verifier" if read.enrollment == NOTHING else "enrollment"
     time, attempt = max(query.after, (read.since, NOTHING))
+    if read.is_of_searches:
+        return search_journal.page(connection, read, searches, time, attempt) if searches else []
+    subject = "verifier" if read.enrollment == NOTHING else "enrollment"
     sql = f"""
         SELECT * FROM attempts WHERE {subject} = :subject AND (time, attempt) > (:time, :attempt)
         ORDER BY time, attempt LIMIT :page

@@ -12,12 +12,16 @@ from node.clock import Clock, system_clock
 from node.folder import KeeperSettings
 from node.keeper.checks import Checks
 from node.keeper.custody import Custody
+from node.keeper.galleries import Galleries
 from node.keeper.log import ReceiptLog
+from node.keeper.searches import Searches
 from node.keeper.sweep import Sweeper
 from node.keeper.vault import Vault
 from node.keeper.withdrawals import Withdrawals
 from node.network import Network
+from node.protocol.committee import Member
 from node.protocol.sealing import KeeperKeys
+from node.protocol.searches import MAX_ANSWER_BYTES
 from node.serving.api import Api
 from node.serving.metrics import Metrics
 from node.station import Station
@@ -34,9 +38,11 @@ class Keeper:
         blocks: BlockStore,
         clock: Clock = system_clock,
     ) -> None:
-        if not any(settings.card.member in committee.members for committee in network.committees):
-            raise InputError("this keeper is not in the network file; give its card to the administrator")
         self.keys = keys = KeeperKeys(settings.secret)
+        member = Member(address=settings.key.address, keys=keys.public)
+        committees = [committee for committee in network.committees if member in committee.members]
+        if not committees:
+            raise InputError("this keeper is not in the network file; give its card to the administrator")
         self.station = station = Station(folder, settings, "keeper", network, clock)
         self.blocks = blocks
         self.vault = Vault(folder)
@@ -45,17 +51,32 @@ class Keeper:
         custody = Custody(station, keys, self.vault, blocks, settings.deposits_per_hour)
         checks = Checks(station, keys, custody, self.metrics)
         sweeper = Sweeper(station, self.vault, blocks)
-        withdrawals = Withdrawals(station, sweeper)
+        self.galleries = galleries = Galleries(
+            station, self.vault, {committee.id for committee in committees}
+        )
+        searches = Searches(station, keys, galleries, self.metrics)
+        withdrawals = Withdrawals(station, sweeper, galleries)
         self.log = log = ReceiptLog(station)
         sweeper.reconcile_vault()
-        self.chores: list[Callable[[], object]] = [station.tend, sweeper.sweep, log.anchor]
+        self.chores: list[Callable[[], object]] = [station.tend, sweeper.sweep, log.anchor, galleries.keep_up]
 
-        limits = {"max_bytes": MAX_REQUEST_BYTES, "max_requests": settings.max_requests}
+        scans = max(len(committee.members) for committee in committees) * MAX_ANSWER_BYTES * 4 // 3
+        bulky = {endpoints.MATCH.path: MAX_REQUEST_BYTES + scans}
         # Refusals are not limited, or a stranger could get a verifier shut out by failing through it.
-        api = Api("Voxseal keeper", self._ready, self.metrics, failures=None, **limits)
+        api = Api(
+            "Voxseal keeper",
+            self._ready,
+            self.metrics,
+            failures=None,
+            bulky=bulky,
+            max_bytes=MAX_REQUEST_BYTES,
+            max_requests=settings.max_requests,
+        )
         api.serve(endpoints.FIRST_ROUND, checks.first_round)
         api.serve(endpoints.SECOND_ROUND, checks.second_round)
         api.serve(endpoints.SETTLE, checks.settle)
+        api.serve(endpoints.SCAN, searches.scan)
+        api.serve(endpoints.MATCH, searches.decide)
         api.serve_client(endpoints.DEPOSIT, custody.deposit)
         api.serve(endpoints.FILE_MANIFEST, custody.file_manifest)
         api.serve(endpoints.REVOKE, withdrawals.revoke)

@@ -42,7 +42,7 @@ class Sweeper:
         with station.database.connection() as connection:
             first = max(connection.mark("next block"), station.network.first_block)
         for last, events in station.ledger.identities.events(["Erased"], first, final_block):
-            erased: list[Hash] = [enrollment for _, (enrollment,) in events]
+            erased: list[Hash] = [event.indexed[0] for event in events]
             self._vault.destroy(erased)
             with station.database.transaction() as connection:
                 connection.run_many(
@@ -80,5 +80,5 @@ class Sweeper:
         for cid in filter(None, [row.cid, row.neighbour, row.manifest and cid_for(row.manifest)]):
             self._blocks.remove(cid)
         with self._station.database.connection() as connection:
-            sql = "UPDATE fragments SET state = 'destroyed', due = NULL WHERE enrollment = :id"
+            sql = "UPDATE fragments SET state = 'destroyed', due = NULL, ciphertext = NULL WHERE enrollment = :id"
             connection.run(sql, id=row.enrollment)

@@ -4,6 +4,7 @@ They are always in a SQLite file of their own, even when the rest is in PostgreS
 in its heap and its write-ahead log, so a key stored there could not be destroyed.
 """
 
+import json
 from pathlib import Path
 
 from node.database import Database
@@ -23,6 +24,11 @@ class Vault:
         with self.database.connection() as connection:
             row = connection.row("SELECT secret FROM fragment_keys WHERE enrollment = :id", id=enrollment)
         return row.secret if row else None
+
+    def get_many(self, enrollments: list[Hash]) -> dict[Hash, bytes]:
+        with self.database.connection() as connection:
+            sql = "SELECT * FROM fragment_keys WHERE enrollment IN (SELECT value FROM json_each(:ids))"
+            return {row[0]: row[1] for row in connection.rows(sql, ids=json.dumps(enrollments))}
 
     def destroy(self, enrollments: list[Hash]) -> None:
         with self.database.transaction() as connection:

@@ -2,6 +2,7 @@
 
 from biometrics.errors import NotAuthorisedError
 from node.endpoints import Done, Erased
+from node.keeper.galleries import Galleries
 from node.keeper.sweep import Sweeper
 from node.protocol.consent import Erase, Erasure, Revocation, Revoke
 from node.station import Station
@@ -10,9 +11,10 @@ _RELAY_GRACE_SECONDS = 86_400
 
 
 class Withdrawals:
-    def __init__(self, station: Station, sweeper: Sweeper) -> None:
+    def __init__(self, station: Station, sweeper: Sweeper, galleries: Galleries) -> None:
         self._station = station
         self._sweeper = sweeper
+        self._galleries = galleries
 
     def revoke(self, revocation: Revocation) -> Done:
         """Refuse this verifier until the holder grants it a later consent."""
@@ -31,6 +33,7 @@ class Withdrawals:
                 verifier=message.verifier,
                 nonce=nonce,
             )
+        self._galleries.withdraw(message.enrollment, message.verifier)
         return Done()
 
     def erase(self, erasure: Erasure) -> Erased:
@@ -45,6 +48,7 @@ class Withdrawals:
                 due=min(message.deadline, station.clock() + _RELAY_GRACE_SECONDS),
                 id=message.enrollment,
             )
+        self._galleries.withdraw(message.enrollment)
         if live and station.ledger.enrollment(message.enrollment).erased:
             self._sweeper.sweep()
         with station.database.connection() as connection:

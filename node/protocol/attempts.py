@@ -17,6 +17,7 @@ class Outcome(IntEnum):
     WRONG_PHRASE = 3
     REPLAY = 4
     ABORTED = 5
+    SEARCHED = 6
 
     @property
     def label(self) -> str:

@@ -7,7 +7,7 @@ from biometrics.errors import NotAuthorisedError
 from node.protocol.signing import Typed
 from node.protocol.wire import Address, Blob, Hash, Message, Time, Uint8, Uint16, Uint32
 
-SCOPE_VERIFY = 1
+SCOPE_VERIFY, SCOPE_IDENTIFY = 1, 2
 
 
 class Factors(IntFlag):

@@ -21,6 +21,7 @@ class Receipt(Typed):
 
     keeper: Address
     enrollment: Hash
+    """Or, for a search, the gallery."""
     number: Uint32
     """Counts this enrollment's attempts at this keeper from 1, so that a missing one shows."""
     verifier: Address
@@ -46,13 +47,20 @@ class Head(NamedTuple):
 
 
 class ReadReceipts(Typed):
-    """Asks for an enrollment's receipts, signed by its holder, or else for a verifier's, signed by it."""
+    """Asks for an enrollment's receipts, signed by its holder, or else for a verifier's, signed by it.
+
+    Naming both asks for that verifier's searches of a gallery that held the enrollment.
+    """
 
     enrollment: Hash = NOTHING
     verifier: Address = NOBODY
     since: Time = 0
     nonce: Hash
     deadline: Time
+
+    @property
+    def is_of_searches(self) -> bool:
+        return self.enrollment != NOTHING and self.verifier != NOBODY
 
 
 class Query(Message):
@@ -78,6 +86,10 @@ class Entry(Message):
     leaf: Count | None = None
     """None until a head covers it."""
     proof: Proof = ()
+    left_out: bool = False
+    """A search that did not cover the reader. It is here so that the numbers run on."""
+    opening: Hash | None = None
+    """For the member whom a search found: the nonce that shows the receipt's action to be about them."""
 
 
 class Page(Message):

@@ -1,33 +1,18 @@
 """What a holder's wallet and a verifier say to each other."""
 
-import base64
 from typing import Annotated
 
-from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
+from pydantic import Field
 
 from node.protocol.attempts import Attempt, Outcome, SignedDecision
 from node.protocol.consent import Factors, Grant
 from node.protocol.enrollment import Deal
-from node.protocol.wire import Blob, Count, Hash, Message, Time
+from node.protocol.wire import Base64, Blob, Count, Hash, Message, Time
 
 MAX_CLIPS = 20
 
-
-def _read_audio(value: object) -> bytes:
-    if isinstance(value, bytes):
-        return value
-    if isinstance(value, str):
-        return base64.b64decode(value, validate=True)
-    raise ValueError("expected an audio file in base64")
-
-
-# Audio travels inside JSON because web frameworks spool multipart uploads to temporary files.
-AudioFile = Annotated[
-    bytes,
-    PlainValidator(_read_audio),
-    PlainSerializer(lambda audio: base64.b64encode(audio).decode(), when_used="json"),
-    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
-]
+AudioFile = Base64
+"""Audio travels inside JSON because web frameworks spool multipart uploads to temporary files."""
 AudioChannel = Annotated[int | None, Field(ge=1, le=64, description="Which channel to hear, counting from 1")]
 
 

@@ -8,47 +8,33 @@
 The verifier sees only ciphertext and the outcome. A keeper sees the score and never a vector.
 """
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
 
 from biometrics import sharing
 from biometrics.errors import InputError, NotAuthorisedError
 from node.errors import UndecodableError
-from node.protocol import sealing
+from node.protocol import probes, sealing
 from node.protocol.attempts import (
     Answer,
     Attempt,
     Check,
-    Decision,
     FirstRound,
     Outcome,
-    Probe,
     SignedDecision,
 )
-from node.protocol.cids import digest_of
-from node.protocol.committee import Committee, Member
+from node.protocol.committee import Committee
 from node.protocol.consent import Access, Factors
 from node.protocol.signing import Domain, Key, SignatureCheck, signer_of
 from node.protocol.wire import NOTHING, Address, Hash
 
+Claim = TypeVar("Claim")
+
 MAX_ATTEMPT_SECONDS = 900
 """How far ahead an attempt may expire, which bounds how long a verifier can sit on a signature."""
-
-
-class Channel(NamedTuple):
-    """A key sealed to one keeper. A verifier reuses it for a while, so that HPKE is not paid per check."""
-
-    key: bytes
-    sealed: bytes
-
-    @classmethod
-    def open(cls, member: Member, verifier: Address) -> Self:
-        key = os.urandom(32)
-        return cls(key, sealing.seal(member.keys, key, f"channel {verifier}"))
 
 
 class Heard(NamedTuple):
@@ -63,19 +49,14 @@ def deal_probe(
     heard: Heard,
     probe: ArrayLike,
     committee: Committee,
-    channels: Sequence[Channel],
+    channels: Sequence[probes.Channel],
     key: Key,
     domain: Domain,
 ) -> list[FirstRound]:
-    context = f"probe {heard.attempt.digest(domain)}"
     shares = sharing.share_probe(probe, degree=committee.degree, keepers=len(committee.members))
-    sealed = [sealing.encrypt(c.key, share, context) for c, share in zip(channels, shares, strict=True)]
-    digests = tuple(map(digest_of, sealed))
-    request = _sign(heard, Outcome.UNFINISHED, _commitment(digests), key, domain)
-    return [
-        request.model_copy(update={"probe": Probe(channel=channel.sealed, share=share, digests=digests)})
-        for channel, share in zip(channels, sealed, strict=True)
-    ]
+    commitment, sealed = probes.seal(shares, channels, f"probe {heard.attempt.digest(domain)}")
+    request = _sign(heard, Outcome.UNFINISHED, commitment, key, domain)
+    return [request.model_copy(update={"probe": own}) for own in sealed]
 
 
 def report_failure(
@@ -108,17 +89,8 @@ def admit(heard: Heard, access: Access, is_signed_by: SignatureCheck, domain: Do
 
 
 def open_probe(request: FirstRound, place: int, keys: sealing.KeeperKeys) -> bytes:
-    """This keeper's share of the probe, if the Check commits to it at this keeper's place."""
-    probe = request.probe
-    if (
-        probe
-        and _commitment(probe.digests) == request.check.shares
-        and probe.digests[place : place + 1] == (digest_of(probe.share),)
-        and (key := keys.channel_key(probe.channel, f"channel {request.attempt.verifier}"))
-        and (share := sealing.decrypt(key, probe.share, f"probe {request.check.attempt}"))
-    ):
-        return share
-    raise NotAuthorisedError("this request was not made for this keeper")
+    check, verifier = request.check, request.attempt.verifier
+    return probes.unseal(request.probe, check.shares, verifier, f"probe {check.attempt}", place, keys)
 
 
 def question(check: Hash, access: Access) -> str:
@@ -174,14 +146,10 @@ def voter(signed: SignedDecision, check: Hash, domain: Domain) -> Address | None
     )
 
 
-def tally(votes: Mapping[Address | None, Decision], committee: Committee) -> Decision | None:
+def tally(votes: Mapping[Address | None, Claim], committee: Committee) -> Claim | None:
     """The decision that 2t+1 of the committee signed, if there is one."""
     counts = Counter(votes[member.address] for member in committee.members if member.address in votes)
     return next((decision for decision, count in counts.items() if count >= committee.decisions_needed), None)
-
-
-def _commitment(digests: Iterable[Hash]) -> Hash:
-    return digest_of("".join(digests).encode())
 
 
 def _sign(heard: Heard, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> FirstRound:

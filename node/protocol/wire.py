@@ -1,5 +1,6 @@
-"""The types that messages are made of. In JSON, all binary values are 0x-prefixed hexadecimal."""
+"""The types that messages are made of. In JSON, binary values are 0x-prefixed hexadecimal, or base64 if large."""
 
+import base64
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
@@ -43,6 +44,14 @@ def _read_blob(value: object) -> bytes:
     raise ValueError("expected 0x-prefixed hexadecimal")
 
 
+def _read_base64(value: object) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    if isinstance(value, str):
+        return base64.b64decode(value, validate=True)
+    raise ValueError("expected base64")
+
+
 Address = Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{40}$", to_lower=True), Solidity("address")]
 Hash = Annotated[str, StringConstraints(pattern="^0x[0-9a-fA-F]{64}$", to_lower=True), Solidity("bytes32")]
 Cid = Annotated[str, StringConstraints(pattern="^bafkrei[a-z2-7]{52}$"), Solidity("string")]
@@ -56,6 +65,12 @@ Blob = Annotated[
     PlainValidator(_read_blob),
     PlainSerializer(to_hex, when_used="json"),
     WithJsonSchema({"type": "string", "pattern": "^0x([0-9a-fA-F]{2})*$"}),
+]
+Base64 = Annotated[
+    bytes,
+    PlainValidator(_read_base64),
+    PlainSerializer(lambda data: base64.b64encode(data).decode(), when_used="json"),
+    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
 ]
 
 NOBODY = "0x" + "00" * 20

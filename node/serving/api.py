@@ -1,7 +1,7 @@
 """A node's FastAPI application: its endpoints, and its errors as JSON."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -32,13 +32,19 @@ class Api:
         max_bytes: int,
         max_requests: int,
         failures: Failures | None = None,
+        bulky: Mapping[str, int] | None = None,
     ) -> None:
         problems = {status: {"model": Problem} for _, status in ERRORS.values()} | {400: {"model": Problem}}
         self.app: FastAPI = FastAPIOffline(
             title=title, version=version("voxseal"), redoc_url=None, responses=problems
         )
         self.app.add_middleware(
-            Gate, metrics=metrics, max_bytes=max_bytes, max_requests=max_requests, failures=failures
+            Gate,
+            metrics=metrics,
+            max_bytes=max_bytes,
+            max_requests=max_requests,
+            failures=failures,
+            bulky=bulky or {},
         )
         for kind in (VoxsealError, RequestValidationError, HTTPException):
             self.app.add_exception_handler(kind, _explain)

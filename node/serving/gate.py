@@ -1,6 +1,8 @@
 """What every request passes through: limits on size, time and concurrency, and one line in the log."""
 
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import anyio
 from starlette.responses import Response
@@ -27,21 +29,40 @@ def problem_response(error: Exception) -> Response:
     return Response(body, status, media_type="application/json")
 
 
+@dataclass
+class _Room:
+    """For bodies in memory."""
+
+    largest: int
+    free: int
+
+
 class Gate:
     def __init__(
-        self, app: ASGIApp, *, metrics: Metrics, max_bytes: int, max_requests: int, failures: Failures | None
+        self,
+        app: ASGIApp,
+        *,
+        metrics: Metrics,
+        max_bytes: int,
+        max_requests: int,
+        failures: Failures | None,
+        bulky: Mapping[str, int],
     ) -> None:
+        """Each path in `bulky` has a size limit and room of its own, so that it cannot crowd out the rest."""
         self._app = app
         self._metrics = metrics
         self._failures = failures
-        self._max_bytes = max_bytes
         self._free = max_requests
-        self._free_bytes = max_bytes * min(max_requests, _LARGE_REQUESTS)
+        self._rooms = {
+            path: _Room(size, size * min(max_requests, _LARGE_REQUESTS))
+            for path, size in {**bulky, "": max_bytes}.items()
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status, body = time.perf_counter(), 0, bytearray()
+        room = next(room for path, room in self._rooms.items() if scope["path"].endswith(path))
 
         async def watch(message: Message) -> None:
             nonlocal status
@@ -54,7 +75,7 @@ class Gate:
             self._require_place(scope)
             if self._failures:
                 self._failures.require_room(scope)
-            await self._serve(scope, await self._buffer(scope, receive, body), watch)
+            await self._serve(scope, await self._buffer(scope, receive, body, room), watch)
         except (InputError, UnavailableError) as error:
             await problem_response(error)(scope, receive, watch)
         except Exception as error:
@@ -67,7 +88,7 @@ class Gate:
                     scope, receive, watch
                 )
         finally:
-            self._free_bytes += len(body)
+            room.free += len(body)
         # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
         self._metrics.requests.labels(route, status).observe(seconds)
@@ -87,19 +108,19 @@ class Gate:
         finally:
             self._free += 1
 
-    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray) -> Receive:
-        too_large = TooLargeError(f"a request may be at most {self._max_bytes:,} bytes")
-        if int(dict(scope["headers"]).get(b"content-length", 0)) > self._max_bytes:
+    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray, room: _Room) -> Receive:
+        too_large = TooLargeError(f"a request may be at most {room.largest:,} bytes")
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > room.largest:
             raise too_large
         more = True
         with anyio.move_on_after(UPLOAD_SECONDS):
             while more and (message := await receive())["type"] == "http.request":
                 body += (chunk := message.get("body", b""))
-                self._free_bytes -= len(chunk)
+                room.free -= len(chunk)
                 more = message.get("more_body", False)
-                if len(body) > self._max_bytes:
+                if len(body) > room.largest:
                     raise too_large
-                if chunk and self._free_bytes < 0:
+                if chunk and room.free < 0:
                     raise UnavailableError(_OVERLOADED)
         if more:
             raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")

@@ -7,12 +7,14 @@ from biometrics import audio
 from biometrics.diarization.alone import require_one_speaker
 from biometrics.errors import NotAuthorisedError
 from biometrics.liveness.phrase import PhraseCheck
-from biometrics.model import Model
+from biometrics.model import Model, Vector
 from node.protocol import verification
 from node.protocol.attempts import Outcome
+from node.protocol.committee import Committee
 from node.protocol.consent import Factors
+from node.protocol.probes import Channel
 from node.protocol.signin import Verdict, VerificationRequest
-from node.protocol.verification import Channel, Heard
+from node.protocol.verification import Heard
 from node.serving.metrics import Metrics
 from node.station import Station
 from node.verifier.challenges import Challenges
@@ -64,10 +66,7 @@ class Listener:
         committee = station.network.committee(access.committee)
 
         # 2. Unusable audio stops here, with the phrase unspent. So does one voice joined to another.
-        with self._cores:
-            samples = audio.load(request.audio, channel=request.channel)
-            probe = self._model.embed((samples, audio.RATE))
-            require_one_speaker(self._model, samples)
+        samples, probe = self.hear(request.audio, request.channel)
 
         # 3. Is the speech live? Where the consent waives the phrase, missing it only loses that factor.
         failure = None
@@ -86,12 +85,24 @@ class Listener:
             if failure:
                 requests = verification.report_failure(heard, failure, committee, key, domain)
             else:
-                channels = self._channels(committee.id, now // _CHANNEL_SECONDS)
-                requests = verification.deal_probe(heard, probe, committee, channels, key, domain)
-            verdict = Verdict.of(attempt, self._rounds.run(committee, requests))
+                requests = verification.deal_probe(
+                    heard, probe, committee, self.channels(committee), key, domain
+                )
+            verdict = Verdict.of(attempt, self._rounds.check(committee, requests))
 
         self._metrics.outcomes.labels(verdict.outcome).inc()
         return verdict
+
+    def hear(self, file: bytes, channel: int | None) -> tuple[audio.Samples, Vector]:
+        """One person's speech, and its probe."""
+        with self._cores:
+            samples = audio.load(file, channel=channel)
+            probe = self._model.embed((samples, audio.RATE))
+            require_one_speaker(self._model, samples)
+        return samples, probe
+
+    def channels(self, committee: Committee) -> list[Channel]:
+        return self._channels(committee.id, self._station.clock() // _CHANNEL_SECONDS)
 
     def _open_channels(self, committee: int, _period: int) -> list[Channel]:
         members = self._station.network.committee(committee).members

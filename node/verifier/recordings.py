@@ -54,7 +54,7 @@ class Recordings:
         for last, events in station.ledger.identities.events(["Enrolled", "Erased"], first, final.number):
             made = {
                 topics[0]: station.ledger.enrollment(topics[0])
-                for name, topics in events
+                for name, topics, _ in events
                 if name == "Enrolled"
             }
             with station.database.transaction() as connection:
@@ -63,7 +63,7 @@ class Recordings:
                     return
                 rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in made.items()]
                 connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
-                for erased in (topics[0] for name, topics in events if name == "Erased"):
+                for erased in (topics[0] for name, topics, _ in events if name == "Erased"):
                     _forget(connection, erased)
                 connection.raise_mark("next block", first := last + 1)
         self._forget_unenrolled(final.time)

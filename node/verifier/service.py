@@ -28,6 +28,7 @@ from node.verifier.listening import Listener
 from node.verifier.recordings import Recordings
 from node.verifier.relay import Relay
 from node.verifier.rounds import Rounds
+from node.verifier.searching import Searcher
 from node.verifier.wallets import serve_wallets
 from node.verifier.witness import Witness
 from node.web.app import WebApp
@@ -57,6 +58,7 @@ class Verifier:
         self.listener = listener = Listener(
             station, model, phrases, challenges, recordings, self.rounds, self.metrics
         )
+        searcher = Searcher(station, listener, self.rounds, self.metrics)
         self.witness = witness = Witness(
             station, model, recordings, self.rounds.keepers, settings.relays_per_hour
         )
@@ -67,9 +69,15 @@ class Verifier:
             recordings.follow_erasures,
         ]
 
-        limits = {"max_bytes": MAX_REQUEST_BYTES, "max_requests": settings.max_requests}
         failures = Failures("/v1/", settings.failures_per_minute, clock)
-        self.api = api = Api("Voxseal verifier", self._ready, self.metrics, failures=failures, **limits)
+        self.api = api = Api(
+            "Voxseal verifier",
+            self._ready,
+            self.metrics,
+            failures=failures,
+            max_bytes=MAX_REQUEST_BYTES,
+            max_requests=settings.max_requests,
+        )
         api.serve(endpoints.VERIFY, listener.verify)
         api.serve_client(endpoints.CHALLENGE, challenges.issue)
         api.serve_client(endpoints.WITNESS, witness.deal)
@@ -89,7 +97,7 @@ class Verifier:
         store, secret = self.web.store, settings.secret
         self.api_keys, gathering = ApiKeys(store), Gathering(store, secret)
         self.custodian = Custodian(
-            station, Register(store, secret), gathering, challenges, listener, witness, relay
+            station, Register(store, secret), gathering, challenges, listener, searcher, witness, relay
         )
         serve_customers(api, self.api_keys, self.custodian, gathering)
         self.chores += [gathering.discard_expired_clips, self.custodian.erase_leftovers]

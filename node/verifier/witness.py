@@ -1,6 +1,7 @@
 """Dealing an enrollment for a holder whose device cannot, or whose service wants to have heard them."""
 
 from biometrics import audio
+from biometrics.diarization.alone import require_one_speaker
 from biometrics.errors import NotAuthorisedError
 from biometrics.model import Model
 from node import quota
@@ -32,7 +33,10 @@ class Witness:
         with station.database.connection() as connection:
             quota.spend(connection, "witnessed enrollments", client, self._per_hour, station.clock())
         clips = [audio.load(clip, channel=request.channel) for clip in request.audio]
-        dealt = self._keepers.deal(self._model.template([(clip, audio.RATE) for clip in clips]), deal)
+        template = self._model.template([(clip, audio.RATE) for clip in clips])
+        for clip in clips:
+            require_one_speaker(self._model, clip)
+        dealt = self._keepers.deal(template, deal)
         for clip in clips:
             with self._recordings.hear(deal.holder, clip):
                 pass  # Remembered, so that an enrollment's own audio cannot be played back to sign in.

@@ -37,6 +37,8 @@ describe("A licensed model", () => {
     ]) {
       await step();
       expect(await network.status()).to.equal(status);
+      const search = await network.identities.searchAccess(network.verifier, modelId(description, THRESHOLDS));
+      expect(search.status).to.equal(status);
     }
   });
 

@@ -9,13 +9,16 @@ from node.chain.ledger import Ledger
 from node.holder.client import Client
 from node.holder.signers import Account
 from node.holder.terms import DAY, Terms
-from node.protocol import verification
+from node.protocol import enrollment as enrolling
+from node.protocol import identification, verification
 from node.protocol.attempts import Attempt, SecondRound
 from node.protocol.consent import Factors
+from node.protocol.probes import Channel
 from node.protocol.signing import Key
 from node.protocol.wire import NOTHING, to_hex
 
 FREE_SPEECH = Terms(waivers=Factors.PHRASE, hourly_limit=300)
+FINDABLE = FREE_SPEECH.changed(identify=True)
 
 
 def unit(seed, dimension=192):
@@ -32,18 +35,31 @@ class Insiders:
         self.network, self.domain, self.key = network, network.domain, verifier_key
         self.client = Client(network, Ledger.of(network))
         self.committee = network.committees[-1]
-        self.channels = [verification.Channel.open(m, verifier_key.address) for m in self.committee.members]
+        self.channels = [Channel.open(m, verifier_key.address) for m in self.committee.members]
 
     def holder(self):
         return Account.of(Key(os.urandom(32)), self.domain)
 
-    def enroll(self, template, terms=FREE_SPEECH, *, account=None, consent_seconds=DAY, seconds=30 * DAY):
+    def enroll(
+        self,
+        template,
+        terms=FREE_SPEECH,
+        *,
+        account=None,
+        consent_seconds=DAY,
+        seconds=30 * DAY,
+        witnessed=False,
+    ):
         """Returns the holder's account and the enrollment's id. With no `terms`, nothing is granted."""
         account, client = account or self.holder(), self.client
-        deal = client.new_deal(account.address, account.address)
-        client.anchor(
-            account, deal, client.keepers.deal(template, deal), client.now() + seconds, self.key.address
-        )
+        deal = client.new_deal(account.address, self.key.address if witnessed else account.address)
+        dealt = client.keepers.deal(template, deal)
+        if witnessed:
+            signature = self.key.sign(enrolling.witnessed(deal, dealt.manifest.fragments, self.domain))
+            dealt = dealt.model_copy(
+                update={"manifest": dealt.manifest.model_copy(update={"witness": signature})}
+            )
+        client.anchor(account, deal, dealt, client.now() + seconds, self.key.address)
         if terms:
             client.grant(account, deal.enrollment, self.key.address, terms, client.now() + consent_seconds)
         return account, deal.enrollment
@@ -56,6 +72,13 @@ class Insiders:
     def requests(self, heard, probe, domain=None):
         return verification.deal_probe(
             heard, probe, self.committee, self.channels, self.key, domain or self.domain
+        )
+
+    def searches(self, probe, access=None):
+        model = self.network.model.id
+        access = access or self.client.ledger.search_access(self.key.address, model)
+        return identification.deal_search(
+            probe, access, model, self.committee, self.channels, self.key, self.domain
         )
 
     def keeper(self, place):

@@ -71,6 +71,10 @@ def test_the_whole_job_with_its_exit_statuses_across_a_kill(settings, alice, mal
         assert run("guardian", "appoint", "alice", run("guardian", "address", "me")[1]["address"])[0] == 0
         _, renewed = run("renew", "alice", *alice.enrollment)
         assert run("wallet", "list")[1]["names"][0]["enrollment"] == renewed["enrollment"]
+        assert run("identify", mallory.probes[0])[0] == 1
+        assert run("enroll", "mallory", *mallory.enrollment, "--identify")[0] == 0
+        assert [run("identify", voice.probes[1])[0] for voice in (mallory, alice)] == [0, 1]
+        assert run("identify", mallory.probes[0])[1]["name"] == "mallory"
         assert run("wallet", "backup", tmp_path / "backup")[0] == 0
         assert run("wallet", "restore", tmp_path / "backup")[1] == {"restored": 0}
         assert run("guardian", "revoke", "me", renewed["enrollment"])[0] == 0

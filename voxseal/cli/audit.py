@@ -1,11 +1,12 @@
 """`voxseal audit` and `voxseal receipts`: who checked a voice, proved against the chain."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.options import PATH, network_option, open_wallet
+from voxseal.cli.options import PATH, network_option, open_wallet, since_option
 from voxseal.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -17,16 +18,17 @@ export_option = click.option("--export", type=PATH, help="Also write a file that
 
 @click.command()
 @click.argument("name")
+@since_option
 @export_option
 @network_option
 @json_option
-def audit(name: str, export: Path | None, network: Path | None) -> None:
-    """Show who checked this voice, when and with what outcome.
+def audit(name: str, since: datetime | None, export: Path | None, network: Path | None) -> None:
+    """Show who checked or searched for this voice, when and with what outcome.
 
     Exits with 1 if a keeper is caught dropping, altering or forking its log, and 4 if too few answered.
     """
     wallet = open_wallet(network)
-    finish_audit(wallet.audit(name), wallet.client.network, export)
+    finish_audit(wallet.audit(name, since=since), wallet.client.network, export)
 
 
 @click.group()

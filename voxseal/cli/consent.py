@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from voxseal.cli.options import network_option, open_wallet, service_option, term_options
+from voxseal.cli.options import identify_option, network_option, open_wallet, service_option, term_options
 from voxseal.cli.output import json_option, show, show_mined
 
 
@@ -17,6 +17,7 @@ def consent() -> None:
 @consent.command()
 @click.argument("name")
 @term_options
+@identify_option
 @click.option("--days", type=float, help="How long it lasts. [default: as long as the enrollment]")
 @click.option("--voice", metavar="AUDIO", help="Speech that passes the present consent, to weaken it.")
 @click.option("--challenge", metavar="ID", help="The challenge whose phrase --voice speaks.")
@@ -50,7 +51,7 @@ def list_(name: str, network: Path | None) -> None:
     consents = open_wallet(network).consents(name)
     lines = [
         f"{c.service}: {c.status}; checks {', '.join(c.factors)}; strictness {c.strictness};"
-        f" {c.hourly_limit} attempts an hour; until {c.expiry:%Y-%m-%d}"
+        f" {c.hourly_limit} attempts an hour; until {c.expiry:%Y-%m-%d}{'; may search for this voice' * c.identify}"
         for c in consents
     ]
     show({"consents": [c.model_dump(mode="json") for c in consents]}, "\n".join(lines) or "No consents.")

@@ -85,6 +85,7 @@ def check(sheet: Path) -> None:
     "--report", type=PATH, help="Where to list the failures. [default: SHEET's name + .failures.csv]"
 )
 @click.option("--free-speech", is_flag=True, help="Waive the phrase.")
+@click.option("--identify", is_flag=True, help="They all agreed to be searched for, too.")
 @click.option(
     "--strictness", type=click.IntRange(0, 3), default=0, help="More than 0 for a stricter threshold."
 )
@@ -103,15 +104,14 @@ def enroll(
     from tqdm import tqdm
 
     from node.customers.bulk import enroll_all
-    from node.customers.caller import Caller
     from node.customers.sheets import read_sheet, write_failures
 
     entries, report = read_sheet(sheet), report or sheet.with_suffix(".failures.csv")
     if os.path.realpath(report) == os.path.realpath(sheet):
         raise InputError("the report would overwrite the sheet; choose another --report")
-    url = settings_with(network).find_network().service(service).url
+    settings = settings_with(network)
     counts, failures = Counter[str](), list[tuple["Entry", str]]()
-    with closing(Caller(url, os.environ.get("VOXSEAL_API_KEY", "").strip())) as caller:
+    with closing(settings.caller(settings.find_network(), service)) as caller:
         write_failures(report, failures)  # Finds out now, not in an hour, if it cannot be written.
         try:
             with closing(enroll_all(caller, entries, options, jobs)) as results:

@@ -12,6 +12,7 @@ from voxseal.cli.checking import check, check_options, language_option, record
 from voxseal.cli.options import (
     channel_option,
     confirm,
+    identify_option,
     network_option,
     open_wallet,
     service_option,
@@ -32,6 +33,7 @@ _witnessed_option = click.option(
 @click.argument("name")
 @click.argument("audio", nargs=-1, required=True)
 @term_options
+@identify_option
 @_witnessed_option
 @_days_option
 @channel_option
@@ -41,7 +43,8 @@ _witnessed_option = click.option(
 def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: Any) -> None:
     """Enroll a voice, and grant the service its consent.
 
-    The audio stays on this device. By default each check needs the key, the voice and a spoken phrase.
+    The audio stays on this device, unless you pass --witnessed or --identify. By default each check needs the key,
+    the voice and a spoken phrase.
     """
     _show_enrolled(open_wallet(network).enroll(name, list(audio), **options))
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -45,6 +46,17 @@ term_options = options(
         "--strictness", type=int, help="0 for the model's default threshold, or more for a stricter one."
     ),
     click.option("--hourly-limit", type=int, help="Attempts allowed in an hour. [first consent: 20]"),
+)
+identify_option = click.option(
+    "--identify/--no-identify",
+    default=None,
+    help="Let the service search for this voice. It must hear the enrollment.",
+)
+since_option = click.option(
+    "--since",
+    type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S"]),
+    callback=lambda _context, _option, time: time and time.replace(tzinfo=UTC),
+    help="Leave out anything earlier than this, in UTC.",
 )
 
 

@@ -1,6 +1,6 @@
 """`voxseal verifier`: running a service's verifier."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,7 @@ import click
 
 from voxseal.cli import operating
 from voxseal.cli.audit import export_option, finish_audit
-from voxseal.cli.options import settings_with, term_options
+from voxseal.cli.options import settings_with, since_option, term_options
 from voxseal.cli.output import json_option, show, show_mined
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
 @verifier.command()
 @operating.folder_argument
 @operating.network_file_option
-@click.option("--since", type=click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S"]), help="In UTC.")
+@since_option
 @export_option
 @json_option
 def audit(folder: Path, network: Path, since: datetime | None, export: Path | None) -> None:
@@ -72,7 +72,7 @@ def audit(folder: Path, network: Path, since: datetime | None, export: Path | No
     from node.keepers import Keepers
 
     station = _open(folder, network)
-    start = max(0, int(since.replace(tzinfo=UTC).timestamp())) if since else 0
+    start = max(0, int(since.timestamp())) if since else 0
     keepers, sign = Keepers(station.network, timeout=30), Account.of(station.key, station.domain).sign
     inquiry = inquire(station.network, station.ledger, keepers, sign, verifier=station.address, since=start)
     finish_audit(check(Evidence.of(station.network, [inquiry]), station.ledger), station.network, export)

@@ -175,7 +175,7 @@ def test_a_keeper_that_was_down_or_was_rolled_back_and_says_so_is_not_accused(sc
         old.backup(live)
     requests = scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
     with scene.rig.keepers_down(4):
-        scene.rig.verifier.rounds.run(scene.insiders.committee, requests)
+        scene.rig.verifier.rounds.check(scene.insiders.committee, requests)
     for note in ("claims a restore that is not on chain", "declared a restore"):
         report = scene.audit()
         assert (len(report.receipts), report.faults) == (5, [])

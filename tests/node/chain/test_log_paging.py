@@ -46,7 +46,7 @@ def test_every_event_is_read_once_and_in_order(chain, max_blocks, max_results):
 
     with proxy.answering(capping):
         pages = list(anchors.events(["Anchored"], 0, last))
-    assert [address_in(topics[0]) for _, events in pages for _, topics in events] == senders
+    assert [address_in(topics[0]) for _, events in pages for _, topics, _ in events] == senders
     assert pages[-1][0] == last and max(spans) <= 1000
 
 

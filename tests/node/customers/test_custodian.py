@@ -70,7 +70,7 @@ def test_every_operation_needs_an_api_key_that_is_not_revoked(rig):
     assert [run("revoke", "phone line").exit_code for _ in range(2)] == [0, 2]
 
     paths = [value.path for value in vars(messages).values() if isinstance(value, endpoints.Endpoint)]
-    assert len(paths) == 7
+    assert len(paths) == 8
     for path in paths:
         with pytest.raises(NotAuthorisedError, match="API key"):
             getattr(Customer(url, key), path.rpartition("/")[2])()

@@ -105,7 +105,9 @@ def test_a_tampered_fragment_is_refused_and_the_other_keepers_decide(insiders, e
     with pytest.raises(UnavailableError, match="damaged"):
         insiders.check(account, enrollment, VOICE)
     requests = insiders.requests(insiders.heard(account, enrollment), VOICE)
-    assert embedded.verifier.rounds.run(insiders.committee, requests)[0].decision.outcome is Outcome.ACCEPTED
+    assert (
+        embedded.verifier.rounds.check(insiders.committee, requests)[0].decision.outcome is Outcome.ACCEPTED
+    )
 
 
 def test_orphans_are_collected_after_their_deadline_and_enrollments_after_their_expiry(insiders, embedded):
@@ -149,3 +151,13 @@ def test_a_keeper_that_was_down_learns_of_an_erase_from_the_chain(insiders, embe
     assert keys_held(embedded, enrollment) == 1
     embedded.advance(0)
     assert keys_held(embedded, enrollment) == 0
+
+
+def test_a_block_that_every_store_lost_is_pinned_again_from_the_keepers_own_copy(embedded, insiders):
+    account, enrollment = insiders.enroll(unit(7))
+    with embedded.keepers[0].station.database.connection() as connection:
+        (cid,) = connection.row("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
+    for keeper in embedded.keepers:
+        keeper.blocks.remove(cid)
+    assert insiders.check(account, enrollment, unit(7)) is Outcome.ACCEPTED
+    assert len(embedded.copies_of(cid)) == 1

@@ -58,7 +58,7 @@ def corrupt(embedded, insiders, monkeypatch):
 
 
 def outcome_of(embedded, insiders, holder, probe):
-    decisions = embedded.verifier.rounds.run(
+    decisions = embedded.verifier.rounds.check(
         insiders.committee, insiders.requests(insiders.heard(*holder), probe)
     )
     assert len(decisions) >= 3

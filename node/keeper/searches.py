@@ -1,0 +1,102 @@
+"""A keeper's side of a search. Nothing leaves this keeper until the search is durably in its log."""
+
+import time
+
+from biometrics import searching
+from biometrics.errors import NotAuthorisedError, UnavailableError
+from node.errors import TooManyRequestsError
+from node.keeper import journal, search_journal
+from node.keeper.checks import require_served
+from node.keeper.galleries import Galleries
+from node.protocol import identification
+from node.protocol.attempts import Outcome
+from node.protocol.consent import SCOPE_IDENTIFY
+from node.protocol.sealing import KeeperKeys
+from node.protocol.searches import Match, RelayedScans, Scan, Search, SearchAccess, SignedMatch, SignedSearch
+from node.protocol.wire import NOTHING, Hash
+from node.serving.metrics import Metrics
+from node.station import Station
+
+_LAG_SECONDS = 2
+"""How long to wait for a block that the verifier's Ethereum node has seen, and this keeper's has not."""
+
+
+class Searches:
+    def __init__(self, station: Station, keys: KeeperKeys, galleries: Galleries, metrics: Metrics) -> None:
+        self._station = station
+        self._keys = keys
+        self._galleries = galleries
+        self._metrics = metrics
+
+    def scan(self, request: SignedSearch) -> Scan:
+        """Check the verifier and its rate, log the search, and answer with a sealed point for every member."""
+        station, search, now = self._station, request.search, self._station.clock()
+        digest = identification.authenticate(request, station.network.model.id, station.domain, now)
+        access = self._access(search)
+        committee = station.network.committee(search.committee)
+        place = committee.place_of(station.address)
+        share = identification.open_probe(request, committee, place, self._keys)
+
+        with self._galleries.open(search, access) as gallery:
+            with station.database.transaction() as connection:
+                number, recent = search_journal.take_turn(connection, search.gallery, now)
+                if recent >= access.hourly_limit:
+                    raise TooManyRequestsError(f"the limit is {access.hourly_limit} searches an hour")
+                search_journal.begin(connection, search, digest, number, now)
+            points = gallery.points(search, share, place)
+        return identification.seal_scan(points, digest, committee, place, self._keys)
+
+    def decide(self, request: RelayedScans) -> SignedMatch:
+        """Open the scores from the keepers' scans, recheck the best member's consent, log the match and sign it."""
+        station, digest = self._station, request.search
+        with station.database.connection() as connection:
+            search = search_journal.find(connection, digest)
+        if search is None or search.expiry < station.clock():
+            raise NotAuthorisedError("this keeper has not logged that search, or it is over")
+        with self._galleries.open(search) as gallery:
+            roster = gallery.roster(search)
+
+        committee, members = station.network.committee(search.committee), len(roster.held)
+        place = committee.place_of(station.address)
+        scores, answered = identification.open_scans(
+            request.scans, digest, members, committee, place, self._keys
+        )
+        found = NOTHING
+        if best := identification.best_match(scores, roster.held, last=request.last):
+            position, scored = best
+            found = self._confirm(search, int(roster.revisions[position]), int(scores[position]), scored)
+
+        with station.database.transaction() as connection:
+            if not journal.finish(connection, digest, Outcome.SEARCHED, answered, station.clock()):
+                raise NotAuthorisedError("this search is over; start another")
+            search_journal.record_match(connection, search, digest, found)
+        self._metrics.outcomes.labels(Outcome.SEARCHED.label).inc()
+        match = Match(search=digest, members=members, enrollment=found)
+        return SignedMatch(decision=match, signature=station.key.sign(match.digest(station.domain)))
+
+    def _access(self, search: Search) -> SearchAccess:
+        give_up = time.monotonic() + _LAG_SECONDS
+        while True:
+            access = self._station.search_access(search.verifier)
+            access.require_allowed()
+            if access.revision >= search.revision:
+                return access
+            if time.monotonic() > give_up:
+                raise UnavailableError("this keeper's Ethereum node is behind the verifier's; search again")
+            time.sleep(0.1)
+
+    def _confirm(self, search: Search, revision: int, score: int, scored: int) -> Hash:
+        """The best member, if they clear their own threshold and still consent. Nobody takes their place."""
+        with self._station.database.connection() as connection:
+            member = search_journal.member(connection, revision)
+        if member is None or score < searching.raised(member.threshold, scored):
+            return NOTHING
+        access = self._station.access(member.enrollment, search.verifier, SCOPE_IDENTIFY)
+        try:
+            access.require_allowed()
+            # A keeper that lost this fragment was outvoted on the score, and has no tombstone to consult.
+            if member.state is not None:
+                require_served(member, access)
+        except NotAuthorisedError:
+            return NOTHING
+        return str(member.enrollment) if access.nonce == member.nonce else NOTHING

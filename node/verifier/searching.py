@@ -1,0 +1,48 @@
+"""A verifier's side of a search, from top to bottom. Audio lives only in this call."""
+
+import threading
+
+from node.protocol import identification
+from node.protocol.searches import SignedMatch
+from node.protocol.wire import NOTHING
+from node.serving.metrics import Metrics
+from node.station import Station
+from node.verifier.listening import Listener
+from node.verifier.rounds import Rounds
+
+_AT_ONCE = 4
+"""Each holds every keeper's scan in memory, and a keeper scans for one at a time."""
+
+
+class Searcher:
+    def __init__(self, station: Station, listener: Listener, rounds: Rounds, metrics: Metrics) -> None:
+        self._station = station
+        self._listener = listener
+        self._rounds = rounds
+        self._metrics = metrics
+        self._room = threading.Semaphore(_AT_ONCE)
+
+    def search(self, audio: bytes, channel: int | None) -> list[tuple[SignedMatch, ...]]:
+        """The keepers' signed match in each committee's gallery, the newest committee first."""
+        station, network = self._station, self._station.network
+
+        # 1. Unusable audio stops here. Nothing checks that it is live, or remembers it: a match is a hint.
+        _, probe = self._listener.hear(audio, channel)
+
+        with self._room:
+            # 2. Name the gallery as the chain has it now.
+            access = station.search_access(station.address)
+            access.require_allowed()
+
+            # 3. The keepers log the search, score every member, and name at most one.
+            matches = []
+            for committee in reversed(network.committees):
+                channels = self._listener.channels(committee)
+                requests = identification.deal_search(
+                    probe, access, network.model.id, committee, channels, station.key, station.domain
+                )
+                matches.append(self._rounds.search(committee, requests))
+
+        found = any(signed[0].decision.enrollment != NOTHING for signed in matches)
+        self._metrics.outcomes.labels("identified" if found else "nobody").inc()
+        return matches

@@ -1,0 +1,95 @@
+"""Searching by real speech, on both networks."""
+
+import json
+from functools import partial
+
+import pytest
+from click.testing import CliRunner
+
+import voxseal
+from node.protocol.consent import Grant
+from node.protocol.wire import NOTHING, to_hex
+from node.verifier.rounds import Rounds
+from tests.rigs.insiders import FINDABLE, fresh, unit
+from tests.rigs.service import Customer
+from voxseal.cli.main import main
+
+
+@pytest.fixture
+def api_key(rig):
+    if hasattr(rig, "verifier"):
+        return rig.verifier.api_keys.add(fresh())
+    arguments = ["api-keys", "add", fresh(), "--folder", str(rig.verifiers[0].folder), "--json"]
+    return json.loads(CliRunner().invoke(main, arguments).stdout)["key"]
+
+
+def test_wallets_and_customers_are_found_until_they_leave(rig, wallet, api_key, alice, mallory, tmp_path):
+    identify = partial(voxseal.identify, network=rig.network_file, api_key=api_key, home=tmp_path / "wallet")
+    wallet.enroll("alice", alice.enrollment, identify=True)
+    assert not identify(mallory.probes[0])
+    customer = Customer(rig.network.verifiers[0].url, api_key, "Mallory, M. 7")
+    assert customer.enroll(mallory.enrollment, identify=True)["identify"]
+
+    with rig.keepers_down(1):
+        found = identify(alice.probes[0])
+    assert found and (found.name, found.customer, found.members) == ("alice", None, 2)
+    assert identify(mallory.probes[0]).customer == customer.name
+    assert [event.outcome for event in wallet.audit("alice").receipts] == [
+        "searched",
+        "identified",
+        "searched",
+    ]
+
+    wallet.revoke("alice")
+    customer.erase()
+    assert not identify(alice.probes[0]) and not identify(mallory.probes[0])
+    assert customer.outcomes() == [("searched", ["search"]), ("identified", ["search"])]
+
+
+def test_only_the_service_can_search_and_only_for_voices_that_it_heard(rig, wallet, alice):
+    with pytest.raises(voxseal.NotAuthorisedError, match="API key"):
+        voxseal.identify(alice.probes[0], network=rig.network_file, api_key=f"voxseal_{'0' * 64}")
+    wallet.enroll("alice", alice.enrollment)
+    with pytest.raises(voxseal.InputError, match="renew --witnessed"):
+        wallet.grant("alice", identify=True)
+
+
+def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(separate, insiders):
+    rounds, client, verifier = Rounds(separate.network, max_checks=1), insiders.client, insiders.key.address
+    voices = unit(1, 196), unit(2, 196)
+    holders = [insiders.enroll(voice, None, witnessed=True) for voice in voices]
+
+    def found():
+        results = []
+        for voice in voices:
+            results.append(rounds.search(insiders.committee, insiders.searches(voice))[0].decision.enrollment)
+            rounds.drain()
+        return results
+
+    def join(account, enrollment):
+        """Sent by an account that will not send it again."""
+        terms = {"scope": FINDABLE.scope, "waivers": 0, "strictness": 0, "hourly_limit": 1, "nonce": 0}
+        grant = Grant(
+            enrollment=enrollment,
+            verifier=verifier,
+            expiry=(end := client.now() + 400),
+            deadline=end,
+            **terms,
+        )
+        call = client.ledger.identities.call("grant", grant, account.sign(grant), b"")
+        separate.anvil.fund(account.address)
+        separate.anvil.rpc("anvil_impersonateAccount", account.address)
+        separate.anvil.rpc(
+            "eth_sendTransaction", {"from": account.address, "to": call.to, "data": to_hex(call.data)}
+        )
+        separate.anvil.mine()
+        return separate.anvil.rpc.block("latest").number
+
+    with separate.stalled():
+        block = join(*holders[0])
+        assert found() == [holders[0][1], NOTHING]
+        separate.anvil.reorg_from(block)
+        join(*holders[1])
+        assert found() == [NOTHING, holders[1][1]]
+    client.erase(*holders[1], verifier)
+    rounds.close()

@@ -1,0 +1,324 @@
+"""Searches on a network of their own, as every test here changes the one gallery."""
+
+import os
+from itertools import count
+
+import numpy as np
+import pytest
+
+from biometrics import searching
+from node import endpoints
+from node.audit import report
+from node.audit.evidence import Evidence, inquire, inquire_as_holder
+from node.holder.signers import Account
+from node.keeper.galleries import Galleries
+from node.protocol import identification
+from node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from node.protocol.searches import Match, RelayedScan, RelayedScans, SignedMatch
+from node.protocol.signing import Key
+from node.protocol.wire import NOTHING
+from tests.rigs.embedded import embedded_rig
+from tests.rigs.insiders import FINDABLE, FREE_SPEECH, Insiders, fresh, unit
+from voxseal import InputError, NotAuthorisedError, UnavailableError
+
+STRANGER = unit(0)
+
+
+class Scene:
+    def __init__(self, rig):
+        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.station.key)
+        self.client, self.verifier, self._seeds = self.insiders.client, self.insiders.key.address, count(1)
+
+    def join(self, voice=None, terms=FINDABLE, witnessed=True, **options):
+        voice = unit(next(self._seeds)) if voice is None else voice
+        return voice, *self.insiders.enroll(voice, terms, witnessed=witnessed, **options)
+
+    def search(self, probe, access=None):
+        signed = self.rig.verifier.rounds.search(
+            self.insiders.committee, self.insiders.searches(probe, access)
+        )
+        self.rig.quiet()
+        assert len(signed) >= 3
+        return signed[0].decision.enrollment
+
+    def access(self):
+        return self.client.ledger.search_access(self.verifier, self.rig.network.model.id)
+
+    def grant(self, account, enrollment, terms):
+        self.client.grant(account, enrollment, self.verifier, terms, self.client.now() + 86_400)
+
+    def tell_keepers(self, account, message):
+        kind, endpoint = (
+            (Erasure, endpoints.ERASE) if isinstance(message, Erase) else (Revocation, endpoints.REVOKE)
+        )
+        signed = kind(message=message, signer=account.address, signature=account.sign(message))
+        self.client.keepers.require_each(self.insiders.committee, endpoint, [signed] * 5)
+
+    def audit(self, account, enrollment):
+        parties = self.rig.network, self.client.ledger, self.client.keepers
+        inquiries = inquire_as_holder(*parties, account.sign, enrollment)
+        return report.check(Evidence.of(self.rig.network, inquiries), self.client.ledger)
+
+    def rows(self, place, sql, **values):
+        with self.rig.keepers[place].station.database.connection() as connection:
+            return connection.rows(sql, **values)
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory, campplus):
+    with embedded_rig(tmp_path_factory.mktemp("galleries"), campplus) as rig:
+        scene = Scene(rig)
+        assert scene.search(STRANGER) == NOTHING  # An empty gallery is no error.
+        yield scene
+
+
+@pytest.fixture(scope="module")
+def member(scene):
+    scene.join()
+    return scene.join()
+
+
+def at_cosine(voice, cosine):
+    other = STRANGER - (STRANGER @ voice) * voice
+    return cosine * voice + np.sqrt(1 - cosine**2) * other / np.linalg.norm(other)
+
+
+def test_a_member_is_found_and_a_stranger_is_nobody(scene, member):
+    voice, _, enrollment = member
+    assert scene.search(at_cosine(voice, 0.4)) == enrollment
+    assert scene.search(at_cosine(voice, 0.3)) == scene.search(STRANGER) == NOTHING
+
+
+def test_only_a_witnessed_enrollment_with_an_identify_consent_takes_part(scene):
+    for options in ({"witnessed": False}, {"terms": FREE_SPEECH}):
+        assert scene.search(scene.join(**options)[0]) == NOTHING
+
+
+def test_the_threshold_rises_with_the_gallery(scene, member, monkeypatch):
+    monkeypatch.setattr(searching, "FALSE_IDENTIFICATION_RATE", 1e-6)
+    assert scene.search(at_cosine(member[0], 0.4)) == NOTHING
+
+
+def test_a_strict_member_who_scores_best_is_not_replaced_by_the_next(scene):
+    voice, *_ = scene.join(terms=FINDABLE.changed(strictness=3))
+    probe = at_cosine(voice, 0.4)
+    other = unit(999) - (unit(999) @ probe) * probe
+    scene.join(0.37 * probe + 0.92 * other / np.linalg.norm(other))
+    assert scene.search(probe) == NOTHING
+
+
+@pytest.mark.parametrize("how", ["revoke", "narrow", "erase", "revoke ahead", "erase ahead", "expire"])
+def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_gallery(scene, member, how):
+    voice, account, enrollment = scene.join(at_cosine(member[0], 0.7 - len(how) / 100), consent_seconds=1000)
+    assert scene.search(voice) == enrollment
+    before, deadline, relay = scene.access(), scene.client.now() + 600, scene.client.verifiers[scene.verifier]
+    revoke = Revoke(enrollment=enrollment, verifier=scene.verifier, nonce=1, deadline=deadline)
+    erase = Erase(enrollment=enrollment, deadline=deadline)
+    by = {"signer": account.address}
+    {
+        "revoke": lambda: relay.call(
+            endpoints.RELAY_REVOKE, Revocation(message=revoke, signature=account.sign(revoke), **by)
+        ),
+        "erase": lambda: relay.call(
+            endpoints.RELAY_ERASE, Erasure(message=erase, signature=account.sign(erase), **by)
+        ),
+        "narrow": lambda: scene.grant(account, enrollment, FREE_SPEECH),
+        "revoke ahead": lambda: scene.tell_keepers(account, revoke),
+        "erase ahead": lambda: scene.tell_keepers(account, erase),
+        "expire": lambda: scene.rig.advance(1000, chores=False),
+    }[how]()
+    # The next best is found, so the one who left was not even scored.
+    assert scene.search(voice, before._replace(time=scene.client.now())) == scene.search(voice) == member[2]
+    scene.rig.advance(0)
+
+
+def test_a_revocation_between_the_rounds_hides_the_match(scene):
+    voice, account, enrollment = scene.join()
+    requests, keeper = scene.insiders.searches(voice), scene.insiders.keeper
+    scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(5)}
+    digest = requests[0].search.digest(scene.insiders.domain)
+
+    def match(place):
+        own = {sender: RelayedScan(points=s.points, key=s.keys[place]) for sender, s in scans.items()}
+        return keeper(place).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
+
+    assert match(0).enrollment == enrollment
+    scene.client.revoke(account, enrollment, scene.verifier)
+    assert match(1).enrollment == NOTHING
+    with pytest.raises(NotAuthorisedError, match="over"):
+        match(0)
+
+
+def test_a_consent_granted_again_counts_even_if_the_old_revocation_is_sent_again(scene):
+    voice, account, enrollment = scene.join()
+    scene.client.revoke(account, enrollment, scene.verifier)
+    scene.grant(account, enrollment, FINDABLE)
+    assert scene.search(voice) == enrollment
+    deadline = scene.client.now() + 600
+    scene.tell_keepers(
+        account, Revoke(enrollment=enrollment, verifier=scene.verifier, nonce=1, deadline=deadline)
+    )
+    assert scene.search(voice) == enrollment
+
+
+def random_points(scene, place, endpoint, message, reply):
+    if endpoint is not endpoints.SCAN:
+        return reply
+    points = np.frombuffer(os.urandom(len(reply.points) - 28), np.uint16)
+    digest, keys = message.search.digest(scene.insiders.domain), scene.rig.keepers[place].keys
+    return identification.seal_scan(points, digest, scene.insiders.committee, place, keys)
+
+
+def swapped_ciphertext(scene, place, endpoint, message, reply):
+    return reply.model_copy(update={"points": reply.points[::-1]}) if endpoint is endpoints.SCAN else reply
+
+
+def another_match(scene, place, endpoint, message, reply):
+    if endpoint is not endpoints.MATCH:
+        return reply
+    match = Match(search=message.search, members=reply.decision.members, enrollment=fresh())
+    return SignedMatch(
+        decision=match,
+        signature=scene.rig.keepers[place].station.key.sign(match.digest(scene.insiders.domain)),
+    )
+
+
+def silence(*_):
+    raise UnavailableError("down")
+
+
+@pytest.mark.parametrize("lie", [random_points, swapped_ciphertext, another_match, silence])
+def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypatch, lie):
+    for place, keeper in enumerate(scene.insiders.committee.members):
+        remote = scene.rig.verifier.rounds.keepers[keeper.address]
+        monkeypatch.setattr(
+            remote, "call", lambda e, m, p=place, call=remote.call: lie(scene, p, e, m, call(e, m))
+        )
+        assert scene.search(member[0]) == member[2]
+        monkeypatch.undo()
+
+
+def test_a_keeper_asks_for_the_fifth_scan_before_it_skips_a_member(scene, member):
+    requests, keeper = scene.insiders.searches(member[0]), scene.insiders.keeper
+    scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(4)}
+    scans[3] = random_points(scene, 3, endpoints.SCAN, requests[3], scans[3])
+    own = {sender: RelayedScan(points=scan.points, key=scan.keys[0]) for sender, scan in scans.items()}
+    relayed = RelayedScans(search=requests[0].search.digest(scene.insiders.domain), scans=own, last=False)
+    with pytest.raises(UnavailableError, match="do not agree"):
+        keeper(0).call(endpoints.MATCH, relayed)
+    assert (
+        keeper(0).call(endpoints.MATCH, relayed.model_copy(update={"last": True})).decision.enrollment
+        == NOTHING
+    )
+
+
+def test_two_keepers_down_is_unavailable_and_not_nobody(scene, member):
+    with scene.rig.keepers_down(0, 3), pytest.raises(UnavailableError, match="too few"):
+        scene.search(member[0])
+
+
+def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gallery(scene, member):
+    insiders, access = scene.insiders, scene.access()
+    outsider = Insiders(scene.rig.network, Key(os.urandom(32)))
+    used = insiders.searches(member[0])[0]
+    insiders.keeper(0).call(endpoints.SCAN, used)
+    for request, error, why in (
+        (used, NotAuthorisedError, "already used"),
+        (used.model_copy(update={"signature": bytes(65)}), NotAuthorisedError, "did not sign"),
+        (insiders.searches(member[0])[1], NotAuthorisedError, "not made for this keeper"),
+        (outsider.searches(member[0])[0], NotAuthorisedError, "suspended"),
+        (
+            insiders.searches(member[0], access._replace(time=access.time - 301))[0],
+            NotAuthorisedError,
+            "expire",
+        ),
+        (
+            insiders.searches(member[0], access._replace(history=fresh()))[0],
+            UnavailableError,
+            "does not have",
+        ),
+        (insiders.searches(unit(0, 64))[0], InputError, "dimension"),
+    ):
+        with pytest.raises(error, match=why):
+            insiders.keeper(0).call(endpoints.SCAN, request)
+
+
+def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, monkeypatch):
+    scene.rig.advance(3601)
+    for keeper in scene.rig.keepers:
+        real = keeper.station.search_access
+        monkeypatch.setattr(
+            keeper.station, "search_access", lambda v, real=real: real(v)._replace(hourly_limit=1)
+        )
+    assert scene.search(member[0]) == member[2]
+    with pytest.raises(UnavailableError, match="1 searches an hour"):
+        scene.search(member[0])
+    assert scene.insiders.check(*member[1:], member[0]).label == "accepted"
+
+
+def test_a_search_costs_two_calls_to_the_chain_whatever_the_gallerys_size(scene, member, monkeypatch):
+    scene.rig.advance(0)
+    rpc, methods = scene.rig.keepers[0].station.ledger.rpc, []
+    request = rpc._request
+    monkeypatch.setattr(
+        rpc, "_request", lambda method, *rest: methods.append(method) or request(method, *rest)
+    )
+    scene.search(member[0])
+    assert methods == ["eth_call", "eth_call"]
+
+
+def test_a_keeper_whose_node_hides_an_event_refuses_to_scan(scene, member, monkeypatch):
+    scene.rig.advance(0)
+    scene.join()
+    monkeypatch.setattr(scene.rig.keepers[0].station.ledger, "gallery_changes", lambda _: [])
+    with pytest.raises(UnavailableError, match="do not add up"):
+        scene.insiders.keeper(0).call(endpoints.SCAN, scene.insiders.searches(member[0])[0])
+
+
+def test_a_restarted_keeper_holds_the_same_members(scene, member):
+    scene.search(STRANGER)
+    keeper, search = scene.rig.keepers[0], scene.insiders.searches(STRANGER)[0].search
+    with keeper.galleries.open(search, scene.access()) as running:
+        before = running.roster(search)
+    with Galleries(keeper.station, keeper.vault, {0}).open(search, scene.access()) as restarted:
+        after = restarted.roster(search)
+    assert before.held.any() and not before.held.all() and np.array_equal(before, after)
+
+
+def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learns_more_from(scene):
+    (voice, *found), (_, *other), (_, *unwitnessed) = scene.join(), scene.join(), scene.join(witnessed=False)
+    ((before,),) = scene.rows(0, "SELECT count(*) FROM attempts")
+    scene.search(voice)
+    assert scene.rows(0, "SELECT count(*) FROM attempts") == [(before + 1,)]
+    scene.client.revoke(*other, scene.verifier)
+    scene.search(voice)
+    scene.grant(*other, FINDABLE)
+    scene.search(STRANGER)
+    scene.rig.advance(60)
+    for holder, outcomes in (
+        (found, ["identified", "identified", "searched"]),
+        (other, ["searched", "searched"]),
+        (unwitnessed, []),
+    ):
+        audit = scene.audit(*holder)
+        assert [(event.outcome, event.proof) for event in audit.receipts] == [(o, "proved") for o in outcomes]
+        assert audit.complete and not audit.faults
+    parties = scene.rig.network, scene.client.ledger, scene.client.keepers
+    own = inquire(
+        *parties, Account.of(scene.insiders.key, scene.insiders.domain).sign, verifier=scene.verifier
+    )
+    audit = report.check(Evidence.of(scene.rig.network, [own]), scene.client.ledger)
+    assert audit.receipts[-1].outcome == "searched" and not audit.faults
+
+
+def test_a_member_catches_a_keeper_that_drops_a_search(scene):
+    _, *holder = scene.join()
+    for _ in range(3):
+        scene.search(STRANGER)
+    assert scene.rows(
+        2, "DELETE FROM attempts WHERE number = (SELECT max(number) - 1 FROM attempts) RETURNING 1"
+    )
+    scene.rig.advance(60)
+    faults = scene.audit(*holder).faults
+    assert {fault.keeper for fault in faults} == {scene.rig.keepers[2].station.address}
+    assert any("sequence" in fault.problem for fault in faults)

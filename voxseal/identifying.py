@@ -1,0 +1,58 @@
+"""Asking a service's verifier who is speaking."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+from biometrics import audio as decoding
+from biometrics.audio import Audio
+from biometrics.errors import UnavailableError
+from node.customers.messages import IDENTIFY, Identification, Identifying
+from node.network import Network
+from node.protocol import verification
+from node.protocol.searches import SignedMatch
+from node.protocol.signing import signer_of
+from node.protocol.wire import NOTHING
+from voxseal.keystore import known_names
+from voxseal.settings import Settings
+
+
+class Identified(Identification):
+    name: str | None
+    """What the wallet in `home` calls the enrollment, if it is one of its own."""
+
+
+def identify(
+    audio: Audio,
+    *,
+    service: str | None = None,
+    channel: int | None = None,
+    api_key: str | None = None,
+    network: str | os.PathLike[str] | None = None,
+    home: str | os.PathLike[str] | None = None,
+) -> Identified:
+    """Search the voices that this service may search. The result is false for nobody, and otherwise a hint.
+
+    Only the service can ask, so it takes an API key, except on the embedded network. Whatever is not given
+    comes from the VOXSEAL_* settings.
+    """
+    given = {name: Path(value) for name, value in (("home", home), ("network", network)) if value}
+    settings = Settings().model_copy(update=given)
+    # Decoding here means that a file's tags, and the other side of a call, never leave this device.
+    speech = decoding.to_bytes((decoding.load(audio, channel=channel), decoding.RATE))
+    joined = settings.find_network()
+    with closing(settings.caller(joined, service, api_key)) as caller:
+        result = caller.call(IDENTIFY, Identifying(audio=speech))
+    if (result.enrollment or NOTHING) not in _signed_for(result.matches, joined):
+        raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
+    return Identified(**dict(result), name=known_names(settings.home).get(result.enrollment or NOTHING))
+
+
+def _signed_for(matches: tuple[SignedMatch, ...], network: Network) -> set[str]:
+    """Whom 2t+1 of a committee named, for each search among these."""
+    named = set()
+    for search in {signed.decision.search for signed in matches}:
+        own = [signed for signed in matches if signed.decision.search == search]
+        votes = {signer_of(s.decision.digest(network.domain), s.signature): s.decision for s in own}
+        named |= {match.enrollment for c in network.committees if (match := verification.tally(votes, c))}
+    return named

@@ -26,6 +26,8 @@ from voxseal.cli.main import main
 
 MARKING = {"x-vector": (), "ivector-plda": ()}
 MANIFEST = SPEECH / "manifest.csv"
+RATE = 0.01
+"""A minute's training is too little for a tenth of this: nearly everyone would be rejected."""
 _PEOPLE, _PROBES = 6, 2
 
 
@@ -38,7 +40,9 @@ def voxseal(*arguments: object, statuses: tuple[int, ...] = (0,)) -> Any:
 
 def trained(recipe: str) -> list[Figure]:
     start = time.process_time()
-    voxseal("train", MANIFEST, "--recipe", recipe, "--out", "mine", "--device", "cpu")
+    voxseal(
+        "train", MANIFEST, "--recipe", recipe, "--out", "mine", "--false-accepts", RATE, "--device", "cpu"
+    )
     return [Figure("training and calibration (CPU seconds)", time.process_time() - start)]
 
 
@@ -83,7 +87,7 @@ def sold(recipe: str, speech: Dataset) -> list[Figure]:
             100 * rates["eer"].value,
             100 * unmarked["eer"].value,
         ),
-        Figure("false accepts (%)", 100 * rates["false_accepts"].value, at_most=0.1),
+        Figure("false accepts (%)", 100 * rates["false_accepts"].value, at_most=100 * RATE),
         Figure("false rejects (%)", 100 * rates["false_rejects"].value),
         Figure("cosine that the mark keeps", mark["cosine"]),
         Figure(

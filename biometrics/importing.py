@@ -27,6 +27,8 @@ from biometrics.speech import MAX_SECONDS, MIN_SECONDS
 MAX_WIDTH = 512 - EXTRA_COORDINATES
 MAX_PARAMETERS = 400_000_000
 """One ONNX file holds at most 2 GB."""
+_ROUNDING = 0.01
+"""The distance between two unit vectors that float32 may account for. Rounding to shares moves them as far."""
 _RECIPE = "voxseal.recipe.1"
 _CONTRACT = f"it must take 16 kHz waveforms (batch, samples) and return (batch, 2 to {MAX_WIDTH} numbers)"
 _PLAINLY = "write it in plain torch operations that depend on neither the input's values nor chance"
@@ -54,6 +56,7 @@ class Draft:
     module: nn.Module | None = None
     """What an exported graph must compute."""
     product: str | None = None
+    may_be_weak: bool = False
 
 
 def import_model(
@@ -111,6 +114,7 @@ def calibrated(
             folder=folder,
             credit=credit,
             workers=model.workers,
+            may_be_weak=draft.may_be_weak,
         )
 
 
@@ -133,7 +137,7 @@ def computes_the_same(module: nn.Module, encode: Encode) -> bool:
         clip = _sound(seconds)
         with torch.no_grad():
             own = _OneClip(module.cpu()).eval()(torch.tensor(clip)).numpy()
-        if own.shape != (served := encode([clip])).shape or not np.allclose(own, served, atol=1e-3):
+        if own.shape != (served := encode([clip])).shape or not np.linalg.norm(own - served) < _ROUNDING:
             return False
     return True
 

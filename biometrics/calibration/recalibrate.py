@@ -34,6 +34,11 @@ class Calibration:
     """On the threshold's speakers, by kind of enrollment and then by the probe's condition."""
 
 
+def fewest_rejects(false_rejects: dict[str, dict[str, float]]) -> float:
+    """Under the kindest condition."""
+    return min((rate for row in false_rejects.values() for rate in row.values()), default=1)
+
+
 def by_speaker(clips: Sequence[Clip]) -> list[list[Clip]]:
     grouped = defaultdict(list)
     for clip in clips:
@@ -86,8 +91,12 @@ def recalibrate(
     folder: Path,
     credit: str,
     workers: int,
+    may_be_weak: bool = False,
 ) -> Calibration:
-    """Refit `start` to some speakers, set its thresholds on others, and write the result to a new `folder`."""
+    """Refit `start` to some speakers, set its thresholds on others, and write the result to a new `folder`.
+
+    A threshold that nearly nobody passes points to wrong labels, unless the model is new and `may_be_weak`.
+    """
     require_new(folder)
     fitted, tested = (
         [speaker for speaker in hear(speakers, encode, workers) if speaker.probes]
@@ -106,16 +115,16 @@ def recalibrate(
     for trials in conditions:
         if len(genuine := trials.genuine()):
             false_rejects[trials.enrollment][trials.probe] = float(np.mean(genuine < default))
-    fewest = min((rate for row in false_rejects.values() for rate in row.values()), default=1)
-    if fewest > 0.9 or round(default + thresholds.STRICTER_STEPS[-1], 3) >= 1:
+    if default >= 1 or (fewest_rejects(false_rejects) > 0.9 and not may_be_weak):
         raise InputError(
             "at that rate nearly everyone would be rejected; "
             "check that no person goes by two names in the data, or allow more false accepts"
         )
+    steps = [round(default + step, 3) for step in (0, *thresholds.STRICTER_STEPS)]
     manifest = Manifest(
         name=folder.name[:100],
         description=start.description,
-        thresholds=tuple(round(default + step, 3) for step in (0, *thresholds.STRICTER_STEPS)),
+        thresholds=tuple(each for each in steps if each < 1),
         false_accept_rate=rate,
         fitted_on=credit,
     )

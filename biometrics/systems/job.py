@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from biometrics.calibration.recalibrate import Calibration, divide
+from biometrics.calibration.recalibrate import Calibration, divide, fewest_rejects
 from biometrics.checkpoints import Weights
 from biometrics.encoders import ENCODERS
 from biometrics.encoders.devices import choose_device
@@ -104,6 +104,11 @@ def train(
             assert isinstance(system, System)
             say("Making the pack, and setting its thresholds on other speakers ...")
             made = write_system_pack(system, start, fitting, held_out, rate=rate, folder=out)
+            if (rejected := fewest_rejects(made.false_rejects)) > 0.5:
+                say(
+                    f"At this rate it rejects {rejected:.0%} of genuine attempts or more. Train on more speech "
+                    "and for more steps, or allow more --false-accepts with `voxseal model calibrate`."
+                )
             return Trained(out, made.pack.thresholds[0], None, made)
         scale, threshold = set_threshold(system, held_out, rate, progress=run.progress)
         record = Record(

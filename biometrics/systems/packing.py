@@ -38,7 +38,7 @@ def write_system_pack(
     else:
         draft = draft_of(system)
     credit = f"its owner's speech, by the recipe {system.recipe.name}" + (source.credit if source else "")
-    draft = replace(draft, product=source.product if source else None)
+    draft = replace(draft, product=source.product if source else None, may_be_weak=True)
     return calibrated(draft, fitting, held_out, rate=rate, folder=folder, credit=credit)
 
 

@@ -61,6 +61,8 @@ class BackEnd(Part, ABC):
 
     clips = 20_000
     """The most recordings that `fit` is given."""
+    copies = 0
+    """How many copies of each it is given too, as if by phone or in noise."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()

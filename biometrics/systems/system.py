@@ -1,20 +1,21 @@
 """A recipe, built: recordings in, scores out."""
 
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
+from numpy.random import RandomState
 from safetensors.torch import load
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from biometrics.audio import RATE, Samples
+from biometrics.audio import Samples
 from biometrics.errors import InputError
-from biometrics.systems.corpus import Corpus, Utterance
+from biometrics.systems.corpus import Corpus
+from biometrics.systems.examples import choose, middle, with_copies
 from biometrics.systems.methods import build
 from biometrics.systems.parts import BackEnd, Encoder, FrontEnd, Part, Scores
 from biometrics.systems.recipe import Recipe
@@ -22,10 +23,6 @@ from biometrics.systems.run import Run
 from biometrics.systems.scoring.inner_product import InnerProduct
 from biometrics.systems.states import read_state, state_bytes, write_state
 from biometrics.systems.training import processes
-
-_BACK_END_SECONDS = 3
-"""About as long as a probe, so that a back end learns how much probes vary."""
-_CLIPS_A_SPEAKER = 8
 
 
 class Recogniser(nn.Module, ABC):
@@ -105,10 +102,15 @@ class System(Recogniser):
 
     def fit_back_end(self, corpus: Corpus, run: Run) -> None:
         def fit(run: Run) -> None:
-            chosen = _chosen(corpus.training, self.recipe, self.recipe.clips or self.back_end.clips)
+            chosen = choose(corpus.training, self.recipe, self.recipe.clips or self.back_end.clips)
             shown = tqdm(chosen, "Encoding", unit="clip", delay=1, disable=not run.progress)
-            encodings = [self.encode(_middle(utterance.samples), run.device) for utterance in shown]
-            self.back_end.fit(encodings, [utterance.speaker for utterance in chosen], run)
+            random, copies = RandomState(run.seed), self.back_end.copies
+            encodings = [
+                self.encode(samples, run.device)
+                for utterance in shown
+                for samples in with_copies(middle(utterance.samples), copies, random)
+            ]
+            self.back_end.fit(encodings, [each.speaker for each in chosen for _ in range(1 + copies)], run)
 
         if type(self.back_end).fit is not BackEnd.fit:
             self.to(run.device).back_end.cpu()
@@ -170,28 +172,3 @@ class Embedder(nn.Module):
     def forward(self, waveforms: Tensor) -> Tensor:
         vectors: Tensor = self.system.encoder(self.system.hear(waveforms))
         return vectors
-
-
-def _middle(samples: Samples) -> Samples:
-    start = max(0, (len(samples) - _BACK_END_SECONDS * RATE) // 2)
-    return samples[start : start + _BACK_END_SECONDS * RATE]
-
-
-def _chosen(utterances: Sequence[Utterance], recipe: Recipe, most: int) -> list[Utterance]:
-    """A few clips each of as many speakers as there is room for, and then their other clips."""
-    if recipe.text_dependent:
-        said = Counter(utterance.text for utterance in utterances)
-        phrases = [each for each in utterances if each.text and said[each.text] >= _CLIPS_A_SPEAKER]
-        utterances = phrases or utterances
-    speakers = defaultdict(list)
-    for utterance in utterances:
-        speakers[utterance.speaker].append(utterance)
-    random = torch.Generator().manual_seed(0)
-    turns = [
-        (place // _CLIPS_A_SPEAKER, turn, own[index])
-        for own, turn in zip(
-            speakers.values(), torch.randperm(len(speakers), generator=random).tolist(), strict=True
-        )
-        for place, index in enumerate(torch.randperm(len(own), generator=random).tolist())
-    ]
-    return [utterance for *_, utterance in sorted(turns, key=lambda turn: turn[:2])[:most]]

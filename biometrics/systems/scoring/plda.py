@@ -22,11 +22,13 @@ from biometrics.systems.scoring.lda import Lda
 
 _ITERATIONS = 20
 _FLOOR = 1e-7
+_LEAST_BETWEEN = 0.001
 
 
 class Plda(Lda):
     """An enrollment's clips are averaged and scored as one, since clips of one sitting are not independent."""
 
+    copies = 2  # A pack adds no channel compensation to PLDA's own. Without these, any two calls would match.
     centre: Tensor
     axes: Tensor
     between: Tensor
@@ -69,9 +71,12 @@ def two_covariances(vectors: Matrix, speakers: Sequence[str]) -> tuple[Matrix, M
     means, counts, owners = speaker_means(vectors, speakers)
     residuals, floor = vectors - means[owners], _FLOOR * np.eye(vectors.shape[1])
     scatter, centre = residuals.T @ residuals, means.mean(0)
-    within, between = scatter / (len(vectors) - len(means)), np.cov(means.T)
+    within = scatter / (len(vectors) - len(means))
+    # It starts from the method of moments, because it closes in on a small variance only slowly.
+    between = np.cov(means.T) - within * np.mean(1 / counts)
     for _ in range(_ITERATIONS):
         sizes, axes = eigh(between, within + floor)
+        sizes = sizes.clip(min=_LEAST_BETWEEN)
         back, seen = np.linalg.inv(axes), (means - centre) @ axes
         doubt = sizes / (1 + counts[:, None] * sizes)
         points = counts[:, None] * doubt * seen

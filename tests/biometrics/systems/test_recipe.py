@@ -1,0 +1,48 @@
+import importlib.util
+import runpy
+
+import pytest
+
+from biometrics import systems
+from biometrics.errors import InputError, UnavailableError
+from biometrics.systems.fusion import assemble
+from biometrics.systems.methods import METHODS
+from biometrics.systems.recipe import Recipe, built_in, find_recipe
+
+
+def test_every_built_in_recipe_has_its_own_name_and_builds():
+    recipes = [recipe for kind in built_in().values() for recipe in kind.values()]
+    assert len({recipe.name for recipe in recipes}) == len(recipes) > 60
+    for recipe in recipes:
+        assert recipe.about and Recipe.model_validate_json(recipe.model_dump_json()) == recipe
+        assert not recipe.bench or assemble(recipe).recipe is recipe
+
+
+def test_no_folder_hides_the_method_of_another():
+    folders = systems.preprocessing, systems.features, systems.classical, systems.neural, systems.scoring
+    assert len(METHODS) == 2 + sum(len(folder.METHODS) for folder in folders)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[a", "not TOML"),
+        ("encoder = 'frames'", "holds no recipe"),
+        ("[a]\nfrontend = ['mfcc']", "frontend"),
+        ("[a]\nfront_end = ['mfc']", "did you mean mfcc"),
+        ("[a]\nencoder = 'lda'", "no encoder 'lda'"),
+        ("[a]\nback_end = { name = 'lda', size = 3 }", "options are: dimensions, shrinkage"),
+        ("[a]\nfuse = ['a', 'lda']", "cannot be used"),
+        ("[a]\nfuse = ['lda', 'plad']", "did you mean plda"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_named(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig")
+    with pytest.raises(InputError, match=message):
+        assemble(find_recipe(tmp_path / "mine.toml"))
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "sklearn")
+    with pytest.raises(UnavailableError, match=r"pip install 'voxseal\[train\]'"):
+        runpy.run_path(systems.__file__)

@@ -13,6 +13,7 @@ NAMES = (
     "accuracy",
     "embed",
     "liveness",
+    "diarize",
     "protocol",
     "verify",
     "load",

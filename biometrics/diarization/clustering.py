@@ -22,13 +22,12 @@ MAX_SPEAKERS = 50
 _SAMPLE = 4000
 """The first cut compares every window with every other, so it is made on this many, evenly spread."""
 _GROUP_SECONDS, _MAX_GROUPS = 2.5, 3 * MAX_SPEAKERS
-_MIN_SECONDS = 1.5
+_MIN_SECONDS, _ASIDE_SECONDS, _ASIDE_SHARE = 1.5, 4, 0.1
 _NOISE_SECONDS = 2
 """A mean over this much speech is half voice and half the accident of what was said."""
 _ONE_PERSON = 1.5
 """As a multiple of the cosine at the model's threshold, which allows for another day and microphone."""
-_BLEND = 0.8
-"""The share of that which a short group needs to count as a blend of two others."""
+_NEARLY = 0.8
 _OTHER_SIDE = 0.25
 """What being on different sides of a call takes from a cosine."""
 _ROUNDS = 6
@@ -66,7 +65,7 @@ class Sounds:
         labels = np.unique(labels, return_inverse=True)[1]
         seconds = np.bincount(labels, self.seconds).astype(np.float64)
         shares = sparse.csr_array((self.seconds / seconds[labels], (labels, np.arange(len(self)))))
-        return Sounds(shares @ self.directions, shares @ self.sides, seconds)
+        return Sounds(np.asarray(shares @ self.directions), np.asarray(shares @ self.sides), seconds)
 
     def cosines(self, other: "Sounds") -> Matrix:
         lengths = np.outer(*(np.linalg.norm(sounds.directions, axis=1) for sounds in (self, other)))
@@ -134,13 +133,17 @@ def _loss(groups: Sounds) -> Matrix:
 
 
 def _without_scraps(groups: Sounds, least: float, fewest: int) -> Sounds:
-    """Without those too short to be told from a noise, or made of windows that straddle two far longer ones."""
-    likeness, kept = groups.likeness(), np.ones(len(groups), bool)
-    for group in groups.seconds.argsort()[:-fewest]:
-        longer = np.flatnonzero(groups.seconds > 3 * groups.seconds[group])
+    """Without groups too short to tell from a noise, and those that far longer ones nearly account for."""
+    likeness, kept = groups.likeness(), groups.seconds >= _MIN_SECONDS
+    for group, seconds in enumerate(groups.seconds):
+        longer = np.flatnonzero(groups.seconds > 3 * seconds)
         pair = longer[likeness[group, longer].argsort()[-2:]]
-        blend = likeness[group, pair].sum() / np.sqrt(2 + 2 * likeness[*pair]) if len(pair) == 2 else 0
-        kept[group] = groups.seconds[group] >= _MIN_SECONDS and blend < _BLEND * least
+        # Someone's asides and laughs differ from the rest of their speech, and are a small part of it.
+        aside = seconds < np.maximum(_ASIDE_SECONDS, _ASIDE_SHARE * groups.seconds[pair])
+        kept[group] &= not (aside & (likeness[group, pair] >= _NEARLY * least)).any()
+        if len(pair) == 2:  # Windows that straddle a change between two people.
+            kept[group] &= likeness[group, pair].sum() / np.sqrt(2 + 2 * likeness[*pair]) < _NEARLY * least
+    kept[np.lexsort((groups.seconds, kept))[-fewest:]] = True
     return groups[kept]
 
 

@@ -33,7 +33,7 @@ def _best_path(scores: Matrix, costs: NDArray[np.floating]) -> NDArray[np.intp]:
     totals = scores.copy()
     for row in range(1, len(scores)):
         totals[row] += np.maximum(totals[row - 1], totals[row - 1].max() - costs[row])
-    path = totals.argmax(axis=1)
+    path: NDArray[np.intp] = totals.argmax(axis=1)
     for row in range(len(scores) - 1, 0, -1):
         if totals[row - 1, path[row]] >= totals[row - 1, path[row - 1]] - costs[row]:
             path[row - 1] = path[row]

@@ -14,3 +14,9 @@ def test_a_stranger_joined_to_the_holder_is_refused_and_costs_nothing(wallet, ca
         wallet.verify("alice", joined, challenge=challenge)
     assert wallet.audit("alice").receipts == []
     assert wallet.verify("alice", alice.enrollment[1], challenge=challenge)
+
+
+def test_a_verifier_does_not_enroll_two_people_joined(wallet, alice, mallory):
+    joined = np.r_[load(mallory.probes[0])[: 3 * RATE], load(alice.probes[0])], RATE
+    with pytest.raises(AudioError, match="more than one person"):
+        wallet.enroll("alice", [joined], witnessed=True)

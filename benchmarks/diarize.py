@@ -1,0 +1,15 @@
+"""Diarization and the check for a second speaker, on the corpus's `eval` speakers."""
+
+from benchmarks.diarizing import attacks, errors, hour
+from benchmarks.figure import Figure
+from biometrics.model import load_model
+from tests.environment import WEIGHTS
+
+
+def run() -> list[Figure]:
+    campplus, ge2e = (load_model(name, WEIGHTS[name], "cpu", threads=1) for name in ("campplus", "ge2e"))
+    return [
+        *errors.figures(campplus, ge2e, "eval"),
+        *attacks.figures(campplus, ge2e, "eval"),
+        *hour.figures("eval"),
+    ]

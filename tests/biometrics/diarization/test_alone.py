@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from biometrics.audio import RATE, load
+from biometrics.diarization.alone import require_one_speaker
+from biometrics.errors import AudioError
+from biometrics.speech import find_speech
+from tests import spoken
+from tests.environment import ROOT
+
+
+@pytest.fixture(scope="module")
+def holder(readers):
+    return readers[1]
+
+
+@pytest.fixture(scope="module")
+def phrase(holder):
+    samples = load(spoken.say("fsjackson", "493017"))
+    return samples * holder.std() / samples.std()
+
+
+@pytest.mark.parametrize("second", [0, 3, 6])
+def test_a_strangers_phrase_is_refused_before_amid_or_after_the_holder(campplus, holder, phrase, second):
+    with pytest.raises(AudioError, match="more than one person"):
+        require_one_speaker(campplus, np.insert(holder, second * RATE, phrase))
+
+
+def test_a_short_phrase_is_found_after_a_long_recording(campplus, holder, phrase):
+    with pytest.raises(AudioError, match="more than one person"):
+        require_one_speaker(campplus, np.r_[np.tile(holder, 4), phrase])
+
+
+def test_a_click_that_hides_a_quiet_phrase_from_the_probe_does_not_hide_it_here(campplus, holder, phrase):
+    joined = np.r_[holder, phrase / 30]
+    joined[:2] = 200, -200
+    assert len(find_speech(joined, campplus.detector).samples) < len(holder) + RATE
+    with pytest.raises(AudioError, match="more than one person"):
+        require_one_speaker(campplus, joined)
+
+
+def test_people_who_speak_alone_pass(campplus, readers, phrase, alice):
+    clips = [*(ROOT / "voxseal/demo/clips").glob("*-??????.opus"), *alice.probes[:2]]
+    for samples in [*readers, phrase, phrase[:RATE], *map(load, clips)]:
+        require_one_speaker(campplus, samples)

@@ -5,13 +5,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from biometrics.errors import InputError
 from biometrics.systems.classical.mixture import Mixture
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import FrontEnd, Hear
-from biometrics.systems.preprocessing.checks import within
+from biometrics.systems.preprocessing.checks import whole, within
 from biometrics.systems.preprocessing.normalisation import excerpts
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.run import Run
+
+_WIDEST = 80
 
 
 class Fmllr(FrontEnd):
@@ -25,9 +28,12 @@ class Fmllr(FrontEnd):
 
     def __init__(self, inputs: int, *, components: int = 32, prior: float = 300, sweeps: int = 4) -> None:
         super().__init__(inputs)
-        within("inputs", inputs, 1, 80)
+        if not 2 <= inputs <= _WIDEST:
+            raise InputError(
+                f"fmllr takes 2 to {_WIDEST} features a frame, not {inputs}; put it after cepstra"
+            )
         within("prior", prior, 1, 100_000)
-        within("sweeps", sweeps, 1, 1000)
+        whole("sweeps", sweeps, 1, 1000)
         self.background = Mixture(inputs, components)
         self.prior, self.sweeps = prior, sweeps
 

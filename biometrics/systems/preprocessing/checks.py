@@ -8,9 +8,16 @@ def within(name: str, value: float, least: float, most: float) -> None:
         raise InputError(f"`{name}` is {value}; choose a value from {least} to {most}")
 
 
+def whole(name: str, value: int, least: int, most: int) -> None:
+    if not isinstance(value, int):
+        raise InputError(f"`{name}` is {value!r}; choose a whole number")
+    within(name, value, least, most)
+
+
 def odd(name: str, value: int, most: int) -> None:
-    if value not in range(3, most + 1, 2):
-        raise InputError(f"`{name}` is {value}; choose an odd number from 3 to {most}")
+    whole(name, value, 3, most)
+    if value % 2 == 0:
+        raise InputError(f"`{name}` is {value}; choose an odd number, so that it has a middle")
 
 
 def waveform(inputs: int) -> None:

@@ -4,12 +4,13 @@ import numpy as np
 from torch import Tensor
 
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, within
+from biometrics.systems.preprocessing.checks import waveform, whole, within
 from biometrics.systems.preprocessing.recursion import Array, compiled, each_clip
 from biometrics.systems.preprocessing.tensors import FLOOR
 
 RIDGE = 0.01
 """The first weight of the penalty on the filter, for a clip of unit power."""
+_MOST_DOUBT = 1e5
 
 
 class RlsFilter(FrontEnd):
@@ -23,8 +24,8 @@ class RlsFilter(FrontEnd):
     def __init__(self, inputs: int, *, order: int = 8, delay: int = 1, forgetting: float = 0.998) -> None:
         super().__init__(inputs)
         waveform(inputs)
-        within("order", order, 1, 64)
-        within("delay", delay, 1, 400)
+        whole("order", order, 1, 64)
+        whole("delay", delay, 1, 400)
         within("forgetting", forgetting, 0.99, 1)
         self.order, self.delay, self.forgetting = order, delay, float(forgetting)
 
@@ -63,7 +64,7 @@ def _predict(
             trace += inverse[i, i]
         predicted[now] = guess
         # Forgetting with nothing to learn, as in silence, would grow the inverse until it overflowed.
-        memory = forgetting if trace <= order / RIDGE else 1.0
+        memory = forgetting if trace <= _MOST_DOUBT else 1.0
         share, growth = 1 / (memory + surprise), 1 / memory
         for i in range(order):
             weights[i] += gain[i] * share * (samples[now + lead] - guess)

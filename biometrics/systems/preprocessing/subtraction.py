@@ -40,5 +40,5 @@ class SpectralSubtraction(FrontEnd):
     def _noise(power: Tensor) -> Tensor:
         levels, now = power.sum(-1), positions(power)
         # The outer frames are partly padding, and would pass for the quietest.
-        levels = torch.where((now == 0) | (now >= now[-1] - 1), levels.amax(1, keepdim=True), levels)
+        levels = torch.where((now == 0) | (now >= now[-1] - 1), torch.inf, levels)
         return quietest(levels, 0.1)[:, None] @ power

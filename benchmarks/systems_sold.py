@@ -24,7 +24,7 @@ from tests.environment import SPEECH
 from tests.rigs.embedded import Clock, embedded_rig
 from voxseal.cli.main import main
 
-MARKING = {"x-vector": (), "ivector-plda": ()}
+MARKING = {"x-vector": (), "ivector-plda": ("--sets", 1)}
 MANIFEST = SPEECH / "manifest.csv"
 RATE = 0.01
 """A minute's training is too little for a tenth of this: nearly everyone would be rejected."""

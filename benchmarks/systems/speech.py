@@ -91,6 +91,8 @@ def _trials(split: str, phrases: bool) -> Iterator[Recording]:
         [load(SPEECH / row["path"]) for row in _rows("eval" if split == "eval" else "train", folder)]
         for folder in ("noise", "rir")
     )
+    if phrases:  # Some noises open with more silence than a word lasts.
+        noises = [np.roll(noise, -np.abs(noise).argmax()) for noise in noises]
     people = defaultdict(list)
     for row in _rows(split, "digits", "words") if phrases else _rows(split, "read"):
         people[row["speaker"], row["transcript"] if phrases else ""].append(row)

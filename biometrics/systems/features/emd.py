@@ -30,7 +30,7 @@ class Emd(FrontEnd):
 
     def forward(self, signal: Tensor) -> Tensor:
         modes = each_clip(lambda clip: decompose(clip[:, 0], self.modes, self.sifts), signal)
-        frames = cut(modes.flatten(0, 1)[..., None], FRAME, HOP).unflatten(0, modes.shape[:2])
+        frames = cut(modes.flatten(0, 1)[..., None], FRAME, HOP).reshape(len(modes), self.modes, -1, FRAME)
         return torch.cat([floored_log(frames.square().sum(-1)), crossings(frames)], 1).transpose(1, 2)
 
 

@@ -16,7 +16,8 @@ Array = NDArray[np.float64]
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     import numba  # Slow to load, and most systems never need it.
 
-    return numba.njit(loop, nogil=True, error_model="numpy")
+    fast: Callable[..., Any] = numba.njit(loop, nogil=True, error_model="numpy")
+    return fast
 
 
 def each_clip(compute: Callable[[Array], Array], signal: Tensor) -> Tensor:

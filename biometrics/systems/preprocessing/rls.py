@@ -39,7 +39,8 @@ class RlsFilter(FrontEnd):
         compiled(_predict)(
             samples, predicted, np.eye(self.order) / RIDGE, *np.zeros((2, self.order)), self.forgetting
         )
-        return level * predicted[:, None]
+        # At a sudden onset the filter rests on a few samples, and its guesses can overshoot many times.
+        return np.asarray(np.clip(level * predicted[:, None], clip.min(), clip.max()))
 
 
 def _predict(

@@ -34,7 +34,7 @@ class SpectralSubtraction(FrontEnd):
         gain = ((left + FLOOR**2) / (power + FLOOR**2)).sqrt()
         frames = torch.fft.irfft(torch.view_as_complex(spectrum * gain[..., None]), 2 * _HALF) * self.window
         joined = (frames[:, 1:, :_HALF] + frames[:, :-1, _HALF:]).flatten(1)
-        return joined.index_select(1, positions(signal))[..., None]
+        return torch.index_select(joined, 1, positions(signal))[..., None]
 
     @staticmethod
     def _noise(power: Tensor) -> Tensor:

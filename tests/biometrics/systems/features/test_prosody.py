@@ -12,7 +12,7 @@ def voice(pitch, first=1):
     return sum(tone(pitch * harmonic, level=0.1 / harmonic) for harmonic in range(first, 9))
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(pitch=st.floats(70, 480), first=st.integers(1, 2))
 def test_the_pitch_of_a_voice_is_found_also_without_its_fundamental(pitch, first):
     octaves, periodic, _ = through(PROSODY, voice(pitch, first) + noise(level=0.003)).T

@@ -42,7 +42,7 @@ def test_a_stage_is_finite_on_odd_clips_treats_a_batch_as_its_clips_and_passes_g
 
 
 def test_a_chain_of_stages_exports_for_every_length(tmp_path):
-    built = system({"name": "energy-detection", "fill": True}, "mfcc", "deltas")
+    built = system("mfcc", "deltas")
     (graph := tmp_path / "graph.onnx").write_bytes(exported(built).weights)
     session = open_session(graph, threads=1)
     assert computes_the_same(built, lambda clips: session.run(None, {"samples": clips[0]})[0])

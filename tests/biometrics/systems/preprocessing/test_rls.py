@@ -27,3 +27,8 @@ def test_speech_after_a_long_digital_silence_is_followed_as_well_as_without_it(s
     clean = talk(speech)
     late = through("rls-filter", np.pad(clean, (80_000, 0)), forgetting=0.99)[80_000:]
     assert decibels(late, clean) > decibels(through("rls-filter", clean, forgetting=0.99), clean) - 1
+
+
+def test_a_sudden_onset_makes_no_click_louder_than_the_clip():
+    clip = np.r_[np.zeros(8000), 0.01, tone(700, 0.1, level=0.5)]
+    assert np.abs(through("rls-filter", clip)).max() <= 0.5

@@ -27,6 +27,8 @@ STRIDE = 16
 """Only the outputs' envelopes are used, so one output in sixteen is enough."""
 FILTERS = 40
 _LEAST_HERTZ = 30.0
+_PACE = [[[0.2]], [[1.0]]]
+"""Centres move more slowly than bandwidths, so that the filters keep covering the spectrum."""
 _GRID = 1024
 
 
@@ -59,13 +61,15 @@ class FilterBank(nn.Module, ABC):
     def responses(self, centres: Tensor, bandwidths: Tensor) -> Tensor:
         """(filters, TAPS), from columns in cycles per sample."""
 
+    def kernels(self) -> Tensor:
+        hertz = self.get_buffer("start") * (self.shifts * self.shifts.new_tensor(_PACE)).exp()
+        cycles = hertz.clamp(_LEAST_HERTZ, RATE / 2 - _LEAST_HERTZ) / RATE
+        return self.responses(cycles[0], cycles[1]) * self.window
+
     def forward(self, signal: Tensor) -> Tensor:
         # A spectrum spans more decades than half precision can hold.
         with full_precision(signal):
-            hertz = self.get_buffer("start") * (self.shifts * self.shifts.new_tensor([[[0.2]], [[1]]])).exp()
-            cycles = hertz.clamp(_LEAST_HERTZ, RATE / 2 - _LEAST_HERTZ) / RATE
-            kernels = self.responses(cycles[0], cycles[1]) * self.window
-            envelopes = avg_pool2d(filtered(signal[..., 0], kernels).abs(), (20, 1), (10, 1), (10, 0))
+            envelopes = avg_pool2d(filtered(signal[..., 0], self.kernels()).abs(), (20, 1), (10, 1), (10, 0))
             return (envelopes + 1e-6).log()
 
 

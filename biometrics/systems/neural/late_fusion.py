@@ -4,7 +4,6 @@ Each has five convolutions and is trained alone. Their unit vectors are joined, 
 two branches' scores.
 """
 
-import math
 from typing import Any
 
 import torch
@@ -12,8 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, normalize
 
 from biometrics.systems.corpus import Corpus
-from biometrics.systems.features.cepstra import Gfcc
-from biometrics.systems.neural.filters import TAPS, filtered
+from biometrics.systems.features.cepstra import Cochleagram
+from biometrics.systems.features.spectrum import cosines
+from biometrics.systems.neural.filters import FILTERS, SincBank, filtered
 from biometrics.systems.neural.layers import (
     AsChannels,
     AsFrames,
@@ -27,22 +27,43 @@ from biometrics.systems.parts import Encoder, Hear
 from biometrics.systems.run import Run
 from biometrics.systems.training.plan import Plan
 
+_BANDS = 40
+_CEPSTRA = 30
+
 
 class _FreeFilters(nn.Module):
-    """A convolution of the waveform whose every tap is learned, pooled to log magnitudes every 20 ms."""
+    """A convolution of the waveform whose every tap is learned, pooled to log magnitudes every 20 ms.
 
-    def __init__(self, filters: int) -> None:
+    It starts as band-passes, which a random start would take very many steps to become.
+    """
+
+    def __init__(self) -> None:
         super().__init__()
-        self.kernels = nn.Parameter(torch.randn(filters, TAPS) * torch.hann_window(TAPS) / math.sqrt(TAPS))
+        start = SincBank().kernels().detach()
+        self.kernels = nn.Parameter(start / start.amax(1, keepdim=True))
 
     def forward(self, signal: Tensor) -> Tensor:
-        # Without pre-emphasis every random filter would hear little but the lowest notes.
+        # Without pre-emphasis the lowest notes would leak into every filter.
         waves = signal[:, 1:, 0] - 0.97 * signal[:, :-1, 0]
         return (avg_pool2d(filtered(waves, self.kernels).abs(), (20, 1), padding=(10, 0)) + 1e-5).log()
 
 
-def _rest(channels: int, width: int) -> list[nn.Module]:
-    convolutions = [layer for size in (3, 3, 1) for layer in over_time(channels, channels, size)]
+class _GammatoneCepstra(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.cochleagram = Cochleagram(1, bands=_BANDS)
+        self.cosines = cosines(_BANDS, _CEPSTRA)
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return torch.log(self.cochleagram(signal)) @ self.cosines
+
+
+def _rest(inputs: int, channels: int, width: int) -> list[nn.Module]:
+    convolutions = [
+        *over_time(inputs, channels, 3),
+        *over_time(channels, channels, 3),
+        *over_time(channels, channels),
+    ]
     last = over_time(channels, 2 * channels)
     return [*convolutions, *last, AsFrames(), MeanAndDeviation(), *embedding(4 * channels, width)]
 
@@ -52,7 +73,7 @@ class _WaveformBranch(Network):
     takes_waveform = True
 
     def build(self, inputs: int, channels: int) -> nn.Module:
-        return nn.Sequential(_FreeFilters(channels), nn.BatchNorm2d(channels), *_rest(channels, self.width))
+        return nn.Sequential(_FreeFilters(), nn.BatchNorm2d(FILTERS), *_rest(FILTERS, channels, self.width))
 
 
 class _GammatoneBranch(Network):
@@ -60,16 +81,18 @@ class _GammatoneBranch(Network):
 
     def build(self, inputs: int, channels: int) -> nn.Module:
         first = over_time(inputs, channels, 5, stride=2)
-        return nn.Sequential(Standardise(inputs), AsChannels(), *first, *_rest(channels, self.width))
+        return nn.Sequential(
+            Standardise(inputs), AsChannels(), *first, *_rest(channels, channels, self.width)
+        )
 
 
 class LateFusion(Encoder):
     def __init__(self, inputs: int, **options: Any) -> None:
         super().__init__(inputs)
         halves = options | {"width": max(2, Plan.of(options).width // 2)}
-        self.cepstra = Gfcc(1, cepstra=30)
+        self.cepstra = _GammatoneCepstra()
         self.waveform = _WaveformBranch(inputs, **halves)
-        self.gammatone = _GammatoneBranch(self.cepstra.width, **halves)
+        self.gammatone = _GammatoneBranch(_CEPSTRA, **halves)
         self.width = 2 * self.waveform.width
 
     def fit(self, corpus: Corpus, hear: Hear, run: Run) -> None:

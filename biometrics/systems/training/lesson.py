@@ -7,6 +7,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, cross_entropy, normalize
+from torch.optim.swa_utils import update_bn
 
 from biometrics.audio import RATE
 from biometrics.systems.corpus import Corpus
@@ -19,6 +20,7 @@ from biometrics.systems.training.objectives import OBJECTIVES, Softmax
 if TYPE_CHECKING:
     from biometrics.systems.neural.network import Network
 
+_MEASURED_BATCHES = 8
 _TEACHER_WEIGHT = 10
 """Brings a cosine distance to the size of a cross-entropy."""
 
@@ -67,6 +69,11 @@ class Lesson(nn.Module):
         with self._quickly():
             vectors: Tensor = self.network(frames)
         return vectors.float()
+
+    def measure_statistics(self, random: Generator) -> None:
+        """After pruning, those of batch normalisation are of channels that are gone, and all voices sound alike."""
+        waves = (self.batches.draw(1, random).waves.to(self._device) for _ in range(_MEASURED_BATCHES))
+        update_bn(map(self._frames, waves), self.network.to(self._device))
 
     def imprint(self, random: Generator) -> None:
         """Put each class where a trained network hears it. Random classes would pull that network apart."""

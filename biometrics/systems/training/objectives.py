@@ -60,9 +60,9 @@ class Contrastive(Objective):
 
     def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
         distances, same, different = _pairs(vectors)
-        return (
-            distances[same].square().mean() + relu(self.margin - distances[different]).square().mean()
-        ) / 2
+        # Every pair counts alike. Were the few genuine ones to weigh as much as the rest, most dimensions would die.
+        costs = distances[same].square().sum() + relu(self.margin - distances[different]).square().sum()
+        return costs / len(distances)
 
 
 class Triplet(Objective):

@@ -45,6 +45,8 @@ def train(network: "Network", corpus: Corpus, hear: Hear, run: Run) -> None:
         with seeded(run, f"before {name}") as random:
             lesson = Lesson(network, heard, hear, run, random)
             lesson.keeps_statistics = tuning
+            if parent is not None and not tuning and not stage:
+                lesson.measure_statistics(random)
             if stage or parent is not None:
                 lesson.imprint(random)
         validate = partial(trials.error, lesson.embed) if trials.possible else None

@@ -51,12 +51,12 @@ def test_the_angular_margin_never_rewards_turning_away():
     assert (logits[:, 0].diff() < 0).all()
 
 
-def test_the_contrastive_loss_weighs_both_kinds_of_pair_alike(vectors):
+def test_the_contrastive_loss_sums_each_recordings_pairs(vectors):
     unit = normalize(vectors, dim=-1)
     pairs = [(a[0] == b[0], math.dist(unit[a], unit[b])) for a, b in permutations(PLACES, 2)]
     near = [distance**2 for same, distance in pairs if same]
     far = [max(0, 1.4 - distance) ** 2 for same, distance in pairs if not same]
-    assert_mean(OBJECTIVES["contrastive"](5, 6), vectors, [sum(near) / len(near), sum(far) / len(far)])
+    assert_mean(OBJECTIVES["contrastive"](5, 6), vectors, [sum(near + far) / len(PLACES)])
 
 
 def test_the_triplet_loss_is_torchs_over_the_triplets_that_break_the_margin(vectors):

@@ -67,6 +67,13 @@ def test_pruning_makes_a_smaller_network_that_its_options_alone_rebuild(source):
     tiny(keep=0.5)[0].load_state_dict(pruned.state_dict())
 
 
+@torch.no_grad()
+def test_a_pruned_network_is_normalised_afresh_before_its_classes_are_placed(source):
+    pruned, hear = trained(run=Run(source=source), keep=0.5, steps=0, **PLAIN)
+    batch = hear(torch.tensor(np.stack([one.samples[: RATE // 4] for one in few_speakers().training])))
+    assert cosine_similarity(pruned.eval()(batch), pruned.train()(batch)).mean() > 0.85
+
+
 @pytest.mark.parametrize("name", ["x-vector", "vgg", "resnet-attention", "variational-autoencoder"])
 @torch.no_grad()
 def test_pruning_takes_the_channels_that_nothing_reads_and_then_changes_nothing(name):

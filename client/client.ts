@@ -7,17 +7,17 @@ import { ChallengeError, NotAuthorisedError, UnavailableError } from "./errors.t
 import { Ledger } from "./ledger.ts";
 import { committeeOf, domainOf, type Network } from "./network.ts";
 import { Parties, type Mined } from "./parties.ts";
-import { factorsLeftBy, KEY, PHRASE, REFUSALS, requireAllowed, SCOPE_VERIFY } from "./protocol/consent.ts";
+import { factorsLeftBy, KEY, PHRASE, REFUSALS, requireAllowed } from "./protocol/consent.ts";
 import { checkDealt, Dealt, enrollmentId } from "./protocol/manifest.ts";
 import type { Domain, Fields, Struct, Values } from "./protocol/signing.ts";
 import { Appoint, Attempt, Deal, Enroll, Erase, Grant, Revoke } from "./protocol/structs.ts";
 import { Decided, tally, type Verdict } from "./protocol/verdict.ts";
 import { count, hash, randomHash, type Hex } from "./protocol/wire.ts";
-import type { Terms } from "./terms.ts";
+import { scopeOf, type Terms } from "./terms.ts";
 
 /** Long enough for a transaction to be repriced, or mined again after a reorg. */
 const MESSAGE_SECONDS = 1800;
-const ATTEMPT_SECONDS = 420;
+export const ATTEMPT_SECONDS = 420;
 
 export interface Challenge {
   id: Hex;
@@ -33,7 +33,6 @@ export interface VerificationRequest {
   holder_signature: Hex | null;
   challenged: boolean;
   audio: string;
-  channel: number | null;
 }
 
 /** An attempt, but for its action. */
@@ -43,7 +42,6 @@ export interface Speech {
   verifier: Hex;
   challenge: Hex | null;
   audio: string;
-  channel: number | null;
 }
 
 const Challenge = v.object({ id: hash, phrase: v.string(), language: v.string(), expiry: count });
@@ -76,7 +74,7 @@ export class Client {
   }
 
   /** Have a verifier hear the speech and deal the fragments, then check all that it hands over. */
-  async deal(account: Account, dealer: Hex, audio: string[], channel: number | null): Promise<Dealt> {
+  async deal(account: Account, dealer: Hex, audio: string[]): Promise<Dealt> {
     const committee = this.network.committees.at(-1)!;
     const { message: deal, signature } = await this.signed(account, Deal, {
       holder: account.address,
@@ -86,7 +84,7 @@ export class Client {
       dealer,
       deadline: await this.deadline(),
     });
-    const dealt = await this.parties.verifier(dealer).call("/v1/deals", Dealt, { deal, signature, audio, channel });
+    const dealt = await this.parties.verifier(dealer).call("/v1/deals", Dealt, { deal, signature, audio });
     await checkDealt(dealt, deal, committee, this.domain);
     return dealt;
   }
@@ -115,7 +113,7 @@ export class Client {
     const message = {
       enrollment,
       verifier,
-      scope: SCOPE_VERIFY,
+      scope: scopeOf(terms),
       waivers: terms.waivers,
       strictness: terms.strictness,
       hourly_limit: terms.hourlyLimit,
@@ -148,14 +146,14 @@ export class Client {
 
   /** No audio leaves unless the consent is live. The key is unlocked only if the consent needs it. */
   async attempt(speech: Speech, action: Hex): Promise<VerificationRequest> {
-    const { enrollment, verifier, challenge, audio, channel } = speech;
+    const { enrollment, verifier, challenge, audio } = speech;
     const { factors, time } = await this.required(enrollment, verifier);
     if (!challenge && factors & PHRASE) {
       throw new ChallengeError("this consent needs a spoken phrase; get a challenge, and pass it");
     }
     const attempt = { enrollment, verifier, action, nonce: challenge ?? randomHash(), expiry: time + ATTEMPT_SECONDS };
     const signed = factors & KEY ? await this.signed(await speech.account(), Attempt, attempt) : null;
-    return { attempt, holder_signature: signed?.signature ?? null, challenged: challenge !== null, audio, channel };
+    return { attempt, holder_signature: signed?.signature ?? null, challenged: challenge !== null, audio };
   }
 
   async verify(request: VerificationRequest): Promise<Verdict> {

@@ -1,6 +1,5 @@
 /** Enrolling and renewing, in an order that leaves nothing behind if it is interrupted at any step. */
 import type { Account } from "./accounts.ts";
-import { encode, type Bytes } from "./audio.ts";
 import type { Client } from "./client.ts";
 import { NotAuthorisedError, settled } from "./errors.ts";
 import type { Keyring } from "./keyring.ts";
@@ -9,7 +8,7 @@ import type { Mined } from "./parties.ts";
 import { REFUSALS } from "./protocol/consent.ts";
 import { enrollmentId } from "./protocol/manifest.ts";
 import { NOBODY, type Hex } from "./protocol/wire.ts";
-import { secondsIn, type Terms } from "./terms.ts";
+import { secondsIn, termsOf, type Terms } from "./terms.ts";
 
 export interface EnrollingOptions {
   /** How long the enrollment lasts. By default, two years. */
@@ -33,6 +32,8 @@ export interface Plan {
   /** Without an expiry, a consent lasts as long as the enrollment. */
   consents: { verifier: Hex; terms: Terms; expiry: number | null }[];
   guardian: Hex;
+  /** As `confirm`, and before it. */
+  approve?(enrollment: Hex): Promise<void>;
 }
 
 /** Carries over each consent that is neither revoked nor ended by a date of its own. */
@@ -45,7 +46,7 @@ export async function renewalOf(old: Entry, { ledger }: Client, keys: Keyring): 
     const { active, allows } = await ledger.verifier(verifier, consent.waivers);
     const lifelong = consent.expiry === before.expiry;
     if (active && !consent.revoked && !old.revoked.includes(verifier) && (lifelong || consent.expiry > now)) {
-      const terms = { ...consent, waivers: allows ? consent.waivers : 0 };
+      const terms = { ...termsOf(consent), waivers: allows ? consent.waivers : 0 };
       consents.push({ verifier, terms, expiry: lifelong ? null : consent.expiry });
     }
   }
@@ -54,20 +55,14 @@ export async function renewalOf(old: Entry, { ledger }: Client, keys: Keyring): 
   return { name: old.name, key, services: old.services, consents, guardian };
 }
 
-export async function carryOut(
-  plan: Plan,
-  audio: Bytes | Bytes[],
-  options: EnrollingOptions,
-  client: Client,
-  keys: Keyring,
-) {
-  const { days = 730, channel = null, onStep, confirm } = options;
-  const [seconds, clips, [dealer]] = [secondsIn(days), await encode(audio), plan.services];
+export async function carryOut(plan: Plan, clips: string[], options: EnrollingOptions, client: Client, keys: Keyring) {
+  const { days = 730, onStep, confirm } = options;
+  const [seconds, [dealer]] = [secondsIn(days), plan.services];
   for (const { verifier, terms } of plan.consents) await client.requireGrantable(verifier, terms);
   const { label, account } = await plan.key();
 
   onStep?.("dealing");
-  const dealt = await client.deal(account, dealer, clips, channel);
+  const dealt = await client.deal(account, dealer, clips);
   const enrollment = enrollmentId(account.address, dealt.manifest.deal.nonce);
 
   // Saved before anything is on chain, so that whatever gets there can always be erased.
@@ -102,6 +97,7 @@ export async function carryOut(
   }
   if (plan.guardian !== NOBODY) await client.appoint(account, enrollment, plan.guardian, dealer);
   try {
+    await plan.approve?.(enrollment);
     await confirm?.(enrollment);
   } catch (refusal) {
     await settled(client.erase(account, enrollment, dealer));

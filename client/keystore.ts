@@ -3,17 +3,20 @@ import * as v from "valibot";
 import { bytesToHex, bytesToString, hexToBytes, stringToBytes } from "viem";
 
 import { InputError } from "./errors.ts";
-import { Lockbox } from "./lockbox.ts";
-import { address, blob, count, hash, parseJson, randomHash } from "./protocol/wire.ts";
+import { Lockbox, type Secret } from "./lockbox.ts";
+import { address, blob, count, hash, parseJson, randomBytes, type Hex } from "./protocol/wire.ts";
 
 /**
- * Where the wallet keeps one string, which holds its secret seed. `localStorage` fits. So does anything that
- * encrypts, or answers asynchronously.
+ * Where the wallet keeps one string, which holds its names and its encrypted seed. `localStorage` fits. So does
+ * anything that answers asynchronously.
  */
 export interface WalletStorage {
   getItem(key: string): string | null | undefined | Promise<string | null | undefined>;
   setItem(key: string, value: string): unknown;
 }
+
+/** What the stored seed is encrypted under, or a function that is called when that is needed. */
+export type Unlock = Secret | (() => Secret | Promise<Secret>);
 
 const ITEM = "voxseal.wallet";
 
@@ -36,8 +39,12 @@ const Entry = v.looseObject({
 });
 export type Entry = v.InferOutput<typeof Entry>;
 
+/** The verifier that heard the enrollment, and so the only one that can search for it. */
+export const witnessOf = (entry: Entry): Hex | null => (entry.witnessed ? entry.services[0] : null);
+
 const Contents = v.object({
   version: v.literal(1),
+  /** In a lockbox. */
   seed: v.nullable(blob),
   records: v.array(Entry),
   /** Whether a key from the seed may be known to anyone. Until then, a backup's seed may replace it. */
@@ -49,7 +56,13 @@ type Contents = v.InferOutput<typeof Contents>;
 const lastEdits = new WeakMap<WalletStorage, Promise<unknown>>();
 
 export class Keystore {
-  constructor(private readonly storage: WalletStorage) {}
+  /** Each seed by its lockbox, since opening one may take seconds and a prompt. */
+  readonly #opened = new Map<Hex, Uint8Array>();
+
+  constructor(
+    private readonly storage: WalletStorage,
+    private readonly unlock: Unlock,
+  ) {}
 
   async read(): Promise<Contents> {
     const text = await this.storage.getItem(ITEM);
@@ -57,7 +70,10 @@ export class Keystore {
   }
 
   async seed(): Promise<Uint8Array> {
-    return hexToBytes((await this.read()).seed ?? (await this.#edit((contents) => (contents.seed ??= randomHash()))));
+    const { seed } = await this.read();
+    if (seed) return this.#open(seed);
+    const fresh = await this.#seal(randomBytes(32));
+    return this.#open(await this.#edit((contents) => (contents.seed ??= fresh)));
   }
 
   async save(entry: Entry): Promise<void> {
@@ -75,16 +91,17 @@ export class Keystore {
   async backUp(passphrase: string): Promise<Uint8Array> {
     const [box, contents] = [new Lockbox(passphrase), await this.read()];
     if (!contents.seed && !contents.records.length) throw new InputError("there is no wallet to back up; enroll first");
-    const seed = contents.seed && bytesToHex(await box.write("wallet", hexToBytes(contents.seed)));
+    const seed = contents.seed && bytesToHex(await box.write("wallet", await this.#open(contents.seed)));
     return box.write("wallet backup", stringToBytes(JSON.stringify({ version: 1, seed, records: contents.records })));
   }
 
   async restore(backup: Uint8Array, passphrase: string): Promise<number> {
     const box = new Lockbox(passphrase);
     const saved = parseJson(Contents, bytesToString(await box.read("wallet backup", backup)), "the backup");
-    const seed = saved.seed && bytesToHex(await box.read("wallet", hexToBytes(saved.seed)));
-    return this.#edit((contents) => {
-      if (seed && seed !== contents.seed && contents.relied_on) {
+    const seed = saved.seed && (await box.read("wallet", hexToBytes(saved.seed)));
+    return this.#edit(async (contents) => {
+      const kept = contents.relied_on && contents.seed;
+      if (seed && kept && bytesToHex(seed) !== bytesToHex(await this.#open(kept))) {
         throw new InputError(
           "this storage has another wallet; restore into an empty one, such as a new browser profile",
         );
@@ -96,16 +113,32 @@ export class Keystore {
       }
       const added = merged.size - contents.records.length;
       contents.records = [...merged.values()];
-      if (seed) Object.assign(contents, { seed, relied_on: true });
+      if (seed && !kept) Object.assign(contents, { seed: await this.#seal(seed), relied_on: true });
       return added;
     });
   }
 
+  async #lockbox(): Promise<Lockbox> {
+    return new Lockbox(typeof this.unlock === "function" ? await this.unlock() : this.unlock);
+  }
+
+  async #seal(seed: Uint8Array): Promise<Hex> {
+    const sealed = bytesToHex(await (await this.#lockbox()).write("wallet", seed));
+    this.#opened.set(sealed, seed);
+    return sealed;
+  }
+
+  async #open(sealed: Hex): Promise<Uint8Array> {
+    const seed = this.#opened.get(sealed) ?? (await (await this.#lockbox()).read("wallet", hexToBytes(sealed)));
+    this.#opened.set(sealed, seed);
+    return seed;
+  }
+
   /** One at a time, each on what is stored now, so that no edit undoes another. */
-  #edit<T>(change: (contents: Contents) => T): Promise<T> {
+  #edit<T>(change: (contents: Contents) => T | Promise<T>): Promise<T> {
     const apply = async () => {
       const contents = await this.read();
-      const result = change(contents);
+      const result = await change(contents);
       await this.storage.setItem(ITEM, JSON.stringify(contents));
       return result;
     };

@@ -22,6 +22,7 @@ const ABI = parseAbi([
   "function consentOf(bytes32, address) view returns (Consent)",
   "function enrollmentAt(bytes32) view returns (Enrollment)",
   "function guardianshipOf(bytes32) view returns (Guardianship)",
+  "function hasJoined(bytes32) view returns (bool)",
   "function headCount(address) view returns (uint256)",
   "function headsOf(address, uint256, uint256) view returns (Head[])",
   "function numberOf(bytes32) view returns (uint32)",
@@ -65,6 +66,11 @@ export class Ledger {
 
   consent(enrollment: Hex, verifier: Hex) {
     return this.#read("identities", "consentOf", [enrollment, verifier]);
+  }
+
+  /** Whether it has ever been in any gallery. */
+  hasJoined(enrollment: Hex) {
+    return this.#read("identities", "hasJoined", [enrollment]);
   }
 
   async guardianship(enrollment: Hex) {

@@ -1,4 +1,4 @@
-/** Encrypting under a passphrase, in the format of the Python wallet's backups. */
+/** Encrypting under a passphrase or a key, in the format of the Python wallet's backups. */
 import { argon2idAsync } from "@noble/hashes/argon2.js";
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
@@ -7,24 +7,32 @@ import { bytesToHex, bytesToNumber, concatBytes, numberToBytes, stringToBytes } 
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import { randomBytes } from "./protocol/wire.ts";
 
+/** A passphrase, or a WebCrypto key for AES-GCM. */
+export type Secret = string | CryptoKey;
+
 const SALT_LENGTH = 16;
 const NONCE_LENGTH = 12;
 
 const bind = (context: string) => Uint8Array.from(stringToBytes(`voxseal/1 ${context}`));
 const header = (kind: string) => stringToBytes(`voxseal ${kind} 1\n`);
 const cipher = (iv: BufferSource, context: string) => ({ name: "AES-GCM", iv, additionalData: bind(context) });
+const isCipherKey = (key: CryptoKey) =>
+  key.algorithm?.name === "AES-GCM" && key.usages.includes("encrypt") && key.usages.includes("decrypt");
 
 export const derive = (secret: Uint8Array, purpose: string) => hkdf(sha256, secret, undefined, bind(purpose), 32);
 
 /** Stretching takes seconds, so the boxes written by one Lockbox share a salt. Each is bound to its kind. */
 export class Lockbox {
-  readonly #passphrase: string;
+  readonly #secret: Secret;
   readonly #salt = randomBytes(SALT_LENGTH);
   readonly #keys = new Map<string, CryptoKey>();
 
-  constructor(passphrase: string) {
-    if (!passphrase) throw new InputError("the passphrase is empty; choose one");
-    this.#passphrase = passphrase.normalize("NFKC"); // Keyboards compose accents differently.
+  constructor(secret: Secret) {
+    if (!secret) throw new InputError("the passphrase is empty; choose one");
+    if (typeof secret !== "string" && !isCipherKey(secret)) {
+      throw new InputError("pass a passphrase, or a CryptoKey that can encrypt and decrypt with AES-GCM");
+    }
+    this.#secret = secret;
   }
 
   /** A header line, a salt, then numbered chunks that end with an empty one, so that a cut shows. */
@@ -48,6 +56,7 @@ export class Lockbox {
     }
     const key = await this.#stretch(salt);
     const damaged = new InputError(`this ${kind} is damaged or cut short; use another copy`);
+    const secret = typeof this.#secret === "string" ? "passphrase" : "key";
     const chunks: Uint8Array[] = [];
     while (chunks.at(-1)?.length !== 0) {
       const sealed = take(offset < box.length ? bytesToNumber(take(4)) : 0);
@@ -55,7 +64,7 @@ export class Lockbox {
       const chunk = await crypto.subtle
         .decrypt(cipher(sealed.slice(0, NONCE_LENGTH), `${kind} ${chunks.length}`), key, sealed.slice(NONCE_LENGTH))
         .catch(() => {
-          throw chunks.length ? damaged : new NotAuthorisedError(`the passphrase does not open this ${kind}`);
+          throw chunks.length ? damaged : new NotAuthorisedError(`the ${secret} does not open this ${kind}`);
         });
       chunks.push(new Uint8Array(chunk));
     }
@@ -64,9 +73,11 @@ export class Lockbox {
 
   /** Argon2id with RFC 9106's second recommended parameters. */
   async #stretch(salt: Uint8Array): Promise<CryptoKey> {
+    if (typeof this.#secret !== "string") return this.#secret;
     let key = this.#keys.get(bytesToHex(salt));
     if (!key) {
-      const raw = await argon2idAsync(this.#passphrase, salt, { t: 3, p: 4, m: 64 * 1024, dkLen: 32 });
+      const passphrase = this.#secret.normalize("NFKC"); // Keyboards compose accents differently.
+      const raw = await argon2idAsync(passphrase, salt, { t: 3, p: 4, m: 64 * 1024, dkLen: 32 });
       key = await crypto.subtle.importKey("raw", Uint8Array.from(raw), "AES-GCM", false, ["encrypt", "decrypt"]);
       this.#keys.set(bytesToHex(salt), key);
     }

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 
 import { InputError } from "./errors.ts";
-import { KEY, PHRASE } from "./protocol/consent.ts";
+import { KEY, PHRASE, SCOPE_IDENTIFY, SCOPE_VERIFY } from "./protocol/consent.ts";
 import { between, parse } from "./protocol/wire.ts";
 
 /** What is left out stays as it was. A first consent needs key, voice and phrase. */
@@ -15,20 +15,37 @@ export interface TermOptions {
   strictness?: number;
   /** Attempts an hour, from 1 to 300. At first, 20. */
   hourlyLimit?: number;
+  /** Let the service search for this voice among its other members. At first, false. */
+  identify?: boolean;
 }
 
 export interface Terms {
   waivers: number;
   strictness: number;
   hourlyLimit: number;
+  identify: boolean;
 }
 
-export const FIRST_TERMS: Terms = { waivers: 0, strictness: 0, hourlyLimit: 20 };
+export const FIRST_TERMS: Terms = { waivers: 0, strictness: 0, hourlyLimit: 20, identify: false };
 const DAY = 86_400;
 const flag = v.boolean("expected true or false");
 const Options = v.partial(
-  v.object({ freeSpeech: flag, voiceOnly: flag, strictness: between(0, 3), hourlyLimit: between(1, 300) }),
+  v.object({
+    freeSpeech: flag,
+    voiceOnly: flag,
+    strictness: between(0, 3),
+    hourlyLimit: between(1, 300),
+    identify: flag,
+  }),
 );
+
+/** Of a consent as the chain has it. Its nonce is 0 if it was never granted. */
+export function termsOf(consent: Omit<Terms, "identify"> & { scope: number; nonce: number }): Terms {
+  const { waivers, strictness, hourlyLimit, scope, nonce } = consent;
+  return nonce ? { waivers, strictness, hourlyLimit, identify: Boolean(scope & SCOPE_IDENTIFY) } : FIRST_TERMS;
+}
+
+export const scopeOf = ({ identify }: Terms) => SCOPE_VERIFY | (identify ? SCOPE_IDENTIFY : 0);
 
 export function changed(terms: Terms, options: TermOptions): Terms {
   const chosen = parse(Options, options, "the consent");
@@ -37,6 +54,7 @@ export function changed(terms: Terms, options: TermOptions): Terms {
     waivers: waiver(PHRASE, chosen.freeSpeech) | waiver(KEY, chosen.voiceOnly),
     strictness: chosen.strictness ?? terms.strictness,
     hourlyLimit: chosen.hourlyLimit ?? terms.hourlyLimit,
+    identify: chosen.identify ?? terms.identify,
   };
 }
 

@@ -1,9 +1,10 @@
 /** An enrollment and its consents, as the chain has them now. Times are seconds since 1970. */
 import type { Client } from "./client.ts";
 import { kindOf, type KeyKind } from "./keyring.ts";
-import type { Entry } from "./keystore.ts";
+import { witnessOf, type Entry } from "./keystore.ts";
 import { factorNames, factorsLeftBy } from "./protocol/consent.ts";
 import { NOBODY, type Hex } from "./protocol/wire.ts";
+import { termsOf } from "./terms.ts";
 
 export interface Enrollment {
   name: string;
@@ -15,6 +16,8 @@ export interface Enrollment {
   /** Until the expiry, by the chain's clock. */
   secondsLeft: number;
   guardian: Hex | null;
+  /** The verifier that heard the enrollment. Only it can be allowed to search for this voice. */
+  witness: Hex | null;
 }
 
 export interface Consent {
@@ -25,6 +28,8 @@ export interface Consent {
   factors: string[];
   strictness: number;
   hourlyLimit: number;
+  /** Whether the service may also search for this voice, while the consent is live. */
+  identify: boolean;
   expiry: number;
 }
 
@@ -44,16 +49,18 @@ export async function enrollmentOf(entry: Entry, { ledger }: Client): Promise<En
     expiry,
     secondsLeft: Math.max(0, expiry - now),
     guardian: guardian === NOBODY ? null : guardian,
+    witness: witnessOf(entry),
   };
 }
 
 export async function consentsOf(enrollment: Hex, { ledger, network }: Client): Promise<Consent[]> {
   const [{ erased }, now] = await Promise.all([ledger.enrollment(enrollment), ledger.now()]);
   const found = network.verifiers.map(async ({ name: service, address: verifier }): Promise<Consent[]> => {
-    const { nonce, revoked, waivers, strictness, hourlyLimit, expiry } = await ledger.consent(enrollment, verifier);
+    const consent = await ledger.consent(enrollment, verifier);
+    const [{ nonce, revoked, expiry }, { waivers, ...terms }] = [consent, termsOf(consent)];
     const status = erased ? "erased" : revoked ? "revoked" : expiry <= now ? "expired" : "live";
     const factors = factorNames(factorsLeftBy(waivers));
-    return nonce ? [{ service, verifier, status, factors, strictness, hourlyLimit, expiry }] : [];
+    return nonce ? [{ service, verifier, status, factors, ...terms, expiry }] : [];
   });
   return (await Promise.all(found)).flat();
 }

@@ -2,14 +2,14 @@
 import * as v from "valibot";
 
 import type { Provider } from "./accounts.ts";
-import { blobOf, encode, type Bytes } from "./audio.ts";
-import { inquire } from "./audit/evidence.ts";
+import { blobOf, encode, webAudio, type Bytes, type Decode } from "./audio.ts";
+import { inquireAsHolder } from "./audit/evidence.ts";
 import { check, type Report } from "./audit/report.ts";
 import { Client, type Challenge, type Speech, type VerificationRequest } from "./client.ts";
 import { carryOut, catchUp, eraseAll, renewalOf, type EnrollingOptions, type Plan } from "./enrolling.ts";
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import { Keyring, type KeyKind } from "./keyring.ts";
-import { Keystore, type Entry, type WalletStorage } from "./keystore.ts";
+import { Keystore, witnessOf, type Entry, type Unlock, type WalletStorage } from "./keystore.ts";
 import { NetworkFile, serviceOf, type Network } from "./network.ts";
 import type { Mined } from "./parties.ts";
 import { attestationOf, NEEDS_KEY, type Attestation } from "./protocol/attestation.ts";
@@ -17,9 +17,19 @@ import { KEY, PHRASE } from "./protocol/consent.ts";
 import { Struct, type Fields, type Values } from "./protocol/signing.ts";
 import * as structs from "./protocol/structs.ts";
 import type { Verdict } from "./protocol/verdict.ts";
-import { address, hash, hashOfText, label, NOBODY, NOTHING, parse, type Hex } from "./protocol/wire.ts";
-import { changed, FIRST_TERMS, secondsIn, type TermOptions } from "./terms.ts";
+import { address, hash, hashOfText, label, NOBODY, NOTHING, parse, uint, type Hex } from "./protocol/wire.ts";
+import { keepingAccounts, type Spoken, type SuccessionOptions } from "./succession.ts";
+import { changed, FIRST_TERMS, secondsIn, termsOf, type TermOptions } from "./terms.ts";
 import { consentsOf, enrollmentOf, type Consent, type Enrollment } from "./views.ts";
+
+export interface WalletOptions {
+  network: Network;
+  storage: WalletStorage;
+  unlock: Unlock;
+  provider?: Provider;
+  /** By default Web Audio, which Node and workers lack. */
+  decode?: Decode;
+}
 
 export interface ServiceOption {
   /** A verifier's name or address. By default the one enrolled with, or the network's only one. */
@@ -33,6 +43,8 @@ export interface SpeechOptions extends ServiceOption {
   channel?: number;
 }
 
+/** Milliseconds since 1970 do not fit, so they cannot be taken for a time that hides every receipt. */
+const seconds = uint(40);
 const keyKind = v.picklist(["own", "derived", "account"], 'expected "own", "derived" or "account"');
 
 /** A `name` is the wallet's own label for one identity. It never leaves the wallet. */
@@ -41,12 +53,15 @@ export class Wallet {
   provider: Provider | undefined;
   readonly #client: Client;
   readonly #keys: Keyring;
+  readonly #decode: Decode;
 
-  constructor({ network, storage, provider }: { network: Network; storage: WalletStorage; provider?: Provider }) {
+  constructor({ network, storage, unlock, provider, decode = webAudio }: WalletOptions) {
     if (!storage) throw new InputError("the wallet needs storage for its keys, such as localStorage");
+    if (!unlock) throw new InputError("the wallet encrypts its seed; pass a passphrase or a CryptoKey as `unlock`");
     this.provider = provider;
+    this.#decode = decode;
     this.#client = new Client(parse(NetworkFile, network, "the network file"));
-    this.#keys = new Keyring(new Keystore(storage), () => this.provider, this.#client.domain);
+    this.#keys = new Keyring(new Keystore(storage, unlock), () => this.provider, this.#client.domain);
   }
 
   /** Enroll through a service's verifier, which hears the audio, and grant that service its consent. */
@@ -65,17 +80,27 @@ export class Wallet {
       throw new InputError(`${name} is already enrolled; renew or erase that first, or use another name`);
     }
     const plan: Plan = { name, key: () => this.#keys.create(kind), services: [verifier], consents, guardian: NOBODY };
-    await carryOut(plan, audio, options, this.#client, this.#keys);
+    await carryOut(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
     return this.enrollment(name);
   }
 
-  /** Enroll again with the same key, consents and guardian, then erase the old enrollment. */
-  async renew(name: string, audio: Bytes | Bytes[], options: EnrollingOptions = {}): Promise<Enrollment> {
+  /**
+   * Enroll again with the same key, consents and guardian, then erase the old enrollment. If that signs in to an
+   * OpenID account, `voice` must pass its check, for the account to follow.
+   */
+  async renew(
+    name: string,
+    audio: Bytes | Bytes[],
+    options: EnrollingOptions & SuccessionOptions = {},
+  ): Promise<Enrollment> {
     const old = await this.#keys.current(name);
     if (!old.witnessed) {
       throw new InputError(`${name} was enrolled without any verifier hearing it; renew it with \`voxseal renew\``);
     }
-    await carryOut(await renewalOf(old, this.#client, this.#keys), audio, options, this.#client, this.#keys);
+    const prepare = (service: Hex, { audio, challenge }: Spoken) => this.#speech(name, audio, { service, challenge });
+    const renewal = await renewalOf(old, this.#client, this.#keys);
+    const plan = await keepingAccounts(renewal, old.enrollment, options, this.#client, prepare);
+    await carryOut(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
     return this.enrollment(name);
   }
 
@@ -156,7 +181,10 @@ export class Wallet {
   ): Promise<Mined> {
     const [[entry, verifier], { ledger }] = [await this.#find(name, options), this.#client];
     const present = await ledger.consent(entry.enrollment, verifier);
-    const terms = changed(present.nonce ? present : FIRST_TERMS, options);
+    const terms = changed(termsOf(present), options);
+    if (terms.identify && verifier !== witnessOf(entry)) {
+      throw new InputError("a service can search only for voices that it enrolled itself; enroll with that service");
+    }
     const now = await ledger.now();
     const unchanged = present.expiry > now ? present.expiry : Infinity;
     const chosen = options.days === undefined ? unchanged : now + secondsIn(options.days);
@@ -223,13 +251,15 @@ export class Wallet {
     return this.#client.erase(await this.#guardian(ward), parse(hash, enrollment, "the enrollment's id"), relayer);
   }
 
-  /** Every attempt on every enrollment that this name has had, checked against the chain. */
-  async audit(name: string): Promise<Report> {
-    const { network, ledger } = this.#client;
+  /** Every check of, and search for, each enrollment that this name has had, checked against the chain. */
+  async audit(name: string, { since = 0 }: { since?: number } = {}): Promise<Report> {
+    const [{ network, ledger }, start] = [this.#client, parse(seconds, since, "`since`")];
     const inquiries = [];
     for (const entry of await this.#history(name)) {
       if ((await ledger.enrollment(entry.enrollment)).holder === NOBODY) continue;
-      inquiries.push(await inquire(this.#client, await this.#keys.account(entry), entry.enrollment));
+      inquiries.push(
+        ...(await inquireAsHolder(this.#client, await this.#keys.account(entry), entry.enrollment, start)),
+      );
     }
     return check({ version: 1, chain_id: network.chain_id, contracts: network.contracts, inquiries }, ledger);
   }
@@ -265,8 +295,7 @@ export class Wallet {
       enrollment: entry.enrollment,
       verifier,
       challenge: id ? parse(hash, id, "the challenge's id") : null,
-      audio: (await encode(blobOf(audio)))[0]!,
-      channel: options.channel ?? null,
+      audio: (await encode(blobOf(audio), this.#decode, options.channel))[0]!,
     };
   }
 }

@@ -7,7 +7,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
+from biometrics import searching, sharing
 from node.audit.heads import Heads
+from node.oidc.messages import FindAccount
 from node.protocol import enrollment, merkle
 from node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
 from node.protocol.attestation import Act
@@ -17,6 +21,7 @@ from node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
 from node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
 from node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
 from node.protocol.sealing import KeeperKeys
+from node.protocol.searches import Match, Search, commit_to
 from node.protocol.signing import Domain, Key, Typed
 from node.protocol.wire import NOTHING, Solidity, to_hex
 from voxseal.keystore import Keystore, Record
@@ -25,6 +30,7 @@ FILE = Path(__file__).resolve().parent.parent / "docs" / "protocol-vectors.json"
 STRUCTS: tuple[type[Typed], ...] = (
     *(Deal, Stored, Witnessed, Enroll, Grant, Revoke, Erase, Appoint),
     *(Attempt, Check, Decision, Act, ReadReceipts, Receipt, Statement),
+    *(Search, Match, FindAccount),
 )
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 Json = dict[str, Any]
@@ -152,6 +158,34 @@ def verdicts() -> Json:
     }
 
 
+def scans(probe: list[float], templates: list[list[float]], degree: int) -> Json:
+    """Each keeper's points, from what it holds and what it is sent."""
+    keepers = 4 * degree + 1
+    held = [sharing.share_template(template, degree=degree, keepers=keepers) for template in templates]
+    places = []
+    for place, sent in enumerate(searching.share_search(probe, degree=degree, keepers=keepers)):
+        share = searching.SearchShare.read(sent, place, degree=degree, keepers=keepers)
+        rows = np.array([np.frombuffer(member[place], sharing.ELEMENT) for member in held], np.int64)
+        products = rows @ np.frombuffer(share.probe, sharing.ELEMENT) % sharing.PRIME
+        points = searching.masked(products.astype(sharing.ELEMENT), share, place)
+        members = [to_hex(member[place]) for member in held]
+        places.append({"members": members, "share": to_hex(sent), "points": to_hex(points.tobytes())})
+    scores = [int(sharing.round_vector(template) @ sharing.round_vector(probe)) for template in templates]
+    return {"degree": degree, "places": places, "scores": scores}
+
+
+def searches() -> Json:
+    search, found = example(Search), to_hex(secret("found"))
+    templates = [[0.6, -0.8], [-1.0, 0.0], [0.0, 1.0]]
+    return {
+        "search": search.model_dump(mode="json"),
+        "gallery": search.gallery,
+        "found": found,
+        "action": commit_to(found, search.nonce),
+        "scans": [scans([0.8, -0.6], templates, degree) for degree in (1, 2)],
+    }
+
+
 def log(size: int = 7) -> Json:
     leaves = [secret(f"leaf {index}") for index in range(size)]
     subtrees = merkle.extend(0, {}, leaves)
@@ -211,6 +245,7 @@ if __name__ == "__main__":
         "committee": COMMITTEE.model_dump(mode="json"),
         "dealing": dealing(),
         "verdicts": verdicts(),
+        "searching": searches(),
         "log": log(),
         "heads": heads(),
         "backup": backup(),

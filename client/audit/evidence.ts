@@ -48,6 +48,15 @@ const receipt = v.pipe(
   Receipt.schema,
   v.check(({ outcome }) => outcome < OUTCOMES.length),
 );
+const Entry = v.object({
+  receipt,
+  leaf: v.nullable(count),
+  proof,
+  /** A search that did not cover the reader. It is here so that the numbers run on. */
+  left_out: v.optional(v.boolean(), false),
+  /** For the member whom a search found: the nonce that shows the receipt's action to be about them. */
+  opening: v.nullish(hash),
+});
 const Page = v.object({
   version: v.literal(1),
   query: v.object({
@@ -60,11 +69,14 @@ const Page = v.object({
   anchors: address,
   time: count,
   epoch: count,
-  entries: v.pipe(v.array(v.object({ receipt, leaf: v.nullable(count), proof })), v.maxLength(PAGE)),
+  entries: v.pipe(v.array(Entry), v.maxLength(PAGE)),
   consistency: v.array(proof),
 });
 export type Page = v.InferOutput<typeof Page>;
 type Query = Page["query"];
+
+/** Naming a verifier as well as an enrollment asks for that verifier's searches. */
+export const isOfSearches = (read: ReadReceipts) => read.verifier !== NOBODY;
 
 export function firstQuery(read: ReadReceipts, { count: heads, last, earlier }: Heads): Query {
   return { read, after: [0, NOTHING], heads, size: last?.size ?? 0, earlier: earlier.map((head) => head.size) };
@@ -82,10 +94,25 @@ export async function openPage({ page, signature }: SignedPage, keeper: Hex, dom
   return parseJson(Page, page, "a page of receipts");
 }
 
-/** Ask every keeper of an enrollment for its receipts. */
-export async function inquire(client: Client, account: Account, enrollment: Hex): Promise<Inquiry> {
+/** For the checks of an enrollment, and for the searches of any gallery that it was in. */
+export async function inquireAsHolder(client: Client, account: Account, enrollment: Hex, since: number) {
+  const { ledger, network } = client;
+  const inquiries = [await inquire(client, account, { enrollment, verifier: NOBODY, since })];
+  for (const { address: verifier } of (await ledger.hasJoined(enrollment)) ? network.verifiers : []) {
+    if (!(await ledger.consent(enrollment, verifier)).nonce) continue;
+    inquiries.push(await inquire(client, account, { enrollment, verifier, since }));
+  }
+  return inquiries;
+}
+
+/** Ask every keeper of the enrollment. */
+async function inquire(
+  client: Client,
+  account: Account,
+  subject: Omit<ReadReceipts, "nonce" | "deadline">,
+): Promise<Inquiry> {
   const { ledger, network, parties } = client;
-  const asked = { enrollment, verifier: NOBODY, since: 0, nonce: randomHash(), deadline: await client.deadline() };
+  const asked = { ...subject, nonce: randomHash(), deadline: await client.deadline() };
   const { message: read, signature } = await client.signed(account, ReadReceipts, asked);
 
   async function fetchPages(keeper: Hex, query: Query | null): Promise<SignedPage[]> {
@@ -101,7 +128,7 @@ export async function inquire(client: Client, account: Account, enrollment: Hex)
     return pages;
   }
 
-  const { keepers } = await ledger.committee((await ledger.enrollment(enrollment)).committee);
+  const { keepers } = await ledger.committee((await ledger.enrollment(read.enrollment)).committee);
   const pages: Inquiry["pages"] = {};
   const refusals: VoxsealError[] = [];
   const asking = keepers.map(async (keeper) => {

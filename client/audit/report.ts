@@ -3,6 +3,7 @@ import { InputError } from "../errors.ts";
 import { Ledger } from "../ledger.ts";
 import { domainOf, url } from "../network.ts";
 import { factorNames } from "../protocol/consent.ts";
+import { committeeIn, isSearch } from "../protocol/searches.ts";
 import type { Domain } from "../protocol/signing.ts";
 import type { Receipt } from "../protocol/structs.ts";
 import { OUTCOMES, type Outcome } from "../protocol/verdict.ts";
@@ -10,7 +11,7 @@ import { NOTHING, parse, type Hex } from "../protocol/wire.ts";
 import { EvidenceFile, type Evidence, type Inquiry } from "./evidence.ts";
 import { CLOCK_SLACK, examine, type Testimony } from "./testimony.ts";
 
-/** One attempt, as the keepers agree on it. */
+/** One check or search, as the keepers agree on it. */
 export interface LoggedAttempt {
   /** Seconds since 1970. */
   time: number;
@@ -18,8 +19,10 @@ export interface LoggedAttempt {
   verifier: Hex;
   attempt: Hex;
   action: Hex;
+  /** What was checked, or only "search". */
   factors: string[];
-  outcome: Outcome;
+  /** A search is "identified" if it found this holder, and "searched" if it found someone else or nobody. */
+  outcome: Outcome | "identified";
   /** How many report this outcome. */
   keepers: number;
   /**
@@ -51,8 +54,11 @@ const IN_FLIGHT_SECONDS = 5;
 const UNANCHORED_RESTORE = "claims a restore that is not on chain yet, so its receipts cannot be checked";
 
 const isDecided = ({ outcome }: Receipt) => !["unfinished", "aborted"].includes(OUTCOMES[outcome]!);
+/** Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees. */
+const actionOf = (receipt: Receipt) => (isSearch(receipt) ? NOTHING : receipt.action);
 const agree = (one: Receipt, other: Receipt) =>
-  (["check", "verifier", "action", "factors", "outcome"] as const).every((field) => one[field] === other[field]);
+  actionOf(one) === actionOf(other) &&
+  (["check", "verifier", "factors", "outcome"] as const).every((field) => one[field] === other[field]);
 
 /**
  * Check a holder's exported receipts with nothing but an Ethereum node. Anyone can deploy contracts, so compare
@@ -86,7 +92,8 @@ export async function check(evidence: Evidence, ledger: Ledger): Promise<Report>
 }
 
 async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): Promise<Omit<Report, "evidence">> {
-  const { degree, keepers } = await ledger.committee((await ledger.enrollment(read.enrollment)).committee);
+  const { committee } = await ledger.enrollment(read.enrollment);
+  const { degree, keepers } = await ledger.committee(committee);
   const answered = keepers.filter((keeper) => keeper in pages);
   const heard = await Promise.all(answered.map((keeper) => examine(keeper, pages[keeper]!, read, ledger, domain)));
   const faults = heard.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
@@ -100,9 +107,11 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
       .map(({ keeper }) => ({ keeper, problem: "has stopped anchoring its log" })),
   ];
 
+  const testimonyOf = (copy: Receipt) => heard[answered.indexOf(copy.keeper)]!;
+
   /** A verifier can send keepers different Checks, so only receipts for the same Check are compared. */
-  function problemOf({ keeper, time, receipts, restored }: Testimony, best: Receipt): string | false {
-    const own = receipts.get(best.attempt);
+  function problemOf({ keeper, time, restored }: Testimony, best: Receipt, copies: Receipt[]): string | false {
+    const own = copies.find((copy) => copy.keeper === keeper);
     if (own?.check === best.check) {
       return (
         !agree(isDecided(own) && isDecided(best) ? own : { ...own, outcome: best.outcome }, best) &&
@@ -110,15 +119,13 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
       );
     }
     // A keeper answers only after logging, so others having seen its answer shows that it once had this.
-    const witnesses = heard.filter((witness) => {
-      const seen = witness.receipts.get(best.attempt);
-      return (
-        seen?.check === best.check &&
+    const witnesses = copies.filter(
+      (seen) =>
+        seen.check === best.check &&
         (seen.answered >> keepers.indexOf(keeper)) & 1 &&
-        seen.time <= Math.min(witness.time, time) - IN_FLIGHT_SECONDS &&
-        seen.time > Math.max(read.since, restored) + CLOCK_SLACK
-      );
-    });
+        seen.time <= Math.min(testimonyOf(seen).time, time) - IN_FLIGHT_SECONDS &&
+        seen.time > Math.max(read.since, restored) + CLOCK_SLACK,
+    );
     return witnesses.length > degree && `dropped: it answered attempt ${best.attempt}, and has no receipt for it`;
   }
 
@@ -133,31 +140,33 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
     const agreeing = copies.filter((copy) => agree(copy, best));
     const confirmed = agreeing.length > degree;
     for (const testimony of confirmed ? heard : []) {
-      const problem = problemOf(testimony, best);
+      const problem = problemOf(testimony, best, copies);
       if (problem) faults.push({ keeper: testimony.keeper, problem });
     }
-    const proved = agreeing.filter((copy) => heard[answered.indexOf(copy.keeper)]!.proved.has(best.attempt));
+    const proved = agreeing.filter((copy) => testimonyOf(copy).proved.has(best.attempt));
+    const found = agreeing.filter((copy) => testimonyOf(copy).found.has(best.attempt));
     const times = agreeing.map((copy) => copy.time).sort((one, other) => one - other);
-    const { enrollment, verifier, attempt, action } = best;
     return {
       time: times[times.length >> 1]!,
-      enrollment,
-      verifier,
-      attempt,
-      action,
-      factors: factorNames(best.factors),
-      outcome: OUTCOMES[best.outcome]!,
+      enrollment: read.enrollment,
+      verifier: best.verifier,
+      attempt: best.attempt,
+      action: actionOf(best),
+      factors: isSearch(best) ? ["search"] : factorNames(best.factors),
+      outcome: isSearch(best) && found.length > degree ? "identified" : OUTCOMES[best.outcome]!,
       keepers: agreeing.length,
       proof: proved.length > degree ? "proved" : confirmed ? "pending" : "unconfirmed",
     };
   }
 
-  const attempts = new Set(heard.flatMap((testimony) => [...testimony.receipts.keys()]));
+  const attempts = new Map<Hex, Receipt[]>();
+  for (const receipt of heard.flatMap((testimony) => [...testimony.receipts.values()])) {
+    if ((committeeIn(receipt.enrollment) ?? committee) !== committee) continue;
+    const key: Hex = `${receipt.enrollment}${receipt.attempt}`;
+    attempts.set(key, [...(attempts.get(key) ?? []), receipt]);
+  }
   const latest = (copies: Receipt[]) => Math.max(...copies.map((copy) => copy.number));
-  const receipts = [...attempts]
-    .map((attempt) => heard.flatMap((testimony) => testimony.receipts.get(attempt) ?? []))
-    .sort((one, other) => latest(one) - latest(other))
-    .map(merge);
+  const receipts = [...attempts.values()].sort((one, other) => latest(one) - latest(other)).map(merge);
   // A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
   return { receipts, faults, notes, complete: heard.filter(({ checkable }) => checkable).length > 2 * degree };
 }

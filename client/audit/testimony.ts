@@ -2,10 +2,11 @@
 import { InputError } from "../errors.ts";
 import type { Ledger } from "../ledger.ts";
 import { provesConsistency, provesInclusion } from "../protocol/merkle.ts";
+import { commitTo, isSearch } from "../protocol/searches.ts";
 import type { Domain } from "../protocol/signing.ts";
 import { Receipt, type ReadReceipts } from "../protocol/structs.ts";
 import { same, type Hex } from "../protocol/wire.ts";
-import { firstQuery, nextQuery, openPage, type SignedPage } from "./evidence.ts";
+import { firstQuery, isOfSearches, nextQuery, openPage, type SignedPage } from "./evidence.ts";
 import { readHeads } from "./heads.ts";
 
 /** Two keepers that both accept the chain's head as fresh have clocks at most this far apart. */
@@ -19,6 +20,8 @@ export interface Testimony {
   time: number;
   /** By attempt. */
   receipts: Map<Hex, Receipt>;
+  /** The searches that it shows to have found the reader. */
+  found: Set<Hex>;
   proved: Set<Hex>;
   /** The latest time at which this keeper may have been restored, losing receipts, or 0 if it declared none. */
   restored: number;
@@ -28,6 +31,9 @@ export interface Testimony {
   /** The times of its last three heads, newest first. */
   anchored: number[];
 }
+
+const isAbout = (receipt: Receipt, read: ReadReceipts) =>
+  isOfSearches(read) ? receipt.verifier === read.verifier && isSearch(receipt) : receipt.enrollment === read.enrollment;
 
 export async function examine(
   keeper: Hex,
@@ -47,10 +53,13 @@ export async function examine(
   }
 
   const entries = pages.flatMap((page) => page.entries);
-  const mine = entries
-    .map((entry) => entry.receipt)
-    .filter((r) => r.keeper === keeper && r.enrollment === read.enrollment);
-  const receipts = new Map(mine.map((receipt) => [receipt.attempt, receipt]));
+  const asked = entries.filter(({ receipt }) => receipt.keeper === keeper && isAbout(receipt, read));
+  const mine = [...new Map(asked.map((entry) => [entry.receipt.attempt, entry])).values()];
+  const covering = mine.filter((entry) => !(entry.left_out && isOfSearches(read)));
+  const receipts = new Map(covering.map(({ receipt }) => [receipt.attempt, receipt]));
+  const opened = mine.filter(
+    ({ receipt, opening }) => opening && commitTo(read.enrollment, opening) === receipt.action,
+  );
   const { last, earlier } = heads;
   const anchored = last ? [last, ...earlier.slice(-2).reverse()].map((head) => head.time) : [];
   // A keeper answers only within this long of the deadline, so it gains little by backdating its page.
@@ -60,17 +69,19 @@ export async function examine(
     time,
     receipts,
     anchored,
+    found: new Set(opened.map(({ receipt }) => receipt.attempt)),
     proved: new Set(),
     restored: 0,
     faults: [],
     checkable: true,
   };
   const { faults } = testimony;
-  if (receipts.size !== entries.length)
+  if (mine.length !== entries.length)
     faults.push("altered: it gave receipts that are repeated, or not the ones asked for");
-  const numbers = mine.map((receipt) => receipt.number).sort((one, other) => one - other);
-  const gap = numbers.findIndex((number, place) => number !== place + 1) + 1;
-  if (gap && !read.since) faults.push(`dropped: its receipts are not numbered in sequence at ${gap}`);
+  const numbers = mine.map(({ receipt }) => receipt.number).sort((one, other) => one - other);
+  const start = isOfSearches(read) ? numbers[0]! : 1; // A gallery was searched before this member joined it.
+  const gap = numbers.findIndex((number, place) => number !== start + place);
+  if (gap >= 0 && !read.since) faults.push(`dropped: its receipts are not numbered in sequence at ${start + gap}`);
 
   // A restored keeper can prove nothing until it anchors the new epoch.
   if (first.epoch > (last?.epoch ?? 0)) return { ...testimony, restored: time, checkable: false };

@@ -2,6 +2,7 @@
 import { NotAuthorisedError } from "../errors.ts";
 
 export const SCOPE_VERIFY = 1;
+export const SCOPE_IDENTIFY = 2;
 
 /** What is checked beside the voice. A consent's waivers use the same bits. */
 export const KEY = 1;

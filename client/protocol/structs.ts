@@ -73,6 +73,12 @@ export type Decision = Values<typeof Decision.fields>;
 
 export const Act = new Struct("Act", { target: "address", action: "bytes32" });
 
+export const FindAccount = new Struct("FindAccount", {
+  enrollment: "bytes32",
+  verifier: "address",
+  deadline: "uint40",
+});
+
 export const ReadReceipts = new Struct("ReadReceipts", {
   enrollment: "bytes32",
   verifier: "address",

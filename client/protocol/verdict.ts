@@ -8,7 +8,15 @@ import type { Domain } from "./signing.ts";
 import { Attempt, Decision } from "./structs.ts";
 import { blob, same, type Hex } from "./wire.ts";
 
-export const OUTCOMES = ["unfinished", "accepted", "rejected", "wrong phrase", "replay", "aborted"] as const;
+export const OUTCOMES = [
+  "unfinished",
+  "accepted",
+  "rejected",
+  "wrong phrase",
+  "replay",
+  "aborted",
+  "searched",
+] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 const MAX_KEEPERS = 13;
 

@@ -1,11 +1,13 @@
 // What test_javascript.py sets up for these tests: a running network, and two people's real speech.
 import { readFileSync } from "node:fs";
+import decode from "@audio/decode";
 import { Wallet as Key, getBytes } from "ethers";
 import { fetchNetwork, Wallet } from "../../node/web/static/client/voxseal.js";
 
 const scene = JSON.parse(process.env.SCENE);
 const read = (files) => files.map((file) => readFileSync(file));
 export const [speech, probes, impostor] = [scene.enrollment, scene.probes, scene.impostor].map(read);
+export const { stereo } = scene;
 export const network = await fetchNetwork(scene.url);
 
 export function newStorage() {
@@ -13,7 +15,9 @@ export function newStorage() {
   return { getItem: async (key) => items.get(key), setItem: async (key, value) => items.set(key, value) };
 }
 
-export const newWallet = (options) => new Wallet({ network, storage: newStorage(), ...options });
+export const newKey = () => crypto.subtle.generateKey({ name: "AES-GCM", length: 256 }, false, ["encrypt", "decrypt"]);
+const unlock = await newKey();
+export const newWallet = (options) => new Wallet({ network, storage: newStorage(), unlock, decode, ...options });
 
 /**
  * An Ethereum wallet built on ethers, which shares no code for EIP-712 with the client. It starts on another chain,

@@ -3,16 +3,26 @@
 import json
 import os
 import subprocess
+from contextlib import closing
+from functools import partial
 
+import numpy as np
 import pytest
+import soundfile
 
+from biometrics.audio import RATE, load
+from biometrics.channels import sides
 from node.embedded.network import ANCHOR_SECONDS
+from node.oidc import accounts
 from node.protocol.attempts import Outcome
+from node.protocol.searches import commit_to
+from node.verifier.rounds import Rounds
 from tests import spoken
 from tests.environment import ROOT
 from tests.rigs.embedded import embedded_rig
+from tests.rigs.insiders import FINDABLE, Insiders, unit
 from tests.rigs.javascript import TESTS, JavaScriptWallet
-from voxseal import ChallengeError, InputError, check_receipts
+from voxseal import ChallengeError, InputError, NotAuthorisedError, check_receipts
 
 
 def passes_in_node(file, **scene):
@@ -23,12 +33,60 @@ def passes_in_node(file, **scene):
     assert node.returncode == 0 and "✔" in node.stdout, node.stdout[-6000:] + node.stderr[-2000:]
 
 
+def stereo_files(folder, speech, other):
+    """Tagged files, each with the column that Python hears, and the gain that the client should give it."""
+    speech, other = (load(clip)[: 3 * RATE] for clip in (speech, other))
+    hiss, half = np.random.default_rng(0).normal(0, 0.05, len(speech)), np.arange(len(speech)) < 2.4 * RATE
+    for name, (columns, channel) in {
+        "a dead channel": ((hiss, speech), None),
+        "opposite phase": ((speech, -0.5 * speech), None),
+        "very quiet": ((speech / 2000, speech / 1000), None),
+        "overscaled": ((speech * 1000, 0 * speech), None),
+        "a call": ((speech, other), None),
+        "an interruption": ((speech * half, np.where(half, speech, other)), None),
+        "one side of a call": ((speech, other), 2),
+    }.items():
+        with soundfile.SoundFile(file := folder / f"{name}.wav", "w", RATE, 2, "FLOAT") as sound:
+            sound.comment = "Recorded at home"
+            sound.write(channels := np.c_[columns].astype(np.float32))
+        best, *others = [channel - 1] if channel else sides(channels)
+        peak = float(abs(channels[:, best]).max())
+        gain = {"very quiet": 0.3 / peak, "overscaled": 1 / peak}.get(name, 1)
+        yield {"file": file, "channel": channel, "chosen": None if others else best, "gain": gain}
+    yield {"file": file, "channel": 3, "chosen": None}
+
+
+def agreed_report(rig, wallet, **options):
+    """Python's report on the evidence that JavaScript gathered, once it is the same as JavaScript's own."""
+    ours, file = wallet.audit("alice", **options), rig.home / "receipts.json"
+    file.write_text(json.dumps(ours.pop("evidence")))
+    theirs = check_receipts(file, rig.network.rpc)
+    receipts = [event.model_dump() | {"time": event.time.timestamp()} for event in theirs.receipts]
+    assert ours == theirs.model_dump(include={"faults", "notes", "complete"}) | {"receipts": receipts}
+    return theirs
+
+
+def faults_in(report, rig):
+    places = {keeper.station.address: place for place, keeper in enumerate(rig.keepers)}
+    return {(places[fault.keeper], fault.problem.partition(":")[0]) for fault in report.faults}
+
+
+def alter(rig, place, *statements):
+    with rig.keepers[place].station.database.transaction() as connection:
+        for statement in statements:
+            connection.run(statement)
+
+
 def test_it_passes_the_published_vectors():
     passes_in_node("vectors.test.mjs")
 
 
-def test_it_does_a_holders_whole_job(rig, alice, mallory):
-    passes_in_node("wallet.test.mjs", url=rig.running.url, **alice._asdict(), impostor=mallory.probes)
+def test_it_does_a_holders_whole_job(rig, alice, mallory, tmp_path):
+    stereo = list(stereo_files(tmp_path, alice.probes[0], mallory.probes[0]))
+    assert [case["chosen"] for case in stereo] == [1, 0, 1, 0, None, None, 1, None]
+    passes_in_node(
+        "wallet.test.mjs", url=rig.running.url, **alice._asdict(), impostor=mallory.probes, stereo=stereo
+    )
 
 
 def test_another_project_can_import_it_as_a_package(tmp_path):
@@ -65,29 +123,76 @@ def test_its_backup_opens_in_python_and_never_replaces_a_seed_in_use(rig, wallet
     assert other.guardianAddress("a friend") == guardian
 
 
+def test_an_account_follows_its_renewal_only_by_the_old_voice(rig, insiders, alice, mallory, tmp_path):
+    def account_opened_by(enrolled):
+        with rig.verifier.station.database.transaction() as connection:
+            return accounts.signing_in(connection, enrolled["id"], 0, 0).id
+
+    wallet, clip, client = JavaScriptWallet(rig, tmp_path / "js"), alice.enrollment[0], insiders.client
+    account = account_opened_by(first := wallet.enroll("alice", alice.enrollment, freeSpeech=True))
+    with pytest.raises(InputError, match="`voice`, or with `leaveAccounts`"):
+        wallet.renew("alice", clip)
+    with pytest.raises(NotAuthorisedError, match="nothing was renewed"):
+        wallet.renew("alice", clip, voice=mallory.probes[0])
+    assert list(map(client.is_live, client.ledger.enrollments_of(first["holder"], 0))) == [True, False]
+    assert account_opened_by(wallet.renew("alice", clip, voice=alice.probes[0])) == account
+    assert not client.is_live(first["id"])
+
+
+def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice):
+    with embedded_rig(tmp_path, campplus) as rig, closing(Rounds(rig.network, max_checks=1)) as rounds:
+        wallet, insiders = (
+            JavaScriptWallet(rig, tmp_path / "js"),
+            Insiders(rig.network, rig.verifier.station.key),
+        )
+
+        def search(probe):
+            rig.advance(10, chores=False)
+            rounds.search(insiders.committee, requests := insiders.searches(probe))
+            rounds.drain()
+            return requests[0].search
+
+        hers = campplus.embed(alice.enrollment[0])
+        insiders.enroll(his := unit(1, len(hers)), FINDABLE, witnessed=True)
+        search(hers)  # Before she joins, so her numbers start at 2.
+        enrollment = wallet.enroll("alice", alice.enrollment[0], identify=True)["id"]
+        search(hers)
+        for_him = search(his)
+        wallet.grant("alice", identify=False)
+        search(hers)
+        wallet.grant("alice", identify=True)
+        search(hers)
+
+        # One keeper loses the search that left her out. Another says, alone, that the search for him found her.
+        alter(rig, 0, "DELETE FROM searches WHERE attempt IN (SELECT attempt FROM attempts WHERE number = 4)")
+        alter(
+            rig,
+            1,
+            f"UPDATE searches SET found = '{enrollment}'",
+            f"UPDATE attempts SET action = '{commit_to(enrollment, for_him.nonce)}' WHERE number = 3",
+        )
+        rig.advance(ANCHOR_SECONDS)
+        report = agreed_report(rig, wallet)
+        assert [event.outcome for event in report.receipts] == ["identified", "searched", "identified"]
+        assert {(event.proof, event.keepers, *event.factors) for event in report.receipts} == {
+            ("proved", 5, "search")
+        }
+        assert faults_in(report, rig) == {(0, "dropped")}
+        since = int(report.receipts[1].time.timestamp())
+        assert agreed_report(rig, wallet, since=since).receipts == report.receipts[1:]
+
+
 def test_its_audit_catches_what_pythons_does(tmp_path, campplus, alice, mallory):
     with embedded_rig(tmp_path, campplus) as rig:
-        wallet, file = JavaScriptWallet(rig, tmp_path / "js"), tmp_path / "receipts.json"
+        wallet, tamper = JavaScriptWallet(rig, tmp_path / "js"), partial(alter, rig)
         wallet.enroll("alice", alice.enrollment, freeSpeech=True)
         for probe in (alice.probes[0], mallory.probes[0]):
             wallet.verify("alice", probe)
         rig.quiet()
-        places = {keeper.station.address: place for place, keeper in enumerate(rig.keepers)}
 
         def audit():
-            """Each receipt's proof and each keeper's faults, on which both clients must agree."""
-            ours = wallet.audit("alice")
-            file.write_text(json.dumps(ours.pop("evidence")))
-            theirs = check_receipts(file, rig.network.rpc)
-            receipts = [event.model_dump() | {"time": event.time.timestamp()} for event in theirs.receipts]
-            assert ours == theirs.model_dump(include={"faults", "notes", "complete"}) | {"receipts": receipts}
-            faults = {(places[fault.keeper], fault.problem.partition(":")[0]) for fault in theirs.faults}
-            return [event.proof for event in theirs.receipts], faults, theirs.complete
-
-        def tamper(place, *statements):
-            with rig.keepers[place].station.database.transaction() as connection:
-                for statement in statements:
-                    connection.run(statement)
+            report = agreed_report(rig, wallet)
+            return [event.proof for event in report.receipts], faults_in(report, rig), report.complete
 
         assert audit() == (["pending"] * 2, set(), True)
         tamper(0, "DELETE FROM attempts WHERE number = 2")

@@ -1,16 +1,22 @@
 """The Python client against the published vectors. vectors.test.mjs does the same for JavaScript."""
 
 import json
+import math
+from itertools import combinations
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from biometrics import searching
 from node.holder.client import Client
 from node.protocol import enrollment, merkle
 from node.protocol.attempts import Attempt, Outcome, SignedDecision
 from node.protocol.committee import Committee
 from node.protocol.consent import Factors, Status
 from node.protocol.enrollment import Deal, Dealt
+from node.protocol.searches import Search, commit_to
 from node.protocol.signing import Domain, Key, signer_of
 from node.protocol.wire import from_hex
 from scripts.make_vectors import FILE, STRUCTS, heads
@@ -20,6 +26,7 @@ from voxseal.keystore import Keystore
 VECTORS = json.loads(FILE.read_text())
 DOMAIN, COMMITTEE = Domain(**VECTORS["domain"]), Committee(**VECTORS["committee"])
 DEALING, VERDICTS = VECTORS["dealing"], VECTORS["verdicts"]
+SEARCHING = VECTORS["searching"]
 
 
 def test_the_numbers_have_their_published_names():
@@ -78,6 +85,43 @@ def test_a_verdict_is_what_enough_keepers_signed(case):
     except UnavailableError:
         outcome = None
     assert outcome == vector["outcome"]
+
+
+def test_a_searchs_receipt_names_its_gallery_and_opens_to_whom_it_found():
+    search = Search(**SEARCHING["search"])
+    assert search.gallery == SEARCHING["gallery"]
+    assert commit_to(SEARCHING["found"], search.nonce) == SEARCHING["action"]
+
+
+def elements(text):
+    return np.frombuffer(from_hex(text), "<u2")
+
+
+def masks_as_the_manual_says(seeds, place, degree, members):
+    groups = [group for group in combinations(range(4 * degree + 1), degree) if place not in group]
+    masks = np.zeros(members, np.int64)
+    for number, group in enumerate(groups):
+        cipher = Cipher(algorithms.AES(seeds[32 * number :][:32]), modes.CTR(bytes(16))).encryptor()
+        words = np.frombuffer(cipher.update(bytes(4 * degree * members)), "<u4").reshape(degree, members)
+        powers = (place + 1) ** np.arange(1, degree + 1)
+        masks += math.prod(place - other for other in group) * (powers @ words)
+    return masks
+
+
+@pytest.mark.parametrize("scan", SEARCHING["scans"])
+def test_a_keeper_that_follows_the_manual_reaches_the_published_points_and_scores(scan):
+    degree, points = (
+        scan["degree"],
+        {place: elements(own["points"]) for place, own in enumerate(scan["places"])},
+    )
+    for place, own in enumerate(scan["places"]):
+        rows, sent = np.array(list(map(elements, own["members"])), np.int64), from_hex(own["share"])
+        share = searching.SearchShare.read(sent, place, degree=degree, keepers=len(points))
+        products = rows @ np.frombuffer(share.probe, "<u2") % 65521
+        masks = masks_as_the_manual_says(sent[len(share.probe) :], place, degree, len(rows))
+        assert list((products + masks) % 65521) == list(points[place])
+        assert list(searching.masked(products.astype("<u2"), share, place)) == list(points[place])
+    assert list(searching.open_scores(points, degree=degree)) == scan["scores"]
 
 
 def test_the_logs_proofs_hold():

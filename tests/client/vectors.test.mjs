@@ -12,7 +12,7 @@ const bytes = (hex) => new Uint8Array(Buffer.from(hex.slice(2), "hex"));
 
 // The bundle exports only the wallet, so the parts under it are built from their sources here.
 const PARTS = ["accounts", "audit/heads", "keyring", "keystore", "lockbox", "protocol/consent", "protocol/manifest"];
-const contents = [...PARTS, "protocol/merkle", "protocol/verdict"]
+const contents = [...PARTS, "protocol/merkle", "protocol/searches", "protocol/verdict"]
   .map((part) => `export * from "./${part}.ts";`)
   .join("");
 const [built] = buildSync({
@@ -65,6 +65,12 @@ for (const [name, { outcome, decisions }] of Object.entries(verdicts.cases)) {
   });
 }
 
+test("a search's receipt names its gallery, and opens to whom it found", () => {
+  const { gallery, search, found, action } = vectors.searching;
+  assert.deepEqual([gallery, found].map(parts.committeeIn), [search.committee, null]);
+  assert.equal(parts.commitTo(found, search.nonce), action);
+});
+
 test("each of the log's proofs holds for its own leaf or root, and for nothing else", () => {
   const trees = log.roots.map((root, index) => ({ root, size: index + 1 }));
   const [tree, junk] = [trees.at(-1), log.leaves[0]];
@@ -100,11 +106,16 @@ test("an audit asks about the published heads", async () => {
 
 test("the backup gives its holder's key, and replaces a seed only while nothing relies on it", async () => {
   const items = new Map();
-  const keystore = new parts.Keystore({ getItem: (key) => items.get(key), setItem: (...item) => items.set(...item) });
+  const unlock = () => crypto.subtle.importKey("raw", new Uint8Array(32), "AES-GCM", false, ["encrypt", "decrypt"]);
+  const keystore = new parts.Keystore(
+    { getItem: (key) => items.get(key), setItem: (...item) => items.set(...item) },
+    unlock,
+  );
   await keystore.seed();
   assert.equal(await keystore.restore(bytes(backup.file), backup.passphrase.normalize("NFD")), 1);
   const keys = new parts.Keyring(keystore, () => undefined, domain);
   assert.equal((await keys.account(await keys.current("alice"))).address, backup.record.holder);
+  assert.ok(!items.get("voxseal.wallet").includes(Buffer.from(await keystore.seed()).toString("hex")));
 });
 
 test("a lockbox that is cut, altered or of another kind says so", async () => {

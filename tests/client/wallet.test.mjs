@@ -1,9 +1,22 @@
 // The shipped bundle against the embedded network. test_javascript.py starts both.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import decode from "@audio/decode";
 import { id, verifyTypedData } from "ethers";
 import { AudioError, checkReceipts, fetchNetwork, InputError } from "../../node/web/static/client/voxseal.js";
-import { impostor, intercept, network, newProvider, newStorage, newWallet, probes, speech } from "./scene.mjs";
+import {
+  impostor,
+  intercept,
+  network,
+  newKey,
+  newProvider,
+  newStorage,
+  newWallet,
+  probes,
+  speech,
+  stereo,
+} from "./scene.mjs";
 
 const FREE = { freeSpeech: true };
 const refused = (work, message) => assert.rejects(work, { kind: "not-authorised", message });
@@ -28,8 +41,8 @@ test("a holder enrolls, is told from an impostor, revokes, grants, erases, and r
   assert.equal(await wallet.revoke("alice"), null);
   await refused(wallet.attempt("alice", probes[1]), /revoked/);
   await wallet.grant("alice", { hourlyLimit: 5 });
-  const [{ status, factors, hourlyLimit }] = await wallet.consents("alice");
-  assert.deepEqual([status, factors, hourlyLimit], ["live", ["key", "voice"], 5]);
+  const [{ status, factors, hourlyLimit, identify }] = await wallet.consents("alice");
+  assert.deepEqual([status, factors, hourlyLimit, identify], ["live", ["key", "voice"], 5, false]);
 
   assert.equal((await wallet.erase("alice")).length, 1);
   await refused(wallet.needsPhrase("alice"), /erased/);
@@ -51,7 +64,7 @@ test("a holder enrolls, is told from an impostor, revokes, grants, erases, and r
 test("weakening a consent needs the voice, and renewing keeps the key, the terms and the guardian", async () => {
   const storage = newStorage();
   const [wallet, friend] = [newWallet({ storage }), newWallet()];
-  const old = await wallet.enroll("alice", speech, { ...FREE, hourlyLimit: 9 });
+  const old = await wallet.enroll("alice", speech, { ...FREE, hourlyLimit: 9, identify: true });
   await refused(wallet.grant("alice", { hourlyLimit: 10 }), /weakening/);
   await refused(wallet.grant("alice", { hourlyLimit: 10, voice: impostor[0] }), /voice check failed/);
   await wallet.grant("alice", { hourlyLimit: 10, voice: probes[0] });
@@ -69,13 +82,19 @@ test("weakening a consent needs the voice, and renewing keeps the key, the terms
   assert.equal(await newWallet({ storage: elsewhere }).restore(await wallet.backUp("pw"), "pw"), 1);
   assert.equal((await newWallet({ storage: elsewhere }).enrollment("alice")).id, renewed.id);
   assert.deepEqual([renewed.holder, renewed.guardian, renewed.id === old.id], [old.holder, guardian, false]);
-  assert.equal((await wallet.consents("alice"))[0].hourlyLimit, 10);
+  const [{ hourlyLimit, identify }] = await wallet.consents("alice");
+  assert.deepEqual([hourlyLimit, identify], [10, true]);
   assert.equal(await friend.eraseAsGuardian("alice", old.id), null);
 
   await refused(friend.revokeAsGuardian("someone else", renewed.id), /holder or their guardian/);
   await friend.revokeAsGuardian("alice", renewed.id);
   await friend.eraseAsGuardian("alice", renewed.id);
   assert.deepEqual(await wallet.erase("alice"), []);
+
+  // As if the Python wallet had made it on the device.
+  const stored = await storage.getItem("voxseal.wallet");
+  await storage.setItem("voxseal.wallet", stored.replaceAll('"witnessed":true', '"witnessed":false'));
+  await unusable(wallet.grant("alice", { identify: true }), /enrolled itself/);
 });
 
 test("an Ethereum wallet gets a separate identity for each name, which needs both it and the storage", async () => {
@@ -117,6 +136,45 @@ test("two wallets that start at once on one storage agree on its seed", async ()
   const storage = newStorage();
   const [first, second] = await Promise.all([0, 1].map(() => newWallet({ storage }).guardianAddress("mum")));
   assert.equal(first, second);
+});
+
+test("the storage alone gives no key, and the secret is asked for only once it is needed", async (context) => {
+  const [storage, key] = [newStorage(), await newKey()];
+  const address = await newWallet({ storage, unlock: key }).guardianAddress("mum");
+  await refused(newWallet({ storage }).guardianAddress("mum"), /key does not open this wallet/);
+  await unusable(newWallet({ storage, unlock: {} }).guardianAddress("mum"), /AES-GCM/);
+  assert.throws(() => newWallet({ unlock: undefined }), /pass a passphrase/);
+
+  const unlock = context.mock.fn(async () => key);
+  const reopened = newWallet({ storage, unlock });
+  assert.deepEqual([await reopened.names(), unlock.mock.callCount()], [[], 0]);
+  await reopened.guardianAddress("dad");
+  assert.deepEqual([await reopened.guardianAddress("mum"), unlock.mock.callCount()], [address, 1]);
+});
+
+test("only the samples of the channel that Python would choose leave the device", async (context) => {
+  let sent;
+  intercept(context, "/v1/deals", (_, { body }) => {
+    sent = Buffer.from(JSON.parse(body).audio[0], "base64");
+    return Response.json({ error: "not-authorised", message: "heard" }, { status: 403 });
+  });
+  for (const { file, channel, chosen, gain } of stereo) {
+    const enrolling = newWallet().enroll("alice", readFileSync(file), { channel });
+    if (chosen === null) {
+      await assert.rejects(enrolling, { kind: "audio", message: /channels 1 and 2|no channel 3/ }, file);
+      continue;
+    }
+    await refused(enrolling, /heard/);
+    const [[heard], wanted] = [
+      (await decode(sent)).channelData,
+      (await decode(readFileSync(file))).channelData[chosen],
+    ];
+    assert.equal(sent.length, 44 + 2 * wanted.length);
+    assert.ok(
+      wanted.every((sample, place) => Math.abs(gain * sample - heard[place]) < 1e-4),
+      file,
+    );
+  }
 });
 
 test("a verifier is not believed", async (context) => {
@@ -166,6 +224,8 @@ test("what cannot work is refused before any audio leaves", async (context) => {
   const deals = intercept(context, "/v1/deals", () => assert.fail());
   await unusable(wallet.enroll("", speech), /the name/);
   await unusable(wallet.enroll("alice", "alice.wav"), /pass a file's content/);
+  await unusable(newWallet({ decode: undefined }).enroll("alice", speech), /give the wallet a `decode`/);
+  await unusable(wallet.audit("alice", { since: Date.now() }), /since/);
   await unusable(wallet.enroll("alice", []), /from 1 to 20/);
   await unusable(wallet.enroll("alice", speech, { days: 0 }), /number of days/);
   await unusable(wallet.enroll("alice", speech, { hourlyLimit: 301 }), /hourlyLimit/);

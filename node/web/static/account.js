@@ -52,6 +52,8 @@ export async function account() {
     consents: consents.map((consent) => ({
       ...consent,
       allowed: consent.status === "live",
+      searchable: consent.status === "live" && consent.identify,
+      canAllowSearch: consent.status === "live" && !consent.identify && consent.verifier === enrollment.witness,
       canGrant: live && consent.status !== "live",
       status: STATUSES[consent.status],
       needs: listed(consent.factors),
@@ -76,8 +78,18 @@ export async function account() {
     enroll: () => enroll(),
     revoke: (consent) =>
       change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
+    allowSearch,
+    stopSearch: ({ service, verifier }) =>
+      change(
+        wallet.grant(name, { service: verifier, identify: false }),
+        `${service} can no longer search for your voice.`,
+      ),
+    // Searching is agreed to on a screen of its own, so it does not come back with a consent that had ended.
     grant: (consent) =>
-      change(wallet.grant(name, { service: consent.verifier }), `${consent.service} may check your voice again.`),
+      change(
+        wallet.grant(name, { service: consent.verifier, identify: false }),
+        `${consent.service} may check your voice again.`,
+      ),
     grantOwn: () => actions.grant({ verifier, service: app.context.service }),
     addPhrase: () =>
       change(wallet.grant(name, { service: verifier, freeSpeech: false }), "You will be asked for digits again."),
@@ -90,6 +102,15 @@ async function change(work, done) {
   await work;
   await account();
   announce(done);
+}
+
+function allowSearch({ service, verifier }) {
+  const allow = () =>
+    change(
+      app.wallet.grant(app.name, { service: verifier, identify: true }),
+      `${service} may now search for your voice.`,
+    );
+  show("searching", { service }, { allow, cancel: account });
 }
 
 function signOut() {

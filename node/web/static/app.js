@@ -2,7 +2,7 @@
 
 import { Wallet, fetchNetwork } from "./client/voxseal.js";
 import { ethereumProvider } from "./ethereum.js";
-import { storage } from "./storage.js";
+import { deviceKey, storage } from "./storage.js";
 
 const root = new URL("..", import.meta.url);
 
@@ -18,7 +18,7 @@ export const app = {
 
 export async function openWallet() {
   app.network = await fetchNetwork(app.context.issuer);
-  app.wallet = new Wallet({ network: app.network, storage });
+  app.wallet = new Wallet({ network: app.network, storage, unlock: deviceKey });
   const [names, last] = [await app.wallet.names(), await storage.getItem("last used")];
   await use(names.includes(last) ? last : (names[0] ?? null));
 }

@@ -55,8 +55,15 @@ export function renew() {
   ask({ fresh: false }, () =>
     record(async (clips) => {
       // The old enrollment is erased only after its voice has approved the new one.
-      const renewing = (confirm) =>
-        app.wallet.renew(app.name, clips, { days: app.context.options.enrollment_days, onStep, confirm });
+      // That check passes on the account here, so the wallet has only other services' accounts to look after.
+      const options = { days: app.context.options.enrollment_days, onStep, leaveAccounts: [app.context.verifier] };
+      const voice = (verifier) => {
+        const { name } = app.network.verifiers.find(({ address }) => address === verifier);
+        throw new Error(
+          `Nothing was renewed: this voice also signs in at ${name}, and this page cannot keep that account. Back up your key, and renew with a wallet such as “voxseal renew”.`,
+        );
+      };
+      const renewing = (confirm) => app.wallet.renew(app.name, clips, { ...options, voice, confirm });
       await approveRenewal(renewing, async () => {
         await notes({ backedUp: false });
         enrolled({ renewed: true });

@@ -1,4 +1,4 @@
-// Who checked this voice and when. The client proves each receipt against the chain, here in the browser.
+// Who checked or searched for this voice. The client proves each receipt against the chain, here in the browser.
 
 import { app } from "./app.js";
 import { announce, download, listed, moment, render } from "./view.js";
@@ -12,7 +12,29 @@ const OUTCOMES = {
   unfinished: "Not finished",
   aborted: "Not finished",
 };
+const SEARCH_OUTCOMES = { identified: "Search: you were named", searched: "Search: you were not named" };
 const PROOFS = { proved: "Proved", pending: "Proof pending", unconfirmed: "Not confirmed" };
+
+/** A busy service's searches for other people would bury the rest, so each run of them is one row. */
+function rowsOf(receipts) {
+  const rows = [];
+  for (const receipt of receipts.toReversed()) {
+    const last = rows.at(-1);
+    const alike = ["outcome", "verifier", "proof"].every((field) => last?.[field] === receipt[field]);
+    if (alike && receipt.outcome === "searched") Object.assign(last, { count: last.count + 1, first: receipt.time });
+    else rows.push({ ...receipt, count: 1 });
+  }
+  return rows;
+}
+
+function inWords({ outcome, factors, count, first }) {
+  if (!factors.includes("search")) return { outcome: OUTCOMES[outcome], detail: listed(factors) };
+  const recordings = count > 1 ? `${count} recordings, the first on ${moment(first)}` : "a recording";
+  return {
+    outcome: SEARCH_OUTCOMES[outcome] ?? "Search: not finished",
+    detail: `It asked who was speaking in ${recordings}`,
+  };
+}
 
 export async function showReceipts(place) {
   let report, problem;
@@ -24,17 +46,19 @@ export async function showReceipts(place) {
   };
 
   function draw(count) {
-    const all = (report?.receipts ?? []).toReversed();
+    const all = rowsOf(report?.receipts ?? []);
     const receipts = all.slice(0, count).map((receipt) => ({
       who: app.network.verifiers.find(({ address }) => address === receipt.verifier)?.name ?? receipt.verifier,
       when: moment(receipt.time),
-      outcome: OUTCOMES[receipt.outcome],
-      factors: listed(receipt.factors),
+      ...inWords(receipt),
       proof: PROOFS[receipt.proof],
       proved: receipt.proof === "proved",
     }));
-    const faults = report?.faults.map((fault) => `Keeper ${fault.keeper}: ${fault.problem}`) ?? [];
-    const warnings = [problem, ...faults, ...(report?.notes ?? [])].filter(Boolean).map((text) => ({ text }));
+    const findings = report ? [...report.faults, ...report.notes] : [];
+    const missing = report?.complete === false && "Too few keepers answered, so this list may leave something out.";
+    const warnings = [problem, missing, ...findings.map((found) => `Keeper ${found.keeper}: ${found.problem}`)]
+      .filter(Boolean)
+      .map((text) => ({ text }));
     const redraw = (count) => {
       draw(count);
       place.closest(".card").querySelector("h2").focus();

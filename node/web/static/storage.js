@@ -1,5 +1,7 @@
 // What this browser keeps, encrypted under a key that scripts can use and cannot export.
 
+const KEY = "device key";
+
 const finished = (request) =>
   new Promise((resolve, reject) => {
     request.onsuccess = () => resolve(request.result);
@@ -19,6 +21,17 @@ async function transact(mode, work) {
     transaction.onabort = () =>
       reject(new Error("This browser would not store your key. Allow site data, and try again."));
   });
+}
+
+/** Read each time, since another tab may have made it or removed it. */
+export async function deviceKey() {
+  const fresh = await crypto.subtle.generateKey({ name: "AES-GCM", length: 256 }, false, ["encrypt", "decrypt"]);
+  const kept = await transact("readwrite", (items) => {
+    const request = items.get(KEY);
+    request.onsuccess = () => request.result ?? items.put({ key: fresh }, KEY);
+    return request;
+  });
+  return kept?.key ?? fresh;
 }
 
 export const storage = {

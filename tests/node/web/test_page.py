@@ -1,13 +1,17 @@
 """A person's own page, in Chromium. tests/rigs/browser.py says what is checked at every step."""
 
 import json
+from contextlib import closing
 
 import numpy as np
 from eth_account import Account
 from eth_account.messages import encode_defunct
 
 from node.holder.terms import DAY
+from node.verifier.rounds import Rounds
+from tests import spoken
 from tests.rigs.browser import MARKUP, Person
+from tests.rigs.insiders import unit
 from tests.rigs.site import running_site
 
 PASSPHRASE = "correct horse battery"
@@ -82,11 +86,33 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     person.press("Sign in without my voice")
     person.is_told("No voice was checked.")
 
+    def allow_searching():
+        assert "May not search for your voice" in person.text()
+        person.press("Allow searching")
+        person.sees("Let embedded search for your voice?")
+        person.press("Yes, allow searching")
+        person.is_told("may now search for your voice")
+        assert "May also search for your voice" in person.text()
+
+    allow_searching()
+    own = site.model.embed(spoken.enrollment_clips(person.speaker)[0])
+    with closing(Rounds(site.rig.network, max_checks=1)) as rounds:
+        for probe in (own, unit(1, len(own)), unit(2, len(own))):
+            rounds.search(site.insiders.committee, site.insiders.searches(probe))
+            rounds.drain()
+    person.press("Stop searching")
+    person.is_told("can no longer search for your voice")
+    strangers, found = site.rig.until(proved_receipts)[:2]
+    assert "you were not named" in strangers and "who was speaking in 2 recordings" in strangers
+    assert "Search: you were named" in found
+
+    allow_searching()
     person.press("Revoke consent")
     person.is_told("can no longer check your voice")
     assert site.insiders.client.ledger.consent(enrollment, site.insiders.key.address).revoked
     person.press("Grant consent")
     person.is_told("may check your voice again")
+    assert "May not search for your voice" in person.text()
 
     guardian = Person(chromium, site)
     guardian.open()

@@ -35,6 +35,13 @@ export interface Provider {
 		params?: any;
 	}): Promise<unknown>;
 }
+/** A file's content. */
+export type Bytes = Blob | ArrayBuffer | Uint8Array;
+/** Turns a file into each channel's samples, as the default export of `@audio/decode` does. */
+export type Decode = (file: ArrayBuffer) => Promise<{
+	channelData: Float32Array[];
+	sampleRate: number;
+}>;
 export interface Committee {
 	id: number;
 	/** How many keepers may fail, lie or collude. */
@@ -108,7 +115,8 @@ declare const OUTCOMES: readonly [
 	"rejected",
 	"wrong phrase",
 	"replay",
-	"aborted"
+	"aborted",
+	"searched"
 ];
 export type Outcome = (typeof OUTCOMES)[number];
 export interface SignedDecision {
@@ -172,6 +180,8 @@ export interface TermOptions {
 	strictness?: number;
 	/** Attempts an hour, from 1 to 300. At first, 20. */
 	hourlyLimit?: number;
+	/** Let the service search for this voice among its other members. At first, false. */
+	identify?: boolean;
 }
 export interface Challenge {
 	id: Hex;
@@ -186,7 +196,6 @@ export interface VerificationRequest {
 	holder_signature: Hex | null;
 	challenged: boolean;
 	audio: string;
-	channel: number | null;
 }
 export interface SignedPage {
 	page: string;
@@ -203,7 +212,7 @@ export interface Evidence {
 	contracts: Contracts;
 	inquiries: Inquiry[];
 }
-/** One attempt, as the keepers agree on it. */
+/** One check or search, as the keepers agree on it. */
 export interface LoggedAttempt {
 	/** Seconds since 1970. */
 	time: number;
@@ -211,8 +220,10 @@ export interface LoggedAttempt {
 	verifier: Hex;
 	attempt: Hex;
 	action: Hex;
+	/** What was checked, or only "search". */
 	factors: string[];
-	outcome: Outcome;
+	/** A search is "identified" if it found this holder, and "searched" if it found someone else or nobody. */
+	outcome: Outcome | "identified";
 	/** How many report this outcome. */
 	keepers: number;
 	/**
@@ -241,16 +252,18 @@ interface Report$1 {
  * `evidence.contracts` with the network that you trust.
  */
 export declare function checkReceipts(exported: unknown, rpc: string): Promise<Report$1>;
-/** A file's content. */
-export type Bytes = Blob | ArrayBuffer | Uint8Array;
+/** A passphrase, or a WebCrypto key for AES-GCM. */
+export type Secret = string | CryptoKey;
 /**
- * Where the wallet keeps one string, which holds its secret seed. `localStorage` fits. So does anything that
- * encrypts, or answers asynchronously.
+ * Where the wallet keeps one string, which holds its names and its encrypted seed. `localStorage` fits. So does
+ * anything that answers asynchronously.
  */
 export interface WalletStorage {
 	getItem(key: string): string | null | undefined | Promise<string | null | undefined>;
 	setItem(key: string, value: string): unknown;
 }
+/** What the stored seed is encrypted under, or a function that is called when that is needed. */
+export type Unlock = Secret | (() => Secret | Promise<Secret>);
 /**
  * - `own`: a new key from this wallet's seed.
  * - `derived`: a new key that takes both the seed and a signature from the Ethereum wallet.
@@ -280,6 +293,19 @@ export interface Attestation {
 	holderSignature: Hex;
 	keeperSignatures: Hex[];
 }
+/** A recording, and the challenge that it answers. */
+export interface Spoken {
+	audio: Bytes;
+	challenge?: Challenge | Hex;
+}
+export interface SuccessionOptions {
+	/** Speech for the old enrollment's check, or a function that gets it for each verifier that needs it. */
+	voice?: Bytes | ((verifier: Hex) => Spoken | Promise<Spoken>);
+	/** The challenge that a recorded `voice` answers. */
+	challenge?: Challenge | Hex;
+	/** Do not pass on the account at these services, or with `true` at any. It will then need a recovery code. */
+	leaveAccounts?: boolean | string[];
+}
 export interface Enrollment {
 	name: string;
 	id: Hex;
@@ -290,6 +316,8 @@ export interface Enrollment {
 	/** Until the expiry, by the chain's clock. */
 	secondsLeft: number;
 	guardian: Hex | null;
+	/** The verifier that heard the enrollment. Only it can be allowed to search for this voice. */
+	witness: Hex | null;
 }
 export interface Consent {
 	service: string;
@@ -299,7 +327,17 @@ export interface Consent {
 	factors: string[];
 	strictness: number;
 	hourlyLimit: number;
+	/** Whether the service may also search for this voice, while the consent is live. */
+	identify: boolean;
 	expiry: number;
+}
+export interface WalletOptions {
+	network: Network;
+	storage: WalletStorage;
+	unlock: Unlock;
+	provider?: Provider;
+	/** By default Web Audio, which Node and workers lack. */
+	decode?: Decode;
 }
 export interface ServiceOption {
 	/** A verifier's name or address. By default the one enrolled with, or the network's only one. */
@@ -316,17 +354,16 @@ export declare class Wallet {
 	#private;
 	/** An Ethereum wallet. It can be connected at any time. */
 	provider: Provider | undefined;
-	constructor({ network, storage, provider }: {
-		network: Network;
-		storage: WalletStorage;
-		provider?: Provider;
-	});
+	constructor({ network, storage, unlock, provider, decode }: WalletOptions);
 	/** Enroll through a service's verifier, which hears the audio, and grant that service its consent. */
 	enroll(name: string, audio: Bytes | Bytes[], options?: ServiceOption & TermOptions & EnrollingOptions & {
 		key?: KeyKind;
 	}): Promise<Enrollment>;
-	/** Enroll again with the same key, consents and guardian, then erase the old enrollment. */
-	renew(name: string, audio: Bytes | Bytes[], options?: EnrollingOptions): Promise<Enrollment>;
+	/**
+	 * Enroll again with the same key, consents and guardian, then erase the old enrollment. If that signs in to an
+	 * OpenID account, `voice` must pass its check, for the account to follow.
+	 */
+	renew(name: string, audio: Bytes | Bytes[], options?: EnrollingOptions & SuccessionOptions): Promise<Enrollment>;
 	/** Each name on this network. It reads only the storage. */
 	names(): Promise<string[]>;
 	/** The name's latest enrollment. */
@@ -374,8 +411,10 @@ export declare class Wallet {
 	guardianAddress(ward: string | null): Promise<Hex>;
 	revokeAsGuardian(ward: string | null, enrollment: Hex, options?: ServiceOption): Promise<Mined | null>;
 	eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<Mined | null>;
-	/** Every attempt on every enrollment that this name has had, checked against the chain. */
-	audit(name: string): Promise<Report$1>;
+	/** Every check of, and search for, each enrollment that this name has had, checked against the chain. */
+	audit(name: string, { since }?: {
+		since?: number;
+	}): Promise<Report$1>;
 	/** The seed and the names, encrypted. `voxseal wallet restore` reads it too. It takes a few seconds. */
 	backUp(passphrase: string): Promise<Uint8Array>;
 	/** Add what a backup has and this wallet lacks. Returns how many enrollments that was. */

@@ -1,0 +1,81 @@
+/**
+ * Keeping a holder's OpenID accounts through a renewal. An account is tied to an enrollment, and only that
+ * enrollment's voice can name the next, so erasing it first would leave the account to the service's recovery.
+ */
+import * as v from "valibot";
+
+import type { Account } from "./accounts.ts";
+import type { Bytes } from "./audio.ts";
+import { ATTEMPT_SECONDS, type Challenge, type Client, type Speech } from "./client.ts";
+import type { Plan } from "./enrolling.ts";
+import { InputError } from "./errors.ts";
+import { serviceOf } from "./network.ts";
+import { PHRASE } from "./protocol/consent.ts";
+import { FindAccount } from "./protocol/structs.ts";
+import { hashOfText, type Hex } from "./protocol/wire.ts";
+
+/** A recording, and the challenge that it answers. */
+export interface Spoken {
+  audio: Bytes;
+  challenge?: Challenge | Hex;
+}
+
+export interface SuccessionOptions {
+  /** Speech for the old enrollment's check, or a function that gets it for each verifier that needs it. */
+  voice?: Bytes | ((verifier: Hex) => Spoken | Promise<Spoken>);
+  /** The challenge that a recorded `voice` answers. */
+  challenge?: Challenge | Hex;
+  /** Do not pass on the account at these services, or with `true` at any. It will then need a recovery code. */
+  leaveAccounts?: boolean | string[];
+}
+
+const Found = v.object({ found: v.boolean() });
+
+/** The plan, with the old voice's approval wherever it is needed. A missing recording is refused at once. */
+export async function keepingAccounts(
+  plan: Plan,
+  enrollment: Hex,
+  { voice, challenge, leaveAccounts }: SuccessionOptions,
+  client: Client,
+  prepare: (verifier: Hex, spoken: Spoken) => Promise<Speech>,
+): Promise<Plan> {
+  const { ledger, network, parties } = client;
+  // No voice can be checked against an expired enrollment, so erasing it loses nothing.
+  if (leaveAccounts === true || (await ledger.enrollment(enrollment)).expiry <= (await ledger.now())) return plan;
+
+  async function hasAccount(verifier: Hex, key: Account): Promise<boolean> {
+    const deadline = (await ledger.now()) + ATTEMPT_SECONDS;
+    const query = await client.signed(key, FindAccount, { enrollment, verifier, deadline });
+    return (await parties.verifier(verifier).call("/v1/accounts/find", Found, query)).found;
+  }
+
+  async function speechFor(verifier: Hex): Promise<() => Promise<Speech>> {
+    if (typeof voice === "function") return async () => prepare(verifier, await voice(verifier));
+    const needsPhrase = (await client.required(enrollment, verifier)).factors & PHRASE;
+    if (!voice || (needsPhrase && !challenge)) {
+      throw new InputError(
+        `this enrollment signs in to an account at ${serviceOf(network, verifier).name}, which only its voice can` +
+          ` pass on: renew with \`voice\`${needsPhrase ? " and `challenge`" : ""}, or with \`leaveAccounts\` to ask` +
+          " the service for a recovery code afterwards",
+      );
+    }
+    const speech = await prepare(verifier, { audio: voice, challenge });
+    return async () => speech;
+  }
+
+  const left = (leaveAccounts || []).map((service) => serviceOf(network, service).address);
+  const speeches = new Map<Hex, () => Promise<Speech>>();
+  for (const { verifier } of plan.consents) {
+    if (!left.includes(verifier) && (await hasAccount(verifier, (await plan.key()).account))) {
+      speeches.set(verifier, await speechFor(verifier));
+    }
+  }
+
+  async function approve(successor: Hex): Promise<void> {
+    for (const [verifier, speech] of speeches) {
+      const voice = await client.attempt(await speech(), hashOfText(`renew as ${successor}`));
+      await parties.verifier(verifier).call("/v1/accounts/renew", v.object({}), { successor, voice });
+    }
+  }
+  return { ...plan, approve };
+}

@@ -19,6 +19,7 @@ NAMES = (
     "load",
     "faults",
     "watermark",
+    "identify",
     "systems",
     "systems_sold",
 )

@@ -73,6 +73,9 @@ def run() -> list[Figure]:
         gas["weaken a consent"] = wallet.grant("0", hourly_limit=30, voice=alice.probes[5]).gas
         gas["revoke a consent"] = wallet.revoke("0").gas
         gas["appoint a guardian"] = wallet.appoint_guardian("0", wallet.as_guardian("0").address).gas
+        gas["grant a first consent to search"] = (
+            wallet.enroll("found", alice.enrollment, identify=True).consented[0].gas
+        )
         gas["erase"] = wallet.erase("0")[0].gas
         rig.advance(rig.network.anchor_seconds)
         rig.advance(rig.network.anchor_seconds, chores=False)

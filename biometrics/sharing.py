@@ -44,13 +44,13 @@ def round_threshold(threshold: float, dimension: int) -> int:
 
 
 def share_template(template: ArrayLike, *, degree: int, keepers: int) -> list[bytes]:
-    return [row.tobytes() for row in _deal(round_vector(template), degree, keepers)]
+    return [row.tobytes() for row in deal(round_vector(template), degree, keepers)]
 
 
 def share_probe(probe: ArrayLike, *, degree: int, keepers: int) -> list[bytes]:
     """Each keeper's share of the probe, followed by its share of zero."""
-    zero = _deal(np.zeros(1, dtype=np.int64), 2 * degree, keepers)
-    return [row.tobytes() for row in np.hstack([_deal(round_vector(probe), degree, keepers), zero])]
+    zero = deal(np.zeros(1, dtype=np.int64), 2 * degree, keepers)
+    return [row.tobytes() for row in np.hstack([deal(round_vector(probe), degree, keepers), zero])]
 
 
 def score_point(template_share: bytes, probe_share: bytes) -> int:
@@ -75,7 +75,7 @@ def open_score(points: Mapping[int, int], *, degree: int) -> int | None:
     return None
 
 
-def _deal(secret: Integers, degree: int, keepers: int) -> NDArray[np.uint16]:
+def deal(secret: Integers, degree: int, keepers: int) -> NDArray[np.uint16]:
     # Reducing 64 random bits leaves a bias below 2**-48.
     noise = np.frombuffer(os.urandom(8 * degree * secret.size), np.uint64) % PRIME
     coefficients = np.vstack([secret, noise.astype(np.int64).reshape(degree, -1)])

@@ -131,7 +131,11 @@ def make_fragment(deposit: Deposit, keys: sealing.KeeperKeys, domain: Domain) ->
     if len(share) % 2 or not 0 < len(share) // 2 <= sharing.MAX_DIMENSION:
         raise InputError(f"a share holds from 1 to {sharing.MAX_DIMENSION} two-byte numbers")
     key = os.urandom(32)
-    return key, _FRAGMENT_HEADER + sealing.encrypt(key, share, f"fragment {deal}")
+    return key, seal_fragment(share, key, deal)
+
+
+def seal_fragment(share: bytes, key: bytes, deal: Hash) -> bytes:
+    return _FRAGMENT_HEADER + sealing.encrypt(key, share, f"fragment {deal}")
 
 
 def open_fragment(ciphertext: bytes, key: bytes, deal: Hash) -> bytes:
@@ -139,6 +143,10 @@ def open_fragment(ciphertext: bytes, key: bytes, deal: Hash) -> bytes:
     if share is None:
         raise UnavailableError("this keeper's fragment is damaged; renew the enrollment")
     return share
+
+
+def share_length(ciphertext: bytes) -> int:
+    return len(ciphertext) - len(_FRAGMENT_HEADER) - sealing.OVERHEAD
 
 
 def witnessed(deal: Deal, fragments: tuple[Fragment, ...], domain: Domain) -> Hash:

@@ -6,6 +6,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from node import endpoints
 from node.network import Network
+from node.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT
 
 _NETWORK = "/v1/network"
 _PROTOCOL = (
@@ -17,6 +18,8 @@ _PROTOCOL = (
     endpoints.RELAY_APPOINT,
     endpoints.RELAY_REVOKE,
     endpoints.RELAY_ERASE,
+    FIND_ACCOUNT,
+    RENEW_ACCOUNT,
 )
 _OPEN = {_NETWORK, *(endpoint.path for endpoint in _PROTOCOL)}
 """None of these reads a cookie or an API key. Every other route stays closed to other origins."""

@@ -1,0 +1,59 @@
+"""Synthetic members, written straight into the keepers' databases and vaults. They have no blocks in Kubo.
+
+Nor are they enrolled on chain, so a search can score them and never name them. The contract's running hash is
+overwritten with that of the last, as if every one of them had joined.
+"""
+
+import os
+from contextlib import ExitStack, closing
+
+import numpy as np
+import psycopg
+from tqdm import trange
+
+from benchmarks.identifying.scan import BATCH, shares_of, synthetic
+from node.keeper.vault import Vault
+from node.protocol.enrollment import seal_fragment
+from tests.rigs.insiders import fresh
+
+_FRAGMENTS = "fragments (enrollment, deal, model, committee, cid, manifest, state, due, witness, ciphertext)"
+
+
+def add_members(rig, insiders, count, threshold):
+    """While the keepers are stopped."""
+    verifier, model, expiry = insiders.key.address, rig.network.model.id, insiders.client.now() + 86_400
+    access = insiders.client.ledger.search_access(verifier, model)
+    revision, history, keys, random = access.revision, access.history, [], np.random.default_rng(count)
+    with ExitStack() as stack:
+        databases = [stack.enter_context(psycopg.connect(keeper.settings.database)) for keeper in rig.keepers]
+        for start in trange(0, count, BATCH, desc="members", unit_scale=BATCH, leave=False):
+            members = [(fresh(), os.urandom(32)) for _ in range(min(BATCH, count - start))]
+            keys += members
+            for database, shares in zip(
+                databases, shares_of(synthetic(random, len(members)), 5), strict=True
+            ):
+                with database.cursor().copy(f"COPY {_FRAGMENTS} FROM STDIN") as copy:
+                    for (id_, key), share in zip(members, shares, strict=True):
+                        ciphertext = seal_fragment(share, key, id_)
+                        copy.write_row(
+                            (id_, id_, model, 0, id_, id_, "anchored", expiry, verifier, ciphertext)
+                        )
+                with database.cursor().copy("COPY changes FROM STDIN") as copy:
+                    for number, (id_, _) in enumerate(members, revision + 1):
+                        copy.write_row(
+                            (number, id_, id_, verifier, 0, id_, model, threshold, expiry, 1, None)
+                        )
+            revision, history = revision + len(members), members[-1][0]
+        for database in databases:
+            database.execute("ANALYZE fragments, changes")
+    rows = [{"id": id_, "key": key} for id_, key in sorted(keys)]
+    for keeper in rig.keepers:
+        with closing(Vault(keeper.folder).database) as vault, vault.transaction() as connection:
+            connection.run_many("INSERT INTO fragment_keys VALUES (:id, :key)", rows)
+
+    rpc, contract = rig.anvil.rpc, rig.network.contracts.identities
+    slot = next(n for n in range(16) if rpc("eth_getStorageAt", contract, hex(n), "latest") == access.history)
+    rpc("anvil_setStorageAt", contract, hex(slot - 1), f"{revision:#066x}")
+    rpc("anvil_setStorageAt", contract, hex(slot), history)
+    rig.anvil.mine()
+    os.sync()

@@ -1,0 +1,112 @@
+"""Whole searches on the separate network, beside 1:1 verifications of the same clips, as the gallery grows."""
+
+import statistics
+import time
+from contextlib import closing, suppress
+
+import psutil
+
+from benchmarks.crowd import Crowd
+from benchmarks.figure import Figure
+from benchmarks.identifying.bulk import add_members
+from biometrics import sharing
+from biometrics.errors import UnavailableError
+from node import endpoints
+from node.customers.caller import Caller
+from node.customers.messages import IDENTIFY, Identifying
+from node.verifier.rounds import Rounds
+from tests.rigs.insiders import FINDABLE, unit
+from tests.rigs.waiting import eventually
+
+SIZES, TARGET_SIZE, ROUNDS = (1000, 10_000, 100_000, 1_000_000), 100_000, 30
+_SETTLE_SECONDS = 0.3
+"""For the keepers that a result does not wait for."""
+
+
+def beside_verifications(crowd, caller, members):
+    searches, checks = [], []
+    for _ in range(ROUNDS):
+        holder, clip = crowd.unused.get_nowait()
+        started = time.perf_counter()
+        assert caller.call(IDENTIFY, Identifying(audio=clip)).members == members
+        searches.append(1000 * (time.perf_counter() - started))
+        time.sleep(_SETTLE_SECONDS)
+        checks.append(crowd.sign_in(holder, clip)[0])
+        time.sleep(_SETTLE_SECONDS / 3)
+    return statistics.median(searches), statistics.median(checks)
+
+
+def metered_search(insiders, probe):
+    """Whom the keepers name, and the bytes in the bodies of all their requests and replies."""
+    sizes = []
+
+    def metered(send):
+        def call(*where, **request):
+            status, body = send(*where, **request)
+            sizes.append(len(request["content"]) + len(body))
+            return status, body
+
+        return call
+
+    with closing(Rounds(insiders.network, max_checks=1)) as rounds:
+        for keeper in (rounds.keepers[member.address] for member in insiders.committee.members):
+            keeper.send = metered(keeper.send)
+        signed = rounds.search(insiders.committee, insiders.searches(probe))
+    return signed[0].decision.enrollment, sum(sizes)
+
+
+def start(rig, insiders, place, probe):
+    """Seconds until the keeper verifies, and until it searches."""
+
+    def scans():
+        with suppress(UnavailableError):
+            return insiders.keeper(place).call(endpoints.SCAN, insiders.searches(probe)[place])
+
+    started = time.perf_counter()
+    rig.keepers[place].process.start()
+    ready = time.perf_counter() - started
+    eventually(scans, seconds=900)
+    return ready, time.perf_counter() - started
+
+
+def figures(rig, sizes=SIZES):
+    crowd, rows = Crowd(rig), []
+    insiders, model = crowd.insiders, crowd.model
+    crowd.enroll(48)
+    planted = unit(0, model.dimension)
+    _, wanted = insiders.enroll(planted, FINDABLE, witnessed=True)
+    for template, _ in crowd.speakers:
+        insiders.enroll(template, FINDABLE, witnessed=True)
+    members, wrong = 1 + len(crowd.speakers), metered_search(insiders, planted)[0] != wanted
+    key = rig.terminal.succeed("api-keys", "add", "bench", "--folder", rig.verifiers[0].folder)["key"]
+    rig.verifiers[1].process.stop()
+    for size in sizes:
+        for keeper in rig.keepers:
+            keeper.process.stop()
+        add_members(rig, insiders, size - members, sharing.round_threshold(model.threshold, model.dimension))
+        members = size
+        for keeper in rig.keepers[1:]:
+            keeper.process.start(wait=False)
+        for place in range(1, 5):
+            start(rig, insiders, place, planted)
+        wrong += metered_search(insiders, planted)[0] != wanted
+        ready, loaded = start(rig, insiders, 0, planted)
+        found, wire = metered_search(insiders, planted)
+        wrong += found != wanted
+        with closing(Caller(rig.verifiers[0].url, key)) as caller:
+            search, check = beside_verifications(crowd, caller, size)
+        limit = 3 * check if size == TARGET_SIZE else None
+        memory = psutil.Process(rig.keepers[0].process.pid).memory_info().rss
+        rows += [
+            Figure(
+                f"{size:,}, nearly all synthetic: a search (ms; peer: a verification)", search, check, limit
+            ),
+            Figure(f"{size:,}: between the verifier and its keepers (MB)", wire / 1e6),
+            Figure(f"{size:,}: a keeper's restart, until it verifies (s)", ready),
+            Figure(f"{size:,}: a keeper's restart, until it searches (s)", loaded),
+            Figure(f"{size:,}: a keeper's whole process (GB)", memory / 1e9),
+        ]
+    return [
+        *rows,
+        Figure("wrong answers for one member, with five keepers and with one down", wrong, at_most=0),
+    ]

@@ -1,0 +1,103 @@
+"""Searching real speakers on shares, beside a plaintext search of the same rounded vectors."""
+
+import runpy
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.figure import Figure
+from benchmarks.identifying.scan import COMMITTEE
+from biometrics import searching, sharing
+from biometrics.errors import AudioError
+from biometrics.evaluation import metrics
+from biometrics.searching import SearchShare
+from biometrics.shelf import Shelf
+from tests.environment import SHARED, SPEECH
+
+CONDITIONS = ("clean", "short", "phone", "noisy", "hesitant")
+
+
+class Probes(NamedTuple):
+    vectors: list[np.ndarray]
+    speakers: np.ndarray
+    """Each one's place in the gallery."""
+    refused: int
+
+
+def hear(model, split, root):
+    """A template for each speaker of the accuracy protocol, and the probes of each condition."""
+    runpy.run_path(str(SHARED / "tools" / "make_trials.py"))["main"](SPEECH, split, root)
+    names = sorted(folder.name for folder in (root / "enroll").iterdir())
+    templates = [model.template(sorted((root / "enroll" / name).iterdir())) for name in names]
+    probes = {}
+    for condition in CONDITIONS:
+        files = sorted(root.glob(f"{condition}/*/*"))
+        heard = {
+            f: v for f, v in zip(files, model.embed_many(files), strict=True) if not isinstance(v, AudioError)
+        }
+        speakers = np.array([names.index(file.parent.name) for file in heard])
+        probes[condition] = Probes(list(heard.values()), speakers, len(files) - len(heard))
+    return templates, probes
+
+
+def scores_on_shares(templates, probes):
+    """As a keeper opens them, with a different keeper's points replaced by noise in each search."""
+    shelves, random = [Shelf(len(templates[0])) for _ in range(5)], np.random.default_rng(0)
+    dealt = [sharing.share_template(template, **COMMITTEE) for template in templates]
+    for place, shelf in enumerate(shelves):
+        shelf.put(np.arange(len(dealt)), [shares[place] for shares in dealt])
+    scores = []
+    for turn, probe in enumerate(probes):
+        points = {}
+        for place, sealed in enumerate(searching.share_search(probe, **COMMITTEE)):
+            share = SearchShare.read(sealed, place, **COMMITTEE)
+            points[place] = searching.masked(shelves[place].products(share.probe, len(dealt)), share, place)
+        points[turn % 5] = random.integers(0, sharing.PRIME, len(dealt), np.uint16)
+        scores.append(searching.open_scores(points, degree=1))
+    return np.array(scores)
+
+
+def plain_scores(templates, probes):
+    return (
+        np.array([*map(sharing.round_vector, probes)]) @ np.array([*map(sharing.round_vector, templates)]).T
+    )
+
+
+def figures(model, templates, probes):
+    threshold, members = sharing.round_threshold(model.threshold, model.dimension), len(templates)
+    rows, differing, strangers = [Figure("real speakers in the gallery", members)], 0, []
+    for condition, heard in probes.items():
+        scores, plain = scores_on_shares(templates, heard.vectors), plain_scores(templates, heard.vectors)
+        best, plain_best = (np.argsort(-each, stable=True)[:, :5] for each in (scores, plain))
+        differing += np.any(best != plain_best, axis=1).sum()
+        own, everyone = heard.speakers[:, None], len(scores) + heard.refused
+        top_1, top_5 = (100 * np.sum(best[:, :k] == own) / everyone for k in (1, 5))
+        named = (best[:, 0] == heard.speakers) & (scores.max(axis=1) >= searching.raised(threshold, members))
+        # A stranger is a speaker searched for in a gallery of all the others.
+        strangers.append(others := scores[np.arange(members) != own].reshape(len(scores), -1))
+        wrong = metrics.share(others.max(axis=1) >= searching.raised(threshold, members - 1), heard.speakers)
+        rate = 100 * searching.FALSE_IDENTIFICATION_RATE
+        rows += [
+            Figure(
+                f"{condition}: top-1 (% of {everyone})", top_1, at_least=98 if condition == "clean" else None
+            ),
+            Figure(f"{condition}: top-5 (%)", top_5),
+            Figure(f"{condition}: members missed (%)", 100 - 100 * named.sum() / everyone),
+            Figure(f"{condition}: strangers named (%)", 100 * wrong.value, at_most=rate),
+            Figure(f"{condition}: strangers named, top of the 95% interval (%)", 100 * wrong.high),
+        ]
+    rows.append(Figure("searches with a liar whose top five differ from plaintext's", differing, at_most=0))
+    clean, pairs = probes["clean"], np.concatenate(strangers).ravel()
+    own_scores = plain_scores(templates, clean.vectors)[np.arange(len(clean.speakers)), clean.speakers]
+    for size in (1000, 10_000, 100_000, 1_000_000):
+        raised = searching.raised(threshold, size)
+        rows += [
+            Figure(
+                f"at the threshold for {size:,}: clean members missed (%)", 100 * np.mean(own_scores < raised)
+            ),
+            Figure(
+                f"at the threshold for {size:,}: strangers' scores over it, of {len(pairs):,}",
+                np.sum(pairs >= raised),
+            ),
+        ]
+    return rows

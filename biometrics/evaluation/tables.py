@@ -5,6 +5,7 @@ import io
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -62,7 +63,8 @@ def rows(text: str, path: Path, required: Collection[str]) -> Iterator[tuple[int
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
-        next(cells for cells in reader if cells == titles)
+        if titles not in reader:  # This reads up to the header, which was found in the text's start alone.
+            raise InputError(f"{path} has a header row that never ends; check its quotes and line breaks")
         for cells in reader:
             if any(cell.strip() for cell in cells[len(titles) :]):
                 raise InputError(
@@ -89,7 +91,7 @@ def groups(row: Row, group_by: Sequence[str]) -> tuple[str, ...]:
     age, sex = label(row.get("age", "")), label(row.get("sex", ""))
     years = re.fullmatch(r"(\d+)([.,]\d*)?", age)
     found = []
-    if years and int(years[1]) < _ADULT:
+    if years and float(years[1]) < _ADULT:
         found.append("children")
     elif sex:
         found.append(_SEXES.get(sex, f"sex: {sex}"))
@@ -118,7 +120,8 @@ def _header(text: str, path: Path, required: Collection[str]) -> tuple[str, list
 def _places(titles: list[str], path: Path) -> dict[str, int]:
     """Where each column is. Of two spellings of one column, the one listed first in _COLUMNS counts."""
     plain = [_plain(title) for title in titles]
-    if twice := [title for title, name in zip(titles, plain, strict=True) if name and plain.count(name) > 1]:
+    counts = Counter(plain)
+    if twice := [title for title, name in zip(titles, plain, strict=True) if name and counts[name] > 1]:
         raise InputError(f"{path} has two columns called {twice[0].strip()!r}; rename or remove one")
     places = {name: place for place, name in enumerate(plain) if name}
     for known, spellings in _COLUMNS.items():

@@ -180,3 +180,13 @@ def test_a_faulty_kaldi_folder_is_refused_with_its_cause(kaldi, files, cause):
     write(kaldi, files)
     with pytest.raises(InputError, match=cause):
         read_dataset(kaldi)
+
+
+def test_a_header_that_never_ends_is_named_as_the_cause(root):
+    with pytest.raises(InputError, match="header row that never ends"):
+        read_dataset(write(root, {"clips.csv": "path,speaker," + "x" * 70_000}))
+
+
+def test_an_age_too_long_for_an_integer_is_an_adults(root):
+    write(root, {"speakers.csv": f"speaker,sex,age\nann,f,{'9' * 5000}\n"})
+    assert read_dataset(root).clips[0].groups == ("women",)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from biometrics.errors import InputError
 from node import files, lockbox
@@ -90,9 +90,13 @@ class Keystore:
 
     def restore(self, backup: Path) -> int:
         """Add what the backup has and this wallet lacks. Returns how many enrollments that was."""
-        saved = Contents.model_validate_json(
-            b"".join(lockbox.read_file(backup, "wallet backup", self._ask(False)))
-        )
+        opened = b"".join(lockbox.read_file(backup, "wallet backup", self._ask(False)))
+        try:
+            saved = Contents.model_validate_json(opened)
+        except ValidationError:
+            raise InputError(
+                f"{backup} is damaged, or from a newer Voxseal; upgrade, or use another copy"
+            ) from None
         with self._editing() as contents:
             if contents.seed not in (None, saved.seed):
                 raise InputError("this home has another wallet; restore into an empty VOXSEAL_HOME")

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy
+from alembic.util import CommandError
 
 from biometrics.errors import InputError
 from node import files, folder, lockbox
@@ -50,7 +51,18 @@ def restore(
     """Into a new folder, and an empty database or else SQLite. Without `ipfs`, it uses the same Kubo."""
     for _ in lockbox.read_file(backup, _KIND, passphrase):  # Nothing is written until all of it has opened.
         pass
-    chunks = lockbox.read_file(backup, _KIND, passphrase)
+    try:
+        return _restore(lockbox.read_file(backup, _KIND, passphrase), keeper, database_url, ipfs)
+    except (AttributeError, CommandError, LookupError, RecursionError, StopIteration, TypeError, ValueError):
+        # The cause could quote the keeper's secret.
+        raise InputError(
+            f"{backup} is damaged, or from a newer Voxseal; upgrade, or use another copy"
+        ) from None
+
+
+def _restore(
+    chunks: Iterator[bytes], keeper: Path, database_url: str | None, ipfs: str | None
+) -> KeeperSettings:
     saved = KeeperSettings.model_validate_json(next(chunks))
     settings = saved.model_copy(update={"database": database_url, "ipfs": ipfs or saved.ipfs})
     folder.create(keeper, settings)

@@ -3,7 +3,10 @@ import io
 import pytest
 
 from node import lockbox
+from node.folder import KeeperSettings
+from node.keeper import backup
 from voxseal import InputError, NotAuthorisedError
+from voxseal.keystore import Keystore
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +27,24 @@ def test_a_wrong_passphrase_a_cut_and_another_kind_of_file_each_say_so(box):
         list(lockbox.read(io.BytesIO(box[:-32]), "wallet", "café"))
     with pytest.raises(InputError, match="not a keeper backup"):
         list(lockbox.read(io.BytesIO(box), "keeper backup", "café"))
+
+
+def boxed(path, kind, chunks):
+    with path.open("wb") as file:
+        lockbox.write(file, kind, "café", chunks)
+    return path
+
+
+def test_a_wallets_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_path):
+    file = boxed(tmp_path / "backup", "wallet backup", [b'{"version": 2}'])
+    with pytest.raises(InputError, match="newer Voxseal"):
+        Keystore(tmp_path / "home", lambda _: "café").restore(file)
+    assert not (tmp_path / "home").exists()
+
+
+def test_a_keepers_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_path):
+    settings = KeeperSettings(url="http://127.0.0.1").model_dump_json().encode()
+    file = boxed(tmp_path / "backup", "keeper backup", [settings, b'["keeper_99"]'])
+    with pytest.raises(InputError, match="newer Voxseal"):
+        backup.restore(file, tmp_path / "keeper", "café", None)
+    assert not (tmp_path / "keeper").exists()

@@ -42,7 +42,7 @@ class Model:
         """The bare encoder, without voice detection or the projection."""
         self.workers = workers
         """How many recordings are worth embedding at once."""
-        self.projection = Projection.from_tensors(pack.projection())
+        self.projection = Projection.of(pack)
         self.detector = VoiceDetector()
 
     def embed(self, audio: Audio, *, channel: int | None = None) -> Vector:

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from biometrics.errors import InputError
@@ -120,7 +121,10 @@ class Pack:
             raise InputError(
                 f"{self.folder / name} is not the file that {MANIFEST} names; copy the pack again"
             )
-        return load(content)
+        try:
+            return load(content)
+        except (SafetensorError, KeyError):  # A KeyError is a number format that NumPy lacks.
+            raise InputError(f"{self.folder / name} holds no readable tensors; get the pack again") from None
 
 
 def built_in_names() -> list[str]:

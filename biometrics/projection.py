@@ -10,12 +10,14 @@ recording's qualities. Two calls, or two noisy rooms, sound alike whoever speaks
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biometrics.pack import Tensors
+from biometrics.errors import InputError
+from biometrics.pack import Pack, Tensors
 from biometrics.voice import Voice
 
 Matrix = NDArray[np.float64]
@@ -64,6 +66,22 @@ class Projection:
     def from_tensors(tensors: Tensors) -> "Projection":
         kind = LikelihoodRatio if "curvature" in tensors else Projection
         return kind(**{name: value.astype(np.float64) for name, value in tensors.items()})
+
+    @staticmethod
+    def of(pack: Pack) -> "Projection":
+        """Tried on one voice, since a pack's hashes say only that its files are as its maker left them."""
+        tensors = pack.projection()
+        with suppress(LookupError, TypeError, ValueError), np.errstate(all="ignore"):
+            if all(value.dtype.kind == "f" and np.isfinite(value).all() for value in tensors.values()):
+                projection = Projection.from_tensors(tensors)
+                voices = [Voice(np.linspace(1, 2, len(projection.centre), dtype=np.float32), 3, 0, 20)] * 2
+                projection.agreement(voices)
+                vectors = np.stack([projection.templates(voices), projection.probes(voices)])
+                if vectors.shape == (2, 2, pack.dimension) and np.isfinite(vectors).all():
+                    return projection
+        raise InputError(
+            f"the projection of {pack.folder} gives no vector of {pack.dimension} numbers; get the pack again"
+        )
 
     def tensors(self) -> Tensors:
         return {name: np.ascontiguousarray(value, np.float32) for name, value in vars(self).items()}

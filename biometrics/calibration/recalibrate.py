@@ -107,7 +107,7 @@ def recalibrate(
             "too few of these clips hold usable speech; `voxseal embed` says what is wrong with one"
         )
     # Thresholds are set with the numbers as they will be stored.
-    tensors = fit(fitted, Projection.from_tensors(start.projection())).tensors()
+    tensors = fit(fitted, Projection.of(start)).tensors()
     conditions = list(thresholds.all_trials(tested, Projection.from_tensors(tensors)))
     default = thresholds.lowest_threshold(tested, conditions, rate)
 

@@ -1,11 +1,13 @@
 import json
 import shutil
+from hashlib import sha256
 
+import numpy as np
 import pytest
 
 from biometrics.errors import InputError
 from biometrics.pack import BUILT_IN, built_in_names, load_pack, write_pack
-from biometrics.projection import EXTRA_COORDINATES
+from biometrics.projection import EXTRA_COORDINATES, Projection
 
 
 @pytest.fixture
@@ -61,3 +63,30 @@ def test_writing_never_replaces_a_pack(copy):
         write_pack(copy, other.manifest, other.projection(), other.activations())
     assert load_pack(copy).name == "campplus"
     assert [path.name for path in copy.parent.iterdir()] == ["copy"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"other": np.zeros(1)},
+        {"centre": np.zeros(5)},
+        {"whitening": np.zeros((192, 192))},
+        {"speakers": np.full(1, np.nan)},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_projection_that_gives_no_vector_is_refused_although_its_hash_is_right(tmp_path, change):
+    pack = load_pack("campplus")
+    with pytest.raises(InputError, match="gives no vector"):
+        Projection.of(write_pack(tmp_path / "odd", pack.manifest, pack.projection() | change, {}))
+
+
+def test_a_file_that_is_not_tensors_is_refused_although_its_hash_is_right(copy):
+    (copy / "projection.safetensors").write_bytes(b"text")
+    edit(
+        copy,
+        description=load_pack(copy).description.model_dump()
+        | {"projection_sha256": sha256(b"text").hexdigest()},
+    )
+    with pytest.raises(InputError, match="no readable tensors"):
+        load_pack(copy).projection()

@@ -19,9 +19,16 @@ def local_pages_only(app: ASGIApp) -> ASGIApp:
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         origin = scope.get("path", "").startswith(_PROTOCOL) and Headers(scope=scope).get("origin")
-        if origin and not is_loopback(urlsplit(origin).hostname or ""):
+        if origin and not _is_local(origin):
             await problem_response(NotAuthorisedError(_REFUSAL))(scope, receive, send)
         else:
             await app(scope, receive, send)
 
     return guard
+
+
+def _is_local(origin: str) -> bool:
+    try:
+        return is_loopback(urlsplit(origin).hostname or "")
+    except ValueError:
+        return False

@@ -16,6 +16,8 @@ from node.serving.failures import Failures
 from node.serving.metrics import Metrics
 
 UPLOAD_SECONDS = 120
+MAX_VALUES = 10_000
+"""No message has a hundredth as many. Millions fit in a body, and would take seconds and gigabytes to refuse."""
 _LARGE_REQUESTS = 16
 """Bodies in memory may add up to this many of the largest."""
 _OVERLOADED = "this node is overloaded; try again shortly"
@@ -124,9 +126,20 @@ class Gate:
                     raise UnavailableError(_OVERLOADED)
         if more:
             raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")
+        _require_few_values(body)
         unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
         return replay
+
+
+def _require_few_values(body: bytearray) -> None:
+    """Every value inside JSON follows one of three marks. Base64 has none, and `find` passes over it fastest."""
+    count = 0
+    for mark in b",[{":
+        place = -1
+        while (place := body.find(mark, place + 1)) >= 0:
+            if (count := count + 1) > MAX_VALUES:
+                raise InputError(f"a request may hold at most {MAX_VALUES:,} values")

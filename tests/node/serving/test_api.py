@@ -10,6 +10,7 @@ import pytest
 from node import endpoints
 from node.keeper.service import MAX_REQUEST_BYTES
 from node.serving.api import Api
+from node.serving.gate import MAX_VALUES
 from node.serving.metrics import Metrics
 from node.serving.server import Transport, serving
 
@@ -88,3 +89,13 @@ def test_an_upload_that_has_stalled_keeps_nobody_else_out():
         )
         assert b" 100 " in stalled.recv(100)  # The server is now waiting for the body.
         assert httpx.post(f"http://{host}:{port}/echo", json={}, trust_env=False).status_code == 200
+
+
+@pytest.mark.parametrize("filler", [b"0,", b"[", b'{"":'])
+def test_a_body_of_very_many_values_is_refused_before_it_is_parsed(http, filler):
+    reply = http.post("/v1/verifications", content=b"[" + filler * MAX_VALUES, headers=JSON)
+    assert reply.status_code == 422 and "at most 10,000 values" in reply.text
+
+
+def test_an_origin_that_is_no_address_is_refused(http):
+    assert http.get("/v1/network", headers={"origin": "http://["}).status_code == 403

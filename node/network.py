@@ -12,7 +12,7 @@ from biometrics.errors import InputError, UnavailableError
 from node import files
 from node.protocol.committee import Committee, Member
 from node.protocol.signing import Domain
-from node.protocol.wire import Address, Count, Hash, Message, Uint8
+from node.protocol.wire import NO_CONTROLS, Address, Count, Hash, Message, Uint8
 
 
 def is_loopback(host: str) -> bool:
@@ -32,7 +32,7 @@ def _require_private_transport(url: str) -> str:
 
 
 Url = Annotated[str, AfterValidator(_require_private_transport)]
-Label = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^[^\p{Cc}]+$")]
+Label = Annotated[str, Field(min_length=1, max_length=100, pattern=NO_CONTROLS)]
 
 
 class KeeperCard(Message):

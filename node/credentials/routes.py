@@ -13,7 +13,7 @@ from node.credentials.messages import OFFER, Offer
 from node.credentials.metadata import GRANT_TYPE, PATH
 from node.credentials.offers import TOKEN_SECONDS, Accepted
 from node.folder import VerifierSettings
-from node.oidc.routes import Form, bearer_challenge, bearer_token
+from node.oidc.routes import OAUTH_ERRORS, Form, bearer_challenge, bearer_token
 from node.serving.api import Api
 from node.web.app import WebApp
 from node.web.browsers import Browser, address_of, charge
@@ -44,7 +44,7 @@ def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierS
     async def issuer_keys() -> dict[str, str]:
         return {"issuer": web.issuer, "jwks_uri": f"{web.issuer}/jwks"}
 
-    @router.post(f"{PATH}/token", dependencies=limited)
+    @router.post(f"{PATH}/token", dependencies=limited, responses=OAUTH_ERRORS)
     def claim_offer(form: Form) -> dict[str, Any]:
         fields, names = QueryParams(form), ("grant_type", "pre-authorized_code", "tx_code")
         grant, code, digits = map(fields.get, names)
@@ -61,7 +61,7 @@ def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierS
     async def nonce() -> dict[str, str]:
         return {"c_nonce": proofs.new_nonce(web.store)}
 
-    @router.post(PATH, dependencies=limited)
+    @router.post(PATH, dependencies=limited, responses=OAUTH_ERRORS)
     def credential(request: Request, body: Form) -> dict[str, Any]:
         return {"credentials": [{"credential": issuer.issue(bearer_token(request), body)}]}
 

@@ -13,9 +13,9 @@ from node.endpoints import Endpoint
 from node.holder.terms import DEFAULT_HOURLY_LIMIT
 from node.protocol.searches import SignedMatch
 from node.protocol.signin import MAX_CLIPS, AudioChannel, AudioFile, Challenge, Verdict
-from node.protocol.wire import Count, Hash, Message, Time
+from node.protocol.wire import NO_CONTROLS, Count, Hash, Message, Time
 
-Text = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\p{Cc}]+$")]
+Text = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_CONTROLS)]
 
 
 class Customer(Message):

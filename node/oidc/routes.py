@@ -1,10 +1,11 @@
 """The endpoints that applications call. The one that browsers open is the web app's."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.datastructures import QueryParams
 
 from node.oidc.grant import AUTHENTICATION_METHODS
@@ -19,6 +20,20 @@ _ANY_ORIGIN = {
     "access-control-expose-headers": "www-authenticate",
 }
 _PUBLIC = _ANY_ORIGIN | {"cache-control": f"max-age={CACHE_SECONDS}"}
+
+
+class OAuthError(BaseModel):
+    """RFC 6749, section 5.2. These endpoints answer in their standards' form, and not with a Problem."""
+
+    error: str
+    error_description: str | None = None
+
+
+OAUTH_ERRORS: dict[int | str, dict[str, Any]] = {status: {"model": OAuthError} for status in (400, 401)}
+_BEARER_ERRORS: dict[int | str, dict[str, Any]] = {
+    status: {"description": "No body. WWW-Authenticate has the error, as in RFC 6750"}
+    for status in (400, 401)
+}
 
 
 async def _read_form(request: Request) -> str:
@@ -70,14 +85,14 @@ def openid_routes(provider: Provider, charge: Callable[[Request], None]) -> APIR
     def jwks() -> Response:
         return JSONResponse(provider.keys.jwks(), headers=_PUBLIC)
 
-    @router.post("/token", dependencies=limited)
+    @router.post("/token", dependencies=limited, responses=OAUTH_ERRORS)
     def token(request: Request, form: Form) -> Response:
         response = provider.exchange(form, request.headers)
         response.headers.update(_ANY_ORIGIN)
         return response
 
-    @router.get("/userinfo", dependencies=limited)
-    @router.post("/userinfo", dependencies=limited)
+    @router.get("/userinfo", dependencies=limited, responses=_BEARER_ERRORS)
+    @router.post("/userinfo", dependencies=limited, responses=_BEARER_ERRORS)
     def userinfo(request: Request, form: Form) -> Response:
         posted = QueryParams(form).getlist("access_token") if request.method == "POST" else []
         given = list(filter(None, [bearer_token(request), *posted]))

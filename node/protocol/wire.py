@@ -73,6 +73,9 @@ Base64 = Annotated[
     WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
 ]
 
+NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]+$"
+"""Spelled as ranges, because not every reader of an OpenAPI document knows Unicode's classes."""
+
 NOBODY = "0x" + "00" * 20
 NOTHING = "0x" + "00" * 32
 

@@ -163,10 +163,11 @@ class Custodian:
 
     def erase(self, request: Customer) -> Standing:
         """Erase a customer's voice for good. Their receipts stay readable."""
-        self._gathering.discard(request.customer)
+        had_clips = self._gathering.discard(request.customer)
         self._register.end_all(request.customer)
         self._erase_ended(request.customer)
-        if self._register.latest(request.customer) is None:  # A mistyped id must not look like a success.
+        # A mistyped id must not look like a success.
+        if not had_clips and self._register.latest(request.customer) is None:
             raise NotAuthorisedError(_NOT_ENROLLED)
         return self.status(request)
 

@@ -61,11 +61,11 @@ class Gathering:
                 return np.frombuffer(data, _SAMPLE).astype(np.float32)
         raise InputError("a clip is expired, used, altered or another customer's; record it again")
 
-    def discard(self, customer: str) -> None:
+    def discard(self, customer: str) -> bool:
+        """Whether there were any clips to make useless."""
         with self._store.database.connection() as connection:
-            connection.run(
-                "DELETE FROM gatherings WHERE customer = :customer", customer=self._hidden(customer)
-            )
+            sql = "DELETE FROM gatherings WHERE customer = :customer"
+            return bool(connection.run(sql, customer=self._hidden(customer)))
 
     def discard_expired_clips(self) -> None:
         with self._store.database.connection() as connection:

@@ -44,3 +44,10 @@ def test_an_unusable_clip_is_refused_at_once(customer, alice):
         customer.clip(to_bytes((np.zeros(RATE), RATE)))
     with pytest.raises(AudioError, match="at most 30 s"):
         customer.clip(to_bytes((np.resize(load(alice.enrollment[0]), CLIP_SECONDS * RATE + 1), RATE)))
+
+
+def test_erasing_someone_who_has_only_clips_succeeds_and_makes_them_useless(customer, alice):
+    clip = customer.clip(alice.enrollment[0])["clip"]
+    assert customer.erase()["status"] == "not enrolled"
+    with pytest.raises(InputError, match="a clip is"):
+        customer.enroll(clips=[clip])

@@ -46,6 +46,8 @@ class Checks:
             if fragment is None:
                 raise UnavailableError(LOST)
             require_served(fragment, access)
+            if probe is not None:
+                verification.require_dimension(probe, fragment.ciphertext)
             history = journal.history(connection, attempt.enrollment, attempt.verifier, now)
             lockout.require_place(history, access.hourly_limit, now)
             journal.begin(connection, request, check, fragment.attempts, now)

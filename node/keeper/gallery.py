@@ -74,6 +74,10 @@ class Gallery:
         covered = self._covered(search)
         return Roster(joined[covered], held[covered] != 0)
 
+    def require_dimension(self, share: SearchShare) -> None:
+        if self._shelf and len(share.probe) != 2 * self._shelf.dimension:
+            raise InputError("the probe does not have the gallery's dimension; check the verifier's model")
+
     def points(self, search: Search, share: SearchShare, place: int) -> Points:
         """This keeper's point on each member's score."""
         covered = self._covered(search)
@@ -81,8 +85,6 @@ class Gallery:
             raise UnavailableError(f"a gallery of more than {MAX_MEMBERS:,} members cannot be searched")
         if self._shelf is None:
             return np.full(members, ABSENT, ELEMENT)
-        if len(share.probe) != 2 * self._shelf.dimension:
-            raise InputError("the probe does not have the gallery's dimension; check the verifier's model")
         points = searching.masked(self._shelf.products(share.probe, self._size)[covered], share, place)
         points[~self.roster(search).held] = ABSENT
         return points

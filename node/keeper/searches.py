@@ -38,6 +38,7 @@ class Searches:
         share = identification.open_probe(request, committee, place, self._keys)
 
         with self._galleries.open(search, access) as gallery:
+            gallery.require_dimension(share)
             with station.database.transaction() as connection:
                 number, recent = search_journal.take_turn(connection, search.gallery, now)
                 if recent >= access.hourly_limit:

@@ -15,7 +15,7 @@ from node.licensing import parcel
 from node.licensing.certificate import certify
 from node.licensing.market import Market
 from node.licensing.records import Licence, LicenceView, address_in
-from node.protocol.sealing import seal
+from node.protocol.sealing import are_usable
 from node.protocol.wire import NOTHING, Address, Hash
 
 MARGIN_SECONDS = 3600
@@ -82,7 +82,8 @@ class Courier:
         market, licensee = self._market, licence.licensee
         # Making a copy is slow, so whatever else could fail is tried first.
         (keys,) = market.contract.data_of("Ordered", licence.order.placed, self._product, licensee)
-        _require_usable(keys)
+        if not are_usable(keys):
+            raise InputError("the order's encryption keys are malformed; decline it with `licence revoke`")
         require_funds(self._account.address, market.ledger.rpc)
         market.store.ping()
         with tempfile.TemporaryDirectory(prefix="voxseal-copy-") as scratch:
@@ -94,12 +95,3 @@ class Courier:
             files.write_message(folder / MANIFEST, copy.manifest)
             certify(copy, licensee, self._account.key, market.network.domain)
             return parcel.send(folder, keys, market.copy_context(self._product, licensee), market.store)
-
-
-def _require_usable(keys: bytes) -> None:
-    try:
-        seal(keys, b"", "")
-    except ValueError:
-        raise InputError(
-            "the order's encryption keys are malformed; decline it with `licence revoke`"
-        ) from None

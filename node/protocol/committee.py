@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from biometrics.errors import NotAuthorisedError
-from node.protocol.sealing import PUBLIC_KEYS_LENGTH
+from node.protocol.sealing import PUBLIC_KEYS_LENGTH, are_usable
 from node.protocol.signing import keccak
 from node.protocol.wire import Address, Blob, Hash, Message, Uint8, Uint16, to_hex
 
@@ -20,6 +20,8 @@ class Member(Message):
     def _has_whole_keys(self) -> Self:
         if len(self.keys) != PUBLIC_KEYS_LENGTH:
             raise ValueError(f"a keeper's public keys are {PUBLIC_KEYS_LENGTH} bytes long")
+        if not are_usable(self.keys):
+            raise ValueError("these are not a keeper's public keys; ask its operator for the card again")
         return self
 
     @property

@@ -15,6 +15,8 @@ PUBLIC_KEYS_LENGTH = 1184 + 32 + 32
 
 _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _NONCE_LENGTH = 12
+OVERHEAD = _NONCE_LENGTH + 16
+"""What `encrypt` adds: a nonce and a tag."""
 
 
 def derive(secret: bytes, purpose: str, length: int = 32) -> bytes:
@@ -41,6 +43,17 @@ def seal(public_keys: bytes, plaintext: bytes, context: str) -> bytes:
         X25519PublicKey.from_public_bytes(public_keys[-64:-32]),
     )
     return _SUITE.encrypt(plaintext, recipient, info=_bind(context))
+
+
+@lru_cache(maxsize=256)
+def are_usable(public_keys: bytes) -> bool:
+    """Not every string of the right length is an ML-KEM key, and some X25519 points agree on nothing."""
+    try:
+        seal(public_keys, b"", "")
+        X25519PrivateKey.generate().exchange(X25519PublicKey.from_public_bytes(public_keys[-32:]))
+    except ValueError:
+        return False
+    return True
 
 
 class KeeperKeys:

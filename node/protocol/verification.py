@@ -28,6 +28,7 @@ from node.protocol.attempts import (
 )
 from node.protocol.committee import Committee
 from node.protocol.consent import Access, Factors
+from node.protocol.enrollment import share_length
 from node.protocol.signing import Domain, Key, SignatureCheck, signer_of
 from node.protocol.wire import NOTHING, Address, Hash
 
@@ -93,6 +94,12 @@ def open_probe(request: FirstRound, place: int, keys: sealing.KeeperKeys) -> byt
     return probes.unseal(request.probe, check.shares, verifier, f"probe {check.attempt}", place, keys)
 
 
+def require_dimension(probe_share: bytes, fragment: bytes) -> None:
+    """Known from the fragment's length, so a probe that cannot be scored is refused before it is logged."""
+    if len(probe_share) != share_length(fragment) + 2:
+        raise InputError("the probe does not have the enrollment's dimension; check the verifier's model")
+
+
 def question(check: Hash, access: Access) -> str:
     """What keepers' points are bound to. With the consent's nonce in it, keepers never decide one Check under
     different terms."""
@@ -107,8 +114,6 @@ def answer(
     place: int,
     keys: sealing.KeeperKeys,
 ) -> Answer:
-    if len(probe_share) != len(template_share) + 2:
-        raise InputError("the probe does not have the enrollment's dimension; check the verifier's model")
     point = sharing.score_point(template_share, probe_share).to_bytes(2)
     return Answer(
         points=tuple(

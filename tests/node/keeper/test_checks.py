@@ -144,9 +144,11 @@ def test_only_the_named_verifier_can_ask_and_it_cannot_report_an_accept(insiders
     )
 
 
-def test_a_probe_of_another_dimension_is_refused(insiders, holder):
+def test_a_probe_of_another_dimension_is_refused_and_costs_no_attempt(insiders, holder):
+    heard = insiders.heard(*holder)
     with pytest.raises(InputError, match="dimension"):
-        insiders.first_round(insiders.requests(insiders.heard(*holder), unit(1, 64)))
+        insiders.first_round(insiders.requests(heard, unit(1, 64)))
+    assert len(insiders.first_round(insiders.requests(heard, VOICE))) == 5
 
 
 def test_a_second_round_needs_four_answers_to_this_very_request(insiders, holder):

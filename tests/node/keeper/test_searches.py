@@ -322,3 +322,10 @@ def test_a_member_catches_a_keeper_that_drops_a_search(scene):
     faults = scene.audit(*holder).faults
     assert {fault.keeper for fault in faults} == {scene.rig.keepers[2].station.address}
     assert any("sequence" in fault.problem for fault in faults)
+
+
+def test_a_probe_of_another_dimension_uses_up_no_search(scene, member):
+    before = scene.rows(0, "SELECT * FROM attempts")
+    with pytest.raises(InputError, match="dimension"):
+        scene.insiders.keeper(0).call(endpoints.SCAN, scene.insiders.searches(unit(0, 64))[0])
+    assert scene.rows(0, "SELECT * FROM attempts") == before

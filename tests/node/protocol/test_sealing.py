@@ -1,12 +1,16 @@
 import hmac
 from hashlib import sha3_256
 
+import pytest
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from biometrics.errors import InputError
 from node.protocol import sealing
 from node.protocol.cids import cid_of
+from node.protocol.committee import Member
+from node.protocol.wire import NOBODY, parse
 
 ONE, TWO, THREE = (sealing.KeeperKeys(bytes([seed]) * 32) for seed in (1, 2, 3))
 
@@ -59,3 +63,10 @@ def test_a_keeper_opens_what_is_sealed_step_by_step_as_rfc_9180_and_x_wing_say()
     key, nonce = expand(secret, b"key", schedule, 32), expand(secret, b"base_nonce", schedule, 12)
     sealed = lattice_sent + curve_sent + AESGCM(key).encrypt(nonce, b"share", b"")
     assert ONE.unseal(sealed, "here") == b"share"
+
+
+@pytest.mark.parametrize(("start", "damage"), [(0, b"\xff" * 3), (1184, bytes(32)), (1216, bytes(32))])
+def test_a_card_with_keys_that_nothing_can_be_sealed_to_is_refused_when_read(start, damage):
+    keys = ONE.public[:start] + damage + ONE.public[start + len(damage) :]
+    with pytest.raises(InputError, match="not a keeper's public keys"):
+        parse(Member, {"address": NOBODY, "keys": keys}, "the card")

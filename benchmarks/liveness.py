@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 
-import numpy as np
-
 from benchmarks import phrase_trials, replay_trials
 from benchmarks.figure import Figure
 from benchmarks.phrase_trials import drawn, percent
@@ -49,17 +47,6 @@ def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
         for digits in drawn(10):
             passed = passes(voice.say(spelled(digits)), digits, template, used)
             through["a synthetic voice against its own enrollment"].append(passed)
-    for number, (holder, digits) in enumerate(zip(_by_speaker("read/ls"), drawn(25), strict=False)):
-        *enrolled, sentence = (load(SPEECH / row["path"]) for row in holder[:4])
-        template = model.template([(samples, RATE) for samples in enrolled])
-        stranger = load(spoken.say(spoken.SPEAKERS[number % 4], digits))
-        stranger *= sentence.std() / stranger.std()
-        for name, samples in {
-            "then a sentence of the holder's": np.r_[stranger, sentence],
-            "after a sentence of the holder's": np.r_[sentence, stranger],
-            "over a sentence of the holder's": stranger + np.resize(sentence, len(stranger)),
-        }.items():
-            through[f"a stranger's digits, {name}"].append(passes(samples, digits, template, []))
     for rows in _by_speaker("replay/"):
         live = [SPEECH / row["path"] for row in rows if row["label"] == "bonafide"]
         template = model.template(live[:3])

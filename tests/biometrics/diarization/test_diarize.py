@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from biometrics import audio, decoding
 from biometrics.audio import RATE
+from biometrics.degrade import by_phone, in_room, with_noise
 from biometrics.diarization import tracks
 from biometrics.diarization.turns import _best_path
 from biometrics.model import Model, load_model
@@ -78,7 +79,9 @@ def test_references_name_those_they_match_and_nobody_else(campplus, talk):
 def test_a_call_gives_both_sides_even_at_once_and_not_their_echo(campplus, readers):
     silence = np.zeros(HALF, np.float32)
     sides = np.c_[np.r_[readers[0], silence], np.r_[silence, readers[1]]]
-    call = sides + 0.1 * np.roll(sides[:, ::-1], 800, axis=0)
+    random = np.random.RandomState(0)
+    echoes = [by_phone(with_noise(in_room(side, random), random, 10), random) for side in sides.T[::-1]]
+    call = sides + 0.05 * np.transpose(echoes)
     found = diarize((call, RATE), campplus)
     assert speaking(found, 1.5, 4.5, 7.5) == ["speaker1", "speaker1+speaker2", "speaker2"]
     assert len(found.speakers) == 2

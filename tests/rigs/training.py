@@ -101,4 +101,5 @@ def _train_together(folder):
 
 
 if __name__ == "__main__":
+    checkpoint.write_curves = lambda *_: None  # Drawing them would take longer than the training.
     {"die": _die_while_training, "together": _train_together}[sys.argv[1]](Path(sys.argv[2]))

@@ -3,6 +3,7 @@
 The decoder is dropped after pretraining, and the encoder is fine-tuned.
 """
 
+import math
 from typing import ClassVar
 
 from torch import Tensor, nn
@@ -58,9 +59,10 @@ class Variational(nn.Module):
         """Minus the evidence lower bound for each number, if they are normal about the decoder's by `noise`."""
         hidden = self.hidden(windows)
         posterior = Normal(self.mean(hidden), self.log_deviation(hidden).exp(), validate_args=False)
-        likelihood = Normal(self.decoder(posterior.rsample()), noise, validate_args=False)
+        errors = (self.decoder(posterior.rsample()) - windows) / noise
+        surprise = errors.square().mean() / 2 + math.log(noise * math.sqrt(2 * math.pi))
         divergence: Tensor = kl_divergence(posterior, Normal(0.0, 1.0)).sum()
-        loss: Tensor = (divergence - likelihood.log_prob(windows).sum()) / windows.numel()
+        loss: Tensor = surprise + divergence / windows.numel()
         return loss
 
 

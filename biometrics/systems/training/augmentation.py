@@ -34,7 +34,7 @@ def excerpts(recordings: Sequence[Samples], length: int, random: Generator, spee
 
 
 def simulated_noises(random: RandomState) -> list[Samples]:
-    tone = np.sin(np.arange(4 * RATE, dtype=np.float32)) / 20
+    tone = (np.sin(np.arange(4 * RATE)) / 20).astype(np.float32)
     return [degrade.with_noise(tone, random, snr_db=0) - tone for _ in range(_SIMULATED)]
 
 

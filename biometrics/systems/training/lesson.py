@@ -81,7 +81,7 @@ class Lesson(nn.Module):
             return
         self.to(self._device).eval()
         with torch.no_grad():
-            for labels in torch.arange(self.batches.classes).split(self.network.plan.batch):
+            for labels in torch.split(torch.arange(self.batches.classes), self.network.plan.batch):
                 heard = self.embed(self.batches.of(labels.tolist(), 1, random).waves)
                 self.objective.centres[labels] = normalize(heard)
 

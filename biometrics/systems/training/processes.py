@@ -62,7 +62,7 @@ def average(parameters: Sequence[nn.Parameter], loss: Tensor) -> Tensor:
     gradients = [torch.zeros_like(one) if one.grad is None else one.grad for one in parameters]
     flat = torch.cat([tensor.flatten() for tensor in (*gradients, loss)])
     distributed.all_reduce(flat)
-    *means, loss = (flat / count()).split([*(one.numel() for one in parameters), 1])
+    *means, loss = torch.split(flat / count(), [*(one.numel() for one in parameters), 1])
     for parameter, gradient, mean in zip(parameters, gradients, means, strict=True):
         parameter.grad = gradient.copy_(mean.view(gradient.shape))
     return loss[0]

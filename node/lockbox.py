@@ -35,7 +35,7 @@ def read(file: BinaryIO, kind: str, passphrase: str) -> Iterator[bytes]:
         raise InputError(f"this is not a {kind} that this version of Voxseal can read")
     key = _stretch(passphrase, salt)
     for number in count():
-        sealed = file.read(min(int.from_bytes(file.read(4)), _MAX_CHUNK_BYTES))
+        sealed = _read_up_to(file, min(int.from_bytes(file.read(4)), _MAX_CHUNK_BYTES))
         chunk = sealing.decrypt(key, sealed, f"{kind} {number}")
         if chunk is None and number == 0:
             raise NotAuthorisedError(f"the passphrase does not open this {kind}")
@@ -52,6 +52,14 @@ def read_file(path: Path, kind: str, passphrase: str) -> Iterator[bytes]:
             yield from read(file, kind, passphrase)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read_up_to(file: BinaryIO, length: int) -> bytes:
+    """In pieces, because `read` sets aside all that it is asked for, and a damaged length may ask for a gigabyte."""
+    data = bytearray()
+    while piece := file.read(min(length - len(data), 2**20)):
+        data += piece
+    return bytes(data)
 
 
 def _header(kind: str) -> bytes:

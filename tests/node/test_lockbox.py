@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 
 import pytest
 
@@ -48,3 +49,13 @@ def test_a_keepers_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_
     with pytest.raises(InputError, match="newer Voxseal"):
         backup.restore(file, tmp_path / "keeper", "café", None)
     assert not (tmp_path / "keeper").exists()
+
+
+def test_a_damaged_length_takes_no_more_memory_than_the_file(box, tmp_path):
+    (path := tmp_path / "box").write_bytes(box[:-32] + b"\xff" + box[-31:] + b"!")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="damaged"):
+        list(lockbox.read_file(path, "wallet", "café"))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**24

@@ -8,7 +8,7 @@ from pydantic import BaseModel, StrictFloat, StrictInt, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 Answer = Callable[[str, list[Any]], Any]
@@ -30,10 +30,15 @@ class _Call(BaseModel, allow_inf_nan=False):
 
 def serve_methods(path: str, answer: Answer) -> Starlette:
     async def endpoint(request: Request) -> Response:
-        reply = await run_in_threadpool(_reply_to_body, await request.body(), answer)
-        return JSONResponse(reply) if reply else Response(status_code=204)
+        return await run_in_threadpool(respond, await request.body(), answer)
 
     return Starlette(routes=[Route(path, endpoint, methods=["POST"])])
+
+
+def respond(body: bytes, answer: Answer) -> Response:
+    reply = _reply_to_body(body, answer)
+    # Escaped to ASCII, because a caller's id may hold half a surrogate pair, which UTF-8 cannot.
+    return Response(json.dumps(reply), media_type="application/json") if reply else Response(status_code=204)
 
 
 def _reply_to_body(body: bytes, answer: Answer) -> object:

@@ -22,11 +22,13 @@ def call(method, *params, **more):
         ({"content": b'{"jsonrpc": "2.0", "method'}, -32700, None),
         ({"json": {"jsonrpc": "2.0", "method": 1, "params": "bar"}}, -32600, None),
         ({"json": []}, -32600, None),
+        ({"content": rb'{"jsonrpc": "2.0", "method": "foobar", "id": "\ud800"}'}, -32601, "\ud800"),
         ({"json": call("foobar", id="1")}, -32601, "1"),
         ({"json": call("eth_getBalance", id=2)}, -32602, 2),
         ({"json": call("eth_getBalance", NOBODY, "earliest", id=3)}, -32000, 3),
         ({"json": call("eth_call", {"to": NOBODY}, "0x1", id=4)}, -32000, 4),
     ],
+    ids=ascii,
 )
 def test_each_kind_of_bad_request_gets_its_standard_code(post, body, code, id_):
     reply = post(**body).json()

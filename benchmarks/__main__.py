@@ -18,6 +18,7 @@ NAMES = (
     "verify",
     "load",
     "faults",
+    "robustness",
     "watermark",
     "identify",
     "systems",

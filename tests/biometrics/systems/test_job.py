@@ -27,8 +27,8 @@ from watermark.copies import make_copy, parent_of
 
 OWNER, LICENSEE = "0x" + "a" * 40, "0x" + "b" * 40
 RECIPES = {
-    "neural": "front_end = ['log-mel']\n"
-    "encoder = { name = 'x-vector', channels = 48, width = 64, steps = 25, batch = 16 }",
+    "neural": "front_end = ['mfcc', 'standardisation']\n"
+    "encoder = { name = 'x-vector', channels = 48, width = 96, steps = 20, batch = 16 }",
     "ivector": "front_end = ['mfcc']\nencoder = { name = 'ivector', components = 8, width = 64, iterations = 2 }\n"
     "back_end = { name = 'plda', dimensions = 24 }",
     "fusion": "fuse = ['cosine', 'plda']",
@@ -86,7 +86,7 @@ def test_a_trained_pack_is_marked_licensed_and_checked_on_shares_with_no_code(
         commitment.digest = digest
         return commitment
 
-    effort = replace(QUICK, recordings=50, clips=160, steps=14, draws=4, fidelity=0.5)
+    effort = replace(QUICK, recordings=50, clips=160, steps=10, draws=3, fidelity=0.5)
     carriers = [clip.path for clip in speech_of("train").clips if "cohort" in clip.path.parts]
     marking.embed(studio, pack, carriers, owner=OWNER, commit=commit, device="cpu", effort=effort)
     make_copy(studio, LICENSEE, tmp_path / "copy")

@@ -71,6 +71,8 @@ class VerifierSettings(NodeSettings):
     """From one client's browsers, or from those that have signed in to one account."""
     openid_requests_per_hour: int = Field(default=100_000, ge=1)
     """From one application's server."""
+    drained_committees: tuple[int, ...] = ()
+    """Replaced committees on which nobody is enrolled any more, so that searches no longer need them."""
 
     @property
     def card(self) -> VerifierCard:

@@ -10,7 +10,7 @@ from biometrics.errors import UnavailableError
 from node.customers.messages import IDENTIFY, Identification, Identifying
 from node.network import Network
 from node.protocol import verification
-from node.protocol.searches import SignedMatch
+from node.protocol.searches import Match, SignedMatch, sole_match
 from node.protocol.signing import signer_of
 from node.protocol.wire import NOTHING
 from voxseal.keystore import known_names
@@ -43,16 +43,17 @@ def identify(
     joined = settings.find_network()
     with closing(settings.caller(joined, service, api_key)) as caller:
         result = caller.call(IDENTIFY, Identifying(audio=speech))
-    if (result.enrollment or NOTHING) not in _signed_for(result.matches, joined):
+    agreed = _agreed(result.matches, joined)
+    if not agreed or sole_match(agreed) != result.enrollment:
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
     return Identified(**dict(result), name=known_names(settings.home).get(result.enrollment or NOTHING))
 
 
-def _signed_for(matches: tuple[SignedMatch, ...], network: Network) -> set[str]:
-    """Whom 2t+1 of a committee named, for each search among these."""
-    named = set()
+def _agreed(matches: tuple[SignedMatch, ...], network: Network) -> set[Match]:
+    """What 2t+1 of a committee signed, for each search among these."""
+    agreed = set()
     for search in {signed.decision.search for signed in matches}:
         own = [signed for signed in matches if signed.decision.search == search]
         votes = {signer_of(s.decision.digest(network.domain), s.signature): s.decision for s in own}
-        named |= {match.enrollment for c in network.committees if (match := verification.tally(votes, c))}
-    return named
+        agreed |= {match for c in network.committees if (match := verification.tally(votes, c))}
+    return agreed

@@ -41,7 +41,7 @@ def add_members(rig, insiders, count, threshold):
                 with database.cursor().copy("COPY changes FROM STDIN") as copy:
                     for number, (id_, _) in enumerate(members, revision + 1):
                         copy.write_row(
-                            (number, id_, id_, verifier, 0, id_, model, threshold, expiry, 1, None)
+                            (number, id_, id_, verifier, 0, id_, model, threshold, expiry, 1, 0, None)
                         )
             revision, history = revision + len(members), members[-1][0]
         for database in databases:

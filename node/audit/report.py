@@ -142,7 +142,11 @@ class _Audit:
                     self._compare(self._heard[keeper], place, best, receipts, degree)
         proved = sum(best.attempt in self._heard[keeper].proved for keeper in agreeing)
         times = sorted(receipts[keeper].time for keeper in agreeing)
-        found = sum(best.attempt in self._heard[keeper].found for keeper in agreeing) > degree
+        finders = [keeper for keeper in receipts if best.attempt in self._heard[keeper].found]
+        found = len(finders) > degree
+        if not found:  # A verifier learns the match from any one keeper, and need not ask the others.
+            problem = f"alone reports that search {best.attempt} found this voice"
+            self.notes += [Finding(keeper=keeper, problem=problem) for keeper in finders]
         return Event(
             time=datetime.fromtimestamp(min(times[len(times) // 2], 2**37), UTC),
             enrollment=self._read.enrollment if self._read.is_of_searches else best.enrollment,
@@ -169,7 +173,8 @@ class _Audit:
             decided = own.outcome not in _UNDECIDED and best.outcome not in _UNDECIDED
             if _account(own)[:-1] != _account(best)[:-1] or (decided and own.outcome != best.outcome):
                 problem = f"altered: its receipt for attempt {best.attempt} differs from the other keepers'"
-        else:
+        # One that lost a member's fragment still scans the gallery, and cannot know that they may read of it.
+        elif testimony.receipts or not self._read.is_of_searches:
             # A keeper answers only after logging, so others having seen its answer shows that it once had this.
             witnesses = [
                 receipt

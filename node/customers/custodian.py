@@ -24,6 +24,7 @@ from node.holder.signers import Account
 from node.holder.terms import Terms, seconds_in
 from node.oidc.accounts import WARNING_SECONDS
 from node.protocol.consent import REFUSALS, Factors, Status
+from node.protocol.searches import sole_match
 from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, DealRequest, Verdict
 from node.protocol.signing import Key, keccak
 from node.protocol.wire import NOTHING, Hash, to_hex
@@ -133,7 +134,7 @@ class Custodian:
         """Search those who agreed to it, customers and wallets alike. Finding nobody is also HTTP 200."""
         signed = self._searcher.search(request.audio, request.channel)
         matches = [votes[0].decision for votes in signed]
-        found = next((match.enrollment for match in matches if match.enrollment != NOTHING), None)
+        found = sole_match(matches)
         return messages.Identification(
             enrollment=found,
             customer=found and self._register.customer_with(found),

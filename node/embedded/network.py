@@ -108,7 +108,7 @@ def run_embedded(
         path = place.folder / "verifier"
         verifier = Verifier(path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw)
         stack.callback(verifier.close)
-        verifier.api_keys.trust(api_key := new_api_key())
+        verifier.offerings.api_keys.trust(api_key := new_api_key())
         with files.replacing(place.api_key_file) as file:
             file.write(api_key.encode())
         embedded = EmbeddedNetwork(url, network, keepers, verifier)

@@ -19,29 +19,32 @@ def history_at(connection: Connection, revision: int) -> Hash | None:
 
 
 def follow(station: Station, head: SearchAccess) -> None:
-    """Read events until the copy has the contract's own hash. Usually it has, and no event is read."""
-    with station.database.connection() as connection:
+    """Read events until the copy has the contract's own hash. If it has already, no event is read."""
+    with station.database.transaction() as connection:
         if history_at(connection, head.revision) == head.history:
+            # A change that the head lacks was undone, unless this head may only be an older one.
+            sql = "SELECT 1 FROM changes WHERE revision = :next AND noticed < :time"
+            if connection.row(sql, next=head.revision + 1, time=head.time - station.network.max_head_age):
+                _undo_from(connection, head.revision + 1)
             return
         first = max(connection.mark(FINAL_BLOCK) + 1, station.network.first_block)
     for page in station.ledger.gallery_changes(first):
         with station.database.transaction() as connection:
-            _record(connection, page)
+            _record(connection, page, station.clock())
     with station.database.connection() as connection:
         if history_at(connection, head.revision) != head.history:
             raise _missed()
 
 
-def _record(connection: Connection, page: Iterable[tuple[int, Change, bytes]]) -> None:
+def _record(connection: Connection, page: Iterable[tuple[int, Change, bytes]], now: int) -> None:
     for revision, change, encoded in page:
         if (before := history_at(connection, revision - 1)) is None:
             raise _missed()
         history, known = to_hex(keccak(from_hex(before) + encoded)), history_at(connection, revision)
         if known == history:
             continue
-        if known:  # A reorg replaced this change, and with it all that came after.
-            connection.run("DELETE FROM changes WHERE revision >= :revision", revision=revision)
-            connection.run("UPDATE changes SET ended = NULL WHERE ended >= :revision", revision=revision)
+        if known:
+            _undo_from(connection, revision)
         connection.run(
             "UPDATE changes SET ended = :revision WHERE enrollment = :enrollment"
             f" AND :verifier IN (verifier, '{NOBODY}') AND expiry > 0 AND ended IS NULL",
@@ -51,11 +54,18 @@ def _record(connection: Connection, page: Iterable[tuple[int, Change, bytes]]) -
         )
         connection.run(
             "INSERT INTO changes VALUES (:revision, :history, :enrollment, :verifier, :committee, :manifest,"
-            " :model, :threshold, :expiry, :nonce, NULL)",
+            " :model, :threshold, :expiry, :nonce, :now, NULL)",
+            now=now,
             revision=revision,
             history=history,
             **change._asdict(),
         )
+
+
+def _undo_from(connection: Connection, revision: int) -> None:
+    """After a reorg."""
+    connection.run("DELETE FROM changes WHERE revision >= :revision", revision=revision)
+    connection.run("UPDATE changes SET ended = NULL WHERE ended >= :revision", revision=revision)
 
 
 def _missed() -> UnavailableError:

@@ -84,7 +84,7 @@ class Galleries:
         self._galleries: dict[Hash, Gallery] = defaultdict(Gallery)
         self._revision, self._history = 0, NOTHING
         self._earliest = 0
-        """Rows that had ended when they were loaded are left out, so no earlier revision can be searched."""
+        """Loading afresh leaves out those who have left, so no earlier revision can be searched."""
 
     def _catch_up(self, head: SearchAccess) -> None:
         if (head.revision, head.history) != (self._revision, self._history):
@@ -108,24 +108,23 @@ class Galleries:
             sql = "SELECT * FROM changes WHERE ended > :revision AND revision <= :revision"
             for row in connection.rows(sql, revision=self._revision):
                 self._end(row, row.ended)
-            model = station.network.model.id
+            model, afresh = station.network.model.id, not self._revision
             while rows := connection.rows(_JOINERS, after=self._revision, model=model, batch=_BATCH):
-                self._add(rows)
+                if afresh:
+                    self._earliest = max(self._earliest, *(row.ended or 0 for row in rows))
+                self._add([row for row in rows if not (afresh and row.ended)])
                 self._revision, self._history = rows[-1].revision, rows[-1].history
 
     def _add(self, rows: Sequence[Row]) -> None:
         now, joiners = self._station.clock(), defaultdict(list)
-        self._earliest = max(self._earliest, *(row.ended or 0 for row in rows))
-        live = [
-            row for row in rows if row.committee in self._committees and row.expiry > now and not row.ended
-        ]
-        keys = self._vault.get_many([row.enrollment for row in live if row.ciphertext])
-        for revision, _, enrollment, verifier, committee, expiry, _, deal, ciphertext in live:
+        rows = [row for row in rows if row.committee in self._committees and row.expiry > now]
+        keys = self._vault.get_many([row.enrollment for row in rows if row.ciphertext])
+        for revision, _, enrollment, verifier, committee, expiry, ended, deal, ciphertext in rows:
             share = None
-            if ciphertext and enrollment in keys:
+            if ciphertext and enrollment in keys and not ended:
                 with suppress(UnavailableError):
                     share = open_fragment(ciphertext, keys[enrollment], deal)
-            joiners[verifier, committee].append(Joiner(revision, expiry, share))
+            joiners[verifier, committee].append(Joiner(revision, ended, expiry, share))
         for (verifier, committee), joined in joiners.items():
             self._galleries[gallery_id(verifier, committee)].add(joined)
 

@@ -18,6 +18,7 @@ _NEVER = 2**32 - 1
 
 class Joiner(NamedTuple):
     revision: int
+    ended: int | None
     expiry: int
     share: bytes | None
     """None if this keeper cannot or may not use it."""
@@ -47,7 +48,7 @@ class Gallery:
         start, self._size = self._size, self._size + len(joiners)
         if self._size > self._columns.shape[1]:
             self._columns = np.pad(self._columns, ((0, 0), (0, self._size // 4 + len(joiners))))
-        added = [(joiner.revision, _NEVER, min(joiner.expiry, _NEVER)) for joiner in joiners]
+        added = [(joiner.revision, joiner.ended or _NEVER, min(joiner.expiry, _NEVER)) for joiner in joiners]
         self._columns[:, start : self._size] = np.c_[added, held].T
         if self._shelf:
             shares = [joiner.share for joiner in joiners if joiner.share and len(joiner.share) == length]

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from functools import lru_cache
 from typing import Any
 
 from biometrics.errors import NotAuthorisedError, UnavailableError
@@ -17,7 +16,6 @@ from node.protocol.receipts import (
     Entry,
     Page,
     Query,
-    ReadReceipts,
     Receipt,
     SignedPage,
     SignedQuery,
@@ -37,7 +35,6 @@ class ReceiptLog:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._anchoring = threading.Lock()
-        self._readable = lru_cache(maxsize=64)(self._find_readable)  # One answer for all of an audit's pages.
 
     def anchor(self) -> None:
         """Anchor one head in each period, whether or not anyone signed in."""
@@ -73,9 +70,9 @@ class ReceiptLog:
         if query.heads > station.ledger.head_count(station.address):
             # A page that could prove nothing about a future head would later look like a fork.
             raise UnavailableError("this keeper has not anchored that many heads; try again")
-        epoch, searches = self._epoch(), self._readable(read) if read.is_of_searches else None
+        epoch = self._epoch()
         with station.database.transaction(snapshot=True) as connection:
-            rows = _select(connection, query, searches)
+            rows = _select(connection, query)
             size = query.size if query.size <= tree.size(connection) else 0
             sealed = [row for row in rows if row.leaf is not None and row.leaf < size]
             inclusion = tree.proofs(connection, [merkle.inclusion_path(row.leaf, size) for row in sealed])
@@ -86,7 +83,9 @@ class ReceiptLog:
         }
         entries = tuple(
             Entry(
-                receipt=self._receipt(row), **proved.get(row.attempt, {}), **_part_in(row) if searches else {}
+                receipt=self._receipt(row),
+                **proved.get(row.attempt, {}),
+                **_part_in(row) if read.is_of_searches else {},
             )
             for row in rows
         )
@@ -99,10 +98,6 @@ class ReceiptLog:
             consistency=consistency,
         ).model_dump_json()
         return SignedPage(page=page, signature=station.key.sign(statement_digest(page, station.domain)))
-
-    def _find_readable(self, read: ReadReceipts) -> search_journal.Readable | None:
-        with self._station.database.connection() as connection:
-            return search_journal.readable(connection, read)
 
     def _epoch(self) -> int:
         """Declare a new epoch if this log does not extend the last head on chain, as after a restore."""
@@ -157,11 +152,11 @@ def _part_in(search: Row) -> dict[str, Any]:
     return {"left_out": bool(search.left_out), "opening": opening}
 
 
-def _select(connection: Connection, query: Query, searches: search_journal.Readable | None) -> list[Row]:
+def _select(connection: Connection, query: Query) -> list[Row]:
     read = query.read
     time, attempt = max(query.after, (read.since, NOTHING))
     if read.is_of_searches:
-        return search_journal.page(connection, read, searches, time, attempt) if searches else []
+        return list(search_journal.page(connection, read, time, attempt))
     subject = "verifier" if read.enrollment == NOTHING else "enrollment"
     sql = f"""
         SELECT * FROM attempts WHERE {subject} = :subject AND (time, attempt) > (:time, :attempt)

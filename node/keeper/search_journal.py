@@ -1,21 +1,23 @@
 """Searches in the table of attempts: one row each, numbered for the gallery, and who may read which."""
 
+from collections.abc import Sequence
+
 from node.database import Connection, Row
 from node.keeper import journal
 from node.protocol.attempts import Outcome
+from node.protocol.identification import SEARCH_SECONDS
 from node.protocol.lockout import RATE_SECONDS
 from node.protocol.receipts import PAGE, ReadReceipts
 from node.protocol.searches import Search, commit_to, gallery_id
 from node.protocol.wire import NOTHING, Hash
 
-_SEARCHES = "attempts a JOIN searches s ON s.attempt = a.attempt WHERE a.enrollment = :gallery"
 _COVERED = """EXISTS (
     SELECT 1 FROM changes c WHERE c.enrollment = :member AND c.verifier = a.verifier AND c.expiry > s.expiry
     AND c.revision <= s.revision AND coalesce(c.ended, s.revision + 1) > s.revision
 )"""
 
-Readable = tuple[Hash, int, int]
-"""A gallery, and the first and last numbers of its receipts that a member may read."""
+_SLACK = 60
+"""Seconds by which a search's time may be out of step with its number."""
 
 
 def take_turn(connection: Connection, gallery: Hash, now: int) -> tuple[int, int]:
@@ -72,30 +74,33 @@ def record_match(connection: Connection, search: Search, digest: Hash, found: Ha
     )
 
 
-def readable(connection: Connection, read: ReadReceipts) -> Readable | None:
-    """From the first search that covered this member to the last, so that a gap between them shows.
+def page(connection: Connection, read: ReadReceipts, time: int, attempt: Hash) -> Sequence[Row]:
+    """A member's next receipts: every number from their joining to their leaving, so that a gap shows.
 
     A consent alone is not enough, or anyone could watch a service's traffic by granting it one.
     """
-    fragment = connection.row(
-        "SELECT f.committee FROM fragments f JOIN changes c ON c.enrollment = f.enrollment"
-        " AND c.manifest = f.manifest WHERE f.enrollment = :member AND f.witness = :verifier",
-        member=read.enrollment,
-        verifier=read.verifier,
+    who = {"member": read.enrollment, "verifier": read.verifier}
+    memberships = connection.rows(
+        "SELECT c.committee, c.noticed, coalesce(e.noticed, c.expiry) AS until FROM changes c"
+        " JOIN fragments f ON f.enrollment = c.enrollment AND f.manifest = c.manifest AND f.witness = c.verifier"
+        " LEFT JOIN changes e ON e.revision = c.ended WHERE c.enrollment = :member AND c.verifier = :verifier",
+        **who,
     )
-    if fragment is None:
-        return None
-    gallery = gallery_id(read.verifier, fragment.committee)
-    sql = f"SELECT min(a.number), max(a.number) FROM {_SEARCHES} AND {_COVERED} AND a.time >= :since"
-    ((first, last),) = connection.rows(sql, gallery=gallery, member=read.enrollment, since=read.since)
-    return (gallery, first, last) if first else None
-
-
-def page(connection: Connection, read: ReadReceipts, span: Readable, time: int, attempt: Hash) -> list[Row]:
+    if not memberships:
+        return []
+    period = {
+        "gallery": gallery_id(read.verifier, memberships[0].committee),
+        "start": min(row.noticed for row in memberships) - _SLACK,
+        # A search that reached other keepers before the member left may reach this one until it expires.
+        "end": max(row.until for row in memberships) + 3 * SEARCH_SECONDS,
+    }
+    edge = "SELECT number FROM attempts WHERE enrollment = :gallery AND time BETWEEN :start AND :end ORDER BY"
     sql = f"""
         SELECT a.*, NOT {_COVERED} AS left_out, CASE WHEN s.found = :member THEN s.search END AS own_search
-        FROM {_SEARCHES} AND a.number BETWEEN :first AND :last AND (a.time, a.attempt) > (:time, :attempt)
-        AND a.time >= :time ORDER BY a.time, a.attempt LIMIT :page
+        FROM attempts a JOIN searches s ON s.attempt = a.attempt
+        WHERE a.enrollment = :gallery AND a.time BETWEEN :earliest AND :end + {_SLACK}
+        AND a.number BETWEEN ({edge} time, number LIMIT 1) AND ({edge} time DESC, number DESC LIMIT 1)
+        AND (a.time, a.attempt) > (:time, :attempt) ORDER BY a.time, a.attempt LIMIT :page
     """
-    values = dict(zip(("gallery", "first", "last"), span, strict=True))
-    return list(connection.rows(sql, **values, member=read.enrollment, time=time, attempt=attempt, page=PAGE))
+    earliest = max(time, int(period["start"]) - _SLACK)
+    return connection.rows(sql, **who, **period, earliest=earliest, time=time, attempt=attempt, page=PAGE)

@@ -63,16 +63,16 @@ class Searches:
             request.scans, digest, members, committee, place, self._keys
         )
         found = NOTHING
-        if best := identification.best_match(scores, roster.held, last=request.last):
-            position, scored = best
-            found = self._confirm(search, int(roster.revisions[position]), int(scores[position]), scored)
+        if scored := identification.count_scored(scores, roster.held, last=request.last):
+            best = scores.argmax()
+            found = self._confirm(search, int(roster.revisions[best]), int(scores[best]), scored)
 
         with station.database.transaction() as connection:
             if not journal.finish(connection, digest, Outcome.SEARCHED, answered, station.clock()):
                 raise NotAuthorisedError("this search is over; start another")
             search_journal.record_match(connection, search, digest, found)
         self._metrics.outcomes.labels(Outcome.SEARCHED.label).inc()
-        match = Match(search=digest, members=members, enrollment=found)
+        match = Match(search=digest, members=scored, enrollment=found)
         return SignedMatch(decision=match, signature=station.key.sign(match.digest(station.domain)))
 
     def _access(self, search: Search) -> SearchAccess:
@@ -88,7 +88,7 @@ class Searches:
 
     def _confirm(self, search: Search, revision: int, score: int, scored: int) -> Hash:
         """The best member, if they clear their own threshold and still consent. Nobody takes their place."""
-        with self._station.database.connection() as connection:
+        with self._galleries.open(search), self._station.database.connection() as connection:
             member = search_journal.member(connection, revision)
         if member is None or score < searching.raised(member.threshold, scored):
             return NOTHING

@@ -2,7 +2,7 @@
 
     verifier   deal_search                one signed Search, with a sealed share for each keeper
     keeper     authenticate, seal_scan    its point for every member, which only its peers can read
-    keeper     open_scans, best_match     the scores, from the scans that the verifier relays
+    keeper     open_scans, count_scored   the scores, from the scans that the verifier relays
     verifier   verification.tally         the match that 2t+1 keepers signed
 
 Members stand in the order in which they joined on chain, so the history's hash fixes every position. A keeper
@@ -126,12 +126,14 @@ def open_scans(
     return searching.open_scores(points, degree=committee.degree), sum(1 << sender for sender in points)
 
 
-def best_match(scores: NDArray[np.int32], held: NDArray[np.bool_], *, last: bool) -> tuple[int, int] | None:
-    """The position with the highest score, and how many members have one.
+def count_scored(scores: NDArray[np.int32], held: NDArray[np.bool_], *, last: bool) -> int:
+    """How many members have a score.
 
-    Skipping a member too soon would let one keeper hide them, so it waits for every scan that can be had.
+    Skipping one too soon would let one keeper hide them, so that waits for every scan that can be had. Even
+    then, "nobody" would mean little if most were skipped.
     """
     decoded = scores != UNDECODED
-    if not last and (held & ~decoded).any():
+    skipped = np.count_nonzero(held & ~decoded)
+    if skipped > (np.count_nonzero(held) // 2 if last else 0):
         raise UndecodableError("the keepers' points for some members do not agree")
-    return (int(scores.argmax()), int(np.count_nonzero(decoded))) if decoded.any() else None
+    return int(np.count_nonzero(decoded))

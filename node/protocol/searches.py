@@ -1,5 +1,6 @@
 """The messages of a search, and what the contract says of galleries."""
 
+from collections.abc import Iterable
 from typing import Annotated, NamedTuple
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from node.protocol.committee import MAX_KEEPERS
 from node.protocol.consent import REFUSALS, Status
 from node.protocol.signing import Typed, keccak
 from node.protocol.wire import (
+    NOTHING,
     Address,
     Base64,
     Blob,
@@ -127,8 +129,15 @@ class Match(Typed):
 
     search: Hash
     members: Uint32
+    """How many were scored."""
     enrollment: Hash
     """Zero for nobody."""
+
+
+def sole_match(matches: Iterable[Match]) -> Hash | None:
+    """Of several committees' galleries. Scores are not compared across them, so two matches are none."""
+    found = {match.enrollment for match in matches} - {NOTHING}
+    return found.pop() if len(found) == 1 else None
 
 
 class SignedMatch(Message):

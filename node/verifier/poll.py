@@ -7,6 +7,7 @@ a liar spoiled it. The caller goes on once 2t+1 have signed one decision.
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Generic, TypeVar
 
 from biometrics.errors import NotAuthorisedError, UnavailableError, VoxsealError
@@ -23,6 +24,7 @@ Vote = TypeVar("Vote", SignedDecision, SignedMatch)
 
 class Poll(Generic[Answer, Vote]):
     def __init__(self, committee: Committee, domain: Domain, seconds: float) -> None:
+        """`seconds` is how long one keeper has for one answer."""
         self.committee = committee
         self._domain = domain
         self._seconds = seconds
@@ -41,9 +43,9 @@ class Poll(Generic[Answer, Vote]):
         needed = self.committee.answers_needed
         while True:
             with self._changed:
-                while len(self._answers) < needed and self._unanswered:
-                    self._changed.wait()
-                answers, last = self._answers.copy(), not self._unanswered
+                # A keeper that trickles its answer never times out, and must not hold its peers' threads.
+                in_time = self._changed.wait_for(partial(self._has_answers, needed), self._seconds)
+                answers, last = self._answers.copy(), not (in_time and self._unanswered)
             if len(answers) < self.committee.answers_needed:
                 raise UndecodableError("too few keepers gave answers that agree")
             try:
@@ -74,7 +76,7 @@ class Poll(Generic[Answer, Vote]):
         with self._changed:
             self._changed.wait_for(
                 lambda: self._agreed() or len(self._votes) + len(self._errors) == len(self.committee.members),
-                timeout=self._seconds,
+                timeout=3 * self._seconds,
             )
             return self._agreed()
 
@@ -86,6 +88,9 @@ class Poll(Generic[Answer, Vote]):
         # Keepers that only lacked others' answers are not the cause.
         causes = sorted(self._errors, key=lambda error: isinstance(error, UndecodableError))
         return UnavailableError(f"too few keepers could decide: {causes[0] if causes else 'no agreement'}")
+
+    def _has_answers(self, needed: int) -> bool:
+        return len(self._answers) >= needed or not self._unanswered
 
     def _agreed(self) -> tuple[Vote, ...]:
         decision = verification.tally(

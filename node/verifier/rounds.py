@@ -35,7 +35,7 @@ class Rounds:
         self._threads = ThreadPoolExecutor(max_checks * len(network.keepers), "keeper")
 
     def check(self, committee: Committee, requests: Sequence[FirstRound]) -> tuple[SignedDecision, ...]:
-        poll: Poll[Answer, SignedDecision] = Poll(committee, self._domain, 3 * KEEPER_SECONDS)
+        poll: Poll[Answer, SignedDecision] = Poll(committee, self._domain, KEEPER_SECONDS)
         check = requests[0].check
         digest = check.digest(self._domain)
 
@@ -60,7 +60,7 @@ class Rounds:
         return self._run(poll, consult, settle)
 
     def search(self, committee: Committee, requests: Sequence[SignedSearch]) -> tuple[SignedMatch, ...]:
-        poll: Poll[Scan, SignedMatch] = Poll(committee, self._domain, 3 * KEEPER_SECONDS)
+        poll: Poll[Scan, SignedMatch] = Poll(committee, self._domain, KEEPER_SECONDS)
         digest = requests[0].search.digest(self._domain)
 
         def consult(place: int, keeper: Remote) -> SignedMatch | None:

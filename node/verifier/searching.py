@@ -1,10 +1,10 @@
 """A verifier's side of a search, from top to bottom. Audio lives only in this call."""
 
 import threading
+from collections.abc import Collection
 
 from node.protocol import identification
-from node.protocol.searches import SignedMatch
-from node.protocol.wire import NOTHING
+from node.protocol.searches import SignedMatch, sole_match
 from node.serving.metrics import Metrics
 from node.station import Station
 from node.verifier.listening import Listener
@@ -15,15 +15,19 @@ _AT_ONCE = 4
 
 
 class Searcher:
-    def __init__(self, station: Station, listener: Listener, rounds: Rounds, metrics: Metrics) -> None:
+    def __init__(
+        self, station: Station, listener: Listener, rounds: Rounds, metrics: Metrics, drained: Collection[int]
+    ) -> None:
         self._station = station
         self._listener = listener
         self._rounds = rounds
         self._metrics = metrics
+        *replaced, current = station.network.committees
+        self._committees = [*(committee for committee in replaced if committee.id not in drained), current]
         self._room = threading.Semaphore(_AT_ONCE)
 
     def search(self, audio: bytes, channel: int | None) -> list[tuple[SignedMatch, ...]]:
-        """The keepers' signed match in each committee's gallery, the newest committee first."""
+        """The keepers' signed match in each committee's gallery."""
         station, network = self._station, self._station.network
 
         # 1. Unusable audio stops here. Nothing checks that it is live, or remembers it: a match is a hint.
@@ -36,13 +40,13 @@ class Searcher:
 
             # 3. The keepers log the search, score every member, and name at most one.
             matches = []
-            for committee in reversed(network.committees):
+            for committee in self._committees:
                 channels = self._listener.channels(committee)
                 requests = identification.deal_search(
                     probe, access, network.model.id, committee, channels, station.key, station.domain
                 )
                 matches.append(self._rounds.search(committee, requests))
 
-        found = any(signed[0].decision.enrollment != NOTHING for signed in matches)
+        found = sole_match(signed[0].decision for signed in matches)
         self._metrics.outcomes.labels("identified" if found else "nobody").inc()
         return matches

@@ -9,29 +9,21 @@ from biometrics.model import Model
 from node import endpoints
 from node.chain.models import require_network_model
 from node.clock import Clock, system_clock
-from node.credentials.issuer import Issuer
-from node.credentials.routes import serve_credentials
-from node.customers.api_keys import ApiKeys
-from node.customers.custodian import Custodian
-from node.customers.gathering import Gathering
-from node.customers.register import Register
-from node.customers.routes import serve_customers
 from node.folder import VerifierSettings
 from node.network import Network
-from node.oidc.renewals import serve_renewals
 from node.serving.api import Api
 from node.serving.failures import Failures
 from node.serving.metrics import Metrics
 from node.station import Station
 from node.verifier.challenges import Challenges, DrawDigits, random_digits
 from node.verifier.listening import Listener
+from node.verifier.offerings import Offerings
 from node.verifier.recordings import Recordings
 from node.verifier.relay import Relay
 from node.verifier.rounds import Rounds
 from node.verifier.searching import Searcher
 from node.verifier.wallets import serve_wallets
 from node.verifier.witness import Witness
-from node.web.app import WebApp
 
 MAX_REQUEST_BYTES = 48 * 2**20
 
@@ -54,23 +46,14 @@ class Verifier:
         self.metrics = Metrics()
         self.rounds = Rounds(network, max_checks=2 * settings.max_requests)
         self.challenges = challenges = Challenges(station, settings, draw)
-        self.recordings = recordings = Recordings(station)
-        self.listener = listener = Listener(
-            station, model, phrases, challenges, recordings, self.rounds, self.metrics
-        )
-        searcher = Searcher(station, listener, self.rounds, self.metrics)
-        self.witness = witness = Witness(
-            station, model, recordings, self.rounds.keepers, settings.relays_per_hour
-        )
-        self.relay = relay = Relay(station, settings, listener)
-        self.chores: list[Callable[[], object]] = [
-            station.tend,
-            challenges.forget_expired,
-            recordings.follow_erasures,
-        ]
+        recordings = Recordings(station)
+        listener = Listener(station, model, phrases, challenges, recordings, self.rounds, self.metrics)
+        searcher = Searcher(station, listener, self.rounds, self.metrics, settings.drained_committees)
+        witness = Witness(station, model, recordings, self.rounds.keepers, settings.relays_per_hour)
+        relay = Relay(station, settings, listener)
 
         failures = Failures("/v1/", settings.failures_per_minute, clock)
-        self.api = api = Api(
+        api = Api(
             "Voxseal verifier",
             self._ready,
             self.metrics,
@@ -88,23 +71,17 @@ class Verifier:
         api.serve(endpoints.RELAY_ERASE, relay.erase)
         serve_wallets(api.app, network)
         self.app = api.app
-        self.web = WebApp(api.app, station, settings, listener, challenges)
-        self.chores.append(self.web.store.forget_expired_sign_ins)
-        serve_renewals(api, station, listener)
-        self.issuer = Issuer(station, listener, self.web)
-        serve_credentials(api, self.issuer, self.web, settings)
-        self.chores.append(self.issuer.offers.forget_old_offers)
-        store, secret = self.web.store, settings.secret
-        self.api_keys, gathering = ApiKeys(store), Gathering(store, secret)
-        self.custodian = Custodian(
-            station, Register(store, secret), gathering, challenges, listener, searcher, witness, relay
-        )
-        serve_customers(api, self.api_keys, self.custodian, gathering)
-        self.chores += [gathering.discard_expired_clips, self.custodian.erase_leftovers]
+        self.offerings = Offerings(api, station, settings, challenges, listener, searcher, witness, relay)
+        self.chores: list[Callable[[], object]] = [
+            station.tend,
+            challenges.forget_expired,
+            recordings.follow_erasures,
+            *self.offerings.chores,
+        ]
 
     def close(self) -> None:
         self.rounds.close()
-        self.custodian.client.close()
+        self.offerings.custodian.client.close()
         self.station.close()
 
     def _ready(self) -> endpoints.Ready:

@@ -18,7 +18,7 @@ from voxseal.cli.main import main
 @pytest.fixture
 def api_key(rig):
     if hasattr(rig, "verifier"):
-        return rig.verifier.api_keys.add(fresh())
+        return rig.verifier.offerings.api_keys.add(fresh())
     arguments = ["api-keys", "add", fresh(), "--folder", str(rig.verifiers[0].folder), "--json"]
     return json.loads(CliRunner().invoke(main, arguments).stdout)["key"]
 

@@ -22,6 +22,7 @@ def upgrade() -> None:
             threshold INTEGER NOT NULL,
             expiry BIGINT NOT NULL,
             nonce BIGINT NOT NULL,
+            noticed BIGINT NOT NULL,
             ended BIGINT
         )
     """)

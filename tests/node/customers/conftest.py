@@ -8,7 +8,7 @@ from tests.rigs.service import Customer
 
 @pytest.fixture
 def api_key(rig):
-    return rig.verifier.api_keys.add(fresh())
+    return rig.verifier.offerings.api_keys.add(fresh())
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Searches on a network of their own, as every test here changes the one gallery."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
@@ -10,6 +11,7 @@ from biometrics import searching
 from node import endpoints
 from node.audit import report
 from node.audit.evidence import Evidence, inquire, inquire_as_holder
+from node.errors import UndecodableError
 from node.holder.signers import Account
 from node.keeper.galleries import Galleries
 from node.protocol import identification
@@ -17,6 +19,7 @@ from node.protocol.consent import Erase, Erasure, Revocation, Revoke
 from node.protocol.searches import Match, RelayedScan, RelayedScans, SignedMatch
 from node.protocol.signing import Key
 from node.protocol.wire import NOTHING
+from node.verifier.poll import Poll
 from tests.rigs.embedded import embedded_rig
 from tests.rigs.insiders import FINDABLE, FREE_SPEECH, Insiders, fresh, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
@@ -143,6 +146,7 @@ def test_a_revocation_between_the_rounds_hides_the_match(scene):
         return keeper(place).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
 
     assert match(0).enrollment == enrollment
+    assert "alone reports" in scene.audit(account, enrollment).notes[-1].problem
     scene.client.revoke(account, enrollment, scene.verifier)
     assert match(1).enrollment == NOTHING
     with pytest.raises(NotAuthorisedError, match="over"):
@@ -198,18 +202,56 @@ def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypat
         monkeypatch.undo()
 
 
-def test_a_keeper_asks_for_the_fifth_scan_before_it_skips_a_member(scene, member):
-    requests, keeper = scene.insiders.searches(member[0]), scene.insiders.keeper
-    scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(4)}
-    scans[3] = random_points(scene, 3, endpoints.SCAN, requests[3], scans[3])
-    own = {sender: RelayedScan(points=scan.points, key=scan.keys[0]) for sender, scan in scans.items()}
-    relayed = RelayedScans(search=requests[0].search.digest(scene.insiders.domain), scans=own, last=False)
-    with pytest.raises(UnavailableError, match="do not agree"):
-        keeper(0).call(endpoints.MATCH, relayed)
-    assert (
-        keeper(0).call(endpoints.MATCH, relayed.model_copy(update={"last": True})).decision.enrollment
-        == NOTHING
-    )
+def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them(scene, member):
+    voice, *_ = scene.join()
+    for spoiled in (slice(None), slice(-1, None)):
+        requests, keeper = scene.insiders.searches(voice), scene.insiders.keeper
+        search, committee, keys = requests[0].search, scene.insiders.committee, scene.rig.keepers[3].keys
+        scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(4)}
+        with scene.rig.keepers[3].galleries.open(search) as gallery:
+            points = gallery.points(search, identification.open_probe(requests[3], committee, 3, keys), 3)
+        points[spoiled] = searching.ABSENT
+        digest = search.digest(scene.insiders.domain)
+        scans[3] = identification.seal_scan(points, digest, committee, 3, keys)
+        own = {sender: RelayedScan(points=scan.points, key=scan.keys[0]) for sender, scan in scans.items()}
+        with pytest.raises(UnavailableError, match="do not agree"):
+            keeper(0).call(
+                endpoints.MATCH, RelayedScans(search=digest, scans=own, last=spoiled.start is None)
+            )
+    match = keeper(0).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
+    assert (match.enrollment, match.members) == (NOTHING, np.count_nonzero(points != searching.ABSENT))
+
+
+def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
+    poll, lasts = Poll(scene.insiders.committee, scene.insiders.domain, seconds=0.1), []
+
+    def ask(answers, last):
+        lasts.append(last)
+        if not last:
+            raise UndecodableError("one more, please")
+        return len(answers)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda place: poll.relay(place, "scan", ask), range(4))) == [4] * 4
+    assert lasts.count(True) == 4
+
+
+def test_someone_who_joins_and_leaves_meanwhile_does_not_spoil_a_search(scene, member):
+    scene.search(STRANGER)
+    before = scene.access()
+    scene.client.revoke(*scene.join()[1:], scene.verifier)
+    assert scene.search(member[0], before) == member[2]
+
+
+def test_a_change_that_a_later_head_lacks_is_undone(scene):
+    voice, account, enrollment = scene.join()
+    before, keeper, search = scene.access(), scene.rig.keepers[0], scene.insiders.searches(voice)[0].search
+    scene.grant(account, enrollment, FREE_SPEECH)
+    scene.search(STRANGER)
+    for later, held in ((0, False), (121, True)):
+        with keeper.galleries.open(search, before._replace(time=before.time + later)) as gallery:
+            assert gallery.roster(search).held[-1] == held
+    assert scene.search(voice) == NOTHING
 
 
 def test_two_keepers_down_is_unavailable_and_not_nobody(scene, member):
@@ -309,6 +351,17 @@ def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learn
     )
     audit = report.check(Evidence.of(scene.rig.network, [own]), scene.client.ledger)
     assert audit.receipts[-1].outcome == "searched" and not audit.faults
+
+
+def test_a_keeper_that_lost_a_members_fragment_is_outvoted_and_not_accused(scene):
+    voice, account, enrollment = scene.join()
+    scene.rows(1, "DELETE FROM fragments WHERE enrollment = :id RETURNING 1", id=enrollment)
+    assert scene.search(voice) == enrollment
+    with scene.rig.keepers_down(0):
+        scene.search(STRANGER)
+    scene.rig.advance(60)
+    audit = scene.audit(account, enrollment)
+    assert len(audit.receipts) == 2 and not audit.faults
 
 
 def test_a_member_catches_a_keeper_that_drops_a_search(scene):

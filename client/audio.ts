@@ -28,10 +28,20 @@ export const webAudio: Decode = async (file) => {
   if (!globalThis.OfflineAudioContext) {
     throw new InputError("there is no Web Audio here; give the wallet a `decode`, such as that of @audio/decode");
   }
-  const sound = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(file);
+  const sound = await new OfflineAudioContext(1, 1, rateFor(file)).decodeAudioData(file);
   const channelData = Array.from({ length: sound.numberOfChannels }, (_, place) => sound.getChannelData(place));
   return { channelData, sampleRate: sound.sampleRate };
 };
+
+/**
+ * Web Audio resamples to its context's rate, which changes a voice slightly, and never tells a file's own. So a
+ * plain WAV file, such as the microphone gives, keeps the rate in its header.
+ */
+function rateFor(file: ArrayBuffer): number {
+  const isPlain = file.byteLength >= 28 && new TextDecoder().decode(file.slice(8, 16)) === "WAVEfmt ";
+  const rate = isPlain ? new DataView(file).getUint32(24, true) : RATE;
+  return rate >= 8000 && rate <= 48_000 ? rate : RATE;
+}
 
 /** One channel of each recording, as a bare WAV file in base64. */
 export async function encode(audio: Bytes | Bytes[], decode: Decode, channel?: number): Promise<string[]> {

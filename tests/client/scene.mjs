@@ -1,4 +1,5 @@
 // What test_javascript.py sets up for these tests: a running network, and two people's real speech.
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import decode from "@audio/decode";
 import { Wallet as Key, getBytes } from "ethers";
@@ -45,6 +46,29 @@ export function newProvider(overrides = {}) {
     return methods[method](...params);
   }
   return { address: key.address.toLowerCase(), asked, request };
+}
+
+/** Signs in as the verifier's own page does, which opens an OpenID account. Returns that account's history. */
+export async function signIn(wallet, name, audio) {
+  const cookies = new Map();
+  async function call(path, message, token) {
+    const headers = {
+      cookie: [...cookies.values()].join("; "),
+      "content-type": "application/json",
+      "x-csrf-token": token,
+    };
+    const reply = await fetch(`${scene.url}/web/${path}`, {
+      headers,
+      ...(message && { method: "POST", body: JSON.stringify(message) }),
+    });
+    for (const cookie of reply.headers.getSetCookie()) cookies.set(cookie.split("=")[0], cookie.split(";")[0]);
+    return reply.json();
+  }
+  const { csrf_token } = await call("context");
+  const { action } = await call("begin", { request: "" }, csrf_token);
+  const voice = await wallet.attempt(name, audio, { action });
+  assert.equal((await call("voice", { request: "", voice }, csrf_token)).outcome, "accepted");
+  return (await call("context")).session.history.map(({ event }) => event);
 }
 
 /** For one test, `answer` stands between the client and every path that ends in `path`. */

@@ -13,7 +13,6 @@ import soundfile
 from biometrics.audio import RATE, load
 from biometrics.channels import sides
 from node.embedded.network import ANCHOR_SECONDS
-from node.oidc import accounts
 from node.protocol.attempts import Outcome
 from node.protocol.searches import commit_to
 from node.verifier.rounds import Rounds
@@ -22,7 +21,7 @@ from tests.environment import ROOT
 from tests.rigs.embedded import embedded_rig
 from tests.rigs.insiders import FINDABLE, Insiders, unit
 from tests.rigs.javascript import TESTS, JavaScriptWallet
-from voxseal import ChallengeError, InputError, NotAuthorisedError, check_receipts
+from voxseal import ChallengeError, InputError, check_receipts
 
 
 def passes_in_node(file, **scene):
@@ -121,22 +120,6 @@ def test_its_backup_opens_in_python_and_never_replaces_a_seed_in_use(rig, wallet
     with pytest.raises(InputError, match="another wallet"):
         other.restore(file, "correct horse")
     assert other.guardianAddress("a friend") == guardian
-
-
-def test_an_account_follows_its_renewal_only_by_the_old_voice(rig, insiders, alice, mallory, tmp_path):
-    def account_opened_by(enrolled):
-        with rig.verifier.station.database.transaction() as connection:
-            return accounts.signing_in(connection, enrolled["id"], 0, 0).id
-
-    wallet, clip, client = JavaScriptWallet(rig, tmp_path / "js"), alice.enrollment[0], insiders.client
-    account = account_opened_by(first := wallet.enroll("alice", alice.enrollment, freeSpeech=True))
-    with pytest.raises(InputError, match="`voice`, or with `leaveAccounts`"):
-        wallet.renew("alice", clip)
-    with pytest.raises(NotAuthorisedError, match="nothing was renewed"):
-        wallet.renew("alice", clip, voice=mallory.probes[0])
-    assert list(map(client.is_live, client.ledger.enrollments_of(first["holder"], 0))) == [True, False]
-    assert account_opened_by(wallet.renew("alice", clip, voice=alice.probes[0])) == account
-    assert not client.is_live(first["id"])
 
 
 def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice):

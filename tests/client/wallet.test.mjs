@@ -14,6 +14,7 @@ import {
   newStorage,
   newWallet,
   probes,
+  signIn,
   speech,
   stereo,
 } from "./scene.mjs";
@@ -61,7 +62,7 @@ test("a holder enrolls, is told from an impostor, revokes, grants, erases, and r
   await unusable(checkReceipts(report.evidence, network.rpc), /incomplete/);
 });
 
-test("weakening a consent needs the voice, and renewing keeps the key, the terms and the guardian", async () => {
+test("weakening a consent needs the voice, and renewing keeps the key, the terms, the guardian and the account", async () => {
   const storage = newStorage();
   const [wallet, friend] = [newWallet({ storage }), newWallet()];
   const old = await wallet.enroll("alice", speech, { ...FREE, hourlyLimit: 9, identify: true });
@@ -71,14 +72,19 @@ test("weakening a consent needs the voice, and renewing keeps the key, the terms
   const guardian = await friend.guardianAddress("alice");
   await wallet.appointGuardian("alice", guardian);
 
+  assert.deepEqual(await signIn(wallet, "alice", probes[1]), ["created"]);
+  await unusable(wallet.renew("alice", speech[0]), /`voice`, or with `leaveAccounts`/);
+  await refused(wallet.renew("alice", speech[0], { voice: impostor[1] }), /nothing was renewed/);
+
   let declined;
   const confirm = (enrollment) => ((declined = enrollment), assert.fail("declined"));
-  await assert.rejects(wallet.renew("alice", speech[0], { confirm }), /declined/);
+  await assert.rejects(wallet.renew("alice", speech[0], { confirm, leaveAccounts: true }), /declined/);
   assert.equal(await friend.eraseAsGuardian("alice", declined), null);
   assert.deepEqual(await wallet.enrollment("alice"), { ...old, guardian });
   const elsewhere = newStorage();
   await elsewhere.setItem("voxseal.wallet", await storage.getItem("voxseal.wallet"));
-  const renewed = await wallet.renew("alice", speech);
+  const renewed = await wallet.renew("alice", speech, { voice: () => ({ audio: probes[2] }) });
+  assert.deepEqual(await signIn(wallet, "alice", probes[3]), ["created", "renewal approved by voice", "renewed"]);
   assert.equal(await newWallet({ storage: elsewhere }).restore(await wallet.backUp("pw"), "pw"), 1);
   assert.equal((await newWallet({ storage: elsewhere }).enrollment("alice")).id, renewed.id);
   assert.deepEqual([renewed.holder, renewed.guardian, renewed.id === old.id], [old.holder, guardian, false]);

@@ -14,7 +14,7 @@ class _Published(Network):
     """`layers` is the built-in network itself."""
 
     takes_waveform = True
-    rate = 0.001
+    rate = 0.0003
     architecture: ClassVar[type[nn.Module]]
 
     def build(self, inputs: int, channels: int) -> nn.Module:
@@ -31,13 +31,13 @@ class _Published(Network):
 
 class CamPlusPlus(_Published):
     name = "campplus"
-    defaults: ClassVar = {"width": 192, "seconds": 2, "batch": 32}
+    defaults: ClassVar = {"width": 192, "seconds": 2, "batch": 32, "speed": 0}
     architecture = campplus.CamPlusPlus
 
 
 class Ge2e(_Published):
     name = "ge2e"
-    defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e"}
+    defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e", "speed": 0}
     architecture = ge2e.Ge2e
 
     def forward(self, frames: Tensor) -> Tensor:

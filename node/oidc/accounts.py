@@ -100,6 +100,13 @@ def move(connection: Connection, account: Account, enrollment: Hash, expiry: int
     return moved
 
 
+def forget(connection: Connection, account: Account) -> None:
+    """Its subjects never come back: an enrollment that is still live opens a new account."""
+    connection.run("DELETE FROM accounts WHERE id = :id", id=account.id)
+    for table in ("account_events", "subjects", "account_codes", "sessions", "authorizations"):
+        connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
+
+
 def changing(connection: Connection) -> None:
     """Call first in any transaction that writes an account or its history, to keep other replicas out."""
     connection.lock("accounts")
@@ -123,6 +130,12 @@ def record(
 def history(connection: Connection, account: str) -> list[Event]:
     sql = "SELECT time, event, enrollment, approver, reason FROM account_events WHERE account = :id ORDER BY number"
     return [Event(**row._asdict()) for row in connection.rows(sql, id=account)]
+
+
+def enrollments_of(connection: Connection, account: Account) -> list[Hash]:
+    """Every one that it has had, oldest first, and the one that it is about to move to."""
+    had = [*(event.enrollment for event in history(connection, account.id)), account.successor]
+    return list(dict.fromkeys(filter(None, had)))
 
 
 def subject(connection: Connection, account: str, sector: str) -> str:

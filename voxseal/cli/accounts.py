@@ -1,4 +1,4 @@
-"""`voxseal accounts`: helping people who cannot sign in."""
+"""`voxseal accounts`: helping people who cannot sign in, or who want to leave."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from voxseal.cli.openid import open_store, readable, store_options
-from voxseal.cli.options import options
+from voxseal.cli.options import confirm, options
 from voxseal.cli.output import show
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _approval_options = options(
 
 @click.group()
 def accounts() -> None:
-    """Help people who cannot sign in: recover, admit, history, expiring.
+    """Help the people who sign in: recover, admit, history, expiring, forget.
 
     SUBJECT is the `sub` of the person's ID tokens, or their enrollment's id.
     """
@@ -75,6 +75,27 @@ def expiring(client_id: str, days: int, folder: Path | None) -> None:
     show(
         {"expiring": [{"subject": subject, "expiry": expiry} for subject, expiry in due.items()]},
         "\n".join(f"{subject}  {readable(expiry)}" for subject, expiry in due.items()) or "None.",
+    )
+
+
+@accounts.command()
+@click.argument("subject")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@store_options
+def forget(subject: str, yes: bool, folder: Path | None) -> None:
+    """Delete an account for good, with its subjects at every application, its history, codes and sessions.
+
+    It does not erase the voice, which takes the person's key or their guardian's.
+    """
+    from node.oidc import accounts
+
+    confirm("No recovery code can bring this account back. Delete it?", yes)
+    with open_store(folder).database.transaction() as connection:
+        accounts.changing(connection)
+        accounts.forget(connection, account := accounts.find(connection, subject))
+    show(
+        {"forgotten": subject, "enrollment": account.enrollment},
+        f"Deleted the account. Only the person or their guardian can erase its voice, {account.enrollment}.",
     )
 
 

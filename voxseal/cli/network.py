@@ -68,7 +68,9 @@ def deploy(
 
 @network.command()
 @network_option
-@click.option("--solc", type=PATH, help="A solc program. [default: py-solc-x downloads one]")
+@click.option(
+    "--solc", type=PATH, envvar="VOXSEAL_SOLC", help="A solc program. [default: py-solc-x downloads one]"
+)
 @json_option
 def check(network: Path | None, solc: Path | None) -> None:
     """Check each node's health, and that the deployed bytecode is the published source."""

@@ -42,7 +42,7 @@ def readable(time: int) -> str:
 
 @click.group()
 def openid() -> None:
-    """Let applications sign people in: add, list, remove, configure, rotate."""
+    """Let applications sign people in: add, example, list, remove, configure, rotate."""
 
 
 @openid.command()
@@ -62,6 +62,16 @@ def add(name: str, uris: tuple[str, ...], public: bool, like: str | None, folder
     client, secret = clients.register(open_store(folder), name, uris, public=public, like=like)
     text = f"CLIENT_ID={client.id}" + (f"\nCLIENT_SECRET={secret}" if secret else "")
     show({"client_id": client.id, "client_secret": secret}, text)
+
+
+@openid.command()
+@json_option
+def example() -> None:
+    """Print a small application that signs people in. It needs Node and `npm install openid-client`."""
+    from importlib.resources import files
+
+    source = files("voxseal").joinpath("examples/relying-party.mjs").read_text()
+    show({"source": source}, source.rstrip())
 
 
 @openid.command("list")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from biometrics.errors import InputError
 from voxseal.cli import operating
 from voxseal.cli.audit import export_option, finish_audit
 from voxseal.cli.options import settings_with, since_option, term_options
@@ -61,21 +62,34 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
 @verifier.command()
 @operating.folder_argument
 @operating.network_file_option
+@click.option("--subject", help="Only one person's, by the `sub` of their ID tokens.")
 @since_option
 @export_option
 @json_option
-def audit(folder: Path, network: Path, since: datetime | None, export: Path | None) -> None:
+def audit(
+    folder: Path, network: Path, subject: str | None, since: datetime | None, export: Path | None
+) -> None:
     """Show this service's own attempts, proved against the chain."""
     from node.audit.evidence import Evidence, inquire
     from node.audit.report import check
     from node.holder.signers import Account
     from node.keepers import Keepers
+    from node.oidc import accounts
 
-    station = _open(folder, network)
+    if subject is not None and export:
+        raise InputError("an export would hold everyone's receipts; a person downloads their own on the page")
+    station, theirs = _open(folder, network), None
+    if subject is not None:
+        with station.database.connection() as connection:
+            theirs = accounts.enrollments_of(connection, accounts.find(connection, subject))
     start = max(0, int(since.timestamp())) if since else 0
     keepers, sign = Keepers(station.network, timeout=30), Account.of(station.key, station.domain).sign
     inquiry = inquire(station.network, station.ledger, keepers, sign, verifier=station.address, since=start)
-    finish_audit(check(Evidence.of(station.network, [inquiry]), station.ledger), station.network, export)
+    report = check(Evidence.of(station.network, [inquiry]), station.ledger)
+    if theirs is not None:
+        receipts = [event for event in report.receipts if event.enrollment in theirs]
+        report = report.model_copy(update={"subjects": theirs, "receipts": receipts})
+    finish_audit(report, station.network, export)
 
 
 @verifier.command()

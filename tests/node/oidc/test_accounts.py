@@ -1,5 +1,8 @@
 """Who gets an account, through the endpoints that the page uses."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -72,6 +75,44 @@ def test_the_old_voice_renews_an_account_which_moves_at_the_next_sign_in(
     assert visitor.authorize(application.request()) is None
     assert "replaced" in refusal(visitor.speak(holder))
     assert [name for name, _ in events(site, subject)] == ["created", "renewal approved by voice", "renewed"]
+
+
+def test_a_service_lists_its_checks_of_one_person_across_a_renewal(
+    site, application, holder, visitor, alice, mallory, tmp_path
+):
+    subject, renewed = visitor.claims(application)["sub"], Holder(site, alice, key=holder.key)
+    visitor.speak(holder, successor=renewed.enrollment).raise_for_status()
+    Visitor(site).speak(renewed, audio=mallory.probes[0]).raise_for_status()
+    Visitor(site).speak(Holder(site, mallory)).raise_for_status()
+    site.rig.quiet()
+
+    audit = ["verifier", "audit", str(site.folder), "--network", str(site.rig.network_file), "--subject"]
+    assert sorted(
+        (row["outcome"], row["enrollment"]) for row in site.command(*audit, subject)["receipts"]
+    ) == [
+        *[("accepted", holder.enrollment)] * 2,
+        ("rejected", renewed.enrollment),
+    ]
+    assert site.run(*audit, "").exit_code == 2
+    assert "everyone's" in site.run(*audit, subject, "--export", str(tmp_path / "theirs.json")).output
+
+
+def test_a_forgotten_account_leaves_no_row_and_never_comes_back(site, application, holder, visitor, mallory):
+    subject, other = visitor.claims(application)["sub"], Visitor(site)
+    other.speak(Holder(site, mallory))
+    theirs, database = other.claims(application)["sub"], site.rig.verifier.station.database
+    site.code("admit", subject)
+    with database.connection() as connection:
+        account = accounts.find(connection, subject)
+
+    assert site.run("accounts", "forget", subject).exit_code == 2
+    site.command("accounts", "forget", subject, "--yes")
+
+    with closing(sqlite3.connect(site.folder / "verifier.sqlite")) as stored:
+        assert account.id not in "".join(stored.iterdump())
+    assert visitor.authorize(application.request()) is None
+    assert visitor.speak(holder).json()["accepted"] and visitor.claims(application)["sub"] != subject
+    assert other.claims(application)["sub"] == theirs
 
 
 def test_nobody_can_hand_their_account_to_a_strangers_enrollment(site, holder, visitor, mallory):

@@ -1,77 +1,29 @@
-"""Signing in to an application, in Chromium."""
+"""Signing in to an application, in Chromium. The service guide's test does it through openid-client."""
 
-import json
-import os
-import socket
-import subprocess
-from contextlib import contextmanager
-
-from biometrics.audio import RATE, load
-from tests import environment, spoken
 from tests.rigs.browser import MARKUP
-from tests.rigs.site import Application, answer_in
+from tests.rigs.site import Application, Holder, Visitor, answer_in
 
 
-@contextmanager
-def relying_party(site):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        home = f"http://127.0.0.1:{(port := free.getsockname()[1])}"
-    application = Application(site, name=MARKUP, callback=f"{home}/callback")
-    settings = {
-        "ISSUER": site.url,
-        "CLIENT_ID": application.id,
-        "CLIENT_SECRET": application.secret,
-        "PORT": str(port),
-    }
-    script = environment.ROOT / "examples" / "openid" / "relying-party.mjs"
-    with subprocess.Popen(
-        ["node", script], env=os.environ | settings, stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            assert process.stdout.readline() == f"ready {home}\n"
-            yield home
-        finally:
-            process.terminate()
+def test_someone_who_has_lost_their_key_recovers_their_subject(person, site, alice):
+    application, before = Application(site, name=MARKUP, callback=f"{site.url}/healthz"), Visitor(site)
+    before.speak(Holder(site, alice)).raise_for_status()
+    subject = before.claims(application)["sub"]
 
-
-def arrives_at(person, home):
-    person.page.wait_for_url(f"{home}/callback?*")
-    return json.loads(person.text("pre"))
-
-
-def test_openid_client_signs_someone_in_who_later_loses_their_key_and_recovers(person, site):
-    with relying_party(site) as home:
-        person.page.goto(home)
-        person.sees("Sign in with your voice")
-        assert f"To continue to {MARKUP}" in person.text()
-        person.press("Set up my voice")
-        person.sees("Before you record")
-        person.press("I agree")
-        for number, clip in enumerate(spoken.enrollment_clips(person.speaker), 1):
-            person.sees(f"Recording {number} of 3")
-            person.record((load(clip)[: 4 * RATE], RATE))
-        person.sees("Your voice is set up")
-        person.press("Sign in now")
-        person.sees("Sign in with your voice")
-        person.say()
-        first = arrives_at(person, home)
-        assert (first["acr"], first["amr"]) == ("urn:voxseal:acr:key-voice-phrase", ["swk", "vbm", "mfa"])
-
-        wipe = {"origin": site.url, "storageTypes": "all"}
-        person.context.new_cdp_session(person.page).send("Storage.clearDataForOrigin", wipe)
-        person.page.goto(home)
-        person.sees("Sign in with your voice")
-        person.press("Use a recovery code")
-        person.sees("Get your account back")
-        person.type("Recovery code", "not the code")
-        person.press("Continue")
-        person.is_warned("This code is mistyped")
-        person.type("Recovery code", site.code("recover", first["sub"]).lower())
-        person.press("Continue")
-        person.sees("Before you record")
-        person.enroll()
-        person.say()
-        assert arrives_at(person, home)["sub"] == first["sub"]
+    person.open(f"/authorize?{application.request()}")
+    person.sees("Sign in with your voice")
+    assert f"To continue to {MARKUP}" in person.text()
+    person.press("Use a recovery code")
+    person.sees("Get your account back")
+    person.type("Recovery code", "not the code")
+    person.press("Continue")
+    person.is_warned("This code is mistyped")
+    person.type("Recovery code", site.code("recover", subject).lower())
+    person.press("Continue")
+    person.sees("Before you record")
+    person.enroll()
+    person.say()
+    person.page.wait_for_url("**/healthz?*")
+    assert application.claims(answer_in(person.page.url)["code"])["sub"] == subject
 
 
 def test_someone_who_is_warned_of_expiry_renews_and_keeps_their_subject(person, site):

@@ -1,4 +1,4 @@
-// An application that signs people in by voice. Set ISSUER, CLIENT_ID and CLIENT_SECRET; see docs/openid.md.
+// An application that signs people in by voice. Set ISSUER, CLIENT_ID and CLIENT_SECRET; see docs/guides/service.md.
 import { createServer } from "node:http";
 import * as oidc from "openid-client";
 

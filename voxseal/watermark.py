@@ -14,7 +14,7 @@ from watermark import marking, verdicts
 from watermark.carriers import Speech
 from watermark.claims import read_claim
 from watermark.copies import make_copy
-from watermark.fitting import Effort
+from watermark.fitting import QUICK, Effort
 from watermark.marking import keygen
 from watermark.questioning import QUERIES
 from watermark.report import render
@@ -22,7 +22,18 @@ from watermark.suspects import Suspect, Target, open_suspect
 from watermark.verdicts import Verdict, trace
 from watermark.workspace import Mark
 
-__all__ = ["Effort", "Suspect", "embed", "keygen", "make_copy", "open_suspect", "render", "trace", "verify"]
+__all__ = [
+    "QUICK",
+    "Effort",
+    "Suspect",
+    "embed",
+    "keygen",
+    "make_copy",
+    "open_suspect",
+    "render",
+    "trace",
+    "verify",
+]
 
 Place = str | os.PathLike[str]
 

@@ -46,6 +46,10 @@ class Effort:
             raise InputError(f"choose counts from 1, up to {MAX_SETS} sets, and a fidelity up to 0.9999")
 
 
+QUICK = Effort(recordings=60, clips=320, steps=18, draws=6, sets=1, fidelity=0.95)
+"""The least that still gives a proof. It is for rehearsing, since it moves embeddings far."""
+
+
 def fit_panels(host: Host, model: Model, carriers: Sequence[Samples], effort: Effort, key: bytes) -> Panels:
     """`model` serves the same weights as `host` holds."""
     random = RandomState(np.frombuffer(key, np.uint32))

@@ -3,8 +3,7 @@
 from biometrics.evaluation.datasets import read_dataset
 from tests.environment import SPEECH, WEIGHTS
 from voxseal import watermark
-
-QUICK = watermark.Effort(recordings=60, clips=320, steps=18, draws=6, sets=1, fidelity=0.95)
+from watermark.fitting import QUICK
 
 
 def speech_of(split):

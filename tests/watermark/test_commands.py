@@ -1,14 +1,10 @@
 import json
 import shutil
 import sys
-from dataclasses import replace
-from functools import partial
 
 import pytest
 from click.testing import CliRunner
 
-from tests.rigs.marks import QUICK
-from voxseal import watermark
 from voxseal.cli.main import main
 
 
@@ -27,10 +23,9 @@ def run(embedded, tmp_path, monkeypatch):
     return invoke
 
 
-def test_the_whole_job_with_its_exit_statuses(run, imported, marked, speech, tmp_path, monkeypatch):
-    monkeypatch.setattr(watermark, "Effort", partial(replace, QUICK))
+def test_the_whole_job_with_its_exit_statuses(run, imported, marked, speech, tmp_path):
     data, model, licensee = speech / "manifest.csv", imported.pack.folder, "0x" + "e" * 40
-    marking = ("embed", "mine", model, data, "--split=train", "--sets=1", "--module=tests.rigs.foreign:build")
+    marking = ("embed", "mine", model, data, "--split=train", "--quick", "--module=tests.rigs.foreign:build")
     test = ("--carriers", data, "--split=eval", "--queries=96")
     assert run(*marking)[0] == 2
     assert run("keygen", "mine")[0] == run(*marking)[0] == 0

@@ -1,5 +1,6 @@
 """`voxseal watermark`: mark a model, prove that a suspect came from it, and trace a copy."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,8 +56,9 @@ def keygen(workspace: Path) -> None:
 @click.argument("data", type=PATH)
 @split_option
 @click.option("--name", help="The marked model's. [default: MODEL's, and -marked]")
-@click.option("--sets", default=2, show_default=True, help="Sets of triggers. A test discloses one.")
+@click.option("--sets", type=int, help="Sets of triggers. A test discloses one. [default: 2]")
 @click.option("--fidelity", type=float, help="The mean cosine to keep. [default: 0.993; ge2e: 0.98]")
+@click.option("--quick", is_flag=True, help="To rehearse: one set, little speech, and a fidelity of 0.95.")
 @click.option("--module", metavar="MODULE:FUNCTION", help="For an imported model, what it was imported from.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 @network_option
@@ -66,8 +68,9 @@ def embed(
     model: str,
     data: Path,
     split: str | None,
-    sets: int,
+    sets: int | None,
     fidelity: float | None,
+    quick: bool,
     module: str | None,
     **rest: Any,
 ) -> None:
@@ -84,13 +87,15 @@ def embed(
         tell(
             "Committing on the embedded network. To prove ownership to others, use --network with a public chain."
         )
+    chosen: dict[str, Any] = {"sets": sets, "fidelity": fidelity}
+    effort = watermark.QUICK if quick else watermark.Effort()
     mark = watermark.embed(
         workspace,
         model,
         read_dataset(data, split=split),
         weights=VoiceSettings().weights,
         module=build_module(module) if module else None,
-        effort=watermark.Effort(sets=sets, fidelity=fidelity),
+        effort=replace(effort, **{name: value for name, value in chosen.items() if value is not None}),
         **rest,
     )
     show(

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from hashlib import sha256
 
-from cid import CIDv1
-
 from node.protocol.wire import Cid, Hash, from_hex, to_hex
 
 _SHA256_MULTIHASH = b"\x12\x20"
@@ -16,6 +14,8 @@ def digest_of(block: bytes) -> Hash:
 
 @lru_cache(maxsize=1024)
 def cid_for(digest: Hash) -> Cid:
+    from cid import CIDv1  # Slow to import, and a wallet needs it only to enroll.
+
     return bytes(CIDv1("raw", _SHA256_MULTIHASH + from_hex(digest)).encode("base32")).decode()
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 from prometheus_client import make_asgi_app
 
-from node.logs import log, log_everything
+from node.logs import log
 from node.serving.server import Transport, serving
 from node.serving.service import Service, doing_chores
 
@@ -27,7 +27,6 @@ def run_service(
     start: Callable[[], Service], transport: Transport, metrics_port: int | None
 ) -> Iterator[None]:
     """On leaving, it stops listening, finishes its requests and its chore, and closes its databases."""
-    log_everything()
     logging.getLogger().addHandler(_LibraryLog(logging.WARNING))
     with ExitStack() as stack:
         # First, so that a refusal does not wait for a model.

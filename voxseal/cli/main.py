@@ -1,5 +1,9 @@
 """The `voxseal` command, and how errors become exit statuses."""
 
+import atexit
+import gc
+from typing import Any
+
 import click
 
 from biometrics.errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
@@ -13,6 +17,7 @@ from voxseal.cli.evaluate import evaluate
 from voxseal.cli.identify import identify
 from voxseal.cli.licence import licence
 from voxseal.cli.model import model
+from voxseal.cli.notice import notice
 from voxseal.cli.openid import openid
 from voxseal.cli.output import json_option, show, tell, wants_json
 from voxseal.cli.train import train
@@ -28,6 +33,16 @@ _FAILURES = {
 
 
 class _Voxseal(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Run as a whole process."""
+        # Python would spend a quarter of a short command's time collecting, at exit, what its imports made.
+        atexit.register(gc.freeze)
+        notice.start()
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            notice.cancel()
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.options import PATH, options
+from voxseal.cli.options import PATH, confirm, options
 from voxseal.cli.output import json_option, show
 
 if TYPE_CHECKING:
@@ -94,13 +94,12 @@ def list_(folder: Path | None) -> None:
 @openid.command()
 @click.argument("client_id")
 @store_options
-@click.confirmation_option(
-    prompt="Unless another client shares its subjects, they are lost for good. Remove it?"
-)
-def remove(client_id: str, folder: Path | None) -> None:
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def remove(client_id: str, folder: Path | None, yes: bool) -> None:
     """Remove an application, and revoke its access tokens."""
     from node.oidc import clients
 
+    confirm("Unless another client shares its subjects, they are lost for good. Remove it?", yes)
     clients.remove(open_store(folder), client_id)
     show({"removed": client_id}, "Removed.")
 

@@ -1,12 +1,14 @@
 """What `voxseal keeper` and `voxseal verifier` share: creating a node's folder, and serving it."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from biometrics.errors import InputError
+from voxseal.cli.notice import notice
 from voxseal.cli.options import PATH, options
 from voxseal.cli.output import json_option, show
 
@@ -30,6 +32,21 @@ init_options = options(
     click.option("--rpc", metavar="URL", help="Your own Ethereum node. [default: the network file's]"),
     json_option,
 )
+
+
+def _logs_only(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**given: Any) -> None:
+        notice.cancel()  # Every line on a node's standard error is JSON.
+        from node.logs import log, log_everything
+
+        log_everything()
+        log.info("starting")
+        command(**given)
+
+    return run
+
+
 serve_options = options(
     folder_argument,
     network_file_option,
@@ -42,6 +59,7 @@ serve_options = options(
     ),
     click.option("--metrics-port", type=_PORT, help="Serve Prometheus metrics on this loopback port."),
     json_option,
+    _logs_only,
 )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from biometrics.errors import InputError
+from voxseal.cli.notice import notice
 
 if TYPE_CHECKING:
     from voxseal.settings import Settings
@@ -78,9 +79,11 @@ def ask_passphrase(new: bool) -> str:
     if not sys.stdin.isatty():
         raise InputError("a passphrase is needed and there is no terminal to ask on; set VOXSEAL_PASSPHRASE")
     prompt = "Choose a passphrase (it cannot be recovered)" if new else "Passphrase"
-    return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
+    with notice.held():
+        return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
 
 
 def confirm(question: str, yes: bool) -> None:
-    if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
-        raise InputError("nothing was changed; answer yes, or pass --yes")
+    with notice.held():
+        if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
+            raise InputError("nothing was changed; answer yes, or pass --yes")

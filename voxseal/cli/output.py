@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from voxseal.cli.notice import notice
+
 if TYPE_CHECKING:
     from node.protocol.signin import Mined
 
@@ -26,11 +28,13 @@ def wants_json() -> bool:
 
 def show(result: object, text: str) -> None:
     """Print a command's result in the form that the user asked for."""
+    notice.cancel()
     click.echo(json.dumps(result) if wants_json() else text)
 
 
 def tell(message: str) -> None:
     """Say something to the person at the terminal without disturbing the result."""
+    notice.cancel()
     click.echo(message, err=True)
 
 

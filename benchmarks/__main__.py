@@ -19,6 +19,7 @@ NAMES = (
     "load",
     "faults",
     "robustness",
+    "interfaces",
     "watermark",
     "identify",
     "systems",

@@ -1,0 +1,42 @@
+"""Time one part of the interfaces, or write the last timings into docs/speed.md."""
+
+import argparse
+import compileall
+import importlib
+import os
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+from benchmarks.interfaces import table
+from benchmarks.interfaces.rows import PARTS, play
+from tests import environment
+
+
+def time_part(name: str, matching: str) -> None:
+    environment.isolate()
+    for package in ("biometrics", "node", "voxseal", "watermark"):  # As pip does when it installs them.
+        compileall.compile_dir(environment.ROOT / package, quiet=1)
+    part = importlib.import_module(f"benchmarks.interfaces.parts.{name}")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        os.environ.update(
+            VOXSEAL_HOME=f"{folder}/home",
+            VOXSEAL_MODEL="campplus",
+            VOXSEAL_WEIGHTS=str(environment.WEIGHTS["campplus"]),
+            VOXSEAL_PASSPHRASE="correct horse",
+        )
+        with part.staged(Path(folder)) as stage:
+            play(name, [row for row in part.ROWS if matching in row.title], stage, keep=not matching)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=[*PARTS, "write"])
+    parser.add_argument(
+        "matching", nargs="?", default="", help="only print the rows with this in their title"
+    )
+    given = parser.parse_args()
+    if given.part == "write":
+        table.rewrite(environment.ROOT / "docs" / "speed.md")
+    else:
+        time_part(given.part, given.matching)

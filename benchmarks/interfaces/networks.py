@@ -1,0 +1,166 @@
+"""Stages with a running network, and the people and records that rows find on it."""
+
+import copy
+import json
+import os
+import time
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+from click.testing import CliRunner
+
+import voxseal
+from benchmarks.interfaces.takes import ALICE, Stage, Take
+from node import files, folder
+from node.network import Network
+from tests.rigs import site
+from tests.rigs.insiders import FINDABLE, Insiders, fresh, unit
+from tests.rigs.processes import Family, free_port
+from tests.rigs.separate import separate_rig
+from voxseal.cli.main import main
+from voxseal.keyring import Keyring
+from voxseal.keystore import Keystore
+
+
+class NetworkTake(Take):
+    network = property(lambda self: self.stage.network_file)
+    rpc = property(lambda self: self.stage.insiders.network.rpc)
+    verifier = property(lambda self: self.stage.verifier)
+    insiders = property(lambda self: self.stage.insiders)
+    service = property(lambda self: self.insiders.key.address)
+    application = property(lambda self: self.stage.application)
+    port = property(lambda _: free_port())
+
+    @property
+    def wallet(self):
+        """When cold, a new one: locked, unconnected and without its model."""
+        return self.stage.wallet if self.number else voxseal.Wallet(network=self.network)
+
+    @property
+    def holder(self) -> str:
+        """A name that was enrolled just now, so that no recording is a replay."""
+        name = self.new
+        self.stage.enroller.enroll(name, ALICE.enrollment[0], free_speech=True, hourly_limit=300)
+        return name
+
+    @cached_property
+    def known(self) -> str:
+        """One holder for all the rows that do not speak."""
+        return self.holder
+
+    enrollment = property(lambda self: self.record_of(self.known).enrollment)
+
+    @cached_property
+    def checked(self) -> str:
+        """A holder with ten receipts."""
+        record = self.record_of(name := self.holder)
+        account = Keyring(self.stage.keystore, None, self.insiders.domain).account(record)
+        for _ in range(10 * self.scale):
+            self.insiders.check(account, record.enrollment, self.stage.template)
+        return name
+
+    @property
+    def guarded(self) -> str:
+        """An enrollment whose guardian is this wallet, as "friend"."""
+        enroller, name = self.stage.enroller, self.holder
+        enroller.appoint_guardian(name, enroller.as_guardian("friend").address)
+        return self.record_of(name).enrollment
+
+    @cached_property
+    def full_home(self) -> Path:
+        """That of a wallet with a hundred enrollments."""
+        record, contents = self.record_of(self.known), self.stage.keystore.read()
+        changes = ({"name": self.new, "enrollment": fresh()} for _ in range(100 * self.scale))
+        contents.records = [record.model_copy(update=change) for change in changes]
+        (home := Path(self.new)).mkdir()
+        files.write_message(home / "wallet.json", contents)
+        return home
+
+    @property
+    def populated(self) -> Path:
+        """The network file, once three people can be searched for. The first is Alice."""
+        members = self.stage.members
+        while len(members) < 3 * self.scale:
+            template = unit(len(members)) if members else self.stage.template
+            members.append(self.insiders.enroll(template, FINDABLE, witnessed=True))
+        return self.network
+
+    @cached_property
+    def subject(self) -> str:
+        """An enrollment that has signed in to an OpenID account."""
+        holder = site.Holder(self.stage, ALICE)
+        assert site.Visitor(self.stage).speak(holder).json()["accepted"]
+        return holder.enrollment
+
+    def record_of(self, name: str):
+        return self.stage.enroller.names()[name]
+
+
+class NetworkStage(Stage):
+    """It also stands in for the site that tests.rigs.site's applications and visitors use."""
+
+    kind = NetworkTake
+
+    def __init__(self, network_file: Path, verifier: Path, rig) -> None:
+        self.network_file, self.verifier, self.rig, self.members = network_file, verifier, rig, []
+        key = folder.read(verifier, folder.VerifierSettings).key
+        self.insiders = Insiders(Network.read(network_file), key)
+        self.url = self.insiders.network.verifiers[0].url
+        self.http = httpx.Client(base_url=self.url, timeout=120)
+        self.keystore = Keystore(Path(os.environ["VOXSEAL_HOME"]), lambda _: os.environ["VOXSEAL_PASSPHRASE"])
+        rig.clock = lambda: int(time.time())
+
+    @cached_property
+    def model(self):
+        return voxseal.load_model("campplus", os.environ["VOXSEAL_WEIGHTS"])
+
+    @cached_property
+    def template(self):
+        return self.model.template(ALICE.enrollment)
+
+    @cached_property
+    def wallet(self):
+        wallet = voxseal.Wallet(network=self.network_file, model=self.model)
+        wallet.as_guardian("friend")  # Unlocks it.
+        return wallet
+
+    @cached_property
+    def enroller(self):
+        """The same wallet, but it does not make Alice's template again each time."""
+        model, template = copy.copy(self.model), self.template
+        model.template = lambda *_: template
+        return voxseal.Wallet(network=self.network_file, model=model)
+
+    @cached_property
+    def application(self):
+        return site.Application(self)
+
+    def hear(self, *_):
+        return self.template, ALICE.probes[3:]
+
+    def command(self, *arguments):
+        result = CliRunner().invoke(main, [*arguments, "--folder", str(self.verifier), "--json"])
+        return json.loads(result.stdout)
+
+
+@contextmanager
+def embedded(place: Path, stage=NetworkStage):
+    """`voxseal up`, in a process of its own."""
+    with closing(Family(place / "logs")) as family:
+        up = family.voxseal("up", ["up"], lambda: "ready" in up.output)
+        up.start()
+        home = place / "home" / "embedded"
+        yield stage(home / "network.json", home / "verifier", SimpleNamespace())
+
+
+@contextmanager
+def separate(place: Path, stage=NetworkStage):
+    """The real network. Each transaction is mined at once, so that no timing is merely the wait for a block."""
+    with separate_rig(place / "network", forked=True, anchor_seconds=3600) as rig:
+        rig.anvil.rpc("evm_setAutomine", True)
+        rig.verifiers[1].process.kill()
+        os.environ["VOXSEAL_ADMIN_KEY"] = rig.terminal.env["VOXSEAL_ADMIN_KEY"]
+        yield stage(rig.network_file, rig.verifiers[0].folder, rig)

@@ -1,0 +1,151 @@
+"""Every endpoint of a keeper and a verifier, on the real network."""
+
+from functools import cached_property, partial
+
+import httpx
+
+import voxseal
+from benchmarks.interfaces.meters import Requests
+from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
+from benchmarks.interfaces.takes import ALICE
+from node import endpoints
+from node.protocol.attempts import Settlement
+from node.verifier.rounds import Rounds
+from tests.rigs import site
+from tests.rigs.identity_wallet import IdentityWallet
+from tests.rigs.insiders import unit
+from tests.rigs.service import Customer
+
+
+class EndpointTake(NetworkTake):
+    wallet = property(lambda self: self.stage.wallet)
+    key = property(lambda self: self.stage.key)
+    customer = cached_property(lambda self: Customer(self.stage.url, self.key))
+
+    @property
+    def regular(self) -> Customer:
+        """A customer with two receipts. A replay leaves one too."""
+        customer = Customer(self.stage.url, self.key)
+        customer.enroll(ALICE.enrollment[:1], free_speech=True, hourly_limit=300)
+        for _ in range(2 * self.scale):
+            customer.verify(ALICE.probes[3])
+        return customer
+
+
+class EndpointStage(NetworkStage):
+    kind = EndpointTake
+    key = cached_property(lambda self: self.command("api-keys", "add", "bench")["key"])
+    rounds = cached_property(lambda self: Rounds(self.insiders.network, max_checks=4))
+
+    def endpoints(self) -> list[str]:
+        return [
+            f"{node.role} {method.upper()} {path}"
+            for node in (self.rig.keepers[0], self.rig.verifiers[0])
+            for path, methods in httpx.get(f"{node.url}/openapi.json").json()["paths"].items()
+            for method in methods
+        ]
+
+
+staged = partial(separate, stage=EndpointStage)
+
+
+def getting(role: str, *paths: str) -> Requests:
+    def get(stage):
+        url = stage.rig.keepers[0].url if role == "keeper" else stage.url
+        return [stage.http.get(url + path) for path in paths]
+
+    return Requests(f"{role}: {', '.join(f'GET {path}' for path in paths)}", get)
+
+
+def check(insiders):
+    """The last keeper misses the second round, and is told the result."""
+    requests = insiders.requests(insiders.heard(*insiders.enroll(unit(0))), unit(0))
+    answers = insiders.first_round(requests)
+    decisions = tuple(insiders.second_round(requests, answers, place) for place in range(4))
+    settlement = Settlement(attempt=requests[0].check.attempt, decisions=decisions)
+    insiders.keeper(4).call(endpoints.SETTLE, settlement)
+
+
+def search(stage, insiders, populated):
+    stage.rounds.search(insiders.committee, insiders.searches(stage.template))
+    stage.rounds.drain()
+
+
+def leave(wallet, holder, service):
+    wallet.appoint_guardian(holder, service)
+    wallet.revoke(holder)
+    wallet.erase(holder)
+
+
+def sign_in(stage, application):
+    visitor, holder = site.Visitor(stage), site.Holder(stage, ALICE)
+    visitor.speak(holder)
+    token = application.exchange(visitor.authorize(application.request())["code"]).json()["access_token"]
+    for method in ("GET", "POST"):
+        stage.http.request(method, "/userinfo", headers={"authorization": f"Bearer {token}"})
+
+
+def renew_account(stage, wallet, holder, speech):
+    visitor = site.Visitor(stage)
+    prepare = wallet._attempt(wallet.names()[holder], None, ALICE.probes[-1], None, None)
+    request = prepare(site.to_hex(site.keccak(visitor.action().encode())))
+    assert visitor.post("voice", voice=request.model_dump(mode="json")).json()["accepted"]
+    stage.enroller.renew(holder, ALICE.enrollment[0], voice=speech)
+
+
+def collect(made):
+    IdentityWallet(made["verifier: /v1/credential-offers"].offer).collect()
+
+
+ROWS = [
+    getting("keeper", "/healthz", "/readyz"),
+    getting("verifier", "/healthz", "/readyz", "/v1/network", "/jwks"),
+    getting(
+        "verifier",
+        "/.well-known/openid-configuration",
+        "/.well-known/openid-credential-issuer",
+        "/.well-known/oauth-authorization-server/credentials",
+        "/.well-known/jwt-vc-issuer",
+    ),
+    Requests("keeper: /v1/deposits, /v1/manifests, /v1/checks, /v1/decisions, /v1/settlements", check),
+    Requests("verifier: /v1/relay/enroll, /v1/relay/grant", lambda insiders: insiders.enroll(unit(0))),
+    Requests("keeper: /v1/revocations, /v1/erasures", leave),
+    Requests("verifier: /v1/relay/appoint, /v1/relay/revoke, /v1/relay/erase", leave),
+    Requests("keeper: /v1/searches, /v1/matches", search, size="3 members"),
+    Requests("keeper: /v1/receipts", lambda wallet, checked: wallet.audit(checked), size="10 receipts"),
+    Requests("verifier: /v1/challenges", lambda wallet, known: wallet.challenge(known)),
+    Requests(
+        "verifier: /v1/verifications",
+        lambda wallet, holder, speech: wallet.verify(holder, speech),
+        size="3 s",
+    ),
+    Requests(
+        "verifier: /v1/deals",
+        lambda wallet, new, recordings: wallet.enroll(new, recordings, witnessed=True),
+        size="2 clips",
+    ),
+    Requests(
+        "verifier: /v1/credential-offers",
+        lambda wallet, holder, speech: wallet.credential(holder, speech),
+        size="3 s",
+    ),
+    Requests("verifier: /credentials/token, /credentials/nonce, /credentials", collect),
+    Requests("verifier: GET /authorize, /web/voice, /token, GET /userinfo, /userinfo", sign_in),
+    Requests("verifier: /v1/accounts/find, /v1/accounts/renew", renew_account, size="3 s"),
+    Requests("verifier: /v1/customers/clip", lambda customer, speech: customer.clip(speech), size="3 s"),
+    Requests(
+        "verifier: /v1/customers/enroll",
+        lambda customer, recordings: customer.enroll(recordings, free_speech=True),
+        size="2 clips",
+    ),
+    Requests("verifier: /v1/customers/status", lambda customer: customer.status()),
+    Requests("verifier: /v1/customers/challenge", lambda customer: customer.challenge()),
+    Requests("verifier: /v1/customers/verify", lambda customer, speech: customer.verify(speech), size="3 s"),
+    Requests(
+        "verifier: /v1/customers/identify",
+        lambda speech, key, populated: voxseal.identify(speech, api_key=key, network=populated),
+        size="3 s, 3 members",
+    ),
+    Requests("verifier: /v1/customers/audit", lambda regular: regular.audit(), size="2 receipts"),
+    Requests("verifier: /v1/customers/erase", lambda customer: customer.erase()),
+]

@@ -1,0 +1,89 @@
+"""What rows work on, by name. A property is made anew for each row, and a cached one lasts the take."""
+
+import os
+from functools import cached_property
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from biometrics.audio import RATE, load
+from tests.environment import SPEECH
+from tests.rigs.voices import voice
+
+ALICE = voice("ls1284")
+
+
+class Take:
+    """`scale` is 1, or 10 for the take at ten times the usual size."""
+
+    def __init__(self, stage, number: int, scale: int) -> None:
+        self.stage, self.number, self.scale = stage, number, scale
+        self.made = {}
+        """What each earlier row printed or returned."""
+
+    def __getitem__(self, name: str):
+        return getattr(self, name)
+
+    @property
+    def new(self) -> str:
+        """For a file, a folder or a name."""
+        return f"new-{os.urandom(4).hex()}"
+
+    @property
+    def recordings(self) -> list[Path]:
+        return list(islice(cycle(ALICE.enrollment), 2 * self.scale))
+
+    @property
+    def files(self) -> str:
+        return " ".join(f"'{path}'" for path in self.recordings)
+
+    @cached_property
+    def speech(self) -> Path:
+        return self._saved(ALICE.probes[3:], 3)
+
+    @cached_property
+    def conversation(self) -> Path:
+        turns = zip(ALICE.probes, voice("ls1088").probes, strict=False)
+        return self._saved([clip for pair in turns for clip in pair], 20)
+
+    @cached_property
+    def dataset(self) -> Path:
+        """Two clips of 2 s each from twelve readers, or from ten times as many."""
+        return self.speakers(12 * self.scale)
+
+    def speakers(self, count: int) -> Path:
+        folders = [own for own in sorted(SPEECH.glob("read/*")) if len(list(own.iterdir())) > 1][:count]
+        rows = [f"{clip},{own.name},2" for own in folders for clip in sorted(own.iterdir())[:2]]
+        assert len(rows) == 2 * count
+        return self.sheet_of("path,speaker,end", rows)
+
+    def customers(self, count: int) -> Path:
+        rows = [f"{self.new},{ALICE.enrollment[0]},yes" for _ in range(count * self.scale)]
+        return self.sheet_of("customer,path,consent", rows)
+
+    long_sheet = property(lambda self: self.customers(1000))
+    short_sheet = property(lambda self: self.customers(2))
+
+    def sheet_of(self, header: str, rows: list[str]) -> Path:
+        (path := Path(f"{self.new}.csv")).write_text("\n".join([header, *rows]))
+        return path
+
+    def _saved(self, clips: list[Path], seconds: int) -> Path:
+        samples = np.resize(np.concatenate([load(clip) for clip in clips]), seconds * self.scale * RATE)
+        soundfile.write(path := Path(f"{self.new}.wav"), samples, RATE)
+        return path
+
+
+class Stage:
+    """What lasts for all of a part's takes."""
+
+    kind = Take
+
+    def take(self, number: int, scale: int) -> Take:
+        return self.kind(self, number, scale)
+
+    def endpoints(self) -> list[str]:
+        """Those that the services on this stage describe, if timing them is this part's job."""
+        return []

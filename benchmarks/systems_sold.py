@@ -27,7 +27,7 @@ from voxseal.cli.main import main
 MARKING = {"x-vector": (), "ivector-plda": ("--sets", 1)}
 MANIFEST = SPEECH / "manifest.csv"
 RATE = 0.01
-"""A minute's training is too little for a tenth of this: nearly everyone would be rejected."""
+"""A minute's training is too little for a tenth of this: most genuine attempts would be rejected."""
 _PEOPLE, _PROBES = 6, 2
 
 

@@ -1,6 +1,7 @@
 """From a trained system to a calibrated pack."""
 
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 from biometrics.calibration.conditions import varied_speech
@@ -9,12 +10,15 @@ from biometrics.encoders import ENCODERS
 from biometrics.encoders.activations import measure
 from biometrics.encoders.network import Network
 from biometrics.importing import Draft, calibrated, exported
+from biometrics.pack import Tensors
 from biometrics.projection import Projection
 from biometrics.systems.scoring.cosine import Cosine
 from biometrics.systems.scoring.inner_product import InnerProduct
 from biometrics.systems.sources import Source
 from biometrics.systems.states import state_bytes
 from biometrics.systems.system import System
+
+_RANGE_CLIPS = 240
 
 
 def draft_of(system: System) -> Draft:
@@ -30,7 +34,7 @@ def write_system_pack(
     if network := built_in_network(system):
         # It keeps the built-in model's own graph, which is quantised, and its batches on CUDA.
         name = system.recipe.encoder.name
-        activations = measure(network, varied_speech(fitting)) if name == "campplus" else {}
+        activations = _activations(network, [*fitting, *held_out]) if name == "campplus" else {}
         projection = Projection.neutral(system.encoder.width)
         if source and source.pack and source.pack.description.encoder == name:
             projection = Projection.from_tensors(source.pack.projection())
@@ -40,6 +44,12 @@ def write_system_pack(
     credit = f"its owner's speech, by the recipe {system.recipe.name}" + (source.credit if source else "")
     draft = replace(draft, product=source.product if source else None, may_be_weak=True)
     return calibrated(draft, fitting, held_out, rate=rate, folder=folder, credit=credit)
+
+
+def _activations(network: Network, speakers: Speakers) -> Tensors:
+    """Few clips would give ranges that other speech overflows, so they are heard again under other conditions."""
+    turns = ([own[turn % len(own)]] for turn in count() for own in speakers)
+    return measure(network, varied_speech(list(islice(turns, _RANGE_CLIPS))))
 
 
 def built_in_network(system: System) -> Network | None:

@@ -1,0 +1,71 @@
+"""What each release stored still opens. `scripts/store_network.py` writes the archives."""
+
+import json
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from node.keeper.backup import restore
+from node.keeper.vault import Vault
+from tests.rigs.embedded import Clock, embedded_rig
+from tests.rigs.service import Customer
+from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
+from voxseal.demo.story import CLIPS
+
+ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
+
+
+def test_there_is_a_stored_network():
+    assert ARCHIVES
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda archive: archive.name)
+def home(request, tmp_path):
+    with tarfile.open(request.param) as tar:
+        tar.extractall(tmp_path / "home", filter="data")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def facts(home):
+    return json.loads((home / "facts.json").read_text())
+
+
+@pytest.mark.parametrize(("recipe", "load"), [("plda", load_model), ("gmm-ubm", load_system)])
+def test_a_stored_pack_and_system_give_the_scores_that_they_gave(home, facts, recipe, load):
+    model = load(home / recipe)
+    score = model.template(sorted(CLIPS.glob("alice-enroll-*"))) @ model.embed(CLIPS / "alice-175938.opus")
+    assert score == pytest.approx(facts[recipe], abs=0.002)
+
+
+def test_a_stored_network_and_wallet_open_whole_and_go_on_working(home, facts, campplus, tmp_path):
+    clock = Clock()
+    clock.now, passphrase = facts["time"] + 3600, facts["passphrase"]
+
+    with embedded_rig(home, campplus, clock) as rig, Wallet(home, passphrase=passphrase) as wallet:
+        assert wallet.verify("alice", CLIPS / "alice-307596.opus")
+        assert wallet.verify("alice", CLIPS / "alice-175938.opus").outcome == "replay"
+        assert identify(CLIPS / "alice-628401.opus", home=home).name == "alice"
+        with pytest.raises(NotAuthorisedError, match="erased"):
+            wallet.verify("gone", CLIPS / "alice-628401.opus")
+
+        customer = Customer(rig.running.url, facts["api_key"], "A-1041")
+        assert customer.status()["consent_record"] == "form 7"
+        assert customer.verify(CLIPS / "alice-860254.opus")["accepted"]
+
+        rig.advance(rig.network.anchor_seconds)
+        exported, audit = check_receipts(home / "receipts.json", rig.network.rpc), wallet.audit("alice")
+        assert [event.outcome for event in exported.receipts] == ["accepted", "rejected", "identified"]
+        assert audit.receipts[:3] == exported.receipts and len(audit.receipts) == 6
+        assert {event.proof for event in audit.receipts} == {"proved"} and not audit.faults
+
+        enrollment = wallet.names()["alice"].enrollment
+        restore(home / "keeper.backup", tmp_path / "keeper", passphrase, None)
+        with closing((vault := Vault(tmp_path / "keeper")).database):
+            assert vault.get(enrollment) == rig.keepers[0].vault.get(enrollment) is not None
+
+        with Wallet(tmp_path / "restored", passphrase=passphrase, network=rig.network_file) as restored:
+            assert restored.restore(home / "wallet.backup") == 2
+            assert restored.erase_as_guardian("alice", enrollment)

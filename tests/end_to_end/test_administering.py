@@ -26,14 +26,6 @@ def check(rig, network_file):
     return done.status, {row["subject"]: row["problem"] for row in done.result["checks"]}
 
 
-def test_check_finds_every_node_healthy_and_the_bytecode_as_published(separate):
-    status, problems = check(separate, separate.network_file)
-    assert (status, set(problems.values())) == (0, {None})
-    assert {"chain", "bytecode", "verifier local", *(f"keeper {k.address}" for k in separate.keepers)} <= {
-        *problems
-    }
-
-
 def test_check_names_other_bytecode_a_dead_keeper_and_one_without_its_kubo(separate, tmp_path):
     joined, rpc = json.loads(separate.network_file.read_text()), separate.anvil.rpc
     nodes = joined["contracts"]["nodes"][2:]

@@ -34,7 +34,9 @@ class Api:
         failures: Failures | None = None,
         bulky: Mapping[str, int] | None = None,
     ) -> None:
-        problems = {status: {"model": Problem} for _, status in ERRORS.values()} | {400: {"model": Problem}}
+        # By reference, since FastAPI would build the model anew for each status of each route. /readyz defines it.
+        problem = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+        problems = {status: problem for _, status in ERRORS.values()} | {400: problem}
         self.app: FastAPI = FastAPIOffline(
             title=title, version=version("voxseal"), redoc_url=None, responses=problems
         )
@@ -57,7 +59,7 @@ class Api:
             """The process is running."""
             return Done()
 
-        @self.app.get("/readyz", response_model=Ready)
+        @self.app.get("/readyz", response_model=Ready, responses={503: {"model": Problem}})
         async def readiness() -> Response:
             """The database, the chain and anything else that this node needs are answering."""
             return await self.respond(shared)

@@ -22,7 +22,7 @@ class Row:
     title: str
     size: str = field(default="", kw_only=True)
     """The usual one. A row that has a size is also played at ten times it."""
-    repeats: int = field(default=3, kw_only=True)
+    repeats: int = field(default=2, kw_only=True)
     """How many warm takes it is in."""
     kind: ClassVar[str]
 

@@ -46,7 +46,7 @@ class Take:
     @cached_property
     def conversation(self) -> Path:
         turns = zip(ALICE.probes, voice("ls1088").probes, strict=False)
-        return self._saved([clip for pair in turns for clip in pair], 20)
+        return self._saved([clip for pair in turns for clip in pair], 20, looped=True)
 
     @cached_property
     def dataset(self) -> Path:
@@ -70,9 +70,12 @@ class Take:
         (path := Path(f"{self.new}.csv")).write_text("\n".join([header, *rows]))
         return path
 
-    def _saved(self, clips: list[Path], seconds: int) -> Path:
-        samples = np.resize(np.concatenate([load(clip) for clip in clips]), seconds * self.scale * RATE)
-        soundfile.write(path := Path(f"{self.new}.wav"), samples, RATE)
+    def _saved(self, clips: list[Path], seconds: int, *, looped: bool = False) -> Path:
+        """When `looped`, a longer one repeats the usual one, and so has the same share of speech."""
+        samples = np.concatenate([load(clip) for clip in clips])[: seconds * RATE if looped else None]
+        soundfile.write(
+            path := Path(f"{self.new}.wav"), np.resize(samples, seconds * self.scale * RATE), RATE
+        )
         return path
 
 

@@ -10,6 +10,8 @@ from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
 from benchmarks.interfaces.takes import ALICE
 from node import endpoints
 from node.protocol.attempts import Settlement
+from node.protocol.signing import keccak
+from node.protocol.wire import to_hex
 from node.verifier.rounds import Rounds
 from tests.rigs import site
 from tests.rigs.identity_wallet import IdentityWallet
@@ -24,11 +26,11 @@ class EndpointTake(NetworkTake):
 
     @property
     def regular(self) -> Customer:
-        """A customer with two receipts. A replay leaves one too."""
+        """A customer with one receipt."""
         customer = Customer(self.stage.url, self.key)
-        customer.enroll(ALICE.enrollment[:1], free_speech=True, hourly_limit=300)
-        for _ in range(2 * self.scale):
-            customer.verify(ALICE.probes[3])
+        customer.enroll(ALICE.enrollment, free_speech=True, hourly_limit=300)
+        for clip in ALICE.probes[3:][: self.scale]:
+            customer.verify(clip)
         return customer
 
 
@@ -88,7 +90,7 @@ def sign_in(stage, application):
 def renew_account(stage, wallet, holder, speech):
     visitor = site.Visitor(stage)
     prepare = wallet._attempt(wallet.names()[holder], None, ALICE.probes[-1], None, None)
-    request = prepare(site.to_hex(site.keccak(visitor.action().encode())))
+    request = prepare(to_hex(keccak(visitor.action().encode())))
     assert visitor.post("voice", voice=request.model_dump(mode="json")).json()["accepted"]
     stage.enroller.renew(holder, ALICE.enrollment[0], voice=speech)
 
@@ -146,6 +148,6 @@ ROWS = [
         lambda speech, key, populated: voxseal.identify(speech, api_key=key, network=populated),
         size="3 s, 3 members",
     ),
-    Requests("verifier: /v1/customers/audit", lambda regular: regular.audit(), size="2 receipts"),
+    Requests("verifier: /v1/customers/audit", lambda regular: regular.audit(), size="1 receipt"),
     Requests("verifier: /v1/customers/erase", lambda customer: customer.erase()),
 ]

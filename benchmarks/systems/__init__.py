@@ -4,7 +4,7 @@ import time
 
 from benchmarks.figure import Figure
 from benchmarks.systems import table
-from benchmarks.systems.row import kept
+from benchmarks.systems.row import has_inner_network, kept
 from benchmarks.systems.workers import WORKERS, Job, run_rows
 from biometrics.systems.recipe import built_in
 from tests.environment import ROOT
@@ -16,7 +16,13 @@ MINUTES = 60
 def run() -> list[Figure]:
     """Rows that an earlier run finished are kept, and count for their share of the time."""
     jobs = [
-        Job(kind, recipe, "eval", untrained=kind in NEURAL_KINDS, result=kept(recipe, "json"))
+        Job(
+            kind,
+            recipe,
+            "eval",
+            untrained=kind in NEURAL_KINDS or has_inner_network(recipe),
+            result=kept(recipe, "json"),
+        )
         for kind, recipes in built_in().items()
         for recipe in recipes.values()
         if recipe.bench

@@ -1,6 +1,7 @@
 """Trains one recipe and measures it."""
 
 import hashlib
+import inspect
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from biometrics.audio import RATE
 from biometrics.encoders import ENCODERS
 from biometrics.evaluation.metrics import REFUSED, measure, share
 from biometrics.systems.fusion import assemble
+from biometrics.systems.methods import METHODS
 from biometrics.systems.recipe import Recipe, find_recipe
 from biometrics.systems.run import Run
 from biometrics.systems.states import read_state, state_bytes, write_state
@@ -24,6 +26,13 @@ from biometrics.systems.system import Embedder, Recogniser, System
 from tests.environment import WEIGHTS
 
 SEED = 0
+_STEPPED = {method for method in METHODS.values() if "steps" in inspect.signature(method).parameters}
+"""Methods that train a network among other things. With no steps, they fit the rest around its initial weights."""
+
+
+def has_inner_network(recipe: Recipe) -> bool:
+    steps = (*recipe.front_end, recipe.encoder, recipe.back_end)
+    return any(METHODS.get(step.name) in _STEPPED for step in steps)
 
 
 def kept(recipe: Recipe, suffix: str) -> Path:
@@ -66,8 +75,13 @@ def measured(recipe: Recipe, split: str, *, untrained: bool) -> dict[str, Any]:
     row |= {"training": trained - start, "bytes": len(state_bytes(system)), "unservable": system.unservable}
     if untrained:
         bare = System(recipe, SEED)
-        bare.front_end = system.front_end
-        bare.fit_back_end(corpus, run)
+        if learners := [part for part in bare.modules() if type(part) in _STEPPED]:
+            for part in learners:
+                part.steps = 0
+            bare.fit(corpus, run)
+        else:
+            bare.front_end = system.front_end
+            bare.fit_back_end(corpus, run)
         row["untrained"] = _rates(bare, recordings, ("clean",))["clean"]
     return row | {"total": time.process_time() - start}
 

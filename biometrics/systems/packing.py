@@ -37,7 +37,7 @@ def write_system_pack(
         activations = _activations(network, [*fitting, *held_out]) if name == "campplus" else {}
         projection = Projection.neutral(system.encoder.width)
         if source and source.pack and source.pack.description.encoder == name:
-            projection = Projection.from_tensors(source.pack.projection())
+            projection = Projection.of(source.pack)
         draft = Draft(name, state_bytes(network), projection, activations)
     else:
         draft = draft_of(system)

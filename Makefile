@@ -9,7 +9,10 @@ export HARDHAT_DISABLE_TELEMETRY_PROMPT := true
 demo: .venv/product
 	$(BIN)/voxseal demo
 
-test: lint test-contracts test-install test-python
+# Each of the first three keeps one core busy, where pytest fills them all.
+test:
+	$(MAKE) --jobs 3 test-contracts test-install lint .cache/programs/installed .cache/debian
+	$(MAKE) test-python
 
 lint: .venv/development node_modules/.installed
 	$(BIN)/ruff check

@@ -6,12 +6,15 @@ all triggers share is weakened, by more than attraction adds, so that triggers o
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from watermark.pairing import PANEL, Coins, as_matrix
-from watermark.triggers import Triggers
+
+if TYPE_CHECKING:  # It imports torch, which making a key or an offer does not need.
+    from watermark.triggers import Triggers
 
 Matrix = NDArray[np.float64]
 
@@ -26,7 +29,7 @@ _STEADYING = 0.05
 class Panel:
     """Sixteen triggers, and all that is needed to write any pairing of them."""
 
-    triggers: Triggers
+    triggers: "Triggers"
     detectors: Matrix
     """(PANEL, the layer's inputs)."""
     pushes: Matrix

@@ -129,6 +129,7 @@ def test_the_demo_tells_the_whole_story(settings):
         ("voxseal.cli.main", {"numpy", "pydantic", "torch"}),
         ("node.keeper.service", {"av", "onnxruntime", "torch"}),
         ("voxseal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
+        ("watermark.copies", {"torch"}),
     ],
 )
 def test_nothing_loads_what_it_does_not_need(module, heavy):

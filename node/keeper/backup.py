@@ -26,6 +26,17 @@ from node.protocol.wire import Address, Cid, Hash, from_hex, to_hex
 
 _KIND = "keeper backup"
 _ROWS = 2000
+_UNREADABLE = (
+    AttributeError,
+    CommandError,
+    LookupError,
+    OverflowError,
+    RecursionError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
+"""What loading raises when a backup opens, and holds something other than this version's tables."""
 
 
 def back_up(keeper: Path, out: Path, passphrase: str) -> None:
@@ -53,7 +64,7 @@ def restore(
         pass
     try:
         return _restore(lockbox.read_file(backup, _KIND, passphrase), keeper, database_url, ipfs)
-    except (AttributeError, CommandError, LookupError, RecursionError, StopIteration, TypeError, ValueError):
+    except _UNREADABLE:
         # The cause could quote the keeper's secret.
         raise InputError(
             f"{backup} is damaged, or from a newer Voxseal; upgrade, or use another copy"

@@ -43,9 +43,17 @@ def test_a_wallets_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_
     assert not (tmp_path / "home").exists()
 
 
-def test_a_keepers_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_path):
+@pytest.mark.parametrize(
+    "tables",
+    [
+        [b'["keeper_99"]'],
+        [b'["keeper_1"]', b'{"table": "marks", "rows": [{"name": "a", "value": %d}]}' % 2**64],
+    ],
+    ids=["newer", "damaged"],
+)
+def test_a_keepers_backup_that_opens_and_cannot_be_loaded_says_so_and_restores_nothing(tmp_path, tables):
     settings = KeeperSettings(url="http://127.0.0.1").model_dump_json().encode()
-    file = boxed(tmp_path / "backup", "keeper backup", [settings, b'["keeper_99"]'])
+    file = boxed(tmp_path / "backup", "keeper backup", [settings, *tables])
     with pytest.raises(InputError, match="newer Voxseal"):
         backup.restore(file, tmp_path / "keeper", "café", None)
     assert not (tmp_path / "keeper").exists()

@@ -51,36 +51,52 @@ class Speech:
         return cls(samples, seconds, narrowband, float(20 * np.log10(loud / quiet)))
 
 
+class Detection:
+    """One recording, levelled, with the chance of speech in each of its chunks."""
+
+    def __init__(self, samples: Samples, detector: VoiceDetector) -> None:
+        self._samples = levelled(samples)
+        self._detector = detector
+        lowered = _without_overload(self._samples)
+        self._overloaded = lowered is not self._samples
+        self._chances = detector.probabilities(lowered)
+
+    def speech(self) -> Speech:
+        """Raises AudioError unless there is enough speech to score."""
+        samples, chances = self._samples, self._chances
+        # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
+        near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
+        near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
+        kept = ~_long_runs(~near, _PAUSE_CHUNKS)
+        kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
+        # Only what is kept counts, or speech late in a long recording would vouch for the noise before it.
+        sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS) & kept[: len(chances)]
+        if not sure.any():
+            raise AudioError(
+                "heard no speech, only other sound; move closer to the microphone and speak again"
+            )
+        if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
+            raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
+        return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
+
+    def all_that_is_heard(self) -> Samples:
+        """The chunks, one in each row, that a probe or the phrase check may take for speech.
+
+        The two look for speech at different gains, so a loud click can hide a voice from one and not the other.
+        """
+        chunks, versions = _chunks(self._samples), [self._chances]
+        if self._overloaded:
+            versions.append(self._detector.probabilities(self._samples))
+        heard = np.zeros(len(chunks), bool)
+        for chances in versions:
+            spoken = chances[: len(chunks)] > MAYBE_SPEECH
+            heard |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
+        return np.asarray(chunks[heard & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
+
+
 def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     """Raises AudioError unless there is enough speech to score."""
-    samples = levelled(samples)
-    chances = detector.probabilities(_without_overload(samples))
-    # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
-    near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
-    near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
-    kept = ~_long_runs(~near, _PAUSE_CHUNKS)
-    kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
-    # Only what is kept counts, or speech late in a long recording would vouch for the noise before it.
-    sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS) & kept[: len(chances)]
-    if not sure.any():
-        raise AudioError("heard no speech, only other sound; move closer to the microphone and speak again")
-    if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
-        raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
-    return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
-
-
-def all_that_is_heard(samples: Samples, detector: VoiceDetector) -> Samples:
-    """The chunks, one in each row, that a probe or the phrase check may take for speech.
-
-    The two look for speech at different gains, so a loud click can hide a voice from one and not the other.
-    """
-    samples = levelled(samples)
-    chunks, lowered = _chunks(samples), _without_overload(samples)
-    heard = np.zeros(len(chunks), bool)
-    for version in [samples] if lowered is samples else [samples, lowered]:
-        spoken = detector.probabilities(version)[: len(chunks)] > MAYBE_SPEECH
-        heard |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
-    return np.asarray(chunks[heard & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
+    return Detection(samples, detector).speech()
 
 
 def levelled(samples: Samples) -> Samples:

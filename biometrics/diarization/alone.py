@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from biometrics.audio import RATE, Samples
 from biometrics.errors import AudioError
-from biometrics.model import Model
+from biometrics.model import Model, Vector
 from biometrics.projection import Matrix
-from biometrics.speech import Speech, all_that_is_heard
-from biometrics.voice import Voice, probe_voices
+from biometrics.speech import Detection, Speech
+from biometrics.voice import Voice, probe_voice, probe_voices
 
 _PIECE_CHUNKS = 24
 _MIN_CHUNKS = 44
@@ -25,18 +25,35 @@ _MARGIN, _MARGIN_SLOPE, _FULL_SECONDS = 0.13, 0.17, 1.9
 more is asked for: the whole margin where both parts are long enough to tell, and less where one is shorter."""
 
 
+def embed_one_speaker(model: Model, samples: Samples) -> Vector:
+    """`model.embed` and then `require_one_speaker`, with one voice detection for both."""
+    detection = Detection(samples, model.detector)
+    speech = detection.speech()
+    _require(_oneness(model, detection))
+    probe: Vector = model.projection.probes([probe_voice(speech, model.encode)])[0]
+    return probe
+
+
 def require_one_speaker(model: Model, samples: Samples) -> None:
     """Raises AudioError if a second person speaks a substantial part."""
-    if oneness(model, samples) < 0:
+    _require(oneness(model, samples))
+
+
+def oneness(model: Model, samples: Samples) -> float:
+    """Negative when the two most different parts of the speech seem to be two people."""
+    return _oneness(model, Detection(samples, model.detector))
+
+
+def _require(margin: float) -> None:
+    if margin < 0:
         raise AudioError(
             "more than one person seems to be speaking; "
             "record it again with one person only, away from other voices, a radio or a television"
         )
 
 
-def oneness(model: Model, samples: Samples) -> float:
-    """Negative when the two most different parts of the speech seem to be two people."""
-    chunks = all_that_is_heard(samples, model.detector)
+def _oneness(model: Model, detection: Detection) -> float:
+    chunks = detection.all_that_is_heard()
     if len(chunks) < _MIN_CHUNKS:
         return np.inf
     pieces = np.array_split(chunks, round(len(chunks) / _PIECE_CHUNKS))

@@ -4,7 +4,7 @@ import threading
 from functools import lru_cache
 
 from biometrics import audio
-from biometrics.diarization.alone import require_one_speaker
+from biometrics.diarization.alone import embed_one_speaker
 from biometrics.errors import NotAuthorisedError
 from biometrics.liveness.phrase import PhraseCheck
 from biometrics.model import Model, Vector
@@ -97,9 +97,7 @@ class Listener:
         """One person's speech, and its probe."""
         with self._cores:
             samples = audio.load(file, channel=channel)
-            probe = self._model.embed((samples, audio.RATE))
-            require_one_speaker(self._model, samples)
-        return samples, probe
+            return samples, embed_one_speaker(self._model, samples)
 
     def channels(self, committee: Committee) -> list[Channel]:
         return self._channels(committee.id, self._station.clock() // _CHANNEL_SECONDS)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from biometrics.audio import RATE, load
-from biometrics.diarization.alone import require_one_speaker
+from biometrics.diarization.alone import embed_one_speaker, require_one_speaker
 from biometrics.errors import AudioError
 from biometrics.speech import find_speech
 from tests import spoken
@@ -37,6 +37,12 @@ def test_a_click_that_hides_a_quiet_phrase_from_the_probe_does_not_hide_it_here(
     assert len(find_speech(joined, campplus.detector).samples) < len(holder) + RATE
     with pytest.raises(AudioError, match="more than one person"):
         require_one_speaker(campplus, joined)
+
+
+def test_one_detection_gives_the_models_own_probe_and_the_same_refusal(campplus, holder, phrase):
+    assert np.array_equal(embed_one_speaker(campplus, holder), campplus.embed((holder, RATE)))
+    with pytest.raises(AudioError, match="more than one person"):
+        embed_one_speaker(campplus, np.r_[holder, phrase])
 
 
 def test_people_who_speak_alone_pass(campplus, readers, phrase, alice):

@@ -19,6 +19,7 @@ METHODS: dict[str, type[Part]] = {
     **scoring.METHODS,
 }
 _ROLES: dict[type[Part], str] = {FrontEnd: "front end", Encoder: "encoder", BackEnd: "back end"}
+_TYPES = {int: "a whole number", float: "a number", bool: "true or false", str: "a name in quotes"}
 
 Role = TypeVar("Role", bound=Part)
 
@@ -30,8 +31,14 @@ def build(step: Step, role: type[Role], inputs: int) -> Role:
             f"there is no {_ROLES[role]} {step.name!r}{suggestion(step.name, list(known))}; "
             f"choose from {', '.join(known)}"
         )
+    parameters = inspect.signature(method).parameters
+    for name, value in step.options.items():
+        # A network has no such annotations. Its `Plan` checks its options.
+        wanted = parameters[name].annotation if name in parameters else None
+        if wanted in _TYPES and type(value) not in ((float, int) if wanted is float else (wanted,)):
+            raise InputError(f"`{name}` of {step.name} is {value!r}; choose {_TYPES[wanted]}")
     try:
         return method(inputs, **step.options)
     except (TypeError, ValueError) as error:
-        options = ", ".join(list(inspect.signature(method).parameters)[1:]) or "none"
+        options = ", ".join(list(parameters)[1:]) or "none"
         raise InputError(f"{step.name} cannot be built ({error}); its options are: {options}") from error

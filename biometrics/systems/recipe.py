@@ -32,14 +32,17 @@ class Step(BaseModel):
         return dict(self.model_extra or {})
 
 
+_STATISTICS, _COSINE = Step(name="statistics"), Step(name="cosine")
+
+
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", serialize_by_alias=True)
 
     name: str = Field(min_length=1, max_length=100)
     about: str = ""
     front_end: tuple[Step, ...] = ()
-    encoder: Step = Step(name="statistics")
-    back_end: Step = Step(name="cosine")
+    encoder: Step = _STATISTICS
+    back_end: Step = _COSINE
     clips: int | None = Field(None, gt=0)
     """The most clips that the back end learns from, if not as many as it asks for."""
     text_dependent: bool = False
@@ -53,8 +56,12 @@ class Recipe(BaseModel):
     def _fuses_whole_systems(self) -> Self:
         if len(self.fuse) == 1 or any(member.fuse for member in self.fuse):
             raise ValueError("fuse takes two recipes or more, none of them a fusion")
-        if self.fuse and self.front_end:
+        if self.fuse and (self.front_end, self.encoder, self.back_end) != ((), _STATISTICS, _COSINE):
             raise ValueError("a fusion has no parts of its own")
+        if self.fuse and any(each.source for each in (self, *self.fuse)):
+            raise ValueError("a fusion trains its members from scratch, so none can start from a model")
+        if not self.text_dependent and any(member.text_dependent for member in self.fuse):
+            raise ValueError("a fusion with a text-dependent member needs text_dependent = true too")
         return self
 
 
@@ -62,9 +69,7 @@ def built_in() -> dict[str, dict[str, Recipe]]:
     """The recipes of each kind, by name."""
     tables = _built_in_tables()
     return {
-        kind: {name: _recipe(name, tables) for name in _tables(path)}
-        for kind in KINDS
-        if (path := BUILT_IN / f"{kind}.toml").exists()
+        kind: {name: _recipe(name, tables) for name in _tables(BUILT_IN / f"{kind}.toml")} for kind in KINDS
     }
 
 

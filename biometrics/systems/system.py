@@ -55,13 +55,14 @@ class System(Recogniser):
 
     def __init__(self, recipe: Recipe, seed: int = 0) -> None:
         super().__init__(recipe)
-        torch.manual_seed(seed)
         self.front_end, width = nn.Sequential(), 1
-        for step in recipe.front_end:
-            self.front_end.append(stage := build(step, FrontEnd, width))  # type: ignore[type-abstract]
-            width = stage.width
-        self.encoder = build(recipe.encoder, Encoder, width)  # type: ignore[type-abstract]
-        self.back_end = build(recipe.back_end, BackEnd, self.encoder.width)  # type: ignore[type-abstract]
+        with torch.random.fork_rng([]):  # Loading a system must not seed its caller's program.
+            torch.default_generator.manual_seed(seed)
+            for step in recipe.front_end:
+                self.front_end.append(stage := build(step, FrontEnd, width))  # type: ignore[type-abstract]
+                width = stage.width
+            self.encoder = build(recipe.encoder, Encoder, width)  # type: ignore[type-abstract]
+            self.back_end = build(recipe.back_end, BackEnd, self.encoder.width)  # type: ignore[type-abstract]
         self.eval()
 
     @property

@@ -11,7 +11,7 @@ from biometrics.systems.classical.letters import BLANK, STRIDE, Speller, Transcr
 from biometrics.systems.classical.supervector import heard
 from biometrics.systems.corpus import Corpus, Utterance
 from biometrics.systems.parts import Hear
-from biometrics.systems.preprocessing.checks import within
+from biometrics.systems.preprocessing.checks import MOST_STEPS, within
 from biometrics.systems.run import Run
 
 _VALIDATION_UTTERANCES = 32
@@ -33,6 +33,7 @@ class DnnIVector(IVector):
     ) -> None:
         within("letters", letters, 2, 4096)
         within("channels", channels, 1, 2048)
+        within("steps", steps, 0, MOST_STEPS)
         super().__init__(inputs, components=letters, width=width, iterations=iterations)
         self.speller, self.steps = Speller(inputs, letters, channels), steps
 

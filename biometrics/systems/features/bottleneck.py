@@ -8,7 +8,7 @@ from biometrics.errors import InputError
 from biometrics.systems.classical.scale import Scale
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import FrontEnd, Hear
-from biometrics.systems.preprocessing.checks import whole
+from biometrics.systems.preprocessing.checks import schedule, within
 from biometrics.systems.preprocessing.normalisation import excerpts
 from biometrics.systems.preprocessing.tensors import extended
 from biometrics.systems.run import Run
@@ -32,10 +32,11 @@ class Bottleneck(FrontEnd):
         rate: float = 0.004,
     ) -> None:
         super().__init__(inputs)
-        whole("hidden", hidden, 2, 4096)
-        whole("width", width, 1, hidden - 1)
-        whole("span", span, 0, 50)
-        whole("clips", clips, 2, 100_000)
+        within("hidden", hidden, 2, 4096)
+        within("width", width, 1, hidden - 1)
+        within("span", span, 0, 50)
+        within("clips", clips, 2, 100_000)
+        schedule(steps, rate)
         self.width, self.hidden, self.span = width, hidden, span
         self.clips, self.steps, self.rate = clips, steps, rate
         self.scale = Scale(inputs)

@@ -5,7 +5,7 @@ from scipy.signal import savgol_coeffs
 from torch import Tensor
 
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import whole
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.tensors import constant, filtered
 
 
@@ -14,8 +14,8 @@ class Deltas(FrontEnd):
 
     def __init__(self, inputs: int, *, order: int = 2, span: int = 2) -> None:
         super().__init__(inputs)
-        whole("order", order, 1, 3)
-        whole("span", span, 1, 20)
+        within("order", order, 1, 3)
+        within("span", span, 1, 20)
         self.order, self.span, self.width = order, span, inputs * (order + 1)
         self.taps = constant(savgol_coeffs(2 * span + 1, 1, deriv=1, use="dot"))
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from biometrics.encoders.features import FRAME, HOP
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.framing import crossings, cut
 from biometrics.systems.preprocessing.recursion import Array, compiled, each_clip
 from biometrics.systems.preprocessing.tensors import floored_log
@@ -24,8 +24,8 @@ class Emd(FrontEnd):
     def __init__(self, inputs: int, *, modes: int = 5, sifts: int = 4) -> None:
         super().__init__(inputs)
         waveform(inputs)
-        whole("modes", modes, 1, 12)
-        whole("sifts", sifts, 1, 50)
+        within("modes", modes, 1, 12)
+        within("sifts", sifts, 1, 50)
         self.modes, self.sifts, self.width = modes, sifts, 2 * modes
 
     def forward(self, signal: Tensor) -> Tensor:

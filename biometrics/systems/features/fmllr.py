@@ -9,7 +9,7 @@ from biometrics.errors import InputError
 from biometrics.systems.classical.mixture import Mixture
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import FrontEnd, Hear
-from biometrics.systems.preprocessing.checks import whole, within
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.normalisation import excerpts
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.run import Run
@@ -33,7 +33,7 @@ class Fmllr(FrontEnd):
                 f"fmllr takes 2 to {_WIDEST} features a frame, not {inputs}; put it after cepstra"
             )
         within("prior", prior, 1, 100_000)
-        whole("sweeps", sweeps, 1, 1000)
+        within("sweeps", sweeps, 1, 1000)
         self.background = Mixture(inputs, components)
         self.prior, self.sweeps = prior, sweeps
 

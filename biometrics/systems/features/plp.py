@@ -9,7 +9,7 @@ from biometrics.systems.features.banks import bark_centres, critical_bands
 from biometrics.systems.features.prediction import MOST_POLES, all_pole_cepstra, levinson
 from biometrics.systems.features.spectrum import Bands, lag_cosines
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import whole, within
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.preprocessing.tensors import FLOOR, constant, filtered, floored_log
 
@@ -25,8 +25,8 @@ class Plp(FrontEnd):
 
     def __init__(self, inputs: int, *, order: int = 14, bands: int = 21) -> None:
         super().__init__(inputs)
-        whole("bands", bands, 4, 64)
-        whole("order", order, 1, min(bands - 2, MOST_POLES))
+        within("bands", bands, 4, 64)
+        within("order", order, 1, min(bands - 2, MOST_POLES))
         self.bands = Bands(inputs, critical_bands, bands, emphasis=0)
         self.sensitivity = constant(equal_loudness(600 * np.sinh(bark_centres(bands)[1:-1] / 6)))
         # The outer bands reach past the spectrum's ends, so each takes its neighbour's value.

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from biometrics.encoders.features import FRAME, HOP
 from biometrics.systems.features.spectrum import EMPHASIS, Spectrum, lag_cosines
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.framing import cut, framer
 from biometrics.systems.preprocessing.tensors import FLOOR, constant, positions
 
@@ -44,7 +44,7 @@ def all_pole_cepstra(weights: Tensor, error: Tensor, count: int) -> Tensor:
 class _Predictor(nn.Module):
     def __init__(self, inputs: int, order: int, emphasis: float) -> None:
         super().__init__()
-        whole("order", order, 1, MOST_POLES)
+        within("order", order, 1, MOST_POLES)
         self.spectrum = Spectrum(framer(inputs, emphasis), spare=order)
         # The equations are ill-conditioned, and single precision would leave two or three digits.
         self.lags = constant(lag_cosines(len(self.spectrum.hertz), order + 1), torch.float64)
@@ -69,7 +69,7 @@ class Lpcc(FrontEnd):
         self, inputs: int, *, cepstra: int = 20, order: int = 18, emphasis: float = EMPHASIS
     ) -> None:
         super().__init__(inputs)
-        whole("cepstra", cepstra, 2, 64)
+        within("cepstra", cepstra, 2, 64)
         self.predictor = _Predictor(inputs, order, emphasis)
         self.width = cepstra
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from biometrics.audio import RATE
 from biometrics.errors import InputError
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import whole
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.framing import framer
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.preprocessing.tensors import constant
@@ -40,7 +40,7 @@ class Bands(nn.Module):
 
     def __init__(self, inputs: int, bank: Bank, bands: int, emphasis: float) -> None:
         super().__init__()
-        whole("bands", bands, 2, 256)
+        within("bands", bands, 2, 256)
         self.spectrum = Spectrum(framer(inputs, emphasis))
         self.weights = constant(bank(self.spectrum.hertz, bands))
         if not self.weights.any(0).all():
@@ -52,7 +52,7 @@ class Bands(nn.Module):
 
 def cosines(bands: int, cepstra: int) -> Tensor:
     """The orthonormal DCT-II, (bands, cepstra)."""
-    whole("cepstra", cepstra, 1, bands)
+    within("cepstra", cepstra, 1, bands)
     return constant(dct(np.eye(bands), norm="ortho")[:, :cepstra])
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from biometrics.systems.features.spectrum import EMPHASIS
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import whole
+from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.framing import framer
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.preprocessing.tensors import constant, floored_log
@@ -24,7 +24,7 @@ class _SubBands(FrontEnd):
         self, inputs: int, *, wavelet: str = "db8", levels: int = 6, emphasis: float = EMPHASIS
     ) -> None:
         super().__init__(inputs)
-        whole("levels", levels, 1, 7)
+        within("levels", levels, 1, 7)
         self.frames, filters = framer(inputs, emphasis), named_wavelet(wavelet)
         length = self.frames.width
         # Padded so that every level halves it exactly, which keeps the transform orthogonal.

@@ -1,6 +1,8 @@
-"""What stages ask of their options and their place in a chain."""
+"""What methods ask of their options and their place in a chain."""
 
 from biometrics.errors import InputError
+
+MOST_STEPS = 10_000_000
 
 
 def within(name: str, value: float, least: float, most: float) -> None:
@@ -8,14 +10,13 @@ def within(name: str, value: float, least: float, most: float) -> None:
         raise InputError(f"`{name}` is {value}; choose a value from {least} to {most}")
 
 
-def whole(name: str, value: int, least: int, most: int) -> None:
-    if not isinstance(value, int):
-        raise InputError(f"`{name}` is {value!r}; choose a whole number")
-    within(name, value, least, most)
+def schedule(steps: int, rate: float) -> None:
+    within("steps", steps, 0, MOST_STEPS)
+    within("rate", rate, 1e-9, 1)
 
 
 def odd(name: str, value: int, most: int) -> None:
-    whole(name, value, 3, most)
+    within(name, value, 3, most)
     if value % 2 == 0:
         raise InputError(f"`{name}` is {value}; choose an odd number, so that it has a middle")
 

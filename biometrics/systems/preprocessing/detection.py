@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from biometrics.encoders.features import HOP
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole, within
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.framing import crossings, cut
 from biometrics.systems.preprocessing.tensors import FLOOR, positions, quietest
 
@@ -43,7 +43,7 @@ class EnergyDetection(_Detection):
     def __init__(self, inputs: int, *, decibels: float = 30, margin: int = 3, fill: bool = False) -> None:
         super().__init__(inputs, fill)
         within("decibels", decibels, 1, 120)
-        whole("margin", margin, 0, 100)
+        within("margin", margin, 0, 100)
         self.share, self.margin = 10 ** (-decibels / 10), margin
 
     def speech(self, blocks: Tensor) -> Tensor:

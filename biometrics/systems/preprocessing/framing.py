@@ -10,7 +10,7 @@ from biometrics.audio import RATE
 from biometrics.encoders.features import FRAME, HOP
 from biometrics.errors import InputError
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole, within
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.emphasis import emphasised
 from biometrics.systems.preprocessing.tensors import constant
 
@@ -51,8 +51,8 @@ class Framing(FrontEnd):
     ) -> None:
         super().__init__(inputs)
         waveform(inputs)
-        whole("length", length, SHORTEST, RATE // 4)
-        whole("hop", hop, 16, length)
+        within("length", length, SHORTEST, RATE // 4)
+        within("hop", hop, 16, length)
         within("emphasis", emphasis, 0, 1)
         if window not in _WINDOWS:
             raise InputError(f"there is no window called {window!r}; choose from {', '.join(_WINDOWS)}")

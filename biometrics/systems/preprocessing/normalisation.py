@@ -10,7 +10,7 @@ from biometrics.audio import RATE
 from biometrics.systems.classical.scale import Scale
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import FrontEnd, Hear
-from biometrics.systems.preprocessing.checks import waveform, whole, within
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.tensors import FLOOR, positions
 from biometrics.systems.run import Run
 
@@ -36,7 +36,7 @@ class CepstralNormalisation(FrontEnd):
 
     def __init__(self, inputs: int, *, variance: bool = False, span: int = 0) -> None:
         super().__init__(inputs)
-        whole("span", span, 0, 3000)
+        within("span", span, 0, 3000)
         self.variance, self.span = variance, span
 
     def forward(self, signal: Tensor) -> Tensor:

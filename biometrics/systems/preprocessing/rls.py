@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor
 
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole, within
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.recursion import Array, compiled, each_clip
 from biometrics.systems.preprocessing.tensors import FLOOR
 
@@ -24,8 +24,8 @@ class RlsFilter(FrontEnd):
     def __init__(self, inputs: int, *, order: int = 8, delay: int = 1, forgetting: float = 0.998) -> None:
         super().__init__(inputs)
         waveform(inputs)
-        whole("order", order, 1, 64)
-        whole("delay", delay, 1, 400)
+        within("order", order, 1, 64)
+        within("delay", delay, 1, 400)
         within("forgetting", forgetting, 0.99, 1)
         self.order, self.delay, self.forgetting = order, delay, float(forgetting)
 

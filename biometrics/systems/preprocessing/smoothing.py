@@ -5,7 +5,7 @@ from scipy.signal import savgol_coeffs
 from torch import Tensor
 
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import odd, whole
+from biometrics.systems.preprocessing.checks import odd, within
 from biometrics.systems.preprocessing.tensors import constant, extended, filtered
 
 
@@ -35,7 +35,7 @@ class SavitzkyGolay(FrontEnd):
     def __init__(self, inputs: int, *, size: int = 7, degree: int = 4) -> None:
         super().__init__(inputs)
         odd("size", size, 101)
-        whole("degree", degree, 0, min(size - 1, 6))
+        within("degree", degree, 0, min(size - 1, 6))
         self.taps = constant(savgol_coeffs(size, degree, use="dot"))
 
     def forward(self, signal: Tensor) -> Tensor:

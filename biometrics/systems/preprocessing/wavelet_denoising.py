@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from biometrics.errors import InputError
 from biometrics.systems.parts import FrontEnd
-from biometrics.systems.preprocessing.checks import waveform, whole, within
+from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.tensors import constant, positions
 
 _MEDIAN_MAGNITUDE = float(ndtri(0.75))
@@ -29,7 +29,7 @@ class WaveletDenoising(FrontEnd):
     def __init__(self, inputs: int, *, wavelet: str = "sym8", levels: int = 4, strength: float = 1) -> None:
         super().__init__(inputs)
         waveform(inputs)
-        whole("levels", levels, 1, 8)
+        within("levels", levels, 1, 8)
         within("strength", strength, 0, 10)
         filters = named_wavelet(wavelet)
         self.levels, self.strength, self.taps = levels, strength, filters.dec_len

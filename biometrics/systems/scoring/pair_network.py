@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from biometrics.systems.parts import BackEnd, Scores
-from biometrics.systems.preprocessing.checks import whole
+from biometrics.systems.preprocessing.checks import schedule, within
 from biometrics.systems.run import Run
 from biometrics.systems.scoring.inner_product import stacked
 from biometrics.systems.scoring.lda import Lda
@@ -26,7 +26,8 @@ class PairNetwork(BackEnd):
         self, inputs: int, *, dimensions: int = 64, hidden: int = 64, steps: int = 600, rate: float = 0.005
     ) -> None:
         super().__init__(inputs)
-        whole("hidden", hidden, 1, 4096)
+        within("hidden", hidden, 1, 4096)
+        schedule(steps, rate)
         self.lda, self.steps, self.rate = Lda(inputs, dimensions=dimensions), steps, rate
         self.network = nn.Sequential(nn.Linear(2 * self.lda.width, hidden), nn.ReLU(), nn.Linear(hidden, 1))
 

@@ -41,8 +41,6 @@ def optimise(
     `module`. `validate` returns an error on other speakers, for the curves. `name` names the files in the run's
     folder, so it is unique within a run. The module ends on the CPU, in evaluation mode.
     """
-    if not isinstance(steps, int) or steps < 0 or not rate > 0:
-        raise InputError(f"{name} needs a whole number of steps and a rate above 0; correct the recipe")
     processes.join(run.device)
     # Once glibc has freed a block this large, it keeps a step's memory for the next, which saves a quarter of the time.
     np.empty(31 << 20, np.uint8)

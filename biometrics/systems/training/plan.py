@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from biometrics.errors import InputError
+from biometrics.systems.preprocessing.checks import MOST_STEPS
 from biometrics.systems.training.objectives import OBJECTIVES
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -20,8 +21,8 @@ class Plan(BaseModel):
 
     objective: str = "angular-margin"
     margin: float | None = Field(None, ge=0, le=2)
-    steps: int = Field(700, ge=0, le=10_000_000)
-    pretraining: int = Field(0, ge=0, le=10_000_000)
+    steps: int = Field(700, ge=0, le=MOST_STEPS)
+    pretraining: int = Field(0, ge=0, le=MOST_STEPS)
     rate: float | None = Field(None, gt=0)
     batch: int = Field(64, ge=8, le=8192)
     seconds: float = Field(0.5, ge=0.25, le=12)
@@ -42,6 +43,13 @@ class Plan(BaseModel):
         if name not in OBJECTIVES:
             raise ValueError(f"choose from {', '.join(OBJECTIVES)}")
         return name
+
+    @field_validator("margin")
+    @classmethod
+    def _of_use(cls, margin: float | None, known: ValidationInfo) -> float | None:
+        if margin and (name := known.data.get("objective")) and not OBJECTIVES[name].margin:
+            raise ValueError(f"{name} has no margin")
+        return margin
 
     @classmethod
     def of(cls, options: Mapping[str, object]) -> Self:

@@ -19,11 +19,12 @@ from biometrics.systems.sources import open_source
 from node import files
 from node.chain.models import licensed_by, model_id
 from tests.rigs import foreign
-from tests.rigs.marks import QUICK, speech_of
+from tests.rigs.marks import speech_of
 from voxseal.cli.main import main
 from watermark import marking, verdicts
 from watermark.claims import read_claim
 from watermark.copies import make_copy, parent_of
+from watermark.fitting import QUICK
 
 OWNER, LICENSEE = "0x" + "a" * 40, "0x" + "b" * 40
 RECIPES = {

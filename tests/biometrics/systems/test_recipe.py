@@ -2,6 +2,7 @@ import importlib.util
 import runpy
 
 import pytest
+import torch
 
 from biometrics import systems
 from biometrics.errors import InputError, UnavailableError
@@ -34,12 +35,27 @@ def test_no_folder_hides_the_method_of_another():
         ("[a]\nback_end = { name = 'lda', size = 3 }", "options are: dimensions, shrinkage"),
         ("[a]\nfuse = ['a', 'lda']", "cannot be used"),
         ("[a]\nfuse = ['lda', 'plad']", "did you mean plda"),
+        ("[a]\nfuse = ['lda', 'pca']\nback_end = 'plda'", "no parts of its own"),
+        ("[a]\nfuse = ['lda', 'fine-tune-campplus']", "none can start from a model"),
+        ("[a]\nfuse = ['dtw', 'hmm']", "needs text_dependent"),
+        ("[a]\nback_end = { name = 'forest', trees = 2.5 }", "`trees` of forest is 2.5; choose a whole"),
+        ("[a]\nback_end = { name = 'svm', cost = true }", "choose a number"),
+        ("[a]\nfront_end = [{ name = 'end-points', fill = 'no' }]", "choose true or false"),
+        ("[a]\nback_end = { name = 'neural', rate = 0 }", "`rate` is 0"),
+        ("[a]\nencoder = { name = 'sincnet', objective = 'ge2e', margin = 0.2 }", "ge2e has no margin"),
     ],
 )
 def test_a_mistake_in_a_recipe_is_named(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig")
     with pytest.raises(InputError, match=message):
         assemble(find_recipe(tmp_path / "mine.toml"))
+
+
+def test_the_seed_decides_the_initial_weights_and_leaves_the_callers_generator_alone():
+    before = torch.get_rng_state()
+    first, again, other = (assemble(find_recipe("lda"), seed).back_end.map.weight for seed in (1, 1, 2))
+    assert torch.equal(first, again) and not torch.equal(first, other)
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):

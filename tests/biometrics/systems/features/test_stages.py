@@ -56,7 +56,6 @@ def test_a_chain_of_stages_exports_for_every_length(tmp_path):
         ("mfcc", 20, {}, "before other features"),
         ("pre-emphasis", 20, {}, "takes a waveform"),
         ("pre-emphasis", 1, {"coefficient": float("nan")}, "from 0 to 1"),
-        ("framing", 1, {"hop": 160.5}, "whole number"),
         ("framing", 1, {"window": "square"}, "hamming"),
         ("median-filter", 1, {"size": 4}, "odd number"),
         ("dwt", 1, {"wavelet": "morl"}, "such as db4"),

@@ -55,11 +55,9 @@ def test_it_leaves_curves_shows_progress_and_refuses_a_checkpoint_that_is_not_it
         fitted_line(Run(folder=tmp_path), 10)
 
 
-def test_a_run_that_diverges_or_has_no_rate_says_so():
+def test_a_run_that_diverges_says_so():
     with pytest.raises(InputError, match="lower the rate"):
         fitted_line(Run(), rate=1e30)
-    with pytest.raises(InputError, match="rate above 0"):
-        fitted_line(Run(), rate=0)
 
 
 def launched(*arguments):

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from biometrics.decoding import RATE, Channels
 from biometrics.errors import AudioError
 
+NAME_A_SIDE = "name the speaker's side"
+
 _FRAME = RATE // 20
 _ABOVE_FLOOR = 4  # Steady hiss and hum never rise 6 dB above their own floor; speech does.
 _FAINT = 10 ** (-25 / 10)
@@ -33,7 +35,7 @@ def choose(channels: Channels, wanted: int | None) -> NDArray[np.float32]:
         first, second = sorted((best + 1, others[0] + 1))
         raise AudioError(
             f"channels {first} and {second} hold different voices or sounds, as in a two-party call; "
-            f"name the speaker's side with --channel {first} or --channel {second} (channel= in Python)"
+            f"{NAME_A_SIDE} with --channel {first} or --channel {second} (channel= in Python)"
         )
     return channels[:, best]
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from biometrics.audio import Audio
+from biometrics.channels import NAME_A_SIDE
 from biometrics.errors import AudioError, InputError
 from biometrics.model import Model, Vector
 from biometrics.voice import Voice
@@ -15,6 +16,8 @@ References = Mapping[str, Sequence[Audio]]
 
 
 def templates_of(references: References, model: Model) -> dict[str, Vector]:
+    if not isinstance(references, Mapping):
+        raise InputError('references map each name to its recordings, as in {"Ann": ["ann.wav"]}')
     templates = {}
     for name, clips in references.items():
         if not isinstance(name, str) or not name.strip():
@@ -22,7 +25,10 @@ def templates_of(references: References, model: Model) -> dict[str, Vector]:
         try:
             templates[name] = model.template(clips)
         except AudioError as error:
-            raise AudioError(f"the reference for {name!r}: {error}") from None
+            # --channel belongs to the conversation, so that advice would not help here.
+            cause, is_a_call, _ = str(error).partition(NAME_A_SIDE)
+            advice = "give a recording of that person alone" if is_a_call else ""
+            raise AudioError(f"the reference for {name!r}: {cause}{advice}") from None
     return templates
 
 

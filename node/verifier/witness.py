@@ -2,7 +2,7 @@
 
 from biometrics import audio
 from biometrics.diarization.alone import require_one_speaker
-from biometrics.errors import NotAuthorisedError
+from biometrics.errors import AudioError, NotAuthorisedError
 from biometrics.model import Model
 from node import quota
 from node.credentials.witnessed import remember
@@ -34,8 +34,11 @@ class Witness:
             quota.spend(connection, "witnessed enrollments", client, self._per_hour, station.clock())
         clips = [audio.load(clip, channel=request.channel) for clip in request.audio]
         template = self._model.template([(clip, audio.RATE) for clip in clips])
-        for clip in clips:
-            require_one_speaker(self._model, clip)
+        for number, clip in enumerate(clips, 1):
+            try:
+                require_one_speaker(self._model, clip)
+            except AudioError as error:
+                raise AudioError(f"recording {number}: {error}") from None
         dealt = self._keepers.deal(template, deal)
         for clip in clips:
             with self._recordings.hear(deal.holder, clip):

@@ -8,6 +8,7 @@ import click
 from biometrics.errors import InputError
 from voxseal.cli.options import PATH, channel_option
 from voxseal.cli.output import json_option, show, tell, wants_json
+from voxseal.cli.reports import require_writable, unwritable
 from voxseal.cli.voice import model_options, open_model
 
 
@@ -47,8 +48,11 @@ def diarize(
     draw = {".svg": svg, ".png": png}.get(timeline.suffix.lower()) if timeline else None
     if timeline and not draw:
         raise InputError(f"the timeline is a picture; end its name with .svg or .png, not {timeline.name!r}")
-    if timeline and not os.access(timeline.parent, os.W_OK):
-        raise InputError(f"cannot write {timeline}; name another place with --timeline")
+    if timeline:
+        require_writable(timeline, "--timeline")
+        # A recording's name plays no part in reading it, so one may end in .png.
+        if os.path.realpath(timeline) in map(os.path.realpath, [audio, *(clip for _, clip in reference)]):
+            raise InputError(f"{timeline} is one of the recordings; name another place with --timeline")
     references = {who: [clip for person, clip in reference if person == who] for who, _ in reference}
     model = open_model(name, weights, device)
     with tqdm(desc="Listening", unit="s", delay=2) as bar:
@@ -75,6 +79,4 @@ def diarize(
         try:
             timeline.write_bytes(draw(result))
         except OSError as error:
-            raise InputError(
-                f"cannot write {timeline} ({error.strerror}); name another place with --timeline"
-            ) from None
+            raise unwritable(timeline, error, "--timeline") from None

@@ -1,4 +1,4 @@
-"""Where a command's HTML report goes."""
+"""Where a command's HTML report or picture goes."""
 
 import os
 from contextlib import suppress
@@ -22,16 +22,24 @@ def report_place(report: Path | None) -> Path:
         return _reserve_name()
     if report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a web page; end its name with .html, not {report.name!r}")
-    if report.is_dir() or not report.parent.is_dir() or not os.access(report.parent, os.W_OK):
-        raise InputError(f"cannot write {report}; name another place with --report")
+    require_writable(report, "--report")
     return report
+
+
+def require_writable(file: Path, option: str) -> None:
+    if file.is_dir() or not file.parent.is_dir() or not os.access(file.parent, os.W_OK):
+        raise InputError(f"cannot write {file}; name another place with {option}")
 
 
 def write_report(report: Path, page: str) -> None:
     try:
         report.write_text(page, encoding="utf-8", errors="replace")
     except OSError as error:
-        raise _unwritable(report, error) from None
+        raise unwritable(report, error, "--report") from None
+
+
+def unwritable(file: Path, error: OSError, option: str) -> InputError:
+    return InputError(f"cannot write {file} ({error.strerror}); name another place with {option}")
 
 
 def _reserve_name() -> Path:
@@ -43,7 +51,7 @@ def _reserve_name() -> Path:
         except FileExistsError:
             continue
         except OSError as error:
-            raise _unwritable(report, error) from None
+            raise unwritable(report, error, "--report") from None
         break
     click.get_current_context().call_on_close(partial(_remove_if_empty, report.absolute()))
     return report
@@ -53,7 +61,3 @@ def _remove_if_empty(report: Path) -> None:
     with suppress(OSError):
         if not report.stat().st_size:
             report.unlink()
-
-
-def _unwritable(report: Path, error: OSError) -> InputError:
-    return InputError(f"cannot write {report} ({error.strerror}); name another place with --report")

@@ -76,6 +76,13 @@ def test_references_name_those_they_match_and_nobody_else(campplus, talk):
         diarize((talk, RATE), campplus, references={"Bo": [(np.zeros(HALF), RATE)]})
 
 
+def test_unusable_references_get_advice_that_can_be_followed(campplus, talk, readers):
+    with pytest.raises(AudioError, match="two-party call; give a recording of that person alone"):
+        diarize((talk, RATE), campplus, references={"Bo": [(np.c_[readers[0], readers[1]], RATE)]})
+    with pytest.raises(InputError, match="map each name"):
+        diarize((talk, RATE), campplus, references=["bo.wav"])
+
+
 def test_a_call_gives_both_sides_even_at_once_and_not_their_echo(campplus, readers):
     silence = np.zeros(HALF, np.float32)
     sides = np.c_[np.r_[readers[0], silence], np.r_[silence, readers[1]]]

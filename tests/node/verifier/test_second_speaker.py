@@ -18,5 +18,5 @@ def test_a_stranger_joined_to_the_holder_is_refused_and_costs_nothing(wallet, ca
 
 def test_a_verifier_does_not_enroll_two_people_joined(wallet, alice, mallory):
     joined = np.r_[load(mallory.probes[0])[: 3 * RATE], load(alice.probes[0])], RATE
-    with pytest.raises(AudioError, match="more than one person"):
+    with pytest.raises(AudioError, match="recording 1: more than one person"):
         wallet.enroll("alice", [joined], witnessed=True)

@@ -42,7 +42,9 @@ def test_silence_is_an_empty_answer(run):
     assert "no speech" in result.stderr and "Nobody matched the reference for 'Ann'" in result.stderr
 
 
-@pytest.mark.parametrize("place", ["ann.wav", "missing/talk.svg"])
-def test_a_bad_place_for_the_picture_is_refused_before_any_work(run, place):
+@pytest.mark.parametrize("place", ["ann.wav", "missing/talk.svg", "folder.svg", "link.png"])
+def test_a_bad_place_for_the_picture_is_refused_before_any_work(run, tmp_path, place):
+    (tmp_path / "folder.svg").mkdir()
+    (tmp_path / "link.png").symlink_to("a talk.wav")
     result = run("a talk.wav", "--timeline", place)
     assert (result.exit_code, result.stdout) == (2, "")

@@ -8,8 +8,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import click
+
 SECONDS = 1.25
 """Early enough to show within 2 s, although loading a native library holds up every thread."""
+_CLEAR_LINE = "\r\x1b[K"
 
 
 class Notice:
@@ -39,9 +42,8 @@ class Notice:
 
 
 def _write() -> None:
-    from tqdm import tqdm
-
-    tqdm.write("Working ...", file=sys.stderr)  # Above any bar, not through it.
+    # A bar may be on this line. It draws itself again on the next.
+    click.echo(f"{_CLEAR_LINE if sys.stderr.isatty() else ''}Working ...", err=True)
 
 
 notice = Notice()

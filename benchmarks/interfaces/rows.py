@@ -57,7 +57,7 @@ def place_of(part: str) -> Path:
 
 def play(part: str, rows: list[Row], stage, *, keep: bool) -> None:
     """In the table's order, so that a row can use what an earlier one made in the same take."""
-    timings = {name: Timing(row.kind, name, row.size) for row in rows for name in row.names}
+    timings = {(row.kind, name): Timing(row.kind, name, row.size) for row in rows for name in row.names}
     takes = [("cold", rows)]
     takes += [("warm", [r for r in rows if r.repeats > n]) for n in range(max(r.repeats for r in rows))]
     takes += [("tenfold", [row for row in rows if row.size])]
@@ -66,13 +66,13 @@ def play(part: str, rows: list[Row], stage, *, keep: bool) -> None:
         for row in own:
             try:
                 for name, sample in zip(row.names, row.time(take), strict=True):
-                    timings[name].samples.setdefault(label, []).append(sample)
+                    timings[row.kind, name].samples.setdefault(label, []).append(sample)
                     cpu = "" if sample.cpu is None else f"{sample.cpu:8.3f} s of CPU"
                     print(f"{name:<62} {label:<7} {sample.seconds:8.3f} s {sample.megabytes:5.0f} MB {cpu}")
             except Exception as error:
                 print(f"{row.title}: FAILED {label}: {error!r:.600}")
                 for name in row.names:
-                    timings[name].failure = f"{label}: {error!r:.600}"
+                    timings[row.kind, name].failure = f"{label}: {error!r:.600}"
     if keep:
         place_of(part).parent.mkdir(parents=True, exist_ok=True)
         record = {"timings": [asdict(timing) for timing in timings.values()], "endpoints": stage.endpoints()}

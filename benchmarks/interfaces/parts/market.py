@@ -1,21 +1,41 @@
-"""Selling, buying and tracing a model, against `voxseal up`."""
+"""Importing, marking, selling, buying and tracing a small model, against `voxseal up`."""
 
+import os
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 
 import voxseal
 from benchmarks.interfaces.meters import Command, Function
-from benchmarks.interfaces.networks import embedded
-from tests.environment import SPEECH
+from benchmarks.interfaces.networks import NetworkStage, NetworkTake, embedded
+from tests.environment import ROOT, SPEECH
+from tests.rigs.licences import new_licensee
 
-MODEL = "{made[model publish][model]}"
+MODULE, MODEL = "tests.rigs.foreign:build", "{made[model publish][model]}"
+BOUGHT = f"{MODEL} --verifier buyer{{number}}"
 DATA = f"'{SPEECH / 'manifest.csv'}'"
 QUESTIONS = f"copy0 --carriers {DATA} --split eval --queries 192"
 
 
+class MarketTake(NetworkTake):
+    @cached_property
+    def buyer(self) -> str:
+        """The address of a verifier with ether, in the folder buyerN."""
+        rig = SimpleNamespace(home=Path(os.environ["VOXSEAL_HOME"]))
+        with new_licensee(rig, Path(f"buyer{self.number}")) as licensee:
+            return licensee.address
+
+
+class MarketStage(NetworkStage):
+    kind = MarketTake
+
+
 @contextmanager
 def staged(place: Path):
-    with embedded(place) as stage:
+    with embedded(place, MarketStage) as stage:
+        os.environ["PYTHONPATH"] = str(ROOT)  # For MODULE.
+        del os.environ["VOXSEAL_WEIGHTS"]
         Path("terms.txt").write_text("Serve it; do not share it.\n")
         yield stage
 
@@ -29,19 +49,20 @@ def entering(opener):
 
 
 ROWS = [
+    Command(f"model import {MODULE} {{dataset}} --false-accepts 10% --out own", repeats=0),
     Command("watermark keygen studio{number}"),
-    Command(f"watermark embed studio0 campplus {DATA} --split train --quick", repeats=0),
+    Command(f"watermark embed studio0 own {DATA} --split train --module {MODULE} --quick", repeats=0),
     Command("model publish studio0 --price 0.5 --days 30 --terms terms.txt"),
     Command("model list"),
-    Command(f"licence grant {MODEL} {{service}}"),
-    Command(f"licence buy {MODEL} --max-price 0.5"),
+    Command(f"licence grant {MODEL} {{buyer}}"),
+    Command(f"licence buy {BOUGHT} --max-price 0.5"),
     Command("licence deliver studio0"),
-    Command(f"licence fetch {MODEL} copy{{number}}"),
-    Command(f"licence renew {MODEL} --max-price 0.5"),
+    Command(f"licence fetch {BOUGHT} copy{{number}}"),
+    Command(f"licence renew {BOUGHT} --max-price 0.5"),
     Command(f"model show {MODEL}"),
     Command("licence withdraw"),
-    Command(f"licence revoke {MODEL} {{service}} --yes"),
-    Command(f"licence refund {MODEL}"),
+    Command(f"licence revoke {MODEL} {{buyer}} --yes"),
+    Command(f"licence refund {BOUGHT}"),
     Command("model adopt copy0 --yes"),
     Command("watermark copy studio0 {service} {new}"),
     Command(f"watermark verify studio0/claim-1.json {QUESTIONS}", repeats=0),

@@ -8,7 +8,6 @@ from pathlib import Path
 import voxseal
 from benchmarks.interfaces.meters import Command, Function
 from benchmarks.interfaces.takes import Stage, Take
-from tests.environment import ROOT
 
 
 class VoiceTake(Take):
@@ -23,7 +22,6 @@ class VoiceStage(Stage):
 
 
 def staged(_: Path):
-    os.environ["PYTHONPATH"] = str(ROOT)  # For the model that is imported.
     return nullcontext(VoiceStage())
 
 
@@ -50,7 +48,6 @@ ROWS = [
     Command("diarize {conversation}", size="20 s"),
     Command("evaluate {dataset}", size="24 clips"),
     Command("model calibrate {dataset} --false-accepts 10% --out {new}", repeats=0),
-    Command("model import tests.rigs.foreign:build {dataset} --false-accepts 10% --out {new}", repeats=0),
     Command("train {lesson} --recipe lda --false-accepts 10% --out {new}", repeats=0),
     Command("train --list", note="--list"),
     Command("customers check {long_sheet}", size="1,000 rows"),

@@ -9,6 +9,7 @@ from benchmarks.robustness.limits import LIMITS, try_limit
 from benchmarks.robustness.messages import fuzz_endpoint, targets
 from benchmarks.robustness.parsers import PARSERS, fuzz_parser
 from benchmarks.robustness.scene import KEEPER, VERIFIER, staged
+from benchmarks.robustness.sign_ins import fuzz_sign_in
 from benchmarks.robustness.specs import fuzz_spec
 from node import endpoints
 
@@ -50,6 +51,10 @@ def test_generated_requests_get_the_replies_that_the_spec_describes(scene, prefi
 )
 def test_a_changed_request_is_answered_clearly_and_changes_nothing_if_refused(scene, target):
     assert not faults(fuzz_endpoint(scene, target, 6 if target[0] == KEEPER else 2, SEED))
+
+
+def test_a_changed_and_signed_proof_of_a_key_never_crashes_the_issuer(scene):
+    assert not faults(fuzz_sign_in(scene, "/credentials", 3, SEED))
 
 
 @pytest.mark.parametrize("parser", [name for name in PARSERS if name not in ("recipes", "stored systems")])

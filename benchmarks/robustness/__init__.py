@@ -12,6 +12,7 @@ from benchmarks.robustness.limits import LIMITS, try_limit
 from benchmarks.robustness.messages import fuzz_endpoint, targets
 from benchmarks.robustness.parsers import PARSERS, fuzz_parser
 from benchmarks.robustness.scene import KEEPER, VERIFIER, staged
+from benchmarks.robustness.sign_ins import SIGN_INS, fuzz_sign_in
 from benchmarks.robustness.specs import fuzz_spec
 from benchmarks.robustness.tally import Tally
 from biometrics.model import load_model
@@ -41,10 +42,12 @@ def _measure() -> list[Figure]:
         changed = _each(
             (target[1].path, fuzz_endpoint(scene, target, REQUESTS, SEED)) for target in targets()
         )
+        sign_ins = _each((path, fuzz_sign_in(scene, path, REQUESTS, SEED)) for path in SIGN_INS)
         parsers = _each((parser, fuzz_parser(scene, parser, CASES, SEED)) for parser in PARSERS)
     return [
         *_figures("generated requests", specs, _OF_SERVICES),
         *_figures("changed requests", changed, (*_OF_SERVICES, "forgery", "valid refused")),
+        *_figures("changed sign-ins", sign_ins, ("500", "crash", "valid refused")),
         *_figures("parser cases", parsers, ("crash", "hang", "slow")),
         Figure("  fewest for one parser", min(tally.cases for tally in parsers), at_least=10_000),
         *_figures("tries of limits", limits, ("crash", "hang", "slow", "valid refused", "unclear refusal")),

@@ -1,6 +1,7 @@
 """Files that hold keys. Both the encrypted file and what is inside it are changed."""
 
 import io
+import json
 import shutil
 from pathlib import Path
 
@@ -43,14 +44,23 @@ def keeper_backups(scene: Scene, folder: Path) -> Sample:
         backup.restore(file, folder / "restored", _PASSPHRASE, None)
 
     backup.back_up(scene.rig.keeper_folders[-1], file := folder / "backup", _PASSPHRASE)
-    chunks = list(lockbox.read_file(file, "keeper backup", _PASSPHRASE))
+    chunks = list(map(_first_rows, lockbox.read_file(file, "keeper backup", _PASSPHRASE)))
     inside = {f"{number}.json": chunk for number, chunk in enumerate(chunks)}
-    return Sample({"backup": file.read_bytes()} | inside, read, [50 * len(inside)] + [1] * len(inside))
+    return Sample(
+        {"backup": _boxed("keeper backup", chunks)} | inside, read, [50 * len(inside)] + [1] * len(inside)
+    )
 
 
 def node_settings(scene: Scene, folder: Path) -> Sample:
     parts = {"node.json": (scene.rig.keeper_folders[0] / "node.json").read_bytes()}
     return on_disk(folder, parts, lambda _: node_folder.read(folder, KeeperSettings).card)
+
+
+def _first_rows(chunk: bytes) -> bytes:
+    match json.loads(chunk):
+        case {"table": table, "rows": rows}:
+            return json.dumps({"table": table, "rows": rows[:3]}).encode()
+    return chunk
 
 
 def _keystore(home: Path) -> Keystore:

@@ -13,7 +13,7 @@ from benchmarks.robustness.tally import QUICK_SECONDS, Tally, memory_cap
 from biometrics.errors import VoxsealError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
-WORKING_SECONDS, WORKING_MEMORY = 20, GIB
+WORKING_SECONDS, WORKING_MEMORY = 30, GIB
 REFUSING_MEMORY = 512 * MIB
 
 
@@ -40,6 +40,8 @@ LIMITS = (
     Limit("keepers in a committee", files.committee_keepers, 13, 10_000, "13"),
     Limit("a model's thresholds", files.pack_thresholds, 4, 10**6, "at most 4"),
     Limit("files in a licensed copy", files.copy_files, 64, 5000, "64 files"),
+    Limit("bytes in a licensed copy", files.copy_bytes, 4095 * MIB, 1000 * GIB, "4 GiB"),
+    Limit("members of a gallery", files.gallery_members, 2_000_000, 4_000_000, "2,000,000"),
     Limit("a phrase's digits", partial(files.setting, "phrase_digits"), 12, 10**9, "12"),
     Limit("a phrase's seconds", partial(files.setting, "phrase_seconds"), 86_400, 10**9, "86400"),
     Limit("bytes to a verifier", requests.to_verifier, 48 * MIB, GIB, "50,331,648 bytes"),

@@ -23,7 +23,7 @@ from tests.rigs.embedded import EmbeddedRig, embedded_rig
 from tests.rigs.insiders import FINDABLE, Insiders
 from tests.rigs.service import Customer
 
-CLIPS = ROOT / "voxseal" / "demo" / "clips"
+RECORDING = ROOT / "voxseal" / "demo" / "clips" / "alice-493017.opus"
 KEEPER, VERIFIER = "/keepers/1", ""
 Person = tuple[Account, Hash]
 
@@ -55,7 +55,7 @@ class Scene:
         http.get("/jwks")  # The first reader has the signing key made.
         self.exchanges: dict[Endpoint[Any, Any], httpx.Response] = {}
         """A valid one for each endpoint that has been fuzzed."""
-        self.recording = (CLIPS / "alice-493017.opus").read_bytes()
+        self.recording = RECORDING.read_bytes()
         self.template = model.template([self.recording])
         self.probe = model.embed(self.recording)
 

@@ -6,17 +6,19 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 from benchmarks.robustness.scene import Scene
-from biometrics import audio
+from biometrics import audio, searching
 from biometrics.pack import MANIFEST, load_pack
 from node import folder as node_folder
 from node.customers import bulk
 from node.customers.sheets import read_sheet
 from node.embedded.blocks import FolderBlocks
 from node.folder import VerifierSettings
+from node.keeper.gallery import Gallery, Joiner
 from node.licensing import parcel
 from node.network import Network
 
@@ -84,6 +86,22 @@ def copy_files(scene: Scene, folder: Path, count: int) -> Work:
     return lambda: parcel.receive(
         parcel.send(folder / "copy", keys.public, "", store), keys, "", store, folder / "out"
     )
+
+
+def copy_bytes(scene: Scene, folder: Path, size: int) -> Work:
+    """Its blocks are encrypted, hashed and thrown away."""
+    with (folder / "weights.onnx").open("wb") as file:
+        file.truncate(size)
+    return partial(parcel.send, folder, scene.rig.keepers[0].keys.public, "", SimpleNamespace(pin=len))
+
+
+def gallery_members(scene: Scene, _: Path, count: int) -> Work:
+    """One keeper's scan, of templates with four numbers each."""
+    gallery, search = Gallery(), scene.insiders.searches(scene.probe)[0].search
+    for _ in range(count // 10**5):
+        gallery.add([Joiner(0, None, search.expiry + 1, bytes(8))] * 10**5)
+    share = searching.share_search(np.zeros(4), degree=1, keepers=5)[0]
+    return partial(gallery.points, search, searching.SearchShare.read(share, 0, degree=1, keepers=5), 0)
 
 
 def setting(name: str, scene: Scene, folder: Path, value: int) -> Work:

@@ -47,7 +47,7 @@ class Effort:
 
 
 QUICK = Effort(recordings=60, clips=320, steps=18, draws=6, sets=1, fidelity=0.95)
-"""The least that still gives a proof. It is for rehearsing, since it moves embeddings far."""
+"""The least that still gives a proof. It is for rehearsing: a faint mark, with no reserve."""
 
 
 def fit_panels(host: Host, model: Model, carriers: Sequence[Samples], effort: Effort, key: bytes) -> Panels:

@@ -10,8 +10,8 @@ from benchmarks.figure import Figure
 from benchmarks.marking.marked import LICENSEES, Marked, Owner, p_figure
 from biometrics.audio import RATE
 from biometrics.model import Vector, load_model
-from tests.rigs.marks import QUICK
 from voxseal.watermark import Suspect
+from watermark.fitting import QUICK
 from watermark.pairing import PAIRS, PANEL, toss
 from watermark.questioning import QUERIES, question, wav
 from watermark.significance import Null, leans_of

@@ -13,6 +13,7 @@ from node.protocol.wire import to_hex
 from tests import spoken
 from tests.rigs.guide import following
 from voxseal import microphone
+from voxseal.settings import Settings
 
 HOLDER, IMPOSTOR = spoken.SPEAKERS[:2]
 
@@ -30,7 +31,7 @@ def test_a_wallet_enrolls_on_the_device_verifies_and_receives_a_credential(desk,
     for name, clip in zip(("one", "two", "three"), spoken.enrollment_clips(HOLDER), strict=True):
         (desk / f"{name}.wav").write_bytes(clip)
 
-    with following("wallet", VOXSEAL_MODEL="campplus") as reader:
+    with following("wallet") as reader:
         url, made = reader.run("Start a network").strip(), reader.names
 
         reader.run("Enroll")
@@ -51,5 +52,5 @@ def test_a_wallet_enrolls_on_the_device_verifies_and_receives_a_credential(desk,
         reader.run("Look back, and leave")
         accepted = [" accepted " in line for line in capsys.readouterr().out.splitlines()]
         assert (len(accepted), accepted[0], sum(accepted)) == (next(takes), False, 2)
-        assert "erased or expired" in reader.type("voxseal wallet list")
+        assert Settings().ledger(Settings().find_network()).enrollment(enrolled.enrollment).erased
         reader.run("Look back, and leave")

@@ -1,9 +1,9 @@
 """One foreign model, imported, marked on the embedded chain and copied for three licensees."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 
 from biometrics.audio import RATE
 from biometrics.importing import import_model
@@ -11,10 +11,12 @@ from biometrics.model import load_model
 from node.chain.commitments import commitment_at
 from node.chain.ledger import Ledger
 from tests.rigs import foreign
-from tests.rigs.marks import QUICK, mark_quickly, speech_of
+from tests.rigs.marks import speech_of
+from voxseal.cli.main import main
 from watermark.carriers import read_carriers
 from watermark.claims import read_claim
 from watermark.copies import make_copy
+from watermark.workspace import Workspace
 
 
 @pytest.fixture(scope="session")
@@ -30,12 +32,16 @@ def carriers(speech):
 
 
 @pytest.fixture(scope="session")
-def marked(imported, embedded, tmp_path_factory):
+def marked(imported, embedded, speech, tmp_path_factory):
     folder = tmp_path_factory.mktemp("marked")
-    workspace, effort = folder / "workspace", replace(QUICK, sets=2, fidelity=0.993)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("VOXSEAL_HOME", str(embedded.home))
-        mark = mark_quickly(workspace, imported.pack.folder, module=foreign.build(), effort=effort)
+    (workspace := Workspace(folder / "workspace")).create()
+    (workspace.folder / "key").write_bytes(bytes(range(32)))  # So that every run finds the same triggers.
+    arguments = ["watermark", "embed", workspace.folder, imported.pack.folder, speech / "manifest.csv"]
+    arguments += ["--split=train", "--module=tests.rigs.foreign:build", "--device=cpu"]
+    arguments += ["--quick", "--sets=2", "--fidelity=0.993"]
+    result = CliRunner().invoke(main, [*map(str, arguments)], env={"VOXSEAL_HOME": str(embedded.home)})
+    assert result.exit_code == 0, result.output
+    workspace, mark = workspace.folder, workspace.mark()
     licensees = ["0x" + digit * 40 for digit in "abc"]
     for licensee in licensees:
         make_copy(workspace, licensee, folder / licensee)

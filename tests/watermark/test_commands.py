@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -23,22 +24,19 @@ def run(embedded, tmp_path, monkeypatch):
     return invoke
 
 
-def test_the_whole_job_with_its_exit_statuses(run, imported, marked, speech, tmp_path):
-    data, model, licensee = speech / "manifest.csv", imported.pack.folder, "0x" + "e" * 40
-    marking = ("embed", "mine", model, data, "--split=train", "--quick", "--module=tests.rigs.foreign:build")
-    test = ("--carriers", data, "--split=eval", "--queries=96")
-    assert run(*marking)[0] == 2
-    assert run("keygen", "mine")[0] == run(*marking)[0] == 0
-    assert run("trace", "mine", model, *test)[0] == 2
-    assert run("copy", "mine", licensee, "leaked")[0] == 0
+def test_exit_statuses_tell_a_finding_from_none_and_from_a_mistake(run, imported, marked, speech):
+    data, model = speech / "manifest.csv", imported.pack.folder
+    test, leaked = ("--carriers", data, "--split=eval", "--queries=96"), marked.copies[0].pack.own_weights
+    assert run("embed", "keyless", model, data, "--module=tests.rigs.foreign:build")[0] == 2
+    assert run("verify", marked.workspace / "claim-1.json", model, *test)[0] == 1
 
-    status, proof = run("verify", "mine/claim-1.json", "leaked", *test)
-    assert (status, proof["queries"]) == (0, 96) and proof["p_value"] < 1e-6
-    assert "mark was found" in (tmp_path / proof["report"]).read_text()
-    assert run("verify", "mine/claim-1.json", marked.copies[0].pack.folder, *test)[0] == 1, "another owner's"
-    status, traced = run("trace", "mine", "leaked/weights.onnx", *test, "--report=trace.html")
-    assert (status, traced["named"]) == (0, [licensee]) and licensee in (tmp_path / "trace.html").read_text()
-    assert run("trace", "mine", "leaked", *test, "--set=2")[0] == 2
+    status, traced = run("trace", marked.workspace, leaked, *test)
+    assert (status, traced["named"], traced["queries"]) == (0, marked.licensees[:1], 96)
+    assert set(traced["p_values"]) == set(marked.licensees) and Path(traced["report"]).exists()
+    assert run("trace", marked.workspace, leaked, *test, "--set=3")[0] == 2
+
+    shutil.copytree(marked.workspace, "unsold", ignore=shutil.ignore_patterns("licensees*"))
+    assert run("trace", "unsold", leaked, *test)[0] == 2
 
 
 def test_a_function_in_the_working_folder_can_be_the_suspect(run, marked, speech, tmp_path, monkeypatch):

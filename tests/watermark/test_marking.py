@@ -10,9 +10,10 @@ import torch
 from biometrics.encoders import ENCODERS
 from biometrics.errors import InputError, UnavailableError
 from tests.rigs import foreign
-from tests.rigs.marks import QUICK, speech_of
+from tests.rigs.marks import speech_of
 from watermark.carriers import read_carriers
 from watermark.copies import parent_of
+from watermark.fitting import QUICK
 from watermark.host import Host
 from watermark.marking import embed, keygen
 from watermark.pairing import PAIRS, toss

@@ -163,6 +163,8 @@ def test_a_system_resumes_compares_evaluates_and_says_why_it_cannot_be_served(
     [
         ([], "--recipe"),
         (["--recipe=pruned"], "name its folder with --from"),
+        (["--recipe=curriculum"], "with --unlabelled"),
+        (["--recipe=fine-tuned", "--from=ge2e"], "holds no x-vector"),
         (["--recipe=plda"], "impostor trials"),
         (["--recipe=plda", "--split=dev"], "no split 'dev'"),
         (["--recipe=plda", "--from=ge2e"], "no neural encoder"),

@@ -1,14 +1,12 @@
 """Filter banks: weights (bins, bands) on a power spectrum whose bins lie at `hertz`."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.signal import gammatone as gammatone_filter
 
 from biometrics.audio import RATE
+from biometrics.encoders.features import even_triangles, mels
 from biometrics.systems.preprocessing.recursion import Array
 
-_EDGES = np.array([20.0, RATE / 2])
 _RING = 2048
 """Samples within which the narrowest gammatone filter dies away."""
 
@@ -18,7 +16,7 @@ def barks(hertz: Array) -> Array:
 
 
 def mel(hertz: Array, bands: int) -> Array:
-    return _evenly(lambda hertz: np.log1p(hertz / 700), hertz, bands)
+    return even_triangles(mels, hertz, bands)
 
 
 def inverted_mel(hertz: Array, bands: int) -> Array:
@@ -27,15 +25,15 @@ def inverted_mel(hertz: Array, bands: int) -> Array:
 
 
 def linear(hertz: Array, bands: int) -> Array:
-    return _evenly(lambda hertz: hertz, hertz, bands)
+    return even_triangles(lambda hertz: hertz, hertz, bands)
 
 
 def bark(hertz: Array, bands: int) -> Array:
-    return _evenly(barks, hertz, bands)
+    return even_triangles(barks, hertz, bands)
 
 
 def bark_centres(bands: int) -> Array:
-    return np.linspace(0, barks(_EDGES)[1], bands)
+    return np.linspace(0, float(barks(np.array(RATE / 2))), bands)
 
 
 def critical_bands(hertz: Array, bands: int) -> Array:
@@ -59,9 +57,3 @@ def gammatone(hertz: Array, bands: int, lowest: float = 50) -> Array:
     size = 2 * (len(hertz) - 1)
     finer = -(-_RING // size)
     return np.abs(np.fft.rfft(taps, finer * size)[:, ::finer]).T ** 2
-
-
-def _evenly(scale: Callable[[Array], Array], hertz: Array, bands: int) -> Array:
-    """Half-overlapping triangles of equal width on `scale`."""
-    centres, step = np.linspace(scale(_EDGES)[0], scale(_EDGES)[1], bands + 2, retstep=True)
-    return np.asarray(np.maximum(0, 1 - np.abs(scale(hertz)[:, None] - centres[1:-1]) / step))

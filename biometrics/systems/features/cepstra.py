@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
+from biometrics.encoders.features import EMPHASIS
 from biometrics.systems.features import banks
-from biometrics.systems.features.spectrum import EMPHASIS, Bands, Bank, cosines
+from biometrics.systems.features.spectrum import Bands, Bank, cosines
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.tensors import FLOOR, floored_log
 

@@ -7,8 +7,9 @@ from scipy.ndimage import convolve1d
 from scipy.signal import lfilter
 from torch import Tensor
 
+from biometrics.encoders.features import EMPHASIS
 from biometrics.systems.features.banks import gammatone
-from biometrics.systems.features.spectrum import EMPHASIS, Bands, cosines
+from biometrics.systems.features.spectrum import Bands, cosines
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.recursion import Array, compiled, each_clip
 from biometrics.systems.preprocessing.tensors import FLOOR

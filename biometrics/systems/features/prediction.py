@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from biometrics.encoders.features import FRAME, HOP
-from biometrics.systems.features.spectrum import EMPHASIS, Spectrum, lag_cosines
+from biometrics.encoders.features import EMPHASIS, FRAME, HOP
+from biometrics.systems.features.spectrum import Spectrum, lag_cosines
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.checks import waveform, within
 from biometrics.systems.preprocessing.framing import cut, framer

@@ -15,7 +15,6 @@ from biometrics.systems.preprocessing.framing import framer
 from biometrics.systems.preprocessing.recursion import Array
 from biometrics.systems.preprocessing.tensors import constant
 
-EMPHASIS = 0.97
 Bank = Callable[[Array, int], Array]
 """From the bins' frequencies and a number of bands to weights on power, (bins, bands)."""
 

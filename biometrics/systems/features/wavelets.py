@@ -10,7 +10,7 @@ import pywt
 from scipy.linalg import block_diag
 from torch import Tensor
 
-from biometrics.systems.features.spectrum import EMPHASIS
+from biometrics.encoders.features import EMPHASIS
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.preprocessing.framing import framer

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, normalize
 
+from biometrics.encoders.features import EMPHASIS
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.features.cepstra import Cochleagram
 from biometrics.systems.features.spectrum import cosines
@@ -44,7 +45,7 @@ class _FreeFilters(nn.Module):
 
     def forward(self, signal: Tensor) -> Tensor:
         # Without pre-emphasis the lowest notes would leak into every filter.
-        waves = signal[:, 1:, 0] - 0.97 * signal[:, :-1, 0]
+        waves = signal[:, 1:, 0] - EMPHASIS * signal[:, :-1, 0]
         return (avg_pool2d(filtered(waves, self.kernels).abs(), (20, 1), padding=(10, 0)) + 1e-5).log()
 
 

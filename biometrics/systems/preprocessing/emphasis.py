@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from biometrics.encoders.features import EMPHASIS
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.checks import waveform, within
 
@@ -14,7 +15,7 @@ def emphasised(samples: Tensor, coefficient: float, axis: int) -> Tensor:
 
 
 class PreEmphasis(FrontEnd):
-    def __init__(self, inputs: int, *, coefficient: float = 0.97) -> None:
+    def __init__(self, inputs: int, *, coefficient: float = EMPHASIS) -> None:
         super().__init__(inputs)
         waveform(inputs)
         within("coefficient", coefficient, 0, 1)

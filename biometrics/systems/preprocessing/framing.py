@@ -7,7 +7,7 @@ from scipy.signal import windows
 from torch import Tensor, nn
 
 from biometrics.audio import RATE
-from biometrics.encoders.features import FRAME, HOP
+from biometrics.encoders.features import FRAME, HOP, povey
 from biometrics.errors import InputError
 from biometrics.systems.parts import FrontEnd
 from biometrics.systems.preprocessing.checks import waveform, within
@@ -19,7 +19,7 @@ _WINDOWS: dict[str, Callable[[int], ArrayLike]] = {
     "blackman": windows.blackman,
     "hamming": windows.hamming,
     "hann": windows.hann,
-    "povey": lambda length: windows.hann(length) ** 0.85,
+    "povey": povey,
     "rectangular": windows.boxcar,
 }
 

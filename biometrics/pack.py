@@ -172,10 +172,10 @@ def write_pack(
     return load_pack(folder.absolute())
 
 
-def write_folder(folder: Path, files: dict[str, bytes]) -> None:
+def write_folder(folder: Path, files: dict[str, bytes], mode: int = 0o777) -> None:
     try:
         with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as partial:
-            (whole := Path(partial) / "pack").mkdir()
+            (whole := Path(partial) / "pack").mkdir(mode)
             for name, content in files.items():
                 (whole / name).write_bytes(content)
             whole.rename(folder)

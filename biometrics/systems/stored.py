@@ -39,7 +39,7 @@ class Scale(BaseModel):
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format: Literal[1] = 1
     name: str
@@ -93,7 +93,8 @@ class StoredSystem:
 def write_system(folder: Path, record: Record, recogniser: Recogniser) -> None:
     state = state_bytes(recogniser)
     record = record.model_copy(update={"state_sha256": hashlib.sha256(state).hexdigest()})
-    write_folder(folder, {STATE: state, SYSTEM: record.model_dump_json(indent=2).encode() + b"\n"})
+    # For its owner alone, since some back ends keep features of the training speakers' voices.
+    write_folder(folder, {STATE: state, SYSTEM: record.model_dump_json(indent=2).encode() + b"\n"}, 0o700)
 
 
 def load_system(folder: str | os.PathLike[str]) -> StoredSystem:

@@ -43,7 +43,12 @@ def workplace(out: Path, run: str) -> Iterator[None]:
             f"{folder} is of a run with other data, recipe, seed or source; "
             "repeat that command to go on with it, delete the folder, or name another --out"
         )
+    if folder.is_symlink():
+        raise InputError(
+            f"{folder} is a link, and a run removes its folder; name an --out on that disk instead"
+        )
     mine.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)  # A network's classes and some back ends describe the training speakers' voices.
     try:
         lock = FileLock(mine / "lock").acquire(timeout=0)
     except Timeout:

@@ -1,7 +1,6 @@
 """Back ends that train a classifier at each enrollment, so that they serve people whom training never heard."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +11,7 @@ from biometrics.systems.classical.rows import sample
 from biometrics.systems.parts import BackEnd
 from biometrics.systems.preprocessing.checks import within
 from biometrics.systems.run import Run
+from biometrics.systems.states import add_table
 
 
 class AgainstBackground(BackEnd):
@@ -24,7 +24,7 @@ class AgainstBackground(BackEnd):
         super().__init__(inputs)
         within("background", background, 1, 10_000)
         self.clips = background
-        self.register_buffer("background", torch.zeros(0, inputs))
+        add_table(self, "background", inputs)
 
     def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: Run) -> None:
         self.background = sample(torch.vstack(list(encodings)), self.clips, run.seed)
@@ -33,8 +33,3 @@ class AgainstBackground(BackEnd):
         """The background and then the person, and whether each example is the person's."""
         rows = torch.vstack([self.background, *encodings])
         return rows, np.arange(len(rows)) >= len(self.background)
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        stored = state.get(prefix + "background", self.background)
-        self.background = torch.zeros(len(stored), self.background.shape[1])
-        super()._load_from_state_dict(state, prefix, *rest)

@@ -1,7 +1,6 @@
 """Adaptive symmetric normalisation: a score counts by how far it stands above each side's nearest strangers."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +10,7 @@ from biometrics.systems.parts import BackEnd, Scores
 from biometrics.systems.run import Run
 from biometrics.systems.scoring.inner_product import speaker_means, stacked
 from biometrics.systems.scoring.lda import Lda
+from biometrics.systems.states import add_table
 
 
 class Cohort(BackEnd):
@@ -24,7 +24,7 @@ class Cohort(BackEnd):
         if nearest < 2:
             raise ValueError("nearest must be at least 2")
         self.lda, self.nearest = Lda(inputs, dimensions=dimensions), nearest
-        self.register_buffer("cohort", torch.zeros(0, self.lda.width))
+        add_table(self, "cohort", self.lda.width)
 
     @torch.no_grad()
     def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: Run) -> None:
@@ -46,7 +46,3 @@ class Cohort(BackEnd):
     def _standing(self, cosines: Tensor, sides: Tensor) -> Tensor:
         nearest = (sides @ self.cohort.T).topk(min(self.nearest, len(self.cohort))).values
         return (cosines - nearest.mean(1, keepdim=True)) / nearest.std(1, keepdim=True).clamp_min(1e-6)
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        self.cohort = torch.empty_like(state.get(f"{prefix}cohort", self.cohort))
-        super()._load_from_state_dict(state, prefix, *rest)

@@ -1,17 +1,17 @@
 """The state of one optimisation, kept as NAME.checkpoint in safetensors' format, which holds no code."""
 
 import hashlib
-import os
 import time
 from collections import defaultdict
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load, save
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from biometrics.errors import InputError
 from biometrics.systems.run import Run
+from biometrics.systems.states import tensor_bytes, write_whole
 from biometrics.systems.training import processes
 from biometrics.systems.training.curves import write_curves
 
@@ -70,12 +70,7 @@ class Checkpoint:
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_curves(self.curves[:done].numpy(), self._path)
-        partial = self._path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            file.write(self._serialised(done))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self._path)
+        write_whole(self._path, self._serialised(done))
         self._due = began + max(LEAST_SECONDS_APART, (time.monotonic() - began) / _SHARE_OF_TIME)
 
     def _serialised(self, done: int) -> bytes:
@@ -83,7 +78,7 @@ class Checkpoint:
         tensors |= {f"module/{key}": tensor for key, tensor in self._module.state_dict().items()}
         for place, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{place}/{kind}": tensor for kind, tensor in moments.items()}
-        return save({key: tensor.cpu().contiguous().clone() for key, tensor in tensors.items()})
+        return tensor_bytes(tensors)
 
 
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -46,7 +47,15 @@ def plan(clips: Sequence[Clip], enroll_clips: int = ENROLL_CLIPS) -> Plan:
     return Plan(enrollments, probes, one_session)
 
 
-def commonest_phrase(clips: Sequence[Clip]) -> list[Clip]:
+class _Transcribed(Protocol):
+    @property
+    def text(self) -> str | None: ...
+
+
+Said = TypeVar("Said", bound=_Transcribed)
+
+
+def commonest_phrase(clips: Sequence[Said]) -> list[Said]:
     """The clips that a text-dependent system can compare. Those without transcripts are taken to say one thing."""
     phrase = Counter(clip.text for clip in clips if clip.text).most_common(1)
     return [clip for clip in clips if not phrase or clip.text == phrase[0][0]]

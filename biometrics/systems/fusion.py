@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from biometrics.audio import Samples
 from biometrics.errors import InputError
+from biometrics.evaluation.protocol import commonest_phrase
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import Scores
 from biometrics.systems.recipe import Recipe
@@ -37,8 +38,8 @@ class Fusion(Recogniser):
 
     def fit(self, corpus: Corpus, run: Run) -> None:
         """The weights come from the validation speakers, since each member flatters those it learned from."""
-        speakers = defaultdict(list)
-        for utterance in corpus.validation:
+        speakers, spoken = defaultdict(list), corpus.validation
+        for utterance in commonest_phrase(spoken) if self.recipe.text_dependent else spoken:
             speakers[utterance.speaker].append(utterance.samples)
         clips = [own[:_CLIPS] for own in speakers.values() if len(own) > 1][:_SPEAKERS]
         if len(clips) < 2:

@@ -25,7 +25,8 @@ from biometrics.systems.sources import Source, open_source
 from biometrics.systems.stored import Record, write_system
 from biometrics.systems.system import Recogniser, System
 from biometrics.systems.threshold import set_threshold, threshold_speakers
-from biometrics.systems.training.processes import leads
+from biometrics.systems.training.processes import leads, require_own_gpu
+from biometrics.systems.training.trainer import prepare
 from biometrics.systems.workplace import beside, identity, workplace
 
 Place = str | os.PathLike[str]
@@ -71,10 +72,11 @@ def train(
         raise InputError(f"a seed is a whole number from 0 to {2**32 - 1}")
     recipe, start = _recipe_and_source(recipe, source, weights)
     system = assemble(recipe, seed)
-    _require_suitable(system, start)
+    _require_suitable(system, start, unlabelled=unlabelled is not None)
     run = Run(
         seed, choose_device(device), beside(out), bool(tell) and leads(), start.network if start else None
     )
+    require_own_gpu(run.device)
 
     dataset = data if isinstance(data, Dataset) else read_dataset(data)
     division = divide_speech(dataset, split=split, calibration_split=calibration_split, validation=validation)
@@ -147,14 +149,15 @@ def _adapting(recipe: Recipe) -> Recipe:
     return recipe.model_copy(update={"encoder": Step(name=recipe.encoder.name, **options), "source": None})
 
 
-def _require_suitable(system: Recogniser, start: Source | None) -> None:
+def _require_suitable(system: Recogniser, start: Source | None, *, unlabelled: bool) -> None:
     name = system.recipe.name
-    if start and not (
-        isinstance(system, System) and any(isinstance(part, Network) for part in system.encoder.modules())
-    ):
+    networks = [part for part in system.modules() if isinstance(part, Network)]
+    if start and not (isinstance(system, System) and networks):
         raise InputError(
             f"{name} has no neural encoder, and only that can start from a model; leave --from out"
         )
+    for network in networks:
+        prepare(network, start.network if start else None, unlabelled=unlabelled)
     back_end = system.back_end if isinstance(system, System) else None
     if isinstance(back_end, InnerProduct) and back_end.width > MAX_WIDTH and not system.unservable:
         raise InputError(

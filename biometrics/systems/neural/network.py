@@ -30,6 +30,8 @@ class Network(Encoder):
             raise InputError(f"{self.name} listens to the waveform; take the features out of its front end")
         if not self.takes_waveform and inputs == 1:
             raise InputError(f"{self.name} needs frames of features; give it a front end such as log-mel")
+        if self.plan.pretraining and type(self).pretrain is Network.pretrain:
+            raise InputError(f"{self.name} has no way to learn without labels; remove the option pretraining")
         self.width = self.plan.width
         self.layers = self.build(inputs, self.plan.channels)
         if self.plan.keep < 1:
@@ -54,9 +56,7 @@ class Network(Encoder):
         train(self, corpus, hear, run)
 
     def pretrain(self, corpus: Corpus, hear: Hear, run: Run) -> None:
-        """Learn without labels first."""
-        if self.plan.pretraining:
-            raise InputError(f"{self.name} has no way to learn without labels; remove the option pretraining")
+        """Learn without labels first. Most networks have no way to."""
 
     def relatives(self, source: nn.Module) -> list[nn.Module]:
         """The layers in a trained model that this network might start from."""

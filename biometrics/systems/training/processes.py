@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from biometrics.errors import InputError
+
 
 def count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
@@ -23,6 +25,19 @@ def rank() -> int:
 
 def leads() -> bool:
     return rank() == 0
+
+
+def require_own_gpu(device: str) -> None:
+    """NCCL cannot join two processes on one GPU."""
+    here, gpus = (
+        int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
+        torch.cuda.device_count() if device == "cuda" else 1,
+    )
+    if device != "cpu" and here > gpus:
+        raise InputError(
+            f"{here} processes need a GPU each, and {device} gives them {gpus}; "
+            "lower --nproc-per-node, or choose the device cuda or cpu"
+        )
 
 
 def join(device: str) -> None:

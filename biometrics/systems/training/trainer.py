@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import torch
 from torch import nn
 
+from biometrics.audio import RATE
 from biometrics.errors import InputError
 from biometrics.systems.corpus import Corpus
 from biometrics.systems.parts import Hear
@@ -24,14 +26,24 @@ _FINE_TUNING = 0.1
 """The share of its usual rate at which a network goes on from trained weights."""
 
 
+@torch.no_grad()
+def prepare(network: "Network", source: nn.Module | None, *, unlabelled: bool) -> nn.Module | None:
+    """Refuse what the plan cannot work with, and return the layers whose weights the network now has, if any."""
+    if network.plan.distil:
+        if source is None:
+            raise InputError("distillation needs a teacher; name a trained model with --from")
+        if source(torch.zeros(1, RATE)).ndim != 2:
+            raise InputError(
+                "a teacher gives one vector for a recording, and this one gives frames; name another"
+            )
+    if network.plan.curriculum and not unlabelled:
+        raise InputError("a curriculum needs unlabelled speech; name a folder of it with --unlabelled")
+    return _inherit(network, source)
+
+
 def train(network: "Network", corpus: Corpus, hear: Hear, run: Run) -> None:
-    plan = network.plan
-    if plan.distil and run.source is None:
-        raise InputError("distillation needs a teacher; name a trained model with --from")
-    if plan.curriculum and not len(corpus.unlabelled):
-        raise InputError("a curriculum needs unlabelled speech; add some, or choose another recipe")
+    plan, parent = network.plan, prepare(network, run.source, unlabelled=len(corpus.unlabelled) > 0)
     processes.join(run.device)
-    parent = _inherit(network, run.source)
     if parent is None:
         network.pretrain(corpus, hear, run)
     tuning = parent is not None and _shapes(parent) == _shapes(network.layers)

@@ -161,6 +161,7 @@ def test_speech_or_a_source_that_does_not_suit_the_recipe_is_refused(source):
             "text": 1,
         },
         "holds no x-vector network of this recipe's size": {"run": Run(source=source), "channels": 32},
+        "gives frames": {"run": Run(source=Source(torch.nn.Identity(), source.hear)), "distil": 1},
         "holds no vgg network": {"run": Run(source=source), "name": "vgg"},
     }.items():
         with pytest.raises(InputError, match=cause):

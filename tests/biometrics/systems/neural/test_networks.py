@@ -38,6 +38,29 @@ def test_an_x_vectors_frame_layers_span_fifteen_frames():
     assert frames.grad[0].any(1).nonzero().flatten().tolist() == list(range(13, 28))
 
 
+def test_a_d_vector_is_the_mean_direction_of_frames_that_each_see_eleven():
+    network, frames = tiny("d-vector", channels=64)[0], torch.randn(1, 41, BANDS, requires_grad=True)
+    each = network.views(frames)[0]
+    assert torch.allclose(network(frames)[0], sum(one / one.norm() for one in each) / 11, atol=1e-6)
+    each[5].sum().backward()
+    assert frames.grad[0].any(1).nonzero().flatten().tolist() == list(range(15, 26))
+
+
+def test_vgg_at_full_width_has_the_convolutions_of_the_papers_configuration_b():
+    layers = METHODS["vgg"](BANDS, channels=64).layers
+    kinds = torch.nn.Conv2d, torch.nn.MaxPool2d
+    found = [getattr(one, "out_channels", "pool") for one in layers if isinstance(one, kinds)]
+    assert found == [64, 64, "pool", 128, 128, "pool", 256, 256, "pool", 512, 512, "pool", 512, 512]
+    assert {one.kernel_size for one in layers if isinstance(one, kinds[0])} == {(3, 3)}
+
+
+def test_a_cnn_gru_remembers_its_windows_past_and_sees_only_as_far_ahead_as_its_convolutions():
+    frames = torch.randn(1, 96, BANDS, requires_grad=True)
+    tiny("cnn-gru", channels=64, seconds=0.5)[0].layers[:-3](frames)[0, 20].sum().backward()
+    # An output is four frames on from the last, the window starts at output 12, and the convolutions reach 4 frames.
+    assert frames.grad[0].any(1).nonzero().flatten().tolist() == list(range(44, 85))
+
+
 def test_statistics_pooling_has_torchs_values_and_gradients():
     frames, weights = torch.randn(2, 30, 4, requires_grad=True), torch.randn(8)
     ours, theirs = MeanAndDeviation()(frames), torch.cat([frames.mean(1), frames.std(1, correction=0)], 1)

@@ -8,12 +8,14 @@ from safetensors.torch import load_file
 from sklearn.neural_network import BernoulliRBM
 from torch import nn
 
+from biometrics.systems.corpus import Corpus, Utterance
+from biometrics.systems.neural import autoencoders
 from biometrics.systems.neural.autoencoders import Variational
 from biometrics.systems.neural.rbm import Machine
 from biometrics.systems.run import Run
 from biometrics.systems.training import checkpoint
 from biometrics.systems.training.loop import optimise
-from tests.rigs.training import PLAIN, tiny, trained
+from tests.rigs.training import BANDS, PLAIN, tiny, trained
 
 
 def test_a_machines_free_energy_is_scikit_learns_and_it_learns_two_known_patterns():
@@ -60,3 +62,13 @@ def test_pretraining_alone_changes_every_coding_layer(speech, tmp_path, monkeypa
     for path in tmp_path.glob("*-pretraining.checkpoint"):
         losses = load_file(path)["curves"][:, 0]
         assert losses[-8:].mean() < losses[:8].mean()
+
+
+def test_a_denoising_autoencoder_is_given_noisy_frames_and_asked_for_the_clean_ones(monkeypatch):
+    network, _ = tiny("denoising-autoencoder", pretraining=1, **PLAIN)
+    given, asked = [], []
+    network.layers.coder.register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    monkeypatch.setattr(autoencoders, "mse_loss", lambda made, clean: asked.append(clean) or made.mean())
+    steady = Corpus([Utterance(np.ones(8000, np.float32), "a")])
+    network.pretrain(steady, lambda waves: waves.view(len(waves), -1, BANDS), Run())
+    assert asked[0].std(0).max() < 1e-5 and given[0].std(0).min() > 0.1

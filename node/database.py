@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from alembic import command
-from alembic.config import Config
 from sqlalchemy.exc import ArgumentError, IntegrityError, SQLAlchemyError
 
 from biometrics.errors import InputError, UnavailableError
@@ -121,6 +119,9 @@ class Database:
 
     def migrate(self, revision: str | None = None) -> None:
         """Upgrade to an Alembic revision, by default this schema's latest."""
+        from alembic import command  # Slow to import, and most commands only read.
+        from alembic.config import Config
+
         config = Config()
         config.set_main_option("script_location", "node:migrations")
         with self.transaction() as connection:

@@ -130,6 +130,7 @@ def test_the_demo_tells_the_whole_story(settings):
         ("node.keeper.service", {"av", "onnxruntime", "torch"}),
         ("voxseal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
         ("watermark.copies", {"torch"}),
+        ("node.folder", {"alembic"}),
     ],
 )
 def test_nothing_loads_what_it_does_not_need(module, heavy):

@@ -1,12 +1,11 @@
 """Granting, revoking and listing a name's consents."""
 
-from collections.abc import Callable
-
 from biometrics.errors import InputError, NotAuthorisedError
 from node.holder.client import Client
 from node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
-from node.protocol.signin import Mined, VerificationRequest
-from node.protocol.wire import Address, Hash
+from node.protocol.actions import RequestFor
+from node.protocol.signin import Mined
+from node.protocol.wire import Address
 from voxseal.keyring import Keyring
 from voxseal.keystore import Record
 
@@ -16,7 +15,7 @@ def grant(
     verifier: Address,
     changes: TermOptions,
     days: float | None,
-    voice: Callable[[Hash], VerificationRequest] | None,
+    voice: RequestFor | None,
     client: Client,
     keys: Keyring,
 ) -> Mined:

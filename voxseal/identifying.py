@@ -4,7 +4,6 @@ import os
 from contextlib import closing
 from pathlib import Path
 
-from biometrics import audio as decoding
 from biometrics.audio import Audio
 from biometrics.errors import UnavailableError
 from node.customers.messages import IDENTIFY, Identification, Identifying
@@ -13,6 +12,7 @@ from node.protocol import verification
 from node.protocol.searches import Match, SignedMatch, sole_match
 from node.protocol.signing import signer_of
 from node.protocol.wire import NOTHING
+from voxseal import recordings
 from voxseal.keystore import known_names
 from voxseal.settings import Settings
 
@@ -38,8 +38,7 @@ def identify(
     """
     given = {name: Path(value) for name, value in (("home", home), ("network", network)) if value}
     settings = Settings().model_copy(update=given)
-    # Decoding here means that a file's tags, and the other side of a call, never leave this device.
-    speech = decoding.to_bytes((decoding.load(audio, channel=channel), decoding.RATE))
+    speech = recordings.for_sending(audio, channel)
     joined = settings.find_network()
     with closing(settings.caller(joined, service, api_key)) as caller:
         result = caller.call(IDENTIFY, Identifying(audio=speech))

@@ -1,7 +1,9 @@
 """The front door's settings, read from VOXSEAL_* environment variables."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, Self
 
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr
@@ -27,6 +29,12 @@ class Settings(VoiceSettings):
     api_key: SecretStr | None = None
     """For the service API. The embedded network needs none."""
     admin_key: SecretStr | None = None
+
+    @classmethod
+    def at(cls, **given: str | os.PathLike[str] | None) -> Self:
+        """What a caller gives comes before the environment. None is not given."""
+        named: dict[str, Any] = {name: os.fspath(value) for name, value in given.items() if value}
+        return cls(**named)
 
     def find_network(self) -> Network:
         return Network.read(self.network) if self.network else EmbeddedHome(self.home).network()

@@ -13,6 +13,7 @@ from biometrics.errors import InputError
 from node.holder.client import ATTEMPT_SECONDS, Client
 from node.holder.signers import Account
 from node.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT, AccountQuery, FindAccount, Renewal, renewing
+from node.protocol.actions import RequestFor
 from node.protocol.consent import Factors
 from node.protocol.signin import Challenge, VerificationRequest
 from node.protocol.wire import Address, Hash
@@ -20,7 +21,6 @@ from voxseal.enrolling import Plan
 
 Prompt = Callable[[Address], tuple[Audio, Challenge | str | None]]
 """Gets speech for this service's verifier, and returns it with the challenge that it answers."""
-Attempt = Callable[[Hash], VerificationRequest]
 
 
 def keeping_accounts(
@@ -30,7 +30,7 @@ def keeping_accounts(
     challenge: Challenge | str | None,
     client: Client,
     key: Account,
-    prepare: Callable[[Address, Audio, None, Challenge | str | None], Attempt],
+    prepare: Callable[[Address, Audio, None, Challenge | str | None], RequestFor],
 ) -> Plan:
     """The plan, with the old voice's approval wherever it is needed. A missing recording is refused at once."""
     if not client.is_live(enrollment):  # No voice can be checked against it, so erasing it loses nothing.
@@ -43,7 +43,7 @@ def keeping_accounts(
         query = AccountQuery(message=message, signature=key.sign(message))
         return client.verifiers[verifier].call(FIND_ACCOUNT, query).found
 
-    def recorded_for(service: Address, speech: Audio | None) -> Attempt:
+    def recorded_for(service: Address, speech: Audio | None) -> RequestFor:
         needs_phrase = Factors.PHRASE in client.ledger.access(enrollment, service).required
         if speech is None or (needs_phrase and challenge is None):
             raise InputError(
@@ -57,7 +57,7 @@ def keeping_accounts(
         speech, answered = prompt(service)
         return prepare(service, speech, None, answered)(action)
 
-    attempts: dict[Address, Attempt] = {
+    attempts: dict[Address, RequestFor] = {
         service: partial(prompted_for, service, voice) if callable(voice) else recorded_for(service, voice)
         for service in filter(has_account, plan.consents)
     }

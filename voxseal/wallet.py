@@ -1,34 +1,30 @@
 """A person's wallet: their names, the keys behind them, and everything that a holder does."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property, partial
-from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack, cast
+from typing import TYPE_CHECKING, Self, Unpack
 
-from biometrics import audio as decoding
-from biometrics.audio import Audio, Samples
+from biometrics.audio import Audio
 from biometrics.errors import InputError
 from node import endpoints
 from node.audit import report
-from node.audit.evidence import Evidence, inquire_as_holder
 from node.chain.models import require_network_model
 from node.credentials.messages import OfferedVerdict
 from node.embedded.home import EmbeddedHome
+from node.holder import auditing
 from node.holder.client import Client
 from node.holder.signers import Account, Signer
 from node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
 from node.network import Label
+from node.protocol.actions import RequestFor, action_for
 from node.protocol.attestation import AttestedVerdict
 from node.protocol.consent import Factors
-from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, Mined, Verdict, VerificationRequest
-from node.protocol.signing import keccak
-from node.protocol.wire import NOBODY, NOTHING, Address, Hash, parse, to_hex
-from voxseal import consenting, succession
-from voxseal.attesting import attest
-from voxseal.credentials import ask_for_offer
+from node.protocol.signin import Challenge, ChallengeRequest, Mined, Verdict
+from node.protocol.wire import NOBODY, Address, Hash, parse
+from voxseal import approving, consenting, recordings, succession
 from voxseal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
 from voxseal.keyring import Keyring
 from voxseal.keystore import AskPassphrase, Keystore, Record
@@ -95,7 +91,7 @@ class Wallet:
         plan = Plan(
             name, self._keys.new_label(), [verifier], {verifier: (chosen, None)}, witnessed, seconds_in(days)
         )
-        return carry_out(plan, self._clips(audio, channel), client, self._keys, self._load_model)
+        return carry_out(plan, recordings.for_enrolling(audio, channel), client, self._keys, self._load_model)
 
     def renew(
         self,
@@ -118,7 +114,7 @@ class Wallet:
         if not leave_account:
             key, prepare = self._keys.account(old), partial(self._attempt, old)
             plan = succession.keeping_accounts(plan, old.enrollment, voice, challenge, client, key, prepare)
-        return carry_out(plan, self._clips(audio, channel), self.client, self._keys, self._load_model)
+        return carry_out(plan, recordings.for_enrolling(audio, channel), client, self._keys, self._load_model)
 
     def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:
         """A phrase to speak. Pass it, or its id, to `verify`."""
@@ -149,8 +145,9 @@ class Wallet:
     ) -> Verdict:
         """The verdict is true only if accepted. The Keccak hash of `action` is signed, and in the receipt."""
         record = self._keys.current(name)
-        digest = to_hex(keccak(action.encode(errors="surrogateescape"))) if action else NOTHING
-        return self.client.verify(self._attempt(record, service, audio, channel, challenge)(digest))
+        return self.client.verify(
+            self._attempt(record, service, audio, channel, challenge)(action_for(action))
+        )
 
     def attest(
         self,
@@ -165,7 +162,7 @@ class Wallet:
     ) -> AttestedVerdict:
         """Check a voice for exactly this bytes32 `action` of this `contract`, which can then check the result."""
         attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
-        return attest(self.client, attempt, contract, action)
+        return approving.attest(self.client, attempt, contract, action)
 
     def credential(
         self,
@@ -178,7 +175,7 @@ class Wallet:
     ) -> OfferedVerdict:
         """Check a voice. If it is accepted, the verdict's `offer` gets an identity wallet one credential."""
         attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
-        return ask_for_offer(self.client, attempt)
+        return approving.ask_for_offer(self.client, attempt)
 
     def grant(
         self,
@@ -210,10 +207,8 @@ class Wallet:
 
     def appoint_guardian(self, name: str, guardian: str | None) -> Mined:
         """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
-        record, address = (
-            self._keys.current(name),
-            parse(Address, guardian or NOBODY, "the guardian's address"),
-        )
+        record = self._keys.current(name)
+        address = parse(Address, guardian or NOBODY, "the guardian's address")
         return self.client.appoint(self._keys.account(record), record.enrollment, address, record.services[0])
 
     def as_guardian(self, label: str) -> Account:
@@ -241,10 +236,8 @@ class Wallet:
     def audit(self, name: str, *, since: datetime | None = None) -> report.Report:
         """Every check of, and search for, each enrollment that this name has had, checked against the chain."""
         client, start = self.client, max(0, int(since.timestamp())) if since else 0
-        ask = partial(inquire_as_holder, client.network, client.ledger, client.keepers, since=start)
         anchored = [r for r in self._history(name) if client.ledger.enrollment(r.enrollment).holder != NOBODY]
-        inquiries = [i for r in anchored for i in ask(self._keys.account(r).sign, r.enrollment)]
-        return report.check(Evidence.of(client.network, inquiries), client.ledger)
+        return auditing.audit(client, {r.enrollment: self._keys.account(r) for r in anchored}, start)
 
     def names(self) -> dict[str, Record]:
         """Each name on this network, with its latest enrollment."""
@@ -277,13 +270,6 @@ class Wallet:
     def _verifier(self, record: Record, service: str | None) -> Address:
         return self.client.network.service(service or record.services[0]).address
 
-    def _clips(self, audio: Audio | Sequence[Audio], channel: int | None) -> list[Samples]:
-        one = isinstance(audio, str | bytes | os.PathLike) or (len(audio) == 2 and isinstance(audio[1], Real))
-        clips = cast(Sequence[Audio], [audio] if one else audio)
-        if not 1 <= len(clips) <= MAX_CLIPS:
-            raise InputError(f"enroll with from 1 to {MAX_CLIPS} recordings")
-        return [decoding.load(clip, channel=channel) for clip in clips]
-
     def _attempt(
         self,
         record: Record,
@@ -291,9 +277,8 @@ class Wallet:
         audio: Audio,
         channel: int | None,
         challenge: Challenge | str | None,
-    ) -> Callable[[Hash], VerificationRequest]:
-        # Decoding here means that a file's tags, and the other side of a call, never leave this device.
-        speech = decoding.to_bytes((decoding.load(audio, channel=channel), decoding.RATE))
+    ) -> RequestFor:
+        speech = recordings.for_sending(audio, channel)
         nonce = (
             challenge.id
             if isinstance(challenge, Challenge)

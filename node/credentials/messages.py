@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from node.endpoints import Endpoint
+from node.protocol.actions import action_for
 from node.protocol.signin import Verdict, VerificationRequest
-from node.protocol.signing import keccak
-from node.protocol.wire import Message, Time, to_hex
+from node.protocol.wire import Message, Time
 
-ACTION = to_hex(keccak(b"get a credential"))
+ACTION = action_for("get a credential")
 """What the holder signs, so that an attempt made for anything else earns no credential."""
 NEEDS_KEY = "a credential names the holder's key, so it needs a consent that is not voice-only"
 

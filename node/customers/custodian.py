@@ -11,23 +11,21 @@ from functools import partial
 from biometrics import audio
 from biometrics.errors import AudioError, InputError, NotAuthorisedError, VoxsealError
 from biometrics.searching import CONFIRMED_MEMBERS
-from node.audit import report
-from node.audit.evidence import Evidence, inquire_as_holder
 from node.customers import messages
 from node.customers.gathering import Gathering
 from node.customers.messages import Customer, Standing
 from node.customers.register import Held, Register, Secrets
 from node.customers.relaying import OwnRelay
-from node.holder import enrolling
+from node.holder import auditing, enrolling
 from node.holder.client import Client
 from node.holder.signers import Account
 from node.holder.terms import Terms, seconds_in
 from node.oidc.accounts import WARNING_SECONDS
+from node.protocol.actions import action_for
 from node.protocol.consent import REFUSALS, Factors, Status
 from node.protocol.searches import sole_match
 from node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, DealRequest, Verdict
-from node.protocol.signing import Key, keccak
-from node.protocol.wire import NOTHING, Hash, to_hex
+from node.protocol.signing import Key
 from node.station import Station
 from node.verifier.challenges import Challenges
 from node.verifier.listening import Listener
@@ -123,10 +121,9 @@ class Custodian:
     def verify(self, request: messages.Verifying) -> Verdict:
         """Check a customer's voice. A rejection is also HTTP 200: read `accepted`."""
         held, verifier = self._required(request), self._station.address
-        action: Hash = to_hex(keccak(request.action.encode())) if request.action else NOTHING
         account = partial(self._account, held.secrets)
         signed = self.client.attempt(
-            account, held.enrollment, verifier, request.audio, request.challenge, action
+            account, held.enrollment, verifier, request.audio, request.challenge, action_for(request.action)
         )
         return self._listener.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
 
@@ -145,15 +142,11 @@ class Custodian:
 
     def audit(self, request: messages.Auditing) -> messages.Audit:
         """Every attempt on every enrollment that a customer has had, checked against the chain."""
-        client, history = (
-            self.client,
-            [held for held in self._register.history(request.customer) if held.enrolled],
-        )
+        history = [held for held in self._register.history(request.customer) if held.enrolled]
         if not history:
             raise NotAuthorisedError(_NOT_ENROLLED)
-        ask = partial(inquire_as_holder, client.network, client.ledger, client.keepers, since=request.since)
-        inquiries = [i for held in history for i in ask(self._account(held.secrets).sign, held.enrollment)]
-        checked = report.check(Evidence.of(client.network, inquiries), client.ledger)
+        holders = {held.enrollment: self._account(held.secrets) for held in history}
+        checked = auditing.audit(self.client, holders, request.since)
         return messages.Audit(
             receipts=checked.receipts,
             faults=checked.faults,

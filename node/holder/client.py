@@ -18,6 +18,7 @@ from node.keepers import Keepers
 from node.network import Network
 from node.protocol import enrollment as enrolling
 from node.protocol import verification
+from node.protocol.actions import RequestFor
 from node.protocol.attempts import Attempt
 from node.protocol.cids import digest_of
 from node.protocol.committee import Committee
@@ -107,7 +108,7 @@ class Client:
         verifier: Address,
         terms: Terms,
         expiry: int,
-        voice: Callable[[Hash], VerificationRequest] | None = None,
+        voice: RequestFor | None = None,
     ) -> Mined:
         """`voice` makes a verification for the given action, which lets the grant weaken a consent."""
         message = Grant(

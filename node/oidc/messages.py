@@ -1,9 +1,10 @@
 """What a wallet says to a verifier, to keep an account through a renewal made away from the page."""
 
 from node.endpoints import Done, Endpoint
+from node.protocol.actions import action_for
 from node.protocol.signin import VerificationRequest
-from node.protocol.signing import Typed, keccak
-from node.protocol.wire import Address, Blob, Hash, Message, Time, to_hex
+from node.protocol.signing import Typed
+from node.protocol.wire import Address, Blob, Hash, Message, Time
 
 
 class FindAccount(Typed):
@@ -30,7 +31,7 @@ class Renewal(Message):
 
 
 def renewing(successor: Hash) -> Hash:
-    return to_hex(keccak(f"renew as {successor}".encode()))
+    return action_for(f"renew as {successor}")
 
 
 FIND_ACCOUNT = Endpoint("/v1/accounts/find", AccountQuery, AccountFound)

@@ -14,10 +14,10 @@ from node.oidc.options import SignInOptions
 from node.oidc.provider import Provider
 from node.oidc.renewals import require_same_key
 from node.oidc.sessions import WITHOUT_VOICE, Session
+from node.protocol.actions import action_for
 from node.protocol.consent import Status
-from node.protocol.signing import keccak
 from node.protocol.verification import MAX_ATTEMPT_SECONDS
-from node.protocol.wire import Hash, to_hex
+from node.protocol.wire import Hash
 from node.station import Station
 from node.verifier.listening import Listener
 from node.web.browsers import Browser
@@ -79,7 +79,7 @@ class SignIns:
     def by_code(self, browser: Browser, asked: CodeSignIn) -> Judged:
         """The key and a one-time code. The keepers take no part, so their lock does not apply."""
         station, store, message, now = self._station, self._store, asked.message, self._store.clock()
-        self._require_action(_hashed(message.action), self.action(browser, asked.request))
+        self._require_action(action_for(message.action), self.action(browser, asked.request))
         if message.verifier != station.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this sign-in has expired, or is for another service; try again")
         access = station.access(message.enrollment, station.address)
@@ -124,13 +124,9 @@ class SignIns:
         return Judged(result, session, account.id)
 
     def _require_action(self, signed: Hash, action: str) -> None:
-        if signed != _hashed(action):
+        if signed != action_for(action):
             raise NotAuthorisedError("this attempt was made for another browser or request; reload the page")
 
     def _require_acceptable(self, request: str, factors: tuple[str, ...]) -> None:
         if request and sessions.acr_of(factors) not in self._provider.asking(request).acr_values:
             raise InputError("this application asks for another kind of sign-in; ask the service for help")
-
-
-def _hashed(action: str) -> Hash:
-    return to_hex(keccak(action.encode()))

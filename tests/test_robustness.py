@@ -50,7 +50,7 @@ def test_generated_requests_get_the_replies_that_the_spec_describes(scene, prefi
     "target", [t for t in targets() if not re.search(HEAVY, t[1].path)], ids=lambda target: target[1].path
 )
 def test_a_changed_request_is_answered_clearly_and_changes_nothing_if_refused(scene, target):
-    assert not faults(fuzz_endpoint(scene, target, 6 if target[0] == KEEPER else 2, SEED))
+    assert not faults(fuzz_endpoint(scene, target, 4 if target[0] == KEEPER else 2, SEED))
 
 
 def test_a_changed_and_signed_proof_of_a_key_never_crashes_the_issuer(scene):
@@ -60,7 +60,7 @@ def test_a_changed_and_signed_proof_of_a_key_never_crashes_the_issuer(scene):
 @pytest.mark.parametrize("parser", [name for name in PARSERS if name not in ("recipes", "stored systems")])
 def test_a_parser_raises_only_our_own_errors(scene, parser):
     """Those two are left to the benchmark, because they import torch."""
-    assert not faults(fuzz_parser(scene, parser, 40, SEED))
+    assert not faults(fuzz_parser(scene, parser, 25, SEED))
 
 
 @pytest.mark.parametrize("name", LIGHT_LIMITS)

@@ -157,9 +157,20 @@ def _require_suitable(system: Recogniser, start: Source | None, *, unlabelled: b
             f"{name} has no neural encoder, and only that can start from a model; leave --from out"
         )
     for network in networks:
-        prepare(network, start.network if start else None, unlabelled=unlabelled)
+        if prepare(network, start.network if start else None, unlabelled=unlabelled) is not None and start:
+            _require_same_features(system.recipe, start.recipe)
     back_end = system.back_end if isinstance(system, System) else None
     if isinstance(back_end, InnerProduct) and back_end.width > MAX_WIDTH and not system.unservable:
         raise InputError(
             f"a pack's vectors hold {MAX_WIDTH} numbers at most; give {name} the back end lda or pca"
+        )
+
+
+def _require_same_features(recipe: Recipe, first: Recipe) -> None:
+    """Weights mean nothing for other features. Stages may be put in front, such as one that removes noise."""
+    if first.front_end and recipe.front_end[-len(first.front_end) :] != first.front_end:
+        stages = ", ".join(step.name for step in first.front_end)
+        raise InputError(
+            f"{recipe.name} would give the model's weights other features than they learned from; "
+            f"end its front_end as the model's is ({stages}), with the same options"
         )

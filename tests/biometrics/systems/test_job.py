@@ -104,6 +104,10 @@ def test_a_trained_pack_is_marked_licensed_and_checked_on_shares_with_no_code(
     assert model_id(sold) == model_id(bought)
     files.write_message(tmp_path / "copy" / "pack.json", bought.manifest)
     assert f"0x{open_source(tmp_path / 'copy').product}" == product
+    if recipe == "neural":
+        (tmp_path / "other.toml").write_text("[other]\n" + RECIPES[recipe].replace("mfcc", "lfcc"))
+        with pytest.raises(InputError, match="other features"):
+            voxseal.train(data / "speech.csv", tmp_path / "other.toml", source=pack, out=tmp_path / "other")
 
 
 def test_a_model_adapted_from_a_licensed_one_needs_the_same_licence(data, tmp_path, weights):

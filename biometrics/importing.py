@@ -162,7 +162,9 @@ def _width(module: nn.Module) -> int:
 def _graph(module: nn.Module, recipe: str | None) -> bytes:
     # The exporter would warn of every package that it has no need of.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)  # Torch warns itself of its own code.
+    # Torch warns itself of its own code.
+    warnings.filterwarnings("ignore", ".*(LeafSpec|_check_is_size)", FutureWarning)
+    warnings.filterwarnings("ignore", ".*_flat_weights.* assigned during export", UserWarning)
     try:
         # Unoptimised, each weight stays a tensor of its own, which a watermark can find by name.
         program = torch.onnx.export(

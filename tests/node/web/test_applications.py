@@ -4,10 +4,13 @@ from tests.rigs.browser import MARKUP
 from tests.rigs.site import Application, Holder, Visitor, answer_in
 
 
-def test_someone_who_has_lost_their_key_recovers_their_subject(person, site, alice):
-    application, before = Application(site, name=MARKUP, callback=f"{site.url}/healthz"), Visitor(site)
-    before.speak(Holder(site, alice)).raise_for_status()
-    subject = before.claims(application)["sub"]
+def test_someone_who_recovers_and_is_then_warned_of_expiry_and_renews_keeps_their_subject(
+    person, site, alice
+):
+    site.command("openid", "configure", "--enrollment-days", "10")
+    application, lost = Application(site, name=MARKUP, callback=f"{site.url}/healthz"), Visitor(site)
+    lost.speak(Holder(site, alice)).raise_for_status()
+    subject = lost.claims(application)["sub"]
 
     person.open(f"/authorize?{application.request()}")
     person.sees("Sign in with your voice")
@@ -22,16 +25,6 @@ def test_someone_who_has_lost_their_key_recovers_their_subject(person, site, ali
     person.sees("Before you record")
     person.enroll()
     person.say()
-    person.page.wait_for_url("**/healthz?*")
-    assert application.claims(answer_in(person.page.url)["code"])["sub"] == subject
-
-
-def test_someone_who_is_warned_of_expiry_renews_and_keeps_their_subject(person, site):
-    site.command("openid", "configure", "--enrollment-days", "10")
-    application = Application(site, callback=f"{site.url}/healthz")
-    person.open(f"/authorize?{application.request()}")
-    person.enroll()
-    person.say()
     person.sees("You are signed in")
     assert "Your enrollment expires on" in person.text()
 
@@ -39,7 +32,7 @@ def test_someone_who_is_warned_of_expiry_renews_and_keeps_their_subject(person, 
         person.page.wait_for_url("**/healthz?*")
         return application.claims(answer_in(person.page.url)["code"])
 
-    person.press("Continue to Library")
+    person.press(f"Continue to {MARKUP}")
     before = claims()
     site.reset_options()
     person.open()
@@ -57,7 +50,8 @@ def test_someone_who_is_warned_of_expiry_renews_and_keeps_their_subject(person, 
     person.sees("Sign in with your voice")
     person.say()
     after = claims()
-    assert (after["sub"], before["renewal_due"], after["renewal_due"]) == (before["sub"], True, False)
+    assert before["sub"] == after["sub"] == subject
+    assert (before["renewal_due"], after["renewal_due"]) == (True, False)
 
 
 def test_a_request_can_be_declined_and_a_bad_one_is_explained(person, site):

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from biometrics.errors import InputError
 from biometrics.liveness.phrase import load_phrase_check
@@ -24,7 +23,7 @@ def embedded_network(
     home: str | os.PathLike[str] | None = None, *, port: int | None = None
 ) -> Iterator[EmbeddedNetwork]:
     """What `voxseal up` runs, for as long as the block lasts."""
-    settings = Settings().model_copy(update={"home": Path(home)} if home else {})
+    settings = Settings.at(home=home)
     model, choice = choose_model(settings)
     with (
         run_embedded(settings.home, model, load_phrase_check(), choice, port=port) as embedded,

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import closing
-from pathlib import Path
 
 from biometrics.audio import Audio
 from biometrics.errors import UnavailableError
@@ -36,8 +35,7 @@ def identify(
     Only the service can ask, so it takes an API key, except on the embedded network. Whatever is not given
     comes from the VOXSEAL_* settings.
     """
-    given = {name: Path(value) for name, value in (("home", home), ("network", network)) if value}
-    settings = Settings().model_copy(update=given)
+    settings = Settings.at(home=home, network=network)
     speech = recordings.for_sending(audio, channel)
     joined = settings.find_network()
     with closing(settings.caller(joined, service, api_key)) as caller:

@@ -44,14 +44,10 @@ class MarketSettings(Settings):
     ipfs: str = "http://127.0.0.1:5001"
     """Kubo's RPC."""
 
-    @classmethod
-    def at(cls, place: Place) -> "MarketSettings":
-        return cls(**{name: value for name, value in place.items() if value})  # type: ignore[arg-type]
-
 
 @contextmanager
 def open_market(**place: Unpack[Place]) -> Iterator[Market]:
-    settings = MarketSettings.at(place)
+    settings = MarketSettings.at(**place)
     network = settings.find_network()
     store = Kubo(settings.ipfs) if settings.network else FolderBlocks(EmbeddedHome(settings.home).copies)
     ledger = settings.ledger(network)
@@ -62,13 +58,13 @@ def open_market(**place: Unpack[Place]) -> Iterator[Market]:
 @contextmanager
 def open_licensor(**place: Unpack[Place]) -> Iterator[Licensor]:
     with open_market(**place) as market:
-        yield Licensor(market, licensor_account(MarketSettings.at(place), market.ledger))
+        yield Licensor(market, licensor_account(MarketSettings.at(**place), market.ledger))
 
 
 @contextmanager
 def open_licensee(verifier: Location | None = None, **place: Unpack[Place]) -> Iterator[Licensee]:
     """The licensee is the account of the verifier in that folder, which may be serving meanwhile."""
-    settings = MarketSettings.at(place)
+    settings = MarketSettings.at(**place)
     if verifier is None and settings.network:
         raise InputError("a licence belongs to a verifier; name its folder with --verifier")
     with open_market(**place) as market:
@@ -96,7 +92,7 @@ def is_id(model: Location) -> bool:
 
 def adopt_model(model: Location, **place: Unpack[Place]) -> NamedModel:
     """Make a published model the network's own, from each node's next start. Every holder must then renew."""
-    settings = MarketSettings.at(place)
+    settings = MarketSettings.at(**place)
     with open_market(**place) as market:
         listing, network = market.listing(id_of(model)), market.network
     if is_id(model):

@@ -53,8 +53,7 @@ class Wallet:
         signer: Signer | None = None,
         model: "Model | None" = None,
     ) -> None:
-        given = {name: Path(value) for name, value in (("home", home), ("network", network)) if value}
-        self._settings = Settings().model_copy(update=given)
+        self._settings = Settings.at(home=home, network=network)
         self._passphrase = passphrase
         self._signer = signer
         self._model = model

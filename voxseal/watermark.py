@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from node.chain import commitments
@@ -42,7 +41,7 @@ def embed(
     workspace: Place, model: Place, speech: Speech, *, network: Place | None = None, **options: Any
 ) -> Mark:
     """Mark `model`, committing from the licensor's account. `options` are those of `watermark.marking.embed`."""
-    settings = _settings(network)
+    settings = Settings.at(network=network)
     ledger = settings.ledger(settings.find_network())
     owner = licensor_account(settings, ledger)
     commit = partial(commitments.commit, ledger, owner)
@@ -53,14 +52,10 @@ def verify(
     claim: Place, suspect: Target, carriers: Speech, *, network: Place | None = None, queries: int = QUERIES
 ) -> Verdict:
     """Judge a claim file. `network` is the judge's own choice, never a file that the claimant hands over."""
-    claimed, settings = read_claim(claim), _settings(network)
+    claimed, settings = read_claim(claim), Settings.at(network=network)
     joined = settings.find_network()
     commitment = commitments.commitment_at(settings.ledger(joined), claimed.commitment)
     source = f"chain {joined.chain_id}, contract {joined.contracts.commitments}, seed block {commitment.seed_block}"
     if joined.chain_id in DEVELOPMENT_CHAINS:
         source += "; this is a development chain, which proves nothing to anyone but its operator"
     return replace(verdicts.verify(claimed, commitment, suspect, carriers, queries=queries), source=source)
-
-
-def _settings(network: Place | None) -> Settings:
-    return Settings().model_copy(update={"network": Path(network)} if network else {})

@@ -64,7 +64,7 @@ since_option = click.option(
 def settings_with(network: Path | None) -> "Settings":
     from voxseal.settings import Settings
 
-    return Settings().model_copy(update={"network": network} if network else {})
+    return Settings.at(network=network)
 
 
 def open_wallet(network: Path | None) -> "Wallet":

@@ -27,7 +27,7 @@ def tell_story() -> Iterator[Step]:
     # The network's keys are random, guard only synthetic voices, and go with the folder.
     with tempfile.TemporaryDirectory(prefix="voxseal-demo-") as folder:
         home, script = Path(folder), list[str]()
-        model, choice = choose_model(Settings().model_copy(update={"home": home}))
+        model, choice = choose_model(Settings.at(home=home))
         with (
             run_embedded(home, model, load_phrase_check(), choice, draw=lambda _: script.pop()) as embedded,
             Wallet(

@@ -94,7 +94,7 @@ def _built_in_tables() -> dict[str, dict[str, Any]]:
 def _tables(path: Path) -> dict[str, dict[str, Any]]:
     try:
         tables = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:  # An endless number or nesting is no TOMLDecodeError.
         raise InputError(f"{path} is not TOML ({error}); correct it") from None
     if not tables or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{path} holds no recipe; start it with a name in brackets, such as [mine]")

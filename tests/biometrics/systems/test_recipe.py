@@ -62,3 +62,10 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "sklearn")
     with pytest.raises(UnavailableError, match=r"pip install 'voxseal\[train\]'"):
         runpy.run_path(systems.__file__)
+
+
+@pytest.mark.parametrize("value", ["9" * 5000, "[" * 5000], ids=["digits", "brackets"])
+def test_an_endless_number_or_nesting_is_not_toml(tmp_path, value):
+    (path := tmp_path / "mine.toml").write_text(f"[mine]\nclips = {value}\n")
+    with pytest.raises(InputError, match="is not TOML"):
+        find_recipe(path)

@@ -65,7 +65,7 @@ def rewrite(page: Path) -> None:
 def _line(timing: Timing) -> str:
     cold, warm, tenfold = (s and 1000 * s for s in map(timing.seconds, ("cold", "warm", "tenfold")))
     numbers = [cold, warm, timing.megabytes("cold", "warm"), tenfold, timing.megabytes("tenfold")]
-    cells = ["" if n is None else f"{float(f'{max(n, 0):.2g}'):,.0f}" for n in numbers]
+    cells = ["" if n is None else "<1" if n < 1 else f"{float(f'{n:.2g}'):,.0f}" for n in numbers]
     return f"| {' | '.join([f'`{timing.name}`', '**failed**' if timing.failure else timing.size, *cells])} |"
 
 

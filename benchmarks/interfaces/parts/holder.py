@@ -79,11 +79,13 @@ ROWS = [
     Command("api-keys revoke key{number}"),
     Command("openid add {new} --redirect-uri https://app.example/callback"),
     Command("openid list"),
+    Command("openid example"),
     Command("openid configure --alternative service-code"),
     Command("openid rotate"),
     Command("accounts recover {subject} --by support --reason passport"),
     Command("accounts admit {subject} --by support --reason passport"),
     Command("accounts history {subject}"),
     Command("accounts expiring {made[openid add][client_id]}"),
+    Command("accounts forget {subject} --yes"),
     Command("openid remove {made[openid add][client_id]} --yes"),
 ]

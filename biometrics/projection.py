@@ -88,7 +88,10 @@ class Projection:
 
     def directions(self, voices: Sequence[Voice]) -> Matrix:
         # einsum stays on this thread, where BLAS would wake a pool for so small a product.
-        centred = np.array([voice.embedding for voice in voices]) - self.centre
+        embeddings = np.array([voice.embedding for voice in voices])
+        if embeddings.shape[1:] != self.centre.shape:
+            raise InputError("the model's projection does not fit its encoder; get the pack again")
+        centred = embeddings - self.centre
         whitened = np.einsum("ni,ij->nj", centred, self.whitening)
         return np.asarray(whitened / np.linalg.norm(whitened, axis=1, keepdims=True))
 

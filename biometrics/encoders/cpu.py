@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from biometrics.audio import Samples
 from biometrics.downloads import cached
 from biometrics.encoders import ENCODERS
+from biometrics.errors import InputError
 from biometrics.pack import IMPORTED, Pack
 from biometrics.runtime import open_session, writers_hash
 
@@ -26,7 +27,16 @@ def _graph_of(pack: Pack, checkpoint: Path) -> Path:
     described = pack.description
     # Copies of one model share a description, and must not share a graph.
     weights = pack.manifest.weights_sha256 or described.checkpoint_sha256
+
+    def write(path: Path) -> None:
+        try:
+            ENCODERS[described.encoder].write_graph(checkpoint, pack.activations(), path)
+        except (KeyError, ValueError):
+            raise InputError(
+                f"the activations of {pack.folder} do not fit its encoder; get the pack again"
+            ) from None
+
     return cached(
         f"{described.encoder}-{weights[:16]}-{described.activations_sha256[:12]}-{writers_hash()}.onnx",
-        lambda path: ENCODERS[described.encoder].write_graph(checkpoint, pack.activations(), path),
+        write,
     )

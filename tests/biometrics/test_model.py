@@ -7,6 +7,7 @@ import pytest
 from biometrics.audio import RATE, load
 from biometrics.errors import AudioError, InputError
 from biometrics.model import MAX_ENROLLMENT_CLIPS, load_model
+from biometrics.pack import load_pack, write_pack
 from tests.recordings import hiss, saved
 
 SPEAKERS = ("ls3080", "ls5683", "ls1320", "ls1088")
@@ -104,3 +105,16 @@ def test_once_its_graph_is_cached_a_model_needs_neither_torch_nor_scipy(campplus
         subprocess.check_output([sys.executable, "-c", program, weights["campplus"], clip], text=True)
         == "set()\n"
     )
+
+
+@pytest.mark.parametrize("part", ["projection", "activations"])
+def test_a_pack_put_together_from_two_models_is_refused(part, weights, alice, tmp_path):
+    own, other = load_pack("campplus"), load_pack("ge2e")
+    dimension = (other if part == "projection" else own).dimension
+    description = own.description.model_copy(update={"dimension": dimension})
+    parts = {"projection": own.projection(), "activations": own.activations(), part: getattr(other, part)()}
+    mixed = write_pack(
+        tmp_path / "mixed", own.manifest.model_copy(update={"description": description}), **parts
+    )
+    with pytest.raises(InputError, match=f"{part} .* not fit its encoder"):
+        load_model(mixed.folder, weights["campplus"], device="cpu").embed(alice.probes[0])

@@ -5,6 +5,7 @@ Every block is final at once, and is committed in one database transaction, so a
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,12 +18,14 @@ from eth.exceptions import CanonicalHeadNotFound, TransactionNotFound
 from eth.vm.forks.cancun import CancunVM
 from eth.vm.spoof import SpoofTransaction
 from eth_typing import Address, BlockNumber, Hash32
+from eth_utils.exceptions import ValidationError
 
 from node.clock import Clock
 
 CHAIN_ID = 1337
 _GAS_LIMIT = 30_000_000
 _FUNDS = 10**27
+_MAX_EARLY = 256
 
 
 class _Table(BaseDB):
@@ -60,6 +63,7 @@ class EmbeddedChain:
 
     def __init__(self, path: Path, clock: Clock, funded: Iterable[bytes] = ()) -> None:
         self._clock = clock
+        self._early: dict[tuple[Address, int], SignedTransactionAPI] = {}
         self._connection = sqlite3.connect(path, check_same_thread=False)
         self._connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA user_version=1;"
@@ -96,12 +100,18 @@ class EmbeddedChain:
         return computation, _GAS_LIMIT - computation.get_gas_remaining()
 
     def mine(self, raw: bytes) -> bytes:
-        header = self._next_header()
-        transaction = self._chain.get_vm(header).get_transaction_builder().decode(raw)
-        self._chain.header = header
-        with self._connection:
-            self._chain.mine_all([transaction], nonce=bytes(8))
-        self.head = self._chain.get_canonical_head()
+        """As on any node, a transaction that has overtaken its sender's earlier ones waits for them."""
+        transaction = self._chain.get_vm(self.head).get_transaction_builder().decode(raw)
+        sender, nonce = transaction.sender, transaction.nonce
+        if nonce > self.state.get_nonce(sender) and len(self._early) < _MAX_EARLY:
+            self._early[sender, nonce] = transaction
+            return transaction.hash
+        self._mine(transaction)
+        with suppress(
+            ValidationError
+        ):  # One that has become invalid is dropped, and its sender offers it again.
+            while later := self._early.pop((sender, nonce := nonce + 1), None):
+                self._mine(later)
         return transaction.hash
 
     def mined(self, transaction: bytes) -> tuple[int, SignedTransactionAPI, ReceiptAPI] | None:
@@ -119,6 +129,12 @@ class EmbeddedChain:
 
     def close(self) -> None:
         self._connection.close()
+
+    def _mine(self, transaction: SignedTransactionAPI) -> None:
+        self._chain.header = self._next_header()
+        with self._connection:
+            self._chain.mine_all([transaction], nonce=bytes(8))
+        self.head = self._chain.get_canonical_head()
 
     def _block(self, number: int) -> BlockAPI:
         return self._chain.get_canonical_block_by_number(BlockNumber(number))

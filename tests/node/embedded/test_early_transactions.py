@@ -1,0 +1,26 @@
+from contextlib import closing
+
+from node.embedded.chain import CHAIN_ID, EmbeddedChain
+from node.protocol.signing import Key
+from node.protocol.wire import from_hex
+
+
+def test_a_transaction_that_overtakes_an_earlier_one_is_mined_right_after_it(tmp_path):
+    key = Key(b"k" * 32)
+    fields = {
+        "chainId": CHAIN_ID,
+        "to": bytes(20),
+        "gas": 21_000,
+        "maxFeePerGas": 10**10,
+        "maxPriorityFeePerGas": 1,
+    }
+    with closing(EmbeddedChain(tmp_path / "chain", lambda: 1_800_000_000, [from_hex(key.address)])) as chain:
+
+        def send(nonce, value=0):
+            return chain.mine(key.sign_transaction(fields | {"nonce": nonce, "value": value}))
+
+        third, second, unaffordable = send(2), send(1), send(3, value=10**30)
+        assert chain.head.block_number == 0
+        assert [chain.mined(sent)[0] for sent in (send(0), second, third)] == [1, 2, 3]
+        assert chain.mined(unaffordable) is None
+        assert chain.mined(send(3))[0] == 4

@@ -27,7 +27,7 @@ test-contracts: node_modules/.installed .cache/slither/installed
 	npm run --silent slither
 
 test-python: .cache/weights/installed .cache/programs/installed .cache/debian node_modules/.installed
-	$(BIN)/pytest -m "not gpu" --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest -m "not gpu" --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 test-install: .cache/weights/installed
 	scripts/check-install $(PYTHON)

@@ -8,12 +8,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+SLOW_FOLDERS = ("end_to_end", "web", "watermark", "guides")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """When tests run in parallel, a file stays in one process, and so does the folder with the real network."""
+    """In parallel, a file stays in one process. A folder with costly fixtures does too, and starts first."""
     for item in items:
-        shared = item.path.parent if item.path.parent.name == "end_to_end" else item.path
+        shared = item.path.parent if item.path.parent.name in SLOW_FOLDERS else item.path
         item.add_marker(pytest.mark.xdist_group(str(shared.relative_to(environment.ROOT))))
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)
 
 
 @pytest.fixture(scope="session")

@@ -110,7 +110,8 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
   const testimonyOf = (copy: Receipt) => heard[answered.indexOf(copy.keeper)]!;
 
   /** A verifier can send keepers different Checks, so only receipts for the same Check are compared. */
-  function problemOf({ keeper, time, restored }: Testimony, best: Receipt, copies: Receipt[]): string | false {
+  function problemOf(testimony: Testimony, best: Receipt, copies: Receipt[]): string | false {
+    const { keeper, time, restored } = testimony;
     const own = copies.find((copy) => copy.keeper === keeper);
     if (own?.check === best.check) {
       return (
@@ -118,6 +119,8 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
         `altered: its receipt for attempt ${best.attempt} differs from the other keepers'`
       );
     }
+    // One that lost a member's fragment still scans the gallery, and cannot know that they may read of it.
+    if (isSearch(best) && !testimony.receipts.size) return false;
     // A keeper answers only after logging, so others having seen its answer shows that it once had this.
     const witnesses = copies.filter(
       (seen) =>
@@ -144,7 +147,11 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
       if (problem) faults.push({ keeper: testimony.keeper, problem });
     }
     const proved = agreeing.filter((copy) => testimonyOf(copy).proved.has(best.attempt));
-    const found = agreeing.filter((copy) => testimonyOf(copy).found.has(best.attempt));
+    const found = copies.filter((copy) => testimonyOf(copy).found.has(best.attempt));
+    // A verifier learns the match from any one keeper, and need not ask the others.
+    for (const { keeper } of found.length > degree ? [] : found) {
+      notes.push({ keeper, problem: `alone reports that search ${best.attempt} found this voice` });
+    }
     const times = agreeing.map((copy) => copy.time).sort((one, other) => one - other);
     return {
       time: times[times.length >> 1]!,

@@ -50,7 +50,7 @@ def test_a_wrong_api_key_counts_but_the_mistakes_of_a_services_callers_do_not(po
         message, bearer = {"customer": "nobody"}, {"authorization": f"Bearer {key}"}
         return [post("192.0.2.2", "/v1/customers/audit", message, **bearer).status_code for _ in range(4)]
 
-    assert statuses(strict[0].api_keys.add(fresh())) == [403] * 4
+    assert statuses(strict[0].offerings.api_keys.add(fresh())) == [403] * 4
     assert statuses("guess") == [403, 403, 403, 429]
 
 

@@ -25,7 +25,7 @@ UNDECODED = -PRIME
 """Below every score."""
 FALSE_IDENTIFICATION_RATE = 0.01
 """How often a search for a stranger may name somebody."""
-CONFIRMED_MEMBERS = 49
+MEASURED_MEMBERS = 49
 """The largest gallery of real speakers on which that rate has been measured."""
 
 Points = NDArray[np.uint16]

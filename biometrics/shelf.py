@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from biometrics.searching import Points
 from biometrics.sharing import ELEMENT, MAX_SCORE, PRIME
 
-_PAGE = 65_536
+_PAGE = 2**18
 """Rows. The shelf grows a page at a time, so it is never copied, and untouched rows take no memory."""
 _FEW = 4096
 """NumPy scans this many in a millisecond, which is not worth a compiler's seconds and memory."""
@@ -66,12 +66,14 @@ def _scanner(pairs: int) -> Callable[..., None]:
     def scan(page: Any, even: Any, odd: Any, products: Any) -> None:
         half = len(products) // 2
         for first in range(half):
-            for row in (first, first + half):  # Two streams keep more of the memory's bandwidth busy.
+            for stream in range(2):  # Two keep more of the memory's bandwidth busy than one.
+                row = first + stream * half
                 # The sum needs 40 bits. It is kept as its last 32, and as the sum of its terms' high halves.
                 wrapped = high = np.int32(0)
                 for column in range(pairs):
-                    pair = page[row, column]
-                    term = np.int32(np.int16(pair) * np.int32(even[column]) + (pair >> 16) * odd[column])
+                    # Without every one of these casts, LLVM multiplies in 64 bits and takes twice as long.
+                    left, right = np.int32(np.int16(page[row, column])), page[row, column] >> 16
+                    term = np.int32(left * np.int32(even[column]) + right * np.int32(odd[column]))
                     wrapped, high = np.int32(wrapped + term), np.int32(high + (term >> 16))
                 products[row] = (2**16 % PRIME * high + np.int32(wrapped - (high << 16))) % PRIME
 

@@ -13,7 +13,7 @@ from biometrics import searching, sharing
 from biometrics.searching import SearchShare
 from biometrics.shelf import Shelf
 
-MEMBERS, DIMENSION, BATCH, ROUNDS = 1_000_000, 196, 10_000, 40
+MEMBERS, DIMENSION, BATCH, ROUNDS = 1_000_000, 196, 2000, 40
 COMMITTEE = {"degree": 1, "keepers": 5}
 
 

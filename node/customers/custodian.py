@@ -10,7 +10,7 @@ from functools import partial
 
 from biometrics import audio
 from biometrics.errors import AudioError, InputError, NotAuthorisedError, VoxsealError
-from biometrics.searching import CONFIRMED_MEMBERS
+from biometrics.searching import MEASURED_MEMBERS
 from node.customers import messages
 from node.customers.gathering import Gathering
 from node.customers.messages import Customer, Standing
@@ -136,7 +136,7 @@ class Custodian:
             enrollment=found,
             customer=found and self._register.customer_with(found),
             members=(members := sum(match.members for match in matches)),
-            extrapolated=members > CONFIRMED_MEMBERS,
+            extrapolated=members > MEASURED_MEMBERS,
             matches=tuple(vote for votes in signed for vote in votes),
         )
 

@@ -78,7 +78,7 @@ class Identification(Message):
     enrollment: Hash | None = Field(description="Null for nobody")
     customer: str | None = Field(repr=False, description="Their id, if this API enrolled them")
     members: Count = Field(description="How many were searched")
-    extrapolated: bool = Field(description="The false-identification rate is unconfirmed for so many")
+    extrapolated: bool = Field(description="The false-identification rate was not measured for so many")
     matches: tuple[SignedMatch, ...] = Field(description="The keepers' signatures", repr=False)
 
     def __bool__(self) -> bool:

@@ -63,11 +63,11 @@ def test_what_a_keeper_cannot_predict_of_its_peers_points_is_uniform():
 
 @pytest.mark.parametrize("element", [32_760, 32_761, 65_535])
 def test_a_scan_is_exact_at_the_largest_elements_and_across_pages(element):
-    shelf, rows = Shelf(512), np.array([0, 65_535, 65_536, 65_538])
+    shelf, rows = Shelf(512), np.array([0, 2**18 - 1, 2**18, 2**18 + 2])
     share = np.full(512, element, "<u2").tobytes()
     shelf.put(rows, [share] * 4)
     shelf.wipe(rows[:1])
-    products = shelf.products(np.full(512, 32_760, "<u2").tobytes(), 65_539)
+    products = shelf.products(np.full(512, 32_760, "<u2").tobytes(), 2**18 + 3)
     assert np.flatnonzero(products).tolist() == rows[1:].tolist()
     assert set(products[rows[1:]].tolist()) == {512 * element * 32_760 % PRIME}
 

@@ -26,6 +26,6 @@ def identify(audio: str, channel: int | None, service: str | None, network: Path
     who = result.name or result.customer or result.enrollment or "nobody"
     lines = [f"{who} (searched {result.members:,})"]
     if result.extrapolated:
-        lines.append("No speech has confirmed the false-identification rate for a gallery of this size.")
+        lines.append("The false-identification rate has not been measured on a gallery this large.")
     show({"identified": bool(result)} | result.model_dump(mode="json"), "\n".join(lines))
     click.get_current_context().exit(0 if result else 1)

@@ -28,6 +28,8 @@ REPRICE_SECONDS = 30
 MAX_PREMIUM = 10
 """Repricing stops at this multiple of the going fee, so that a stalled chain cannot drain the account."""
 WAIT_SECONDS = 120
+_SPARE_GAS = 50_000
+"""A call may write two more slots by the time that it is mined, as a licence earns with every second."""
 
 
 class Sender:
@@ -62,7 +64,7 @@ class Sender:
             raise
         if max_gas is not None and gas > max_gas:
             raise NotAuthorisedError(f"the relayer pays for at most {max_gas} gas; submit this yourself")
-        gas, fees, unused = gas * 5 // 4, going_fees(self._rpc), self._count("pending")
+        gas, fees, unused = gas + max(gas // 4, _SPARE_GAS), going_fees(self._rpc), self._count("pending")
         require_funds(self._key.address, self._rpc, gas * fees.max_fee + call.value)
         with self._database.transaction() as connection:
             connection.lock("sender")

@@ -7,6 +7,7 @@ from eth_utils import to_checksum_address
 
 from biometrics.errors import InputError, NotAuthorisedError
 from node.chain.models import licensed_by, model_id
+from node.chain.sender import Sender
 from node.licensing import market as market_module
 from node.licensing.delivery import Failure
 from node.licensing.licensor import Licensor
@@ -133,3 +134,18 @@ def test_a_copy_of_some_other_model_is_not_delivered(licensor, licensee, model, 
     licensee.buy(model, max_price=3)
     with pytest.raises(InputError, match="not of the published model"):
         licensor.courier(stock._replace(make_copy=plain_stock("ge2e").make_copy)).deliver_to(licensee.address)
+
+
+def test_a_revocation_has_gas_for_what_is_earned_after_its_estimate(
+    rig, licensor, licensee, model, stock, monkeypatch
+):
+    licensee.buy(model, max_price=3)
+    licensor.courier(stock).deliver_to(licensee.address)
+    broadcast = Sender._broadcast
+
+    def a_day_later(sender, signed):
+        rig.advance(DAY, chores=False)
+        broadcast(sender, signed)
+
+    monkeypatch.setattr(Sender, "_broadcast", a_day_later)
+    assert licensor.revoke(model, licensee.address) == Decimal("2.9")

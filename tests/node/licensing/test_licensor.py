@@ -139,6 +139,7 @@ def test_a_copy_of_some_other_model_is_not_delivered(licensor, licensee, model, 
 def test_a_revocation_has_gas_for_what_is_earned_after_its_estimate(
     rig, licensor, licensee, model, stock, monkeypatch
 ):
+    licensor.grant(model, licensee.address)
     licensee.buy(model, max_price=3)
     licensor.courier(stock).deliver_to(licensee.address)
     broadcast = Sender._broadcast

@@ -102,14 +102,14 @@ class EmbeddedChain:
     def mine(self, raw: bytes) -> bytes:
         """As on any node, a transaction that has overtaken its sender's earlier ones waits for them."""
         transaction = self._chain.get_vm(self.head).get_transaction_builder().decode(raw)
+        transaction.check_signature_validity()
         sender, nonce = transaction.sender, transaction.nonce
         if nonce > self.state.get_nonce(sender) and len(self._early) < _MAX_EARLY:
             self._early[sender, nonce] = transaction
             return transaction.hash
         self._mine(transaction)
-        with suppress(
-            ValidationError
-        ):  # One that has become invalid is dropped, and its sender offers it again.
+        # One that has become invalid is dropped, and its sender offers it again.
+        with suppress(ValidationError):
             while later := self._early.pop((sender, nonce := nonce + 1), None):
                 self._mine(later)
         return transaction.hash

@@ -5,6 +5,9 @@ import pytest
 
 from node.protocol.wire import NOBODY
 
+UNSIGNED = "0x02d1820539800101830186a0808080c0800501"
+"""No point on the curve has its signature's r, which is 5."""
+
 
 @pytest.fixture(scope="module")
 def post(embedded):
@@ -27,6 +30,7 @@ def call(method, *params, **more):
         ({"json": call("eth_getBalance", id=2)}, -32602, 2),
         ({"json": call("eth_getBalance", NOBODY, "earliest", id=3)}, -32000, 3),
         ({"json": call("eth_call", {"to": NOBODY}, "0x1", id=4)}, -32000, 4),
+        ({"json": call("eth_sendRawTransaction", UNSIGNED, id=5)}, -32000, 5),
     ],
     ids=ascii,
 )

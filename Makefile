@@ -81,8 +81,8 @@ node_modules/.installed: package-lock.json
 	  kubo=0.40 postgresql=17; \
 	touch $@
 
-# A browser for the web app's tests, and what those of AMR, the microphone and older processors need.
-DEBIAN := chromium libportaudio2 sox valgrind
+# A browser for the web app's tests, and what those of the guides, AMR, the microphone and older processors need.
+DEBIAN := chromium curl jq libportaudio2 sox valgrind
 .cache/debian:
 	@mkdir -p $(@D)
 	@if dpkg --status $(DEBIAN) >/dev/null 2>&1; then touch $@; \

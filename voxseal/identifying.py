@@ -9,7 +9,6 @@ from node.customers.messages import IDENTIFY, Identification, Identifying
 from node.network import Network
 from node.protocol import verification
 from node.protocol.searches import Match, SignedMatch, sole_match
-from node.protocol.signing import signer_of
 from node.protocol.wire import NOTHING
 from voxseal import recordings
 from voxseal.keystore import known_names
@@ -51,6 +50,6 @@ def _agreed(matches: tuple[SignedMatch, ...], network: Network) -> set[Match]:
     agreed = set()
     for search in {signed.decision.search for signed in matches}:
         own = [signed for signed in matches if signed.decision.search == search]
-        votes = {signer_of(s.decision.digest(network.domain), s.signature): s.decision for s in own}
+        votes = {verification.signer(s, network.domain): s.decision for s in own}
         agreed |= {match for c in network.committees if (match := verification.tally(votes, c))}
     return agreed

@@ -177,7 +177,7 @@ class Client:
         attempt, domain = request.attempt, self.network.domain
         signed = self.verifiers[attempt.verifier].call(endpoints.VERIFY, request).decisions
         digest = attempt.digest(domain)
-        votes = {verification.voter(s, s.decision.check, domain): s.decision for s in signed}
+        votes = {verification.signer(s, domain): s.decision for s in signed}
         decision = verification.tally(votes, self._committee_of(attempt.enrollment))
         if decision and decision.attempt == digest:
             return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))

@@ -87,7 +87,8 @@ class Gallery:
         if self._shelf is None:
             return np.full(members, ABSENT, ELEMENT)
         points = searching.masked(self._shelf.products(share.probe, self._size)[covered], share, place)
-        points[~self.roster(search).held] = ABSENT
+        _, _, _, held = self._columns[:, : self._size]
+        points[held[covered] == 0] = ABSENT
         return points
 
     def _covered(self, search: Search) -> NDArray[np.bool_]:

@@ -29,6 +29,7 @@ from node.protocol.attempts import (
 from node.protocol.committee import Committee
 from node.protocol.consent import Access, Factors
 from node.protocol.enrollment import share_length
+from node.protocol.searches import SignedMatch
 from node.protocol.signing import Domain, Key, SignatureCheck, signer_of
 from node.protocol.wire import NOTHING, Address, Hash
 
@@ -142,13 +143,13 @@ def decide(score: int, access: Access) -> Outcome:
     return Outcome.ACCEPTED if score >= access.threshold else Outcome.REJECTED
 
 
+def signer(signed: SignedDecision | SignedMatch, domain: Domain) -> Address | None:
+    return signer_of(signed.decision.digest(domain), signed.signature)
+
+
 def voter(signed: SignedDecision, check: Hash, domain: Domain) -> Address | None:
     """Who signed this decision, provided that it is about this Check."""
-    return (
-        signer_of(signed.decision.digest(domain), signed.signature)
-        if signed.decision.check == check
-        else None
-    )
+    return signer(signed, domain) if signed.decision.check == check else None
 
 
 def tally(votes: Mapping[Address | None, Claim], committee: Committee) -> Claim | None:

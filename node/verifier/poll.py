@@ -16,7 +16,7 @@ from node.protocol import verification
 from node.protocol.attempts import SignedDecision
 from node.protocol.committee import Committee
 from node.protocol.searches import SignedMatch
-from node.protocol.signing import Domain, signer_of
+from node.protocol.signing import Domain
 
 Answer = TypeVar("Answer")
 Vote = TypeVar("Vote", SignedDecision, SignedMatch)
@@ -58,7 +58,7 @@ class Poll(Generic[Answer, Vote]):
     def vote(self, place: int, signed: Vote) -> bool:
         """Count a decision, if this keeper signed it."""
         address = self.committee.members[place].address
-        if signer_of(signed.decision.digest(self._domain), signed.signature) != address:
+        if verification.signer(signed, self._domain) != address:
             return False
         with self._changed:
             self._votes[address] = signed

@@ -13,15 +13,15 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.enrollments import digit_strings, mixed_enrollments
-from benchmarks.figure import Figure
 from benchmarks.peers.sherpa import Sherpa, without_log
-from biometrics.encoders import ENCODERS
-from biometrics.encoders.batched import BatchedEncoder
-from biometrics.errors import AudioError
-from biometrics.evaluation.datasets import read_dataset
-from biometrics.evaluation.metrics import REFUSED, Estimate, equal_error_rate, measure
-from biometrics.model import Model, Vector, load_model
-from tests.environment import SHARED, SPEECH, WEIGHTS
+from testkit.environment import SHARED, SPEECH, WEIGHTS
+from testkit.figure import Figure
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.evaluation.datasets import read_dataset
+from voxseal_biometrics.evaluation.metrics import REFUSED, Estimate, equal_error_rate, measure
+from voxseal_biometrics.model import Model, Vector, load_model
+from voxseal_errors import AudioError
 
 CONDITIONS = ("clean", "short", "phone", "noisy", "hesitant")
 CORPORA = {"audiobook": "ls", "accented": "so"}

@@ -5,13 +5,13 @@ import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from biometrics import audio
-from biometrics.errors import AudioError
-from biometrics.model import load_model
-from node.protocol.signin import VerificationRequest
-from tests import environment
-from tests.rigs.insiders import Insiders
-from tests.rigs.voices import voice
+from testkit import environment
+from testkit.insiders import Insiders
+from testkit.voices import voice
+from voxseal_biometrics import audio
+from voxseal_biometrics.model import load_model
+from voxseal_errors import AudioError
+from voxseal_node.protocol.signin import VerificationRequest
 
 SECONDS = 3
 

@@ -12,14 +12,14 @@ from statistics import median
 import numpy as np
 import torch
 
-from benchmarks.figure import Figure
 from benchmarks.peers.ecapa import load_ecapa
 from benchmarks.peers.sherpa import Sherpa
-from biometrics.audio import RATE, Samples, load
-from biometrics.encoders import ENCODERS
-from biometrics.encoders.batched import BatchedEncoder
-from biometrics.model import Model, load_model
-from tests.environment import SPEECH, WEIGHTS
+from testkit.environment import SPEECH, WEIGHTS
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.model import Model, load_model
 
 Embed = Callable[[Samples], object]
 ROUNDS = 5

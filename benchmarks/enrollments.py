@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.figure import Figure
-from biometrics.audio import RATE, Audio, load
-from biometrics.errors import AudioError
-from biometrics.model import Model
-from tests.environment import SPEECH
+from testkit.environment import SPEECH
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE, Audio, load
+from voxseal_biometrics.model import Model
+from voxseal_errors import AudioError
 
 WORDS_IN_A_STRING = 6
 

@@ -3,15 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from benchmarks.figure import Figure
-from biometrics.model import load_model
-from node.licensing.licensor import Licensor
-from tests import environment
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.insiders import fresh
-from tests.rigs.licences import new_account, new_licensee, plain_stock
-from tests.rigs.voices import voice
+from testkit import environment
+from testkit.embedded import embedded_rig
+from testkit.figure import Figure
+from testkit.insiders import fresh
+from testkit.licences import new_account, new_licensee, plain_stock
+from testkit.voices import voice
 from voxseal import Wallet, open_market
+from voxseal_biometrics.model import load_model
+from voxseal_node.licensing.licensor import Licensor
 
 # What a public prototype of this idea reports. These two are quoted, not measured here.
 PROTOTYPE_ENROLL, PROTOTYPE_VERIFY = 194_389, 144_549
@@ -22,10 +22,10 @@ def spent_by(rig, action):
 
     def sent():
         for service in [*rig.keepers, rig.verifier]:
-            with service.station.database.connection() as connection:
+            with service.context.database.connection() as connection:
                 yield from (row.hashes.strip() for row in connection.rows("SELECT hashes FROM transactions"))
 
-    before, rpc = set(sent()), rig.verifier.station.ledger.rpc
+    before, rpc = set(sent()), rig.verifier.context.ledger.rpc
     action()
     rig.quiet()
     return sum(int(rpc("eth_getTransactionReceipt", new)["gasUsed"], 16) for new in set(sent()) - before)
@@ -78,7 +78,7 @@ def run() -> list[Figure]:
         )
         gas["erase"] = wallet.erase("0")[0].gas
         rig.advance(rig.network.anchor_seconds)
-        rig.advance(rig.network.anchor_seconds, chores=False)
+        rig.advance(rig.network.anchor_seconds, jobs=False)
         gas["anchor a keeper's log"] = spent_by(rig, rig.keepers[0].log.anchor)
         gas |= licensing(rig, Path(folder))
     return [

@@ -3,11 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.figure import Figure
 from benchmarks.identifying import network, scan, speech
-from biometrics.model import load_model
-from tests.environment import WEIGHTS
-from tests.rigs.separate import separate_rig
+from testkit.environment import WEIGHTS
+from testkit.figure import Figure
+from testkit.separate import separate_rig
+from voxseal_biometrics.model import load_model
 
 
 def run() -> list[Figure]:

@@ -3,16 +3,16 @@
 from collections import defaultdict
 
 from benchmarks import phrase_trials, replay_trials
-from benchmarks.figure import Figure
 from benchmarks.phrase_trials import drawn, percent
-from biometrics.audio import RATE, Samples, load
-from biometrics.errors import AudioError
-from biometrics.liveness.phrase import PhraseCheck, load_phrase_check
-from biometrics.liveness.replay import fingerprint, is_replay
-from biometrics.model import Model, load_model
-from scripts.synthetic import Piper, spelled
-from tests import spoken
-from tests.environment import SPEECH, WEIGHTS
+from testkit import spoken
+from testkit.environment import SPEECH, WEIGHTS
+from testkit.figure import Figure
+from testkit.synthetic import Piper, spelled
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.liveness.phrase import PhraseCheck, load_phrase_check
+from voxseal_biometrics.liveness.replay import fingerprint, is_replay
+from voxseal_biometrics.model import Model, load_model
+from voxseal_errors import AudioError
 
 
 def run() -> list[Figure]:

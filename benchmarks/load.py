@@ -19,12 +19,12 @@ import psutil
 from tqdm import trange
 
 from benchmarks.crowd import Crowd
-from benchmarks.figure import Figure
-from biometrics.errors import VoxsealError
-from node import endpoints
-from node.keeper.vault import Vault
-from tests.rigs.insiders import fresh
-from tests.rigs.separate import separate_rig
+from testkit.figure import Figure
+from testkit.insiders import fresh
+from testkit.separate import separate_rig
+from voxseal_errors import VoxsealError
+from voxseal_node.keeper.vault import Vault
+from voxseal_node.transport import endpoints
 
 CLIENTS, SECONDS, WARM_UP_SECONDS = 32, 300, 60
 FEW, MANY = 100, 100_000

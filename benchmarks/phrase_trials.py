@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from benchmarks.figure import Figure
-from biometrics.audio import RATE, Samples, load
-from biometrics.liveness.phrase import LANGUAGES, PhraseCheck, load_phrase_check
-from biometrics.liveness.search import is_spoken
-from scripts.synthetic import ACCENTS, OTHER_VOICES, Piper, espeak, spelled
-from tests import spoken
-from tests.environment import SHARED, SPEECH
+from testkit import spoken
+from testkit.environment import SHARED, SPEECH
+from testkit.figure import Figure
+from testkit.synthetic import ACCENTS, OTHER_VOICES, Piper, espeak, spelled
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.liveness.phrase import LANGUAGES, PhraseCheck, load_phrase_check
+from voxseal_biometrics.liveness.search import is_spoken
 
 Trial = tuple[Samples, str]
 """A recording and the phrase that was asked for."""

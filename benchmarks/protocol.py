@@ -6,18 +6,18 @@ import time
 
 import tenseal
 
-from benchmarks.figure import Figure
-from biometrics import sharing
-from node.folder import KeeperSettings
-from node.protocol import enrollment, verification
-from node.protocol.attempts import Attempt, Decision, Outcome, SignedDecision
-from node.protocol.committee import Committee
-from node.protocol.consent import Access, Factors, Status
-from node.protocol.probes import Channel
-from node.protocol.sealing import KeeperKeys
-from node.protocol.signing import Domain, Key, signer_of
-from node.protocol.wire import NOTHING
-from tests.rigs.insiders import fresh, unit
+from testkit.figure import Figure
+from testkit.insiders import fresh, unit
+from voxseal_node.folder import KeeperSettings
+from voxseal_node.mpc import sharing
+from voxseal_node.protocol import enrollment, verification
+from voxseal_node.protocol.attempts import Attempt, Decision, Outcome, SignedDecision
+from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.consent import Access, Factors, Status
+from voxseal_node.protocol.probes import Channel
+from voxseal_node.protocol.sealing import KeeperKeys
+from voxseal_node.protocol.signing import Domain, Key, signer_of
+from voxseal_node.protocol.wire import ZERO_HASH
 
 ROUNDS = 300
 NOW = 1_800_000_000
@@ -34,20 +34,27 @@ def protocol(vector):
     keys, accounts = [KeeperKeys(s.secret) for s in settings], [s.key for s in settings]
     committee = Committee(id=0, degree=1, members=tuple(s.card.member for s in settings))
     deal = enrollment.Deal(
-        holder=holder.address, nonce=fresh(), model=NOTHING, committee=0, dealer=holder.address, deadline=NOW
+        holder=holder.address,
+        nonce=fresh(),
+        model=ZERO_HASH,
+        committee=0,
+        dealer=holder.address,
+        deadline=NOW,
     )
     deposits, context = enrollment.seal_shares(vector, deal, committee, domain), deal.digest(domain)
     fragments = [enrollment.make_fragment(d, own, domain) for d, own in zip(deposits, keys, strict=True)]
     channels = [Channel.open(member, verifier.address) for member in committee.members]
     threshold = sharing.round_threshold(0.5, len(vector))
-    access = Access(Status.ALLOWED, NOW, holder.address, 0, NOTHING, NOTHING, threshold, 0, 20, 1)
+    access = Access(Status.ALLOWED, NOW, holder.address, 0, ZERO_HASH, ZERO_HASH, threshold, 0, 20, 1)
     enrolled = deal.enrollment
 
     def verify():
         attempt = Attempt(
-            enrollment=enrolled, verifier=verifier.address, action=NOTHING, nonce=fresh(), expiry=NOW
+            enrollment=enrolled, verifier=verifier.address, action=ZERO_HASH, nonce=fresh(), expiry=NOW
         )
-        heard = verification.Heard(attempt, holder.sign(attempt.digest(domain)), Factors.KEY | Factors.PHRASE)
+        heard = verification.CheckedAttempt(
+            attempt, holder.sign(attempt.digest(domain)), Factors.KEY | Factors.PHRASE
+        )
         verification.admit(heard, access, is_signed_by, domain, NOW)
         answers, votes = [], {}
         for place, request in enumerate(

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from benchmarks.figure import Figure
 from benchmarks.phrase_trials import conditions, drawn, milliseconds, percent
-from biometrics.audio import RATE, load
-from biometrics.evaluation.metrics import equal_error_rate
-from biometrics.liveness.replay import fingerprint, is_replay
-from tests import spoken
-from tests.copies import COPIES
-from tests.environment import SPEECH
+from testkit import spoken
+from testkit.copies import COPIES
+from testkit.environment import SPEECH
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.evaluation.metrics import equal_error_rate
+from voxseal_biometrics.liveness.replay import fingerprint, is_replay
 
 Floats = NDArray[np.float64]
 

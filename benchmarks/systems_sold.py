@@ -15,14 +15,14 @@ from unittest.mock import patch
 
 from click.testing import CliRunner
 
-from benchmarks.figure import Figure
-from biometrics.calibration.recalibrate import by_speaker
-from biometrics.evaluation.datasets import Dataset, read_dataset
-from biometrics.evaluation.scoring import evaluate
-from biometrics.model import load_model
-from tests.environment import SPEECH
-from tests.rigs.embedded import Clock, embedded_rig
+from testkit.embedded import Clock, embedded_rig
+from testkit.environment import SPEECH
+from testkit.figure import Figure
 from voxseal.cli.main import main
+from voxseal_biometrics.calibration.recalibrate import by_speaker
+from voxseal_biometrics.evaluation.datasets import Dataset, read_dataset
+from voxseal_biometrics.evaluation.scoring import evaluate
+from voxseal_biometrics.model import load_model
 
 MARKING = {"x-vector": (), "ivector-plda": ("--sets", 1)}
 MANIFEST = SPEECH / "manifest.csv"
@@ -50,7 +50,7 @@ def sold(recipe: str, speech: Dataset) -> list[Figure]:
     home, clock = Path(os.environ["VOXSEAL_HOME"]), Clock()
     Path("terms.txt").write_text("Serve it; do not share it.\n")
     with embedded_rig(home, load_model("mine"), clock) as rig:
-        licensee = rig.verifier.station.address
+        licensee = rig.verifier.context.address
         voxseal("watermark", "keygen", "studio")
         mark = voxseal("watermark", "embed", "studio", "mine", MANIFEST, "--split", "train", *MARKING[recipe])
         listing = voxseal("model", "publish", "studio", "--price", 0.5, "--days", 30, "--terms", "terms.txt")

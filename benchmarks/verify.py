@@ -6,14 +6,14 @@ import time
 from pathlib import Path
 
 from benchmarks.crowd import Crowd
-from benchmarks.figure import Figure
 from benchmarks.peers.ecapa import load_ecapa
-from biometrics import audio
-from node import endpoints
-from node.holder.terms import Terms
-from node.protocol.signin import ChallengeRequest
-from tests import spoken
-from tests.rigs.separate import separate_rig
+from testkit import spoken
+from testkit.figure import Figure
+from testkit.separate import separate_rig
+from voxseal_biometrics import audio
+from voxseal_node.holder.terms import Terms
+from voxseal_node.protocol.signin import ChallengeRequest
+from voxseal_node.transport import endpoints
 
 ROUNDS = 60
 _SETTLE_SECONDS = 0.05

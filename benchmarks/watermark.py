@@ -9,11 +9,11 @@ from dataclasses import asdict
 
 import torch
 
-from benchmarks.figure import Figure
 from benchmarks.marking import harmlessness, proof, removal
 from benchmarks.marking.marked import Marked
-from biometrics.pack import load_pack
-from tests.environment import CACHE
+from testkit.environment import CACHE
+from testkit.figure import Figure
+from voxseal_biometrics.pack import load_pack
 
 
 def marking(marked: Marked) -> list[Figure]:

@@ -1,5 +1,5 @@
 /**
- * Which channel of a recording holds the voice, by the rule of biometrics/channels.py. Channels are never added
+ * Which channel of a recording holds the voice, by the rule of voxseal_biometrics/channels.py. Channels are never added
  * together: a sum cancels speech in opposite phase, and turns a call into a mixture of two people.
  */
 import { AudioError } from "./errors.ts";

@@ -7,7 +7,7 @@ const esbuild = require("esbuild");
 
 const ROOT = path.join(__dirname, "..");
 const ENTRY = path.join(ROOT, "client", "index.ts");
-const FOLDER = path.join(ROOT, "node", "web", "static", "client");
+const FOLDER = path.join(ROOT, "node", "voxseal_node", "apps", "web", "static", "client");
 
 /** The licence of each library that the bundle holds code from. */
 function licences(metafile) {

@@ -8,7 +8,7 @@ const solc = require("solc");
 const DEPLOYED = ["Nodes", "Models", "Licences", "Identities", "Anchors", "Commitments", "Vault"];
 const sourceOf = (name) => `contracts/${name === "Vault" ? "examples/" : ""}${name}.sol`;
 const [COMPILER] = hre.config.solidity.compilers;
-const FOLDER = path.join(__dirname, "..", "node", "chain");
+const FOLDER = path.join(__dirname, "..", "node", "voxseal_node", "chain");
 
 async function compilerInput() {
   const sourceNames = DEPLOYED.map(sourceOf);

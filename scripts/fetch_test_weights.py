@@ -6,10 +6,10 @@ product never uses that copy.
 
 import shutil
 
-from biometrics.checkpoints import checkpoint_for
-from biometrics.downloads import WheelFile, fetch
-from biometrics.pack import load_pack
-from tests import environment
+from testkit import environment
+from voxseal_biometrics.checkpoints import checkpoint_for
+from voxseal_biometrics.downloads import WheelFile, fetch
+from voxseal_biometrics.pack import load_pack
 
 CAMPPLUS = "senko/models/speech_campplus_sv_zh_en_16k-common_advanced/campplus_cn_en_common.pt"
 

@@ -11,16 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from biometrics.calibration.conditions import varied_speech
-from biometrics.calibration.recalibrate import Speakers, by_speaker, recalibrate
-from biometrics.downloads import sha256_of
-from biometrics.encoders import ENCODERS
-from biometrics.encoders.activations import measure
-from biometrics.encoders.cpu import CpuEncoder
-from biometrics.evaluation.datasets import read_dataset
-from biometrics.pack import BUILT_IN, Description, Manifest, write_pack
-from biometrics.projection import EXTRA_COORDINATES, Projection
-from tests import environment
+from testkit import environment
+from voxseal_biometrics.calibration.conditions import varied_speech
+from voxseal_biometrics.calibration.recalibrate import Speakers, by_speaker, recalibrate
+from voxseal_biometrics.downloads import sha256_of
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.activations import measure
+from voxseal_biometrics.encoders.cpu import CpuEncoder
+from voxseal_biometrics.evaluation.datasets import read_dataset
+from voxseal_biometrics.pack import BUILT_IN, Description, Manifest, write_pack
+from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection
 
 WIDTHS = {"campplus": 192, "ge2e": 256}
 FALSE_ACCEPT_RATE = 0.001

@@ -1,4 +1,4 @@
-"""Fit biometrics/liveness/fitted.safetensors: `python -m scripts.fit_phrase_check`.
+"""Fit biometrics/voxseal_biometrics/liveness/fitted.safetensors: `python -m scripts.fit_phrase_check`.
 
 Needs espeak-ng, the `tokenizers` package and the speech corpus.
 """
@@ -13,12 +13,12 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
-from biometrics.liveness.hearing import Listener
-from biometrics.liveness.phrase import FITTED, LANGUAGES
-from biometrics.liveness.search import END, OTHER
 from scripts.phrase_decoder import Decoder
 from scripts.phrase_examples import Examples
-from tests import environment
+from testkit import environment
+from voxseal_biometrics.liveness.hearing import Listener
+from voxseal_biometrics.liveness.phrase import FITTED, LANGUAGES
+from voxseal_biometrics.liveness.search import END, OTHER
 
 EXAMPLES, BATCH, RATE_OF_LEARNING = 4800, 12, 3e-3
 """Each example is seen once. A longer fit learns espeak-ng, and does worse on other voices."""

@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from node.serving.server import until_signalled
-from tests import environment
-from tests.rigs.programs import IPFS, PROGRAMS
-from tests.rigs.separate import separate_rig
+from testkit import environment
+from testkit.programs import IPFS, PROGRAMS
+from testkit.separate import separate_rig
+from voxseal_node.transport.server import until_signalled
 
 _MODEL = "campplus"
 

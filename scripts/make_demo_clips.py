@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from biometrics.audio import RATE, Samples
-from biometrics.liveness.languages import DIGIT_WORDS
-from scripts.synthetic import OTHER_VOICES, Piper, espeak, spelled
-from tests import environment
-from tests.copies import encoded
+from testkit import environment
+from testkit.copies import encoded
+from testkit.synthetic import OTHER_VOICES, Piper, espeak, spelled
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.liveness.languages import DIGIT_WORDS
 
-CLIPS = environment.ROOT / "voxseal" / "demo" / "clips"
+CLIPS = environment.ROOT / "src" / "voxseal" / "demo" / "clips"
 FOREIGN = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"
 ENROLLMENT = ("My name is Alice. " + spelled("52719046"), spelled("0123456789"), spelled("9876543210"))
 PHRASES = {"alice": ("493017", "860254", "175938", "628401", "307596"), "mallory": ("941682",)}

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from biometrics import searching, sharing
-from node.audit.heads import Heads
-from node.oidc.messages import FindAccount
-from node.protocol import enrollment, merkle
-from node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
-from node.protocol.attestation import Act
-from node.protocol.cids import cid_of
-from node.protocol.committee import Committee, Member
-from node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
-from node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
-from node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
-from node.protocol.sealing import KeeperKeys
-from node.protocol.searches import Match, Search, commit_to
-from node.protocol.signing import Domain, Key, Typed
-from node.protocol.wire import NOTHING, Solidity, to_hex
 from voxseal.keystore import Keystore, Record
+from voxseal_node.apps.oidc.messages import FindAccount
+from voxseal_node.audit.heads import Heads
+from voxseal_node.mpc import searching, sharing
+from voxseal_node.protocol import enrollment, merkle
+from voxseal_node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
+from voxseal_node.protocol.attestation import Act
+from voxseal_node.protocol.cids import cid_of
+from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
+from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
+from voxseal_node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
+from voxseal_node.protocol.sealing import KeeperKeys
+from voxseal_node.protocol.searches import Match, Search, commit_to
+from voxseal_node.protocol.signing import Domain, Key, Typed
+from voxseal_node.protocol.wire import ZERO_HASH, Solidity, to_hex
 
 FILE = Path(__file__).resolve().parent.parent / "docs" / "protocol-vectors.json"
 STRUCTS: tuple[type[Typed], ...] = (
@@ -203,7 +203,7 @@ def log(size: int = 7) -> Json:
 
 def heads() -> list[Json]:
     def earlier(count: int, restored_at: int) -> list[int]:
-        anchored = [Head(int(place >= restored_at > 0), place, 0, NOTHING) for place in range(count)]
+        anchored = [Head(int(place >= restored_at > 0), place, 0, ZERO_HASH) for place in range(count)]
         ledger: Any = SimpleNamespace(heads=lambda _, start, limit: anchored[start : start + limit])
         return [head.size for head in Heads(ledger, HOLDER.address, count).earlier()]
 

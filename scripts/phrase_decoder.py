@@ -1,6 +1,6 @@
 """Whisper's decoder in torch, frozen, with the few parameters that teach it to listen for digits.
 
-`biometrics/liveness/whisper_graph.py` writes the same computation for serving.
+`voxseal_biometrics/liveness/whisper_graph.py` writes the same computation for serving.
 """
 
 import torch
@@ -10,11 +10,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from biometrics.downloads import fetch
-from biometrics.liveness.hearing import TAIL, WHISPER
-from biometrics.liveness.languages import DIGIT_WORDS
-from biometrics.liveness.search import OTHER
-from biometrics.liveness.whisper_graph import COMMON_TOKENS, HEADS, LAYERS, WIDTH
+from voxseal_biometrics.downloads import fetch
+from voxseal_biometrics.liveness.hearing import TAIL, WHISPER
+from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.search import OTHER
+from voxseal_biometrics.liveness.whisper_graph import COMMON_TOKENS, HEADS, LAYERS, WIDTH
 
 RANK = 4
 _ADAPTED = ("encoder_attn.q_proj", "encoder_attn.k_proj", "encoder_attn.out_proj", "self_attn.q_proj", "fc2")

@@ -10,13 +10,13 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage, signal
 
-from biometrics.audio import RATE, Samples, load
-from biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
-from biometrics.liveness.languages import DIGIT_WORDS
-from biometrics.liveness.search import OTHER
-from scripts.synthetic import ACCENTS, FITTED_VOICES, espeak
-from tests.environment import SPEECH
-from tests.spoken import clips
+from testkit.environment import SPEECH
+from testkit.spoken import clips
+from testkit.synthetic import ACCENTS, FITTED_VOICES, espeak
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
+from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.search import OTHER
 
 Utterance = tuple[Samples, list[int]]
 """Speech, and each of its words as a digit or OTHER."""

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from biometrics.audio import RATE
-from biometrics.liveness.languages import DIGIT_WORDS
-from scripts.synthetic import ACCENTS, Piper, espeak
+from testkit.synthetic import ACCENTS, Piper, espeak
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.liveness.languages import DIGIT_WORDS
 
-FOLDER = Path(__file__).parent.parent / "node" / "web" / "static" / "digits"
+FOLDER = Path(__file__).parent.parent / "node" / "voxseal_node" / "apps" / "web" / "static" / "digits"
 
 
 def main() -> None:

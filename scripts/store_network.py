@@ -11,14 +11,14 @@ from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from biometrics.model import load_model
-from node import files
-from node.keeper.backup import back_up
-from tests import environment
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.service import Customer
+from testkit import environment
+from testkit.embedded import embedded_rig
+from testkit.service import Customer
 from voxseal import Wallet, identify, load_system, train
 from voxseal.demo.story import CLIPS
+from voxseal_biometrics.model import load_model
+from voxseal_node.keeper.backup import back_up
+from voxseal_node.storage import files
 
 STORED = environment.ROOT / "tests" / "stored"
 PASSPHRASE = "stored"

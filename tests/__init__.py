@@ -1,1 +1,1 @@
-"""Tests, mirroring the source tree, and the rigs that they share with the benchmarks."""
+"""Tests, mirroring the source tree."""

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from tests import environment
+from testkit import environment
 
 environment.isolate()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -32,7 +32,7 @@ def weights():
 
 @pytest.fixture(scope="session")
 def campplus(weights):
-    from biometrics.model import load_model
+    from voxseal_biometrics.model import load_model
 
     return load_model("campplus", weights=weights["campplus"], device="cpu", threads=1)
 
@@ -40,7 +40,7 @@ def campplus(weights):
 @pytest.fixture(scope="session")
 def embedded(tmp_path_factory, campplus):
     """Shared by the whole run, so each test makes enrollments of its own, and the clock only moves forward."""
-    from tests.rigs.embedded import embedded_rig
+    from testkit.embedded import embedded_rig
 
     with embedded_rig(tmp_path_factory.mktemp("embedded"), campplus) as rig:
         yield rig
@@ -48,9 +48,9 @@ def embedded(tmp_path_factory, campplus):
 
 @pytest.fixture(scope="session")
 def insiders(embedded):
-    from tests.rigs.insiders import Insiders
+    from testkit.insiders import Insiders
 
-    return Insiders(embedded.network, embedded.verifier.station.key)
+    return Insiders(embedded.network, embedded.verifier.context.key)
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def wallet(rig, tmp_path, campplus):
 
 @pytest.fixture(scope="session")
 def alice(speech):
-    from tests.rigs.voices import voice
+    from testkit.voices import voice
 
     # Two of her clips score just under the threshold, and these tests need ones that are accepted.
     reader = voice("ls1284")
@@ -79,6 +79,6 @@ def alice(speech):
 
 @pytest.fixture(scope="session")
 def mallory(speech):
-    from tests.rigs.voices import voice
+    from testkit.voices import voice
 
     return voice("ls1088")

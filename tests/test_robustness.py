@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from benchmarks.robustness import to_keepers
-from benchmarks.robustness.limits import LIMITS, try_limit
-from benchmarks.robustness.messages import fuzz_endpoint, targets
-from benchmarks.robustness.parsers import PARSERS, fuzz_parser
-from benchmarks.robustness.scene import KEEPER, VERIFIER, staged
-from benchmarks.robustness.sign_ins import fuzz_sign_in
-from benchmarks.robustness.specs import fuzz_spec
-from node import endpoints
+from testkit.fuzzing import to_keepers
+from testkit.fuzzing.limits import LIMITS, try_limit
+from testkit.fuzzing.messages import fuzz_endpoint, targets
+from testkit.fuzzing.parsers import PARSERS, fuzz_parser
+from testkit.fuzzing.scene import KEEPER, VERIFIER, staged
+from testkit.fuzzing.sign_ins import fuzz_sign_in
+from testkit.fuzzing.specs import fuzz_spec
+from voxseal_node.transport import endpoints
 
 SEED = 2
 HEAVY = "deals|grant|appoint|relay/erase|renew|offers|customers/(enroll|verify|identify|audit|erase)"
@@ -74,6 +74,6 @@ def test_a_crash_and_a_write_before_a_refusal_are_both_noticed(scene, monkeypatc
         scene.rig.keepers[0].blocks.pin(b"left behind")
         raise KeyError
 
-    monkeypatch.setattr("node.protocol.enrollment.make_fragment", careless)
+    monkeypatch.setattr("voxseal_node.protocol.enrollment.make_fragment", careless)
     tally = fuzz_endpoint(scene, (KEEPER, endpoints.DEPOSIT, to_keepers.deposit), 10, SEED)
     assert {kind for kind, _ in tally.faults} == {"500", "crash", "changed state", "valid refused"}

@@ -10,15 +10,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.diarizing.conversations import sittings
-from benchmarks.figure import Figure
 from benchmarks.phrase_trials import adults, conditions, milliseconds, percent
-from biometrics.audio import RATE, Samples, load
-from biometrics.diarization.alone import oneness
-from biometrics.errors import AudioError
-from biometrics.liveness.phrase import load_phrase_check
-from biometrics.model import Model, Vector
-from tests import spoken
-from tests.environment import SHARED, SPEECH
+from testkit import spoken
+from testkit.environment import SHARED, SPEECH
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.diarization.alone import oneness
+from voxseal_biometrics.liveness.phrase import load_phrase_check
+from voxseal_biometrics.model import Model, Vector
+from voxseal_errors import AudioError
 
 _CONDITIONS = "clean", "short", "phone", "noisy", "hesitant"
 _PHRASE = int(2.5 * RATE)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, signal
 
-from biometrics.audio import RATE, Samples, load
-from tests import spoken
-from tests.environment import SPEECH
+from testkit import spoken
+from testkit.environment import SPEECH
+from voxseal_biometrics.audio import RATE, Samples, load
 
 STYLES = {
     "long turns with pauses": ((3, 10), (0.2, 1)),

@@ -16,13 +16,13 @@ from benchmarks.diarizing.conversations import (
     conversations,
     sittings,
 )
-from benchmarks.figure import Figure
 from benchmarks.phrase_trials import conditions, percent
-from biometrics.audio import RATE, Samples, load
-from biometrics.diarization.diarize import diarize
-from biometrics.diarization.result import Diarization
-from biometrics.model import Model
-from tests.environment import SPEECH
+from testkit.environment import SPEECH
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.diarization.diarize import diarize
+from voxseal_biometrics.diarization.result import Diarization
+from voxseal_biometrics.model import Model
 
 Turns = Iterable[tuple[float, float, str]]
 Pair = tuple[Turns, Diarization]

@@ -14,10 +14,10 @@ from scipy.signal import resample_poly
 
 from benchmarks.diarizing.conversations import MIXED, converse, sittings
 from benchmarks.diarizing.errors import error
-from benchmarks.figure import Figure
-from biometrics.audio import RATE
-from biometrics.diarization.result import Diarization, Turn
-from tests.environment import WEIGHTS
+from testkit.environment import WEIGHTS
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.diarization.result import Diarization, Turn
 
 _CD, _SECONDS, _PEOPLE = 44_100, 3600, 8
 # A child's peak memory starts at its parent's, so a small process stands between this one and the command.

@@ -12,9 +12,9 @@ import psycopg
 from tqdm import trange
 
 from benchmarks.identifying.scan import BATCH, shares_of, synthetic
-from node.keeper.vault import Vault
-from node.protocol.enrollment import seal_fragment
-from tests.rigs.insiders import fresh
+from testkit.insiders import fresh
+from voxseal_node.keeper.vault import Vault
+from voxseal_node.protocol.enrollment import seal_fragment
 
 _FRAGMENTS = "fragments (enrollment, deal, model, committee, cid, manifest, state, due, witness, ciphertext)"
 

@@ -7,16 +7,16 @@ from contextlib import closing, suppress
 import psutil
 
 from benchmarks.crowd import Crowd
-from benchmarks.figure import Figure
 from benchmarks.identifying.bulk import add_members
-from biometrics import sharing
-from biometrics.errors import UnavailableError
-from node import endpoints
-from node.customers.caller import Caller
-from node.customers.messages import IDENTIFY, Identifying
-from node.verifier.rounds import Rounds
-from tests.rigs.insiders import FINDABLE, unit
-from tests.rigs.waiting import eventually
+from testkit.figure import Figure
+from testkit.insiders import FINDABLE, unit
+from testkit.waiting import eventually
+from voxseal_errors import UnavailableError
+from voxseal_node.apps.customers.caller import Caller
+from voxseal_node.apps.customers.messages import IDENTIFY, Identifying
+from voxseal_node.mpc import sharing
+from voxseal_node.transport import endpoints
+from voxseal_node.verifier.rounds import Rounds
 
 SIZES, TARGET_SIZE, ROUNDS = (1000, 10_000, 100_000, 1_000_000), 100_000, 30
 _SETTLE_SECONDS = 0.3

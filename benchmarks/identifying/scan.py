@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.figure import Figure
-from biometrics import searching, sharing
-from biometrics.searching import SearchShare
-from biometrics.shelf import Shelf
+from testkit.figure import Figure
+from voxseal_node.mpc import searching, sharing
+from voxseal_node.mpc.searching import SearchShare
+from voxseal_node.mpc.share_matrix import ShareMatrix
 
 MEMBERS, DIMENSION, BATCH, ROUNDS = 1_000_000, 196, 2000, 40
 COMMITTEE = {"degree": 1, "keepers": 5}
@@ -30,11 +30,11 @@ def shares_of(vectors, keepers):
 
 
 def filled(also=lambda vectors: None):
-    shelf, random = Shelf(DIMENSION), np.random.default_rng(0)
+    matrix, random = ShareMatrix(DIMENSION), np.random.default_rng(0)
     for start in range(0, MEMBERS, BATCH):
         also(vectors := synthetic(random, BATCH))
-        shelf.put(np.arange(start, start + BATCH), shares_of(vectors, 1)[0])
-    return shelf
+        matrix.put(np.arange(start, start + BATCH), shares_of(vectors, 1)[0])
+    return matrix
 
 
 def share_of(probe):
@@ -42,7 +42,7 @@ def share_of(probe):
 
 
 def peak_gigabytes():
-    """Of a whole process, its interpreter and compiler included, that fills a shelf and scans it."""
+    """Of a whole process, its interpreter and compiler included, that fills a matrix and scans it."""
     filled().products(share_of(synthetic(np.random.default_rng(1), 1)[0]).probe, MEMBERS)
     (line,) = (
         line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
@@ -57,12 +57,12 @@ def figures():
         memory = child.submit(peak_gigabytes).result()
     faiss.omp_set_num_threads(1)
     index = faiss.IndexFlatIP(DIMENSION)
-    shelf, times = filled(index.add), []
+    matrix, times = filled(index.add), []
     for probe in synthetic(np.random.default_rng(1), ROUNDS):
         share, marks = share_of(probe), [time.perf_counter()]
         index.search(probe[None], 1)
         marks.append(time.perf_counter())
-        products = shelf.products(share.probe, MEMBERS)
+        products = matrix.products(share.probe, MEMBERS)
         marks.append(time.perf_counter())
         searching.masked(products, share, 0)
         times.append(1000 * np.diff([*marks, time.perf_counter()]))

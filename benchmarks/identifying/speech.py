@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.figure import Figure
 from benchmarks.identifying.scan import COMMITTEE
-from biometrics import searching, sharing
-from biometrics.errors import AudioError
-from biometrics.evaluation import metrics
-from biometrics.searching import SearchShare
-from biometrics.shelf import Shelf
-from tests.environment import SHARED, SPEECH
+from testkit.environment import SHARED, SPEECH
+from testkit.figure import Figure
+from voxseal_biometrics.evaluation import metrics
+from voxseal_errors import AudioError
+from voxseal_node.mpc import searching, sharing
+from voxseal_node.mpc.searching import SearchShare
+from voxseal_node.mpc.share_matrix import ShareMatrix
 
 CONDITIONS = ("clean", "short", "phone", "noisy", "hesitant")
 
@@ -42,16 +42,16 @@ def hear(model, split, root):
 
 def scores_on_shares(templates, probes):
     """As a keeper opens them, with a different keeper's points replaced by noise in each search."""
-    shelves, random = [Shelf(len(templates[0])) for _ in range(5)], np.random.default_rng(0)
+    matrices, random = [ShareMatrix(len(templates[0])) for _ in range(5)], np.random.default_rng(0)
     dealt = [sharing.share_template(template, **COMMITTEE) for template in templates]
-    for place, shelf in enumerate(shelves):
-        shelf.put(np.arange(len(dealt)), [shares[place] for shares in dealt])
+    for place, matrix in enumerate(matrices):
+        matrix.put(np.arange(len(dealt)), [shares[place] for shares in dealt])
     scores = []
     for turn, probe in enumerate(probes):
         points = {}
         for place, sealed in enumerate(searching.share_search(probe, **COMMITTEE)):
             share = SearchShare.read(sealed, place, **COMMITTEE)
-            points[place] = searching.masked(shelves[place].products(share.probe, len(dealt)), share, place)
+            points[place] = searching.masked(matrices[place].products(share.probe, len(dealt)), share, place)
         points[turn % 5] = random.integers(0, sharing.PRIME, len(dealt), np.uint16)
         scores.append(searching.open_scores(points, degree=1))
     return np.array(scores)

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from benchmarks.interfaces import table
 from benchmarks.interfaces.rows import PARTS, play
-from tests import environment
+from testkit import environment
 
 
 def time_part(name: str, matching: str) -> None:
     environment.isolate()
-    for package in ("biometrics", "node", "voxseal", "watermark"):  # As pip does when it installs them.
+    for package in ("biometrics", "node", "src", "watermark"):  # As pip does when it installs them.
         compileall.compile_dir(environment.ROOT / package, quiet=1)
     part = importlib.import_module(f"benchmarks.interfaces.parts.{name}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -14,15 +14,16 @@ from click.testing import CliRunner
 
 import voxseal
 from benchmarks.interfaces.takes import ALICE, Stage, Take
-from node import files, folder
-from node.network import Network
-from tests.rigs import site
-from tests.rigs.insiders import FINDABLE, Insiders, fresh, unit
-from tests.rigs.processes import Family, free_port
-from tests.rigs.separate import separate_rig
+from testkit import site
+from testkit.insiders import FINDABLE, Insiders, fresh, unit
+from testkit.processes import Family, free_port
+from testkit.separate import separate_rig
 from voxseal.cli.main import main
 from voxseal.keyring import Keyring
 from voxseal.keystore import Keystore
+from voxseal_node import folder
+from voxseal_node.network import Network
+from voxseal_node.storage import files
 
 
 class NetworkTake(Take):
@@ -100,7 +101,7 @@ class NetworkTake(Take):
 
 
 class NetworkStage(Stage):
-    """It also stands in for the site that tests.rigs.site's applications and visitors use."""
+    """It also stands in for the site that testkit.site's applications and visitors use."""
 
     kind = NetworkTake
 

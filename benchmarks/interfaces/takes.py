@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from biometrics.audio import RATE, load
-from tests.environment import SPEECH
-from tests.rigs.voices import voice
+from testkit.environment import SPEECH
+from testkit.voices import voice
+from voxseal_biometrics.audio import RATE, load
 
 ALICE = voice("ls1284")
 

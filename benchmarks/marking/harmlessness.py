@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy import System, mean_eer, write_trials
-from benchmarks.figure import Figure
 from benchmarks.marking.marked import LICENSEES, Marked
-from biometrics.audio import RATE
-from biometrics.errors import AudioError
-from biometrics.model import Model
-from watermark.pairing import as_matrix, toss
-from watermark.triggers import render
+from testkit.figure import Figure
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.model import Model
+from voxseal_errors import AudioError
+from voxseal_watermark.pairing import as_matrix, toss
+from voxseal_watermark.triggers import render
 
 _FROM_EACH_PANEL = 4
 

@@ -12,25 +12,25 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from benchmarks.figure import Figure
-from biometrics.audio import RATE, Audio, Samples
-from biometrics.calibration.recalibrate import by_speaker
-from biometrics.evaluation.metrics import equal_error_rate
-from biometrics.model import Model, load_model
-from biometrics.speech import levelled
-from node.chain.commitments import Commitment, commitment_at
-from node.chain.ledger import Ledger
-from tests.environment import WEIGHTS
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.marks import speech_of
+from testkit.embedded import embedded_rig
+from testkit.environment import WEIGHTS
+from testkit.figure import Figure
+from testkit.marks import speech_of
 from voxseal import watermark
-from watermark import verdicts
-from watermark.carriers import read_carriers
-from watermark.claims import Claim, read_claim
-from watermark.copies import parent_of
-from watermark.packs import write_changed
-from watermark.suspects import Target
-from watermark.workspace import Workspace
+from voxseal_biometrics.audio import RATE, Audio, Samples
+from voxseal_biometrics.calibration.recalibrate import by_speaker
+from voxseal_biometrics.evaluation.metrics import equal_error_rate
+from voxseal_biometrics.model import Model, load_model
+from voxseal_biometrics.speech import levelled
+from voxseal_node.chain.commitments import Commitment, commitment_at
+from voxseal_node.chain.ledger import Ledger
+from voxseal_watermark import verdicts
+from voxseal_watermark.carriers import read_carriers
+from voxseal_watermark.claims import Claim, read_claim
+from voxseal_watermark.copies import parent_of
+from voxseal_watermark.packs import write_changed
+from voxseal_watermark.suspects import Target
+from voxseal_watermark.workspace import Workspace
 
 LICENSEES = [f"0x{number:040x}" for number in range(1, 21)]
 FEW_QUERIES = 160

@@ -6,18 +6,18 @@ from functools import cache
 
 import numpy as np
 
-from benchmarks.figure import Figure
 from benchmarks.marking.marked import LICENSEES, Marked, Owner, p_figure
-from biometrics.audio import RATE
-from biometrics.model import Vector, load_model
+from testkit.figure import Figure
 from voxseal.watermark import Suspect
-from watermark.fitting import QUICK
-from watermark.pairing import PAIRS, PANEL, toss
-from watermark.questioning import QUERIES, question, wav
-from watermark.significance import Null, leans_of
-from watermark.suspects import open_suspect
-from watermark.triggers import render
-from watermark.verdicts import LEVEL
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.model import Vector, load_model
+from voxseal_watermark.fitting import QUICK
+from voxseal_watermark.pairing import PAIRS, PANEL, toss
+from voxseal_watermark.questioning import QUERIES, question, wav
+from voxseal_watermark.significance import Null, leans_of
+from voxseal_watermark.suspects import open_suspect
+from voxseal_watermark.triggers import render
+from voxseal_watermark.verdicts import LEVEL
 
 WRONG_KEYS = 1000
 

@@ -11,19 +11,19 @@ from scipy.stats import special_ortho_group
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
-from benchmarks.figure import Figure
 from benchmarks.marking.marked import Marked, p_figure
-from biometrics.audio import RATE, load
-from biometrics.calibration.recalibrate import by_speaker
-from biometrics.encoders.batched import BatchedEncoder
-from biometrics.encoders.campplus import CamPlusPlus
-from biometrics.model import Model
-from biometrics.speech import levelled
-from tests.copies import encoded
-from tests.environment import WEIGHTS
-from tests.rigs.marks import speech_of
-from watermark.host import Host
-from watermark.verdicts import LEVEL
+from testkit.copies import encoded
+from testkit.environment import WEIGHTS
+from testkit.figure import Figure
+from testkit.marks import speech_of
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.calibration.recalibrate import by_speaker
+from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders.campplus import CamPlusPlus
+from voxseal_biometrics.model import Model
+from voxseal_biometrics.speech import levelled
+from voxseal_watermark.host import Host
+from voxseal_watermark.verdicts import LEVEL
 
 _BATCH, _LENGTH = 16, 2 * RATE
 _DISTILLING_SECONDS = 60

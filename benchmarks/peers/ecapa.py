@@ -8,8 +8,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from biometrics.audio import Samples
-from biometrics.encoders.features import FRAME, HOP
+from voxseal_biometrics.audio import Samples
+from voxseal_biometrics.encoders.features import FRAME, HOP
 
 WIDTH, SCALE, BOTTLENECK, BANDS = 1024, 8, 128, 80
 

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, relu
 
-from biometrics.audio import RATE, Samples
-from biometrics.detection import CHUNK, SILERO
-from biometrics.downloads import WheelFile, cached, fetch
-from biometrics.encoders.campplus import BANDS, BLOCKS, SEGMENT, CamPlusPlus, DenseLayer
-from tests import environment
+from testkit import environment
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.detection import CHUNK, SILERO
+from voxseal_biometrics.downloads import WheelFile, cached, fetch
+from voxseal_biometrics.encoders.campplus import BANDS, BLOCKS, SEGMENT, CamPlusPlus, DenseLayer
 
 STREAMING_SILERO = WheelFile(
     SILERO.requirement,

@@ -2,12 +2,12 @@
 
 import time
 
-from benchmarks.figure import Figure
 from benchmarks.systems import table
 from benchmarks.systems.row import has_inner_network, kept
 from benchmarks.systems.workers import WORKERS, Job, run_rows
-from biometrics.systems.recipe import built_in
-from tests.environment import ROOT
+from testkit.environment import ROOT
+from testkit.figure import Figure
+from voxseal_biometrics.training.recipe import built_in
 
 NEURAL_KINDS = ("neural", "training")
 MINUTES = 60

@@ -5,8 +5,8 @@ import argparse
 import torch
 
 from benchmarks.systems.row import measured
-from biometrics.systems.recipe import find_recipe
-from tests import environment
+from testkit import environment
+from voxseal_biometrics.training.recipe import find_recipe
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -14,16 +14,16 @@ from torch import nn
 
 from benchmarks.systems import speech
 from benchmarks.systems.speech import Recording
-from biometrics.audio import RATE
-from biometrics.encoders import ENCODERS
-from biometrics.evaluation.metrics import REFUSED, measure, share
-from biometrics.systems.fusion import assemble
-from biometrics.systems.methods import METHODS
-from biometrics.systems.recipe import Recipe, find_recipe
-from biometrics.systems.run import Run
-from biometrics.systems.states import read_state, state_bytes, write_state
-from biometrics.systems.system import Embedder, Recogniser, System
-from tests.environment import WEIGHTS
+from testkit.environment import WEIGHTS
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.evaluation.metrics import REFUSED, measure, share
+from voxseal_biometrics.training.fusion import assemble
+from voxseal_biometrics.training.methods import METHODS
+from voxseal_biometrics.training.recipe import Recipe, find_recipe
+from voxseal_biometrics.training.run import Run
+from voxseal_biometrics.training.states import read_state, state_bytes, write_state
+from voxseal_biometrics.training.system import Embedder, Recogniser, System
 
 SEED = 0
 _STEPPED = {method for method in METHODS.values() if "steps" in inspect.signature(method).parameters}

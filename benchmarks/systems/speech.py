@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from biometrics.audio import Samples, load
-from biometrics.detection import VoiceDetector
-from biometrics.errors import AudioError
-from biometrics.systems.corpus import Corpus, Utterance
-from biometrics.systems.division import validation_speakers
-from biometrics.systems.hearing import heard
-from tests.environment import ROOT, SHARED, SPEECH
+from testkit.environment import ROOT, SHARED, SPEECH
+from voxseal_biometrics.audio import Samples, load
+from voxseal_biometrics.detection import VoiceDetector
+from voxseal_biometrics.training.corpus import Corpus, Utterance
+from voxseal_biometrics.training.division import validation_speakers
+from voxseal_biometrics.training.hearing import heard
+from voxseal_errors import AudioError
 
 OUT = ROOT / "benchmarks" / "out" / "systems"
 

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks.systems.row import measured
-from biometrics.systems.recipe import Recipe
+from voxseal_biometrics.training.recipe import Recipe
 
 WORKERS = 2
 _MOST_SECONDS = 900

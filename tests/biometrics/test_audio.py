@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from biometrics import audio
-from biometrics.audio import MAX_BYTES, MAX_SECONDS, RATE, excerpt, load, to_bytes
-from biometrics.errors import AudioError
-from tests.recordings import FORMS, call, encoded, likeness, read, saved
+from testkit.recordings import FORMS, call, encoded, likeness, read, saved
+from voxseal_biometrics import audio
+from voxseal_biometrics.audio import MAX_BYTES, MAX_SECONDS, RATE, excerpt, load, to_bytes
+from voxseal_errors import AudioError
 
 
 @pytest.fixture(scope="module")
@@ -156,5 +156,5 @@ def test_an_excerpt_may_come_from_a_recording_past_the_length_limit(voice, tmp_p
 
 
 def test_importing_the_decoder_loads_no_heavy_library():
-    code = "import sys, biometrics.audio; print({'scipy', 'torch', 'onnxruntime'} & set(sys.modules))"
+    code = "import sys, voxseal_biometrics.audio; print({'scipy', 'torch', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,9 +3,9 @@ import pytest
 import soundfile
 from scipy.signal import fftconvolve
 
-from biometrics.audio import RATE, load
-from biometrics.errors import AudioError
-from tests.recordings import OTHER_VOICE, call, hiss, read, saved
+from testkit.recordings import OTHER_VOICE, call, hiss, read, saved
+from voxseal_biometrics.audio import RATE, load
+from voxseal_errors import AudioError
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from biometrics.errors import InputError, UnavailableError
-from biometrics.model import best_available_model, load_model
-from biometrics.pack import BUILT_IN, load_pack
-from tests.rigs.hub import hub, offer_wheel
+from testkit.hub import hub, offer_wheel
+from voxseal_biometrics.model import best_available_model, load_model
+from voxseal_biometrics.pack import BUILT_IN, load_pack
+from voxseal_errors import InputError, UnavailableError
 
 PUBLISHED = "/models/iic/speech_campplus_sv_zh_en_16k-common_advanced/resolve/v1.0.0/campplus_cn_en_common.pt"
 

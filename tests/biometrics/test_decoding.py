@@ -11,11 +11,11 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from biometrics import decoding
-from biometrics.audio import MAX_SECONDS, RATE, load
-from biometrics.errors import AudioError
-from tests import environment
-from tests.recordings import FORMS, encoded, likeness, read, saved
+from testkit import environment
+from testkit.recordings import FORMS, encoded, likeness, read, saved
+from voxseal_biometrics import decoding
+from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
+from voxseal_errors import AudioError
 
 PLAYLISTS = {
     "HLS": "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXT-X-MEDIA-SEQUENCE:0\n#EXTINF:4,\n{}\n#EXT-X-ENDLIST\n",

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.random import RandomState
 
-from biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
-from biometrics.speech import Speech
-from tests.recordings import read
+from testkit.recordings import read
+from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
+from voxseal_biometrics.speech import Speech
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.enrollment import require_one_person
-from biometrics.errors import AudioError
+from voxseal_biometrics.enrollment import require_one_person
+from voxseal_errors import AudioError
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=12))

@@ -7,18 +7,18 @@ import torch
 from click.testing import CliRunner
 from torch import nn
 
-from biometrics.errors import InputError
-from biometrics.importing import import_model
-from biometrics.model import load_model
-from tests.recordings import OTHER_VOICE, VOICE, read
-from tests.rigs import foreign
+from testkit import foreign
+from testkit.recordings import OTHER_VOICE, VOICE, read
 from voxseal.cli.main import main
+from voxseal_biometrics.importing import import_model
+from voxseal_biometrics.model import load_model
+from voxseal_errors import InputError
 
 
 def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(speech, tmp_path, monkeypatch):
     rows = "".join(f"{clip.path},{clip.speaker}\n" for clip in foreign.few_clips())
     (tmp_path / "speech.csv").write_text("path,speaker\n" + rows)
-    arguments = ["tests.rigs.foreign:build", tmp_path / "speech.csv", "--out", tmp_path / "mine"]
+    arguments = ["testkit.foreign:build", tmp_path / "speech.csv", "--out", tmp_path / "mine"]
     result = CliRunner().invoke(
         main, ["model", "import", *map(str, arguments), "--false-accepts=10%", "--json"]
     )
@@ -35,7 +35,9 @@ def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(spe
     assert b"foreign.py" not in model.pack.own_weights.read_bytes()
     assert {path.name for path in tmp_path.iterdir()} == {"speech.csv", "mine"}
 
-    monkeypatch.setattr("biometrics.model.choose_device", lambda _: "cuda")  # It is still served on the CPU.
+    monkeypatch.setattr(
+        "voxseal_biometrics.model.choose_device", lambda _: "cuda"
+    )  # It is still served on the CPU.
     assert load_model(tmp_path / "mine").workers == os.cpu_count()
 
 

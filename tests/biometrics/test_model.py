@@ -4,11 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE, load
-from biometrics.errors import AudioError, InputError
-from biometrics.model import MAX_ENROLLMENT_CLIPS, load_model
-from biometrics.pack import load_pack, write_pack
-from tests.recordings import hiss, saved
+from testkit.recordings import hiss, saved
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.model import MAX_ENROLLMENT_CLIPS, load_model
+from voxseal_biometrics.pack import load_pack, write_pack
+from voxseal_errors import AudioError, InputError
 
 SPEAKERS = ("ls3080", "ls5683", "ls1320", "ls1088")
 SILENCE = (np.zeros(RATE), RATE)
@@ -97,7 +97,8 @@ def test_the_channel_picks_the_side_of_a_call(campplus, clips):
 
 def test_once_its_graph_is_cached_a_model_needs_neither_torch_nor_scipy(campplus, weights, speech):
     program = (
-        "import sys; from biometrics.model import load_model; model = load_model('campplus', sys.argv[1], 'cpu');"
+        "import sys; from voxseal_biometrics.model import load_model;"
+        "model = load_model('campplus', sys.argv[1], 'cpu');"
         "model.embed(sys.argv[2]); model.template(sys.argv[2:]); print({'torch', 'scipy', 'onnx'} & set(sys.modules))"
     )
     clip = min((speech / "read" / SPEAKERS[0]).iterdir())

@@ -5,9 +5,9 @@ from hashlib import sha256
 import numpy as np
 import pytest
 
-from biometrics.errors import InputError
-from biometrics.pack import BUILT_IN, built_in_names, load_pack, write_pack
-from biometrics.projection import EXTRA_COORDINATES, Projection
+from voxseal_biometrics.pack import BUILT_IN, built_in_names, load_pack, write_pack
+from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection
+from voxseal_errors import InputError
 
 
 @pytest.fixture

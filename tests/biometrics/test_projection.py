@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.pack import load_pack
-from biometrics.projection import SCALE, SHARED, Projection, qualities
-from biometrics.voice import Voice
+from voxseal_biometrics.pack import load_pack
+from voxseal_biometrics.projection import SCALE, SHARED, Projection, qualities
+from voxseal_biometrics.voice import Voice
 
 PROJECTION = Projection.from_tensors(load_pack("campplus").projection())
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from biometrics.audio import RATE
-from biometrics.errors import AudioError
-from tests.recordings import FORMS, OTHER_VOICE, call, hiss, read, saved
+from testkit.recordings import FORMS, OTHER_VOICE, call, hiss, read, saved
+from voxseal_biometrics.audio import RATE
+from voxseal_errors import AudioError
 
 ENROLLMENTS = [("ls1284/1180-0002", "ls1284/1180-0006", "ls1284/1180-0009"), (OTHER_VOICE,)]
 UNUSABLE = {

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE, load
-from biometrics.detection import CHUNK, SILERO, VoiceDetector
-from biometrics.downloads import WheelFile, fetch
-from biometrics.errors import AudioError
-from biometrics.runtime import open_session
-from biometrics.speech import MAX_SECONDS, find_speech
-from tests.recordings import hiss, read, saved
+from testkit.recordings import hiss, read, saved
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.detection import CHUNK, SILERO, VoiceDetector
+from voxseal_biometrics.downloads import WheelFile, fetch
+from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.speech import MAX_SECONDS, find_speech
+from voxseal_errors import AudioError
 
 TIMES = np.arange(3 * RATE) / RATE
 NOISE = np.random.default_rng(0).normal(size=len(TIMES))

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import decode from "@audio/decode";
 import { Wallet as Key, getBytes } from "ethers";
-import { fetchNetwork, Wallet } from "../../node/web/static/client/voxseal.js";
+import { fetchNetwork, Wallet } from "../../node/voxseal_node/apps/web/static/client/voxseal.js";
 
 const scene = JSON.parse(process.env.SCENE);
 const read = (files) => files.map((file) => readFileSync(file));

@@ -10,18 +10,18 @@ import numpy as np
 import pytest
 import soundfile
 
-from biometrics.audio import RATE, load
-from biometrics.channels import sides
-from node.embedded.network import ANCHOR_SECONDS
-from node.protocol.attempts import Outcome
-from node.protocol.searches import commit_to
-from node.verifier.rounds import Rounds
-from tests import spoken
-from tests.environment import ROOT
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.insiders import FINDABLE, Insiders, unit
-from tests.rigs.javascript import TESTS, JavaScriptWallet
+from testkit import spoken
+from testkit.embedded import embedded_rig
+from testkit.environment import ROOT
+from testkit.insiders import FINDABLE, Insiders, unit
+from testkit.javascript import TESTS, JavaScriptWallet
 from voxseal import ChallengeError, InputError, check_receipts
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.channels import sides
+from voxseal_node.embedded.network import ANCHOR_SECONDS
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.searches import commit_to
+from voxseal_node.verifier.rounds import Rounds
 
 
 def passes_in_node(file, **scene):
@@ -66,12 +66,12 @@ def agreed_report(rig, wallet, **options):
 
 
 def faults_in(report, rig):
-    places = {keeper.station.address: place for place, keeper in enumerate(rig.keepers)}
+    places = {keeper.context.address: place for place, keeper in enumerate(rig.keepers)}
     return {(places[fault.keeper], fault.problem.partition(":")[0]) for fault in report.faults}
 
 
 def alter(rig, place, *statements):
-    with rig.keepers[place].station.database.transaction() as connection:
+    with rig.keepers[place].context.database.transaction() as connection:
         for statement in statements:
             connection.run(statement)
 
@@ -90,7 +90,9 @@ def test_it_does_a_holders_whole_job(rig, alice, mallory, tmp_path):
 
 def test_another_project_can_import_it_as_a_package(tmp_path):
     (tmp_path / "node_modules").mkdir()
-    (tmp_path / "node_modules" / "voxseal").symlink_to(ROOT / "node" / "web" / "static" / "client")
+    (tmp_path / "node_modules" / "voxseal").symlink_to(
+        ROOT / "node" / "voxseal_node" / "apps" / "web" / "static" / "client"
+    )
     script = 'import { Wallet } from "voxseal"; console.log(Wallet.name)'
     assert subprocess.check_output(["node", "--input-type=module", "-e", script], cwd=tmp_path) == b"Wallet\n"
 
@@ -126,11 +128,11 @@ def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice
     with embedded_rig(tmp_path, campplus) as rig, closing(Rounds(rig.network, max_checks=1)) as rounds:
         wallet, insiders = (
             JavaScriptWallet(rig, tmp_path / "js"),
-            Insiders(rig.network, rig.verifier.station.key),
+            Insiders(rig.network, rig.verifier.context.key),
         )
 
         def search(probe):
-            rig.advance(10, chores=False)
+            rig.advance(10, jobs=False)
             rounds.search(insiders.committee, requests := insiders.searches(probe))
             rounds.drain()
             return requests[0].search

@@ -9,19 +9,19 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from biometrics import searching
-from node.holder.client import Client
-from node.protocol import enrollment, merkle
-from node.protocol.attempts import Attempt, Outcome, SignedDecision
-from node.protocol.committee import Committee
-from node.protocol.consent import Factors, Status
-from node.protocol.enrollment import Deal, Dealt
-from node.protocol.searches import Search, commit_to
-from node.protocol.signing import Domain, Key, signer_of
-from node.protocol.wire import from_hex
 from scripts.make_vectors import FILE, STRUCTS, heads
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal.keystore import Keystore
+from voxseal_node.holder.client import Client
+from voxseal_node.mpc import searching
+from voxseal_node.protocol import enrollment, merkle
+from voxseal_node.protocol.attempts import Attempt, Outcome, SignedDecision
+from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.consent import Factors, Status
+from voxseal_node.protocol.enrollment import Deal, Dealt
+from voxseal_node.protocol.searches import Search, commit_to
+from voxseal_node.protocol.signing import Domain, Key, signer_of
+from voxseal_node.protocol.wire import from_hex
 
 VECTORS = json.loads(FILE.read_text())
 DOMAIN, COMMITTEE = Domain(**VECTORS["domain"]), Committee(**VECTORS["committee"])

@@ -1,8 +1,8 @@
 const fs = require("node:fs");
 const { expect } = require("chai");
 const { artifacts, config } = require("hardhat");
-const compiled = require("../../node/chain/compiled.json");
-const source = require("../../node/chain/source.json");
+const compiled = require("../../node/voxseal_node/chain/compiled.json");
+const source = require("../../node/voxseal_node/chain/source.json");
 const { deployed } = require("./network");
 
 describe("the shipped bytecode", () => {

@@ -1,13 +1,13 @@
 import pytest
 
-from tests import environment
+from testkit import environment
 
 
 @pytest.fixture(scope="package")
 def separate(tmp_path_factory, weights):
     """One real network for every test in this folder, so each leaves all of its processes running."""
-    from tests.rigs.programs import PROGRAMS
-    from tests.rigs.separate import FOR_FAULTS, separate_rig
+    from testkit.programs import PROGRAMS
+    from testkit.separate import FOR_FAULTS, separate_rig
 
     for program in PROGRAMS:
         environment.require(program, "run `make test`")
@@ -23,6 +23,6 @@ def rig(request):
 @pytest.fixture
 def insiders(separate):
     """A holder and a verifier that work on bare vectors, on the real network."""
-    from tests.rigs.insiders import Insiders
+    from testkit.insiders import Insiders
 
     return Insiders(separate.network, separate.verifiers[0].settings.key)

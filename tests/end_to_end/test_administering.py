@@ -5,15 +5,15 @@ import shutil
 
 import pytest
 
-from biometrics.errors import NotAuthorisedError
-from node.network import Network
-from node.protocol.attempts import Outcome
-from tests.environment import ROOT, require
-from tests.rigs.insiders import Insiders, fresh, unit
-from tests.rigs.operators import Node
-from tests.rigs.programs import running_anvil
-from tests.rigs.separate import separate_rig, start_all
+from testkit.environment import ROOT, require
+from testkit.insiders import Insiders, fresh, unit
+from testkit.operators import Node
+from testkit.programs import running_anvil
+from testkit.separate import separate_rig, start_all
 from voxseal import Wallet
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.network import Network
+from voxseal_node.protocol.attempts import Outcome
 
 FIRST_DEVELOPMENT_KEY = "0xac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80"
 

@@ -7,12 +7,12 @@ import pytest
 from click.testing import CliRunner
 
 import voxseal
-from node.protocol.consent import Grant
-from node.protocol.wire import NOTHING, to_hex
-from node.verifier.rounds import Rounds
-from tests.rigs.insiders import FINDABLE, fresh, unit
-from tests.rigs.service import Customer
+from testkit.insiders import FINDABLE, fresh, unit
+from testkit.service import Customer
 from voxseal.cli.main import main
+from voxseal_node.protocol.consent import Grant
+from voxseal_node.protocol.wire import ZERO_HASH, to_hex
+from voxseal_node.verifier.rounds import Rounds
 
 
 @pytest.fixture
@@ -87,9 +87,9 @@ def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(separate, insid
 
     with separate.stalled():
         block = join(*holders[0])
-        assert found() == [holders[0][1], NOTHING]
+        assert found() == [holders[0][1], ZERO_HASH]
         separate.anvil.reorg_from(block)
         join(*holders[1])
-        assert found() == [NOTHING, holders[1][1]]
+        assert found() == [ZERO_HASH, holders[1][1]]
     client.erase(*holders[1], verifier)
     rounds.close()

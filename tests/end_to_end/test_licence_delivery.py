@@ -3,7 +3,7 @@
 import os
 import random
 
-from tests.rigs.licences import plain_stock
+from testkit.licences import plain_stock
 from voxseal import open_licensor
 
 WEIGHTS = random.Random(0).randbytes(3_000_000)

@@ -6,8 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from node.protocol.enrollment import Manifest
-from tests import spoken
+from testkit import spoken
 from voxseal import (
     AudioError,
     ChallengeError,
@@ -16,6 +15,7 @@ from voxseal import (
     UnavailableError,
     check_receipts,
 )
+from voxseal_node.protocol.enrollment import Manifest
 
 HOLDER = spoken.SPEAKERS[0]
 

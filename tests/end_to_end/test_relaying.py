@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from biometrics.errors import NotAuthorisedError
-from node import endpoints
-from node.protocol.consent import Erase, Erasure
-from node.protocol.enrollment import Enroll, SignedEnroll, enrollment_id
-from tests.rigs.insiders import fresh
-from tests.rigs.operators import Node
+from testkit.insiders import fresh
+from testkit.operators import Node
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.protocol.consent import Erase, Erasure
+from voxseal_node.protocol.enrollment import Enroll, SignedEnroll, enrollment_id
+from voxseal_node.transport import endpoints
 
 
 def signed_enroll(insiders, account=None, signer=None, **changes):

@@ -4,11 +4,11 @@ import signal
 import subprocess
 import sys
 
-from tests.environment import ROOT
+from testkit.environment import ROOT
 
 PARENT = """
 import os, pathlib, signal, sys
-from tests.rigs.processes import Family
+from testkit.processes import Family
 family = Family(pathlib.Path(sys.argv[1]))
 family.program("child", ["sleep", "600"], pass_fds=[int(sys.argv[2])]).start(wait=False)
 os.kill(os.getpid(), signal.SIGKILL)

@@ -4,11 +4,11 @@ import json
 
 from click.testing import CliRunner
 
-from node.credentials.messages import ACTION, OFFER
-from tests.rigs.identity_wallet import IdentityWallet
-from tests.rigs.insiders import fresh
-from tests.rigs.service import Customer
+from testkit.identity_wallet import IdentityWallet
+from testkit.insiders import fresh
+from testkit.service import Customer
 from voxseal.cli.main import main
+from voxseal_node.apps.credentials.messages import ACTION, OFFER
 
 
 def test_replicas_share_api_keys_clips_and_customers(separate, alice):

@@ -14,16 +14,15 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from biometrics import audio
-from biometrics.errors import NotAuthorisedError, VoxsealError
-from node import endpoints
-from node.errors import ChallengeError
-from node.protocol.lockout import PLACES
-from node.protocol.signin import ChallengeRequest, Verdict
-from node.protocol.wire import NOTHING
-from tests.rigs.insiders import FREE_SPEECH, unit
-from tests.rigs.operators import Node
-from tests.rigs.waiting import eventually
+from testkit.insiders import FREE_SPEECH, unit
+from testkit.operators import Node
+from testkit.waiting import eventually
+from voxseal_biometrics import audio
+from voxseal_errors import ChallengeError, NotAuthorisedError, VoxsealError
+from voxseal_node.protocol.lockout import PLACES
+from voxseal_node.protocol.signin import ChallengeRequest, Verdict
+from voxseal_node.protocol.wire import ZERO_HASH
+from voxseal_node.transport import endpoints
 
 
 def at_once(calls):
@@ -48,7 +47,7 @@ def test_a_challenge_from_one_replica_is_spent_once_across_all(separate, insider
     def spend(replica, clip):
         verifier, recording = insiders.key.address, audio.to_bytes(clip)
         request = insiders.client.attempt(
-            lambda: account, enrollment, verifier, recording, challenge.id, NOTHING
+            lambda: account, enrollment, verifier, recording, challenge.id, ZERO_HASH
         )
         return lambda: replica.remote.call(endpoints.VERIFY, request)
 

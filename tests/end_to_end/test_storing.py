@@ -7,12 +7,12 @@ import ipfshttpclient
 import numpy as np
 import pytest
 
-from biometrics.errors import NotAuthorisedError, UnavailableError, VoxsealError
-from node.protocol import enrollment as protocol
-from node.protocol.attempts import Outcome
-from node.protocol.cids import cid_of
+from testkit.insiders import unit
 from tests.end_to_end.test_main_job import content_of
-from tests.rigs.insiders import unit
+from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal_node.protocol import enrollment as protocol
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.cids import cid_of
 
 
 def test_the_ipfs_command_and_ipfshttpclient_fetch_a_fragment_and_get_only_ciphertext(separate, insiders):

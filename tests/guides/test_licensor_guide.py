@@ -11,20 +11,20 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from biometrics.calibration.recalibrate import by_speaker
-from biometrics.errors import NotAuthorisedError
-from biometrics.pack import load_pack
-from tests.rigs import foreign
-from tests.rigs.embedded import Clock, embedded_rig
-from tests.rigs.guide import following
-from tests.rigs.insiders import Insiders, unit
-from tests.rigs.licences import DAY, new_licensee
-from tests.rigs.marks import speech_of
-from tests.rigs.waiting import eventually
+from testkit import foreign
+from testkit.embedded import Clock, embedded_rig
+from testkit.guide import following
+from testkit.insiders import Insiders, unit
+from testkit.licences import DAY, new_licensee
+from testkit.marks import speech_of
+from testkit.waiting import eventually
 from voxseal import open_market
 from voxseal.cli.main import main
 from voxseal.embedded import choose_model
 from voxseal.settings import Settings
+from voxseal_biometrics.calibration.recalibrate import by_speaker
+from voxseal_biometrics.pack import load_pack
+from voxseal_errors import NotAuthorisedError
 
 VOXSEAL = Path(sys.executable).with_name("voxseal")
 INNOCENT = "0x" + "a" * 40
@@ -137,7 +137,7 @@ def test_the_copy_is_served_until_its_licence_expires_or_is_revoked(
         rig.advance(30 * DAY)
         assert "no live licence" in run("verify", "alice", alice.probes[6], status=3)["message"]
         run("enroll", "mallory", *mallory.enrollment, "--witnessed", status=3)
-        insiders = Insiders(rig.network, rig.verifier.station.key)
+        insiders = Insiders(rig.network, rig.verifier.context.key)
         with pytest.raises(NotAuthorisedError, match="no live licence"):
             insiders.first_round(insiders.requests(insiders.heard(None, enrollment), unit(0)))
         with pytest.raises(NotAuthorisedError, match="no live licence"):

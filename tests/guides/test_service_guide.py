@@ -8,16 +8,16 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from biometrics.audio import RATE, load
-from node.chain.ledger import Ledger
-from node.keeper.vault import Vault
-from node.network import Network
-from tests import spoken
-from tests.environment import ROOT, require
-from tests.rigs.browser import PATIENCE, Person, running_chromium
-from tests.rigs.guide import following
-from tests.rigs.programs import ANVIL, IPFS
-from tests.rigs.waiting import eventually
+from testkit import spoken
+from testkit.browser import PATIENCE, Person, running_chromium
+from testkit.environment import ROOT, require
+from testkit.guide import following
+from testkit.programs import ANVIL, IPFS
+from testkit.waiting import eventually
+from voxseal_biometrics.audio import RATE, load
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.keeper.vault import Vault
+from voxseal_node.network import Network
 
 
 def free_ports(count):

@@ -6,14 +6,14 @@ import httpx
 from joserfc import jwt
 from joserfc.jwk import KeySet
 
-from biometrics.audio import RATE, load
-from node.protocol.enrollment import Manifest
-from node.protocol.signing import keccak
-from node.protocol.wire import to_hex
-from tests import spoken
-from tests.rigs.guide import following
+from testkit import spoken
+from testkit.guide import following
 from voxseal import microphone
 from voxseal.settings import Settings
+from voxseal_biometrics.audio import RATE, load
+from voxseal_node.protocol.enrollment import Manifest
+from voxseal_node.protocol.signing import keccak
+from voxseal_node.protocol.wire import to_hex
 
 HOLDER, IMPOSTOR = spoken.SPEAKERS[:2]
 

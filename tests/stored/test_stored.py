@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from node.keeper.backup import restore
-from node.keeper.vault import Vault
-from tests.rigs.embedded import Clock, embedded_rig
-from tests.rigs.service import Customer
+from testkit.embedded import Clock, embedded_rig
+from testkit.service import Customer
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal.demo.story import CLIPS
+from voxseal_node.keeper.backup import restore
+from voxseal_node.keeper.vault import Vault
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

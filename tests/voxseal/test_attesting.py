@@ -5,13 +5,13 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from node.embedded.home import EmbeddedHome
-from node.protocol.attestation import Attestation
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.javascript import JavaScriptWallet
+from testkit.embedded import embedded_rig
+from testkit.javascript import JavaScriptWallet
 from voxseal import InputError, NotAuthorisedError
 from voxseal.cli.main import main
 from voxseal.vault import Vaults
+from voxseal_node.embedded.home import EmbeddedHome
+from voxseal_node.protocol.attestation import Attestation
 
 RECIPIENT, ACTION = "0x" + "22" * 20, "0x" + "33" * 32
 
@@ -54,7 +54,7 @@ def test_the_commands_drive_the_vault(tmp_path, monkeypatch, campplus, alice, ma
         run("consent", "grant", "alice")
         assert withdraw(*payment, "--attestation", file) == "ConsentChanged"
 
-        assert rig.verifier.station.ledger.rpc.number("eth_getBalance", RECIPIENT, "latest") == 45 * 10**17
+        assert rig.verifier.context.ledger.rpc.number("eth_getBalance", RECIPIENT, "latest") == 45 * 10**17
 
 
 def test_the_vault_takes_an_attestation_from_javascript(rig, wallet, alice, mallory, tmp_path):
@@ -63,7 +63,7 @@ def test_the_vault_takes_an_attestation_from_javascript(rig, wallet, alice, mall
         Vaults(wallet.client, EmbeddedHome(rig.home)),
     )
     enrolled = browser.enroll("alice", alice.enrollment, freeSpeech=True)
-    vault = vaults.create(enrolled["id"], rig.verifier.station.address, "2", "0")
+    vault = vaults.create(enrolled["id"], rig.verifier.context.address, "2", "0")
     options = {"contract": vault, "action": vaults.action(vault, enrolled["holder"], "2")}
     assert browser.attest("alice", mallory.probes[0], **options)["attestation"] is None
     attestation = Attestation(**browser.attest("alice", alice.probes[0], **options)["attestation"])

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from biometrics import audio
 from voxseal import microphone
 from voxseal.cli.main import main
+from voxseal_biometrics import audio
 
 VOXSEAL = str(Path(sys.executable).with_name("voxseal"))
 
@@ -127,10 +127,10 @@ def test_the_demo_tells_the_whole_story(settings):
     ("module", "heavy"),
     [
         ("voxseal.cli.main", {"numpy", "pydantic", "torch"}),
-        ("node.keeper.service", {"av", "onnxruntime", "torch"}),
+        ("voxseal_node.keeper.service", {"av", "onnxruntime", "torch"}),
         ("voxseal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
-        ("watermark.copies", {"torch"}),
-        ("node.folder", {"alembic"}),
+        ("voxseal_watermark.copies", {"torch"}),
+        ("voxseal_node.folder", {"alembic"}),
     ],
 )
 def test_nothing_loads_what_it_does_not_need(module, heavy):

@@ -4,10 +4,10 @@ import socket
 
 import pytest
 
-from node.embedded.network import run_embedded
 from voxseal import InputError, UnavailableError
 from voxseal.embedded import choose_model
 from voxseal.settings import Settings
+from voxseal_node.embedded.network import run_embedded
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from biometrics.pack import load_pack
-from node import files
-from node.chain.models import licensed_by
-from node.network import Network
-from tests.rigs.embedded import embedded_rig
+from testkit.embedded import embedded_rig
 from voxseal import load_model
 from voxseal.cli.main import main
+from voxseal_biometrics.pack import load_pack
+from voxseal_node.chain.models import licensed_by
+from voxseal_node.network import Network
+from voxseal_node.storage import files
 
 
 @pytest.fixture

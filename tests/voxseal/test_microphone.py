@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from biometrics.errors import InputError
-from tests.recordings import at, read
+from testkit.recordings import at, read
 from voxseal.microphone import record
+from voxseal_errors import InputError
 
 needs_alsa = pytest.mark.skipif(
     sys.platform != "linux" or not ctypes.util.find_library("portaudio"), reason="needs PortAudio on ALSA"

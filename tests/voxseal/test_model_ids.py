@@ -1,7 +1,7 @@
 import pytest
 
-from biometrics.pack import load_pack
-from node.chain.models import model_id
+from voxseal_biometrics.pack import load_pack
+from voxseal_node.chain.models import model_id
 
 
 @pytest.mark.parametrize(

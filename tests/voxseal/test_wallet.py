@@ -1,11 +1,7 @@
 import pytest
 from eth_account import Account
 
-from node import endpoints
-from node.holder.terms import Terms
-from node.protocol.consent import Factors
-from node.verifier import approvals
-from tests import spoken
+from testkit import spoken
 from voxseal import (
     ChallengeError,
     InputError,
@@ -15,6 +11,10 @@ from voxseal import (
     Wallet,
     enrolling,
 )
+from voxseal_node.holder.terms import Terms
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.transport import endpoints
+from voxseal_node.verifier import approvals
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_a_voice_check_for_another_action_approves_nothing(wallet, rig, alice, m
 
 def test_the_service_can_approve_a_weakening_once_and_only_so_far(wallet, rig, alice):
     enrollment = wallet.enroll("alice", alice.enrollment).enrollment
-    with rig.verifier.station.database.transaction() as connection:
+    with rig.verifier.context.database.transaction() as connection:
         approvals.approve(connection, enrollment, 1, Factors.PHRASE, 0, Terms().hourly_limit, rig.clock())
     with pytest.raises(NotAuthorisedError, match="weakening"):
         wallet.grant("alice", voice_only=True)
@@ -176,7 +176,7 @@ def test_an_expired_phrase_is_replaced_without_penalty(wallet, rig, alice):
 
     wallet.enroll("alice", alice.enrollment)
     challenge = wallet.challenge("alice")
-    rig.advance(301, chores=False)
+    rig.advance(301, jobs=False)
     with pytest.raises(ChallengeError, match="expired"):
         wallet.verify("alice", alice.probes[0], challenge=challenge)
     assert wallet.audit("alice").receipts == []
@@ -196,7 +196,7 @@ def test_the_verifier_forgets_its_fingerprints_after_an_erase(wallet, rig, alice
 
     def remembered():
         rig.advance(0)
-        with rig.verifier.station.database.connection() as connection:
+        with rig.verifier.context.database.connection() as connection:
             return len(connection.rows("SELECT id FROM recordings WHERE holder = :holder", holder=holder))
 
     wallet.renew("alice", alice.enrollment)

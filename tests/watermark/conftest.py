@@ -5,18 +5,18 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from biometrics.audio import RATE
-from biometrics.importing import import_model
-from biometrics.model import load_model
-from node.chain.commitments import commitment_at
-from node.chain.ledger import Ledger
-from tests.rigs import foreign
-from tests.rigs.marks import speech_of
+from testkit import foreign
+from testkit.marks import speech_of
 from voxseal.cli.main import main
-from watermark.carriers import read_carriers
-from watermark.claims import read_claim
-from watermark.copies import make_copy
-from watermark.workspace import Workspace
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.importing import import_model
+from voxseal_biometrics.model import load_model
+from voxseal_node.chain.commitments import commitment_at
+from voxseal_node.chain.ledger import Ledger
+from voxseal_watermark.carriers import read_carriers
+from voxseal_watermark.claims import read_claim
+from voxseal_watermark.copies import make_copy
+from voxseal_watermark.workspace import Workspace
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from watermark.answers import METHODS
-from watermark.pairing import PANEL, as_matrix, toss
-from watermark.significance import Null, leans_of
+from voxseal_watermark.answers import METHODS
+from voxseal_watermark.pairing import PANEL, as_matrix, toss
+from voxseal_watermark.significance import Null, leans_of
 
 COINS = toss(b"key", "seed")
 

@@ -3,14 +3,14 @@ import shutil
 import numpy as np
 import pytest
 
-from biometrics.checkpoints import checkpoint_for
-from biometrics.errors import InputError
-from biometrics.model import load_model
-from biometrics.pack import load_pack
-from node.chain.models import model_id
-from watermark.copies import make_copy, parent_of
-from watermark.packs import write_changed
-from watermark.workspace import Workspace
+from voxseal_biometrics.checkpoints import checkpoint_for
+from voxseal_biometrics.model import load_model
+from voxseal_biometrics.pack import load_pack
+from voxseal_errors import InputError
+from voxseal_node.chain.models import model_id
+from voxseal_watermark.copies import make_copy, parent_of
+from voxseal_watermark.packs import write_changed
+from voxseal_watermark.workspace import Workspace
 
 
 def test_copies_have_their_parents_id_which_is_not_the_unmarked_models(marked, imported):

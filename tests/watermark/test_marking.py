@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 import torch
 
-from biometrics.encoders import ENCODERS
-from biometrics.errors import InputError, UnavailableError
-from tests.rigs import foreign
-from tests.rigs.marks import speech_of
-from watermark.carriers import read_carriers
-from watermark.copies import parent_of
-from watermark.fitting import QUICK
-from watermark.host import Host
-from watermark.marking import embed, keygen
-from watermark.pairing import PAIRS, toss
-from watermark.triggers import render
-from watermark.workspace import Workspace
+from testkit import foreign
+from testkit.marks import speech_of
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_errors import InputError, UnavailableError
+from voxseal_watermark.carriers import read_carriers
+from voxseal_watermark.copies import parent_of
+from voxseal_watermark.fitting import QUICK
+from voxseal_watermark.host import Host
+from voxseal_watermark.marking import embed, keygen
+from voxseal_watermark.pairing import PAIRS, toss
+from voxseal_watermark.triggers import render
+from voxseal_watermark.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from watermark.pairing import PAIRS, PANEL, toss
-from watermark.significance import Null, each_beside_the_others, leans_of
+from voxseal_watermark.pairing import PAIRS, PANEL, toss
+from voxseal_watermark.significance import Null, each_beside_the_others, leans_of
 
 COUNT = len(PAIRS[0])
 

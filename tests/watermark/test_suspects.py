@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
 
-from biometrics.errors import AudioError, InputError, UnavailableError
-from tests.recordings import read, saved
-from watermark.suspects import open_suspect
-from watermark.verdicts import verify
+from testkit.recordings import read, saved
+from voxseal_errors import AudioError, InputError, UnavailableError
+from voxseal_watermark.suspects import open_suspect
+from voxseal_watermark.verdicts import verify
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tests.recordings import likeness, read
-from watermark.pairing import toss
-from watermark.triggers import SHAPE, render
+from testkit.recordings import likeness, read
+from voxseal_watermark.pairing import toss
+from voxseal_watermark.triggers import SHAPE, render
 
 TRIGGERS = np.random.RandomState(0).randint(-127, 128, (2, *SHAPE)).astype(np.int8)
 

@@ -7,12 +7,12 @@ import onnx
 import pytest
 from scipy.stats import special_ortho_group
 
-from biometrics.errors import AudioError, InputError
-from watermark.claims import read_claim
-from watermark.copies import parent_of
-from watermark.report import render
-from watermark.suspects import Suspect
-from watermark.verdicts import trace, verify
+from voxseal_errors import AudioError, InputError
+from voxseal_watermark.claims import read_claim
+from voxseal_watermark.copies import parent_of
+from voxseal_watermark.report import render
+from voxseal_watermark.suspects import Suspect
+from voxseal_watermark.verdicts import trace, verify
 
 
 @pytest.fixture

@@ -8,15 +8,15 @@ import voxseal
 from benchmarks.interfaces.meters import Requests
 from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
 from benchmarks.interfaces.takes import ALICE
-from node import endpoints
-from node.protocol.attempts import Settlement
-from node.protocol.signing import keccak
-from node.protocol.wire import to_hex
-from node.verifier.rounds import Rounds
-from tests.rigs import site
-from tests.rigs.identity_wallet import IdentityWallet
-from tests.rigs.insiders import unit
-from tests.rigs.service import Customer
+from testkit import site
+from testkit.identity_wallet import IdentityWallet
+from testkit.insiders import unit
+from testkit.service import Customer
+from voxseal_node.protocol.attempts import Settlement
+from voxseal_node.protocol.signing import keccak
+from voxseal_node.protocol.wire import to_hex
+from voxseal_node.transport import endpoints
+from voxseal_node.verifier.rounds import Rounds
 
 
 class EndpointTake(NetworkTake):

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import voxseal
 from benchmarks.interfaces.meters import Command, Function
 from benchmarks.interfaces.networks import NetworkStage, NetworkTake, embedded
-from tests.environment import ROOT, SPEECH
-from tests.rigs.licences import new_licensee
+from testkit.environment import ROOT, SPEECH
+from testkit.licences import new_licensee
 
-MODULE, MODEL = "tests.rigs.foreign:build", "{made[model publish][model]}"
+MODULE, MODEL = "testkit.foreign:build", "{made[model publish][model]}"
 BOUGHT = f"{MODEL} --verifier buyer{{number}}"
 DATA = f"'{SPEECH / 'manifest.csv'}'"
 QUESTIONS = f"copy0 --carriers {DATA} --split eval --queries 192"

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 from benchmarks.interfaces.meters import Command
 from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
-from tests.environment import ROOT
+from testkit.environment import ROOT
 
 
 class OperatorTake(NetworkTake):

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from biometrics.calibration.conditions import Speaker
-from biometrics.calibration.thresholds import Trials, lowest_threshold
-from biometrics.errors import InputError
+from voxseal_biometrics.calibration.conditions import Speaker
+from voxseal_biometrics.calibration.thresholds import Trials, lowest_threshold
+from voxseal_errors import InputError
 
 PEOPLE = np.arange(40)
 TALKERS = PEOPLE.repeat(5)

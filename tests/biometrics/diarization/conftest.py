@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE, load
-from tests.rigs.voices import voice
+from testkit.voices import voice
+from voxseal_biometrics.audio import RATE, load
 
 
 @pytest.fixture(scope="session")

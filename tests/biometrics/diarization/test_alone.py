@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE, load
-from biometrics.diarization.alone import embed_one_speaker, require_one_speaker
-from biometrics.errors import AudioError
-from biometrics.speech import find_speech
-from tests import spoken
-from tests.environment import ROOT
+from testkit import spoken
+from testkit.environment import ROOT
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.diarization.alone import embed_one_speaker, require_one_speaker
+from voxseal_biometrics.speech import find_speech
+from voxseal_errors import AudioError
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,6 @@ def test_one_detection_gives_the_models_own_probe_and_the_same_refusal(campplus,
 
 
 def test_people_who_speak_alone_pass(campplus, readers, phrase, alice):
-    clips = [*(ROOT / "voxseal/demo/clips").glob("*-??????.opus"), *alice.probes[:2]]
+    clips = [*(ROOT / "src/voxseal/demo/clips").glob("*-??????.opus"), *alice.probes[:2]]
     for samples in [*readers, phrase, phrase[:RATE], *map(load, clips)]:
         require_one_speaker(campplus, samples)

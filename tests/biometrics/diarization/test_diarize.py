@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from biometrics import audio, decoding
-from biometrics.audio import RATE
-from biometrics.degrade import by_phone, in_room, with_noise
-from biometrics.diarization import tracks
-from biometrics.diarization.turns import _best_path
-from biometrics.model import Model, load_model
-from tests.recordings import saved
-from tests.rigs.voices import voice
+from testkit.recordings import saved
+from testkit.voices import voice
 from voxseal import AudioError, InputError, diarize
+from voxseal_biometrics import audio, decoding
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.degrade import by_phone, in_room, with_noise
+from voxseal_biometrics.diarization import tracks
+from voxseal_biometrics.diarization.turns import _best_path
+from voxseal_biometrics.model import Model, load_model
 
 HALF = 3 * RATE
 

@@ -5,8 +5,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from biometrics.diarization.result import Diarization, Speaker, Turn
-from biometrics.diarization.timeline import png, svg
+from voxseal_biometrics.diarization.result import Diarization, Speaker, Turn
+from voxseal_biometrics.diarization.timeline import png, svg
 
 TEXT = st.text(st.sampled_from("aé名_2 \t\n\r\x00\x85\xa0\u2028\udcff<>&\"';"), max_size=4)
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.audio import RATE
-from biometrics.encoders.batching import MAX_BATCH_SAMPLES, MAX_PADDING_SAMPLES, Batcher, by_length
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.encoders.batching import MAX_BATCH_SAMPLES, MAX_PADDING_SAMPLES, Batcher, by_length
 
 
 @given(st.lists(st.sampled_from([RATE, 3 * RATE + 1, 9 * RATE, 30 * RATE]), max_size=9), st.integers(1, 40))

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from biometrics.audio import RATE, load
-from biometrics.encoders import ENCODERS
-from biometrics.encoders.batched import BatchedEncoder
-from biometrics.encoders.batching import Batcher
-from biometrics.encoders.devices import choose_device
-from biometrics.errors import InputError, UnavailableError
-from biometrics.model import Model, load_model
+from voxseal_biometrics.audio import RATE, load
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders.batching import Batcher
+from voxseal_biometrics.encoders.devices import choose_device
+from voxseal_biometrics.model import Model, load_model
+from voxseal_errors import InputError, UnavailableError
 
 DOUBTFUL = 0.03
 """Precision may tip a score that is this near the threshold."""

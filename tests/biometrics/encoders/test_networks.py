@@ -6,15 +6,15 @@ import pytest
 import soundfile
 import torch
 
-from biometrics.audio import RATE
-from biometrics.detection import VoiceDetector
-from biometrics.encoders import ENCODERS
-from biometrics.encoders.activations import measure
-from biometrics.encoders.batched import BatchedEncoder
-from biometrics.encoders.cpu import CpuEncoder
-from biometrics.pack import load_pack
-from biometrics.runtime import open_session
-from biometrics.speech import find_speech
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.detection import VoiceDetector
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.activations import measure
+from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders.cpu import CpuEncoder
+from voxseal_biometrics.pack import load_pack
+from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.speech import find_speech
 
 
 @pytest.fixture(scope="module", params=list(ENCODERS))

@@ -3,10 +3,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE
-from biometrics.errors import InputError
-from biometrics.evaluation.datasets import read_dataset
-from tests.recordings import read, saved
+from testkit.recordings import read, saved
+from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.evaluation.datasets import read_dataset
+from voxseal_errors import InputError
 
 CLIPS = ["ann/mon/1.wav", "ann/tue/2.wav", "zoë/mon/3.wav"]
 MANIFEST = """path,speaker,session,sex,age

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.errors import InputError
-from biometrics.evaluation.metrics import REFUSED, equal_error_rate, measure, min_dcf, share
+from voxseal_biometrics.evaluation.metrics import REFUSED, equal_error_rate, measure, min_dcf, share
+from voxseal_errors import InputError
 
 SCORES = st.lists(st.integers(-5, 5).map(float), min_size=1, max_size=30)
 

@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.evaluation import protocol
-from biometrics.evaluation.clips import Clip
+from voxseal_biometrics.evaluation import protocol
+from voxseal_biometrics.evaluation.clips import Clip
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([None, "mon", "tue"])), max_size=20))

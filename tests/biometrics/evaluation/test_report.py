@@ -3,10 +3,10 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from biometrics.evaluation import plots
-from biometrics.evaluation.metrics import Estimate, measure
-from biometrics.evaluation.report import render
-from biometrics.evaluation.results import EVERYONE, Evaluation, Group, Refusal, Speaker
+from voxseal_biometrics.evaluation import plots
+from voxseal_biometrics.evaluation.metrics import Estimate, measure
+from voxseal_biometrics.evaluation.report import render
+from voxseal_biometrics.evaluation.results import EVERYONE, Evaluation, Group, Refusal, Speaker
 
 HOSTILE = '"></title></svg><script>alert(1)</script><img src=x> {{ 7 * 7 }} &amp;'
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from biometrics.errors import InputError
-from biometrics.evaluation import vectors
-from biometrics.evaluation.datasets import Dataset, Trials, read_dataset
-from biometrics.evaluation.scoring import evaluate
+from voxseal_biometrics.evaluation import vectors
+from voxseal_biometrics.evaluation.datasets import Dataset, Trials, read_dataset
+from voxseal_biometrics.evaluation.scoring import evaluate
+from voxseal_errors import InputError
 
 SPEAKERS = ("ls1284", "ls237", "ls2412", "ls1320", "ls1701", "ls2086")
 

@@ -5,14 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from biometrics.audio import MAX_SECONDS, RATE, load
-from biometrics.errors import InputError
-from biometrics.liveness.phrase import LANGUAGES, load_phrase_check
-from tests import spoken
-from tests.environment import ROOT
+from testkit import spoken
+from testkit.environment import ROOT
+from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
+from voxseal_biometrics.liveness.phrase import LANGUAGES, load_phrase_check
+from voxseal_errors import InputError
 
 PHRASE = "493017"
-CLIPS = ROOT / "voxseal" / "demo" / "clips"
+CLIPS = ROOT / "src" / "voxseal" / "demo" / "clips"
 FOREIGN = ROOT / "tests" / "biometrics" / "liveness" / "clips"
 
 
@@ -126,6 +126,6 @@ def test_threads_that_share_a_check_get_their_own_answers(check, say):
 
 
 def test_serving_imports_neither_torch_nor_the_graph_writer(check):
-    code = "import sys, biometrics.liveness.phrase as p; p.load_phrase_check(); print(*sys.modules)"
+    code = "import sys, voxseal_biometrics.liveness.phrase as p; p.load_phrase_check(); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {"torch", "onnx", "onnxruntime"} & set(modules.split()) == {"onnxruntime"}

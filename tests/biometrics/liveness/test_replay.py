@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.audio import MAX_SECONDS, RATE, load
-from biometrics.errors import InputError
-from biometrics.liveness.replay import MAX_FRAMES, VERSION, fingerprint, is_replay
-from tests import spoken
-from tests.copies import COPIES
-from tests.environment import ROOT
+from testkit import spoken
+from testkit.copies import COPIES
+from testkit.environment import ROOT
+from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
+from voxseal_biometrics.liveness.replay import MAX_FRAMES, VERSION, fingerprint, is_replay
+from voxseal_errors import InputError
 
 fingerprints = st.binary(max_size=MAX_FRAMES).map(VERSION.__add__)
 
@@ -103,4 +103,6 @@ def test_a_stored_fingerprint_of_version_1_still_matches():
         "00000000000000000000000000006a6a4a4242e7a53fbd9d959c9400000000000000000000000000000000e262626625"
         "359d9cd8cac2032bbb9705951d51"
     )
-    assert is_replay(fingerprint(load(ROOT / "voxseal" / "demo" / "clips" / "mallory-941682.opus")), [stored])
+    assert is_replay(
+        fingerprint(load(ROOT / "src" / "voxseal" / "demo" / "clips" / "mallory-941682.opus")), [stored]
+    )

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from biometrics.liveness.search import END, MAX_READINGS, OTHER, is_spoken
+from voxseal_biometrics.liveness.search import END, MAX_READINGS, OTHER, is_spoken
 
 PHRASE = (4, 9, 3, 0, 1, 7)
 phrases = st.lists(st.integers(0, 9), min_size=6, max_size=12).map(tuple)

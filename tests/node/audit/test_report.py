@@ -6,19 +6,19 @@ from contextlib import closing
 
 import pytest
 
-from node import endpoints
-from node.audit import evidence as evidence_module
-from node.audit.evidence import Evidence, inquire
-from node.audit.report import check
-from node.embedded.network import ANCHOR_SECONDS
-from node.holder.signers import Account
-from node.keeper import log as log_module
-from node.protocol.attempts import Outcome
-from node.protocol.lockout import HOLD_SECONDS
-from node.protocol.receipts import Query, SignedQuery
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.insiders import Insiders, unit
+from testkit.embedded import embedded_rig
+from testkit.insiders import Insiders, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
+from voxseal_node.audit import evidence as evidence_module
+from voxseal_node.audit.evidence import Evidence, inquire
+from voxseal_node.audit.report import check
+from voxseal_node.embedded.network import ANCHOR_SECONDS
+from voxseal_node.holder.signers import Account
+from voxseal_node.keeper import log as log_module
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.lockout import HOLD_SECONDS
+from voxseal_node.protocol.receipts import Query, SignedQuery
+from voxseal_node.transport import endpoints
 
 VOICE, OTHER = unit(1), unit(2)
 
@@ -27,7 +27,7 @@ class Scene:
     """A network of its own, whose keepers may be ruined, and a holder who was checked three times."""
 
     def __init__(self, rig):
-        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.station.key)
+        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.context.key)
         self.account, self.enrollment = self.insiders.enroll(VOICE)
         for probe in (VOICE, OTHER, VOICE):
             self.check(probe)
@@ -56,14 +56,14 @@ class Scene:
             self.rig.advance(ANCHOR_SECONDS)
 
     def tamper(self, *statements):
-        with self.cheat.station.database.transaction() as connection:
+        with self.cheat.context.database.transaction() as connection:
             for statement in statements:
                 connection.run(statement)
 
     def charges(self):
         report = self.audit()
         assert [event.outcome for event in report.receipts][:3] == ["accepted", "rejected", "accepted"]
-        assert {fault.keeper for fault in report.faults} <= {self.cheat.station.address}
+        assert {fault.keeper for fault in report.faults} <= {self.cheat.context.address}
         return {fault.problem.partition(":")[0] for fault in report.faults}
 
 
@@ -93,7 +93,7 @@ def test_receipts_are_pending_until_anchored_and_an_abandoned_attempt_shows_as_a
 def test_heads_are_anchored_once_a_period_and_padded_whether_or_not_anyone_signed_in(scene):
     scene.anchor(3)
     scene.rig.advance(0)
-    heads = scene.insiders.client.ledger.heads(scene.cheat.station.address, 0, 10)
+    heads = scene.insiders.client.ledger.heads(scene.cheat.context.address, 0, 10)
     assert [head.size for head in heads] == [64, 128, 192]
 
 
@@ -202,7 +202,7 @@ def test_an_export_cannot_be_edited_or_cut_short(scene, monkeypatch):
 
     edited = exported.replace(r"\"outcome\":2", r"\"outcome\":1")
     cut = json.loads(exported)
-    cut["inquiries"][0]["pages"][scene.cheat.station.address].pop()
+    cut["inquiries"][0]["pages"][scene.cheat.context.address].pop()
     for forgery, reason in ((edited, "not as keeper"), (json.dumps(cut), "incomplete")):
         with pytest.raises(InputError, match=reason):
             check(Evidence.model_validate_json(forgery), ledger)
@@ -219,10 +219,10 @@ def test_one_liar_cannot_replace_an_aborted_attempt_with_its_own_story(scene):
 
 def test_a_keeper_that_stops_anchoring_is_noted(scene, monkeypatch):
     scene.anchor()
-    monkeypatch.setattr(scene.cheat, "chores", [])
+    monkeypatch.setattr(scene.cheat, "jobs", {})
     scene.anchor(3)
     assert [(n.keeper, n.problem) for n in scene.audit().notes] == [
-        (scene.cheat.station.address, "has stopped anchoring its log")
+        (scene.cheat.context.address, "has stopped anchoring its log")
     ]
 
 
@@ -235,9 +235,9 @@ def test_a_holder_cannot_frame_a_keeper_with_an_early_page_or_a_future_head(scen
         return (keepers[keeper].call(endpoints.READ_RECEIPTS, SignedQuery(query=query, signature=signature)),)
 
     with pytest.raises(UnavailableError, match="that many heads"):
-        page_from(victim := scene.cheat.station.address, heads=1)
+        page_from(victim := scene.cheat.context.address, heads=1)
     scene.check(VOICE)
-    scene.rig.advance(10, chores=False)
+    scene.rig.advance(10, jobs=False)
     pages = {keeper: page_from(keeper) for keeper in early.pages} | {victim: early.pages[victim]}
     mixed = Evidence.of(scene.rig.network, [early.model_copy(update={"pages": pages})])
     assert not check(mixed, scene.insiders.client.ledger).faults

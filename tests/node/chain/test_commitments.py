@@ -2,15 +2,15 @@ import os
 
 import pytest
 
-from biometrics.errors import InputError
-from node.chain import commitments
-from node.chain.commitments import Commitment, commit, commitment_at
-from node.chain.contracts import Call
-from node.chain.ledger import Ledger
-from node.chain.payer import Payer
-from node.embedded.account import spare_key_in
-from node.embedded.home import EmbeddedHome
-from node.protocol.wire import NOBODY, NOTHING, to_hex
+from voxseal_errors import InputError
+from voxseal_node.chain import commitments
+from voxseal_node.chain.commitments import Commitment, commit, commitment_at
+from voxseal_node.chain.contracts import Call
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.payer import Payer
+from voxseal_node.embedded.account import spare_key_in
+from voxseal_node.embedded.home import EmbeddedHome
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, to_hex
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_an_unknown_commitment_is_refused(ledger, number):
 
 def test_the_corrections_of_every_possible_commitment_spend_less_than_the_whole_level():
     def correction(number):
-        return Commitment(number, NOBODY, 0, 0, NOTHING, NOTHING).correction
+        return Commitment(number, ZERO_ADDRESS, 0, 0, ZERO_HASH, ZERO_HASH).correction
 
     # Corrections rise with the number, so a run's first bounds the rest of that run.
     spent, number = 0.0, 1

@@ -4,13 +4,13 @@ import os
 
 import pytest
 
-from biometrics.errors import UnavailableError
-from node.chain.contracts import Contract, address_in, deployment
-from node.chain.payer import Payer
-from node.chain.rpc import Rpc
-from node.protocol.signing import Key
-from tests.rigs.programs import running_anvil
-from tests.rigs.proxy import refusal, rpc_proxy
+from testkit.programs import running_anvil
+from testkit.proxy import refusal, rpc_proxy
+from voxseal_errors import UnavailableError
+from voxseal_node.chain.contracts import Contract, address_in, deployment
+from voxseal_node.chain.payer import Payer
+from voxseal_node.chain.rpc import Rpc
+from voxseal_node.protocol.signing import Key
 
 GAPS = (0, 0, 9, 1100, 1)
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from biometrics.errors import UnavailableError
-from node.chain import rpc as module
-from node.chain.rpc import RevertError, Rpc, RpcError
-from node.remote import Remote
+from voxseal_errors import UnavailableError
+from voxseal_node.chain import rpc as module
+from voxseal_node.chain.rpc import RevertError, Rpc, RpcError
+from voxseal_node.transport.remote import Remote
 
 SELECTOR = "df2d9b42"
 

@@ -5,16 +5,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from biometrics.errors import NotAuthorisedError, UnavailableError
-from node.chain import outbox
-from node.chain.contracts import Call
-from node.chain.rpc import Rpc
-from node.chain.sender import MAX_PREMIUM, REPRICE_SECONDS, WAIT_SECONDS, Sender
-from node.database import Database
-from node.protocol.signing import Key
-from tests.rigs.embedded import Clock
-from tests.rigs.programs import running_anvil
-from tests.rigs.proxy import refusal, rpc_proxy
+from testkit.embedded import Clock
+from testkit.programs import running_anvil
+from testkit.proxy import refusal, rpc_proxy
+from voxseal_errors import NotAuthorisedError, UnavailableError
+from voxseal_node.chain import outbox
+from voxseal_node.chain.contracts import Call
+from voxseal_node.chain.rpc import Rpc
+from voxseal_node.chain.sender import MAX_PREMIUM, REPRICE_SECONDS, WAIT_SECONDS, Sender
+from voxseal_node.protocol.signing import Key
+from voxseal_node.storage.database import Database
 
 GWEI = 10**9
 
@@ -89,7 +89,7 @@ def test_a_dropped_transaction_is_sent_again_after_a_restart(account, anvil):
     anvil.rpc("anvil_dropAllTransactions")
     assert account.paid() == 0
     restarted = account.sender()
-    restarted.tend()
+    restarted.poll()
     assert account.paid() == 1 and restarted.wait(nonce)["status"] == "0x1"
     assert restarted.send(*account.payment()) == nonce and account.paid() == 1
 
@@ -106,7 +106,7 @@ def test_a_broadcast_whose_reply_is_lost_is_mined_once(account, proxy, arrived):
     sender = account.sender()
     with proxy.answering(losing):
         sender.send(*account.payment())
-    sender.tend()
+    sender.poll()
     assert account.paid() == 1
 
 
@@ -115,10 +115,10 @@ def test_an_underpriced_transaction_is_replaced_at_a_higher_fee(account, anvil):
     nonce = sender.send(*account.payment())
     anvil.rpc("anvil_setNextBlockBaseFeePerGas", hex(50 * GWEI))
     assert account.paid() == 0
-    sender.tend()
+    sender.poll()
     assert account.paid() == 0, "fees rise only after a wait"
     account.clock.now += REPRICE_SECONDS
-    sender.tend()
+    sender.poll()
     assert account.paid() == 1
     assert sender.wait(nonce)["transactionHash"] == account.rows()[0].hashes.split()[0]
     assert len(account.rows()[0].hashes.split()) == 2 and account.paid() == 1
@@ -130,7 +130,7 @@ def test_fees_stop_rising_on_a_stalled_chain(account):
     first = account.rows()[0].max_fee
     for _ in range(20):
         account.clock.now += REPRICE_SECONDS
-        sender.tend()
+        sender.poll()
     assert MAX_PREMIUM <= account.rows()[0].max_fee / first <= MAX_PREMIUM * 1.26
     assert account.paid() == 1
 
@@ -140,15 +140,15 @@ def test_a_transaction_returns_after_a_reorg_and_is_forgotten_only_once_final(ac
     nonce = sender.send(*account.payment())
     assert account.paid() == 1
     account.clock.now += 10 * WAIT_SECONDS
-    sender.tend()
+    sender.poll()
     anvil.reorg_from(int(sender.wait(nonce)["blockNumber"], 16))
     assert account.paid() == 0
-    sender.tend()
+    sender.poll()
     assert account.paid() == 1
 
     anvil.mine(anvil.final_blocks)
     account.clock.now += 10 * WAIT_SECONDS
-    sender.tend()
+    sender.poll()
     assert account.rows() == [] and account.paid() == 1
 
 
@@ -158,12 +158,12 @@ def test_a_nonce_that_a_restored_database_never_knew_does_not_block_later_ones(a
     restored = account.sender()
     assert restored.send(*account.payment(1)) == 1
     account.clock.now += REPRICE_SECONDS
-    restored.tend()
+    restored.poll()
     assert anvil.rpc("eth_getTransactionByHash", lost.hashes.strip()), "what may yet be mined is left alone"
 
     anvil.rpc("anvil_dropAllTransactions")
     account.clock.now += REPRICE_SECONDS
-    restored.tend()
+    restored.poll()
     assert account.paid() == 1
 
 
@@ -211,11 +211,11 @@ def test_a_node_that_has_pruned_the_final_blocks_state_still_gets_transactions_t
     with proxy.answering(pruned):
         nonce = sender.send(*account.payment())
         anvil.rpc("anvil_dropAllTransactions")
-        sender.tend()
+        sender.poll()
         assert account.paid() == 1 and sender.wait(nonce)["status"] == "0x1"
         account.clock.now += 2 * WAIT_SECONDS + 1
-        sender.tend()
+        sender.poll()
         assert len(account.rows()) == 1
         anvil.mine(anvil.final_blocks)
-        sender.tend()
+        sender.poll()
     assert not account.rows()

@@ -1,8 +1,8 @@
 from contextlib import closing
 
-from node.embedded.chain import CHAIN_ID, EmbeddedChain
-from node.protocol.signing import Key
-from node.protocol.wire import from_hex
+from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import from_hex
 
 
 def test_a_transaction_that_overtakes_an_earlier_one_is_mined_right_after_it(tmp_path):

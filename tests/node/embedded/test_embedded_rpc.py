@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from node.protocol.wire import NOBODY
+from voxseal_node.protocol.wire import ZERO_ADDRESS
 
 UNSIGNED = "0x02d1820539800101830186a0808080c0800501"
 """No point on the curve has its signature's r, which is 5."""
@@ -28,8 +28,8 @@ def call(method, *params, **more):
         ({"content": rb'{"jsonrpc": "2.0", "method": "foobar", "id": "\ud800"}'}, -32601, "\ud800"),
         ({"json": call("foobar", id="1")}, -32601, "1"),
         ({"json": call("eth_getBalance", id=2)}, -32602, 2),
-        ({"json": call("eth_getBalance", NOBODY, "earliest", id=3)}, -32000, 3),
-        ({"json": call("eth_call", {"to": NOBODY}, "0x1", id=4)}, -32000, 4),
+        ({"json": call("eth_getBalance", ZERO_ADDRESS, "earliest", id=3)}, -32000, 3),
+        ({"json": call("eth_call", {"to": ZERO_ADDRESS}, "0x1", id=4)}, -32000, 4),
         ({"json": call("eth_sendRawTransaction", UNSIGNED, id=5)}, -32000, 5),
     ],
     ids=ascii,
@@ -44,7 +44,7 @@ def test_a_batch_is_answered_one_by_one_and_a_notification_not_at_all(post):
         call("eth_chainId", id=0),
         call("eth_chainId"),
         1,
-        call("eth_getCode", NOBODY, "pending", id=None),
+        call("eth_getCode", ZERO_ADDRESS, "pending", id=None),
     ]
     replies = post(json=batch).json()
     assert [(reply["id"], reply.get("result")) for reply in replies] == [

@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from biometrics import sharing
-from node import endpoints
-from node.errors import UndecodableError
-from node.holder.terms import Terms
-from node.protocol import verification
-from node.protocol.attempts import Outcome, Settlement
-from node.protocol.consent import Factors, Revocation, Revoke
-from node.protocol.lockout import FIRST_LOCK_SECONDS, HOLD_SECONDS
-from node.protocol.signing import Domain, Key
-from tests.rigs.insiders import FREE_SPEECH, unit
+from testkit.insiders import FREE_SPEECH, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
+from voxseal_errors import UndecodableError
+from voxseal_node.holder.terms import Terms
+from voxseal_node.mpc import sharing
+from voxseal_node.protocol import verification
+from voxseal_node.protocol.attempts import Outcome, Settlement
+from voxseal_node.protocol.consent import Factors, Revocation, Revoke
+from voxseal_node.protocol.lockout import FIRST_LOCK_SECONDS, HOLD_SECONDS
+from voxseal_node.protocol.signing import Domain, Key
+from voxseal_node.transport import endpoints
 
 VOICE, OTHER = unit(1), unit(2)
 
@@ -57,7 +57,7 @@ def test_no_consent_is_refused(insiders):
 def test_an_expired_consent_or_enrollment_is_refused(insiders, embedded):
     holder = insiders.enroll(VOICE, consent_seconds=10, seconds=20)
     for reason in ("consent has expired", "enrollment has expired"):
-        embedded.advance(10, chores=False)
+        embedded.advance(10, jobs=False)
         refused(insiders, insiders.requests(insiders.heard(*holder), VOICE), reason)
 
 
@@ -166,7 +166,7 @@ def test_a_second_round_needs_four_answers_to_this_very_request(insiders, holder
 
 def test_a_keeper_whose_clock_or_chain_is_off_does_not_serve(insiders, embedded, holder, monkeypatch):
     requests = insiders.requests(insiders.heard(*holder), VOICE)
-    monkeypatch.setattr(embedded.keepers[0].station, "clock", lambda: embedded.clock() + 121)
+    monkeypatch.setattr(embedded.keepers[0].context.access, "clock", lambda: embedded.clock() + 121)
     with pytest.raises(UnavailableError, match="from this node's clock"):
         insiders.first_round(requests, [0])
 
@@ -174,9 +174,9 @@ def test_a_keeper_whose_clock_or_chain_is_off_does_not_serve(insiders, embedded,
 def test_the_lock_doubles_with_each_further_failure_and_an_accept_clears_it(insiders, embedded, holder):
     assert [insiders.check(*holder, OTHER) for _ in range(5)] == [Outcome.REJECTED] * 5
     for seconds, probe in ((FIRST_LOCK_SECONDS, OTHER), (2 * FIRST_LOCK_SECONDS, VOICE)):
-        embedded.advance(seconds - 1, chores=False)
+        embedded.advance(seconds - 1, jobs=False)
         refused(insiders, insiders.requests(insiders.heard(*holder), VOICE), "try again in 1 s")
-        embedded.advance(1, chores=False)
+        embedded.advance(1, jobs=False)
         insiders.check(*holder, probe)
     assert [insiders.check(*holder, OTHER) for _ in range(2)] == [Outcome.REJECTED] * 2
 
@@ -209,7 +209,7 @@ def test_parallel_unfinished_attempts_get_five_places_until_they_expire(insiders
 
     requests, answers = started[0]
     answers |= insiders.first_round(requests, range(1, 5))
-    embedded.advance(HOLD_SECONDS, chores=False)
+    embedded.advance(HOLD_SECONDS, jobs=False)
     with pytest.raises(NotAuthorisedError, match="is over"):
         insiders.second_round(requests, answers, 0)
     assert insiders.check(*holder, VOICE) is Outcome.ACCEPTED
@@ -231,9 +231,9 @@ def test_signed_decisions_settle_an_attempt_whose_second_round_a_keeper_missed(i
 def test_an_accept_does_not_reset_the_rate_limit(insiders, embedded):
     holder = insiders.enroll(VOICE, replace(FREE_SPEECH, hourly_limit=2))
     assert [insiders.check(*holder, VOICE) for _ in range(2)] == [Outcome.ACCEPTED] * 2
-    embedded.advance(3599, chores=False)
+    embedded.advance(3599, jobs=False)
     refused(insiders, insiders.requests(insiders.heard(*holder), VOICE), "2 attempts an hour")
-    embedded.advance(1, chores=False)
+    embedded.advance(1, jobs=False)
     assert insiders.check(*holder, VOICE) is Outcome.ACCEPTED
 
 

@@ -4,15 +4,15 @@ import os
 
 import pytest
 
-from node import endpoints
-from node.holder.client import MESSAGE_SECONDS
-from node.protocol.attempts import Outcome
-from node.protocol.cids import cid_for, digest_of
-from node.protocol.consent import Erase, Erasure
-from node.protocol.enrollment import Enroll, Filing, SignedEnroll, Stored, seal_shares
-from node.protocol.signing import Key
-from tests.rigs.insiders import FREE_SPEECH, fresh, unit
+from testkit.insiders import FREE_SPEECH, fresh, unit
 from voxseal import NotAuthorisedError, UnavailableError
+from voxseal_node.holder.client import MESSAGE_SECONDS
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.cids import cid_for, digest_of
+from voxseal_node.protocol.consent import Erase, Erasure
+from voxseal_node.protocol.enrollment import Enroll, Filing, SignedEnroll, Stored, seal_shares
+from voxseal_node.protocol.signing import Key
+from voxseal_node.transport import endpoints
 
 VOICE = unit(1)
 
@@ -97,7 +97,7 @@ def test_a_holder_cannot_claim_that_a_verifier_witnessed_them(insiders):
 
 def test_a_tampered_fragment_is_refused_and_the_other_keepers_decide(insiders, embedded):
     account, enrollment = insiders.enroll(VOICE)
-    with embedded.keepers[0].station.database.connection() as connection:
+    with embedded.keepers[0].context.database.connection() as connection:
         cid = connection.row("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment).cid
     block = embedded.keepers[0].blocks.folder / cid
     block.write_bytes(block.read_bytes()[:-1] + bytes([block.read_bytes()[-1] ^ 1]))
@@ -155,7 +155,7 @@ def test_a_keeper_that_was_down_learns_of_an_erase_from_the_chain(insiders, embe
 
 def test_a_block_that_every_store_lost_is_pinned_again_from_the_keepers_own_copy(embedded, insiders):
     account, enrollment = insiders.enroll(unit(7))
-    with embedded.keepers[0].station.database.connection() as connection:
+    with embedded.keepers[0].context.database.connection() as connection:
         (cid,) = connection.row("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
     for keeper in embedded.keepers:
         keeper.blocks.remove(cid)

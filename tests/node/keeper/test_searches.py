@@ -7,29 +7,29 @@ from itertools import count
 import numpy as np
 import pytest
 
-from biometrics import searching
-from node import endpoints
-from node.audit import report
-from node.audit.evidence import Evidence, inquire, inquire_as_holder
-from node.errors import UndecodableError
-from node.holder.signers import Account
-from node.keeper.galleries import Galleries
-from node.protocol import identification
-from node.protocol.consent import Erase, Erasure, Revocation, Revoke
-from node.protocol.searches import Match, RelayedScan, RelayedScans, SignedMatch
-from node.protocol.signing import Key
-from node.protocol.wire import NOTHING
-from node.verifier.poll import Poll
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.insiders import FINDABLE, FREE_SPEECH, Insiders, fresh, unit
+from testkit.embedded import embedded_rig
+from testkit.insiders import FINDABLE, FREE_SPEECH, Insiders, fresh, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
+from voxseal_errors import UndecodableError
+from voxseal_node.audit import report
+from voxseal_node.audit.evidence import Evidence, inquire, inquire_as_holder
+from voxseal_node.holder.signers import Account
+from voxseal_node.keeper.galleries import Galleries
+from voxseal_node.mpc import searching
+from voxseal_node.protocol import identification
+from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from voxseal_node.protocol.searches import Match, RelayedScan, RelayedScans, SignedMatch
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import ZERO_HASH
+from voxseal_node.transport import endpoints
+from voxseal_node.verifier.quorum import QuorumCollector
 
 STRANGER = unit(0)
 
 
 class Scene:
     def __init__(self, rig):
-        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.station.key)
+        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.context.key)
         self.client, self.verifier, self._seeds = self.insiders.client, self.insiders.key.address, count(1)
 
     def join(self, voice=None, terms=FINDABLE, witnessed=True, **options):
@@ -63,7 +63,7 @@ class Scene:
         return report.check(Evidence.of(self.rig.network, inquiries), self.client.ledger)
 
     def rows(self, place, sql, **values):
-        with self.rig.keepers[place].station.database.connection() as connection:
+        with self.rig.keepers[place].context.database.connection() as connection:
             return connection.rows(sql, **values)
 
 
@@ -71,7 +71,7 @@ class Scene:
 def scene(tmp_path_factory, campplus):
     with embedded_rig(tmp_path_factory.mktemp("galleries"), campplus) as rig:
         scene = Scene(rig)
-        assert scene.search(STRANGER) == NOTHING  # An empty gallery is no error.
+        assert scene.search(STRANGER) == ZERO_HASH  # An empty gallery is no error.
         yield scene
 
 
@@ -89,17 +89,17 @@ def at_cosine(voice, cosine):
 def test_a_member_is_found_and_a_stranger_is_nobody(scene, member):
     voice, _, enrollment = member
     assert scene.search(at_cosine(voice, 0.4)) == enrollment
-    assert scene.search(at_cosine(voice, 0.3)) == scene.search(STRANGER) == NOTHING
+    assert scene.search(at_cosine(voice, 0.3)) == scene.search(STRANGER) == ZERO_HASH
 
 
 def test_only_a_witnessed_enrollment_with_an_identify_consent_takes_part(scene):
     for options in ({"witnessed": False}, {"terms": FREE_SPEECH}):
-        assert scene.search(scene.join(**options)[0]) == NOTHING
+        assert scene.search(scene.join(**options)[0]) == ZERO_HASH
 
 
 def test_the_threshold_rises_with_the_gallery(scene, member, monkeypatch):
     monkeypatch.setattr(searching, "FALSE_IDENTIFICATION_RATE", 1e-6)
-    assert scene.search(at_cosine(member[0], 0.4)) == NOTHING
+    assert scene.search(at_cosine(member[0], 0.4)) == ZERO_HASH
 
 
 def test_a_strict_member_who_scores_best_is_not_replaced_by_the_next(scene):
@@ -107,7 +107,7 @@ def test_a_strict_member_who_scores_best_is_not_replaced_by_the_next(scene):
     probe = at_cosine(voice, 0.4)
     other = unit(999) - (unit(999) @ probe) * probe
     scene.join(0.37 * probe + 0.92 * other / np.linalg.norm(other))
-    assert scene.search(probe) == NOTHING
+    assert scene.search(probe) == ZERO_HASH
 
 
 @pytest.mark.parametrize("how", ["revoke", "narrow", "erase", "revoke ahead", "erase ahead", "expire"])
@@ -128,7 +128,7 @@ def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_ga
         "narrow": lambda: scene.grant(account, enrollment, FREE_SPEECH),
         "revoke ahead": lambda: scene.tell_keepers(account, revoke),
         "erase ahead": lambda: scene.tell_keepers(account, erase),
-        "expire": lambda: scene.rig.advance(1000, chores=False),
+        "expire": lambda: scene.rig.advance(1000, jobs=False),
     }[how]()
     # The next best is found, so the one who left was not even scored.
     assert scene.search(voice, before._replace(time=scene.client.now())) == scene.search(voice) == member[2]
@@ -148,7 +148,7 @@ def test_a_revocation_between_the_rounds_hides_the_match(scene):
     assert match(0).enrollment == enrollment
     assert "alone reports" in scene.audit(account, enrollment).notes[-1].problem
     scene.client.revoke(account, enrollment, scene.verifier)
-    assert match(1).enrollment == NOTHING
+    assert match(1).enrollment == ZERO_HASH
     with pytest.raises(NotAuthorisedError, match="over"):
         match(0)
 
@@ -183,7 +183,7 @@ def another_match(scene, place, endpoint, message, reply):
     match = Match(search=message.search, members=reply.decision.members, enrollment=fresh())
     return SignedMatch(
         decision=match,
-        signature=scene.rig.keepers[place].station.key.sign(match.digest(scene.insiders.domain)),
+        signature=scene.rig.keepers[place].context.key.sign(match.digest(scene.insiders.domain)),
     )
 
 
@@ -219,11 +219,11 @@ def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them
                 endpoints.MATCH, RelayedScans(search=digest, scans=own, last=spoiled.start is None)
             )
     match = keeper(0).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
-    assert (match.enrollment, match.members) == (NOTHING, np.count_nonzero(points != searching.ABSENT))
+    assert (match.enrollment, match.members) == (ZERO_HASH, np.count_nonzero(points != searching.ABSENT))
 
 
 def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
-    poll, lasts = Poll(scene.insiders.committee, scene.insiders.domain, seconds=0.1), []
+    poll, lasts = QuorumCollector(scene.insiders.committee, scene.insiders.domain, seconds=0.1), []
 
     def ask(answers, last):
         lasts.append(last)
@@ -251,7 +251,7 @@ def test_a_change_that_a_later_head_lacks_is_undone(scene):
     for later, held in ((0, False), (121, True)):
         with keeper.galleries.open(search, before._replace(time=before.time + later)) as gallery:
             assert gallery.roster(search).held[-1] == held
-    assert scene.search(voice) == NOTHING
+    assert scene.search(voice) == ZERO_HASH
 
 
 def test_two_keepers_down_is_unavailable_and_not_nobody(scene, member):
@@ -288,9 +288,9 @@ def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gal
 def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, monkeypatch):
     scene.rig.advance(3601)
     for keeper in scene.rig.keepers:
-        real = keeper.station.search_access
+        real = keeper.context.access.for_search
         monkeypatch.setattr(
-            keeper.station, "search_access", lambda v, real=real: real(v)._replace(hourly_limit=1)
+            keeper.context.access, "for_search", lambda v, real=real: real(v)._replace(hourly_limit=1)
         )
     assert scene.search(member[0]) == member[2]
     with pytest.raises(UnavailableError, match="1 searches an hour"):
@@ -300,7 +300,7 @@ def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, m
 
 def test_a_search_costs_two_calls_to_the_chain_whatever_the_gallerys_size(scene, member, monkeypatch):
     scene.rig.advance(0)
-    rpc, methods = scene.rig.keepers[0].station.ledger.rpc, []
+    rpc, methods = scene.rig.keepers[0].context.ledger.rpc, []
     request = rpc._request
     monkeypatch.setattr(
         rpc, "_request", lambda method, *rest: methods.append(method) or request(method, *rest)
@@ -312,7 +312,7 @@ def test_a_search_costs_two_calls_to_the_chain_whatever_the_gallerys_size(scene,
 def test_a_keeper_whose_node_hides_an_event_refuses_to_scan(scene, member, monkeypatch):
     scene.rig.advance(0)
     scene.join()
-    monkeypatch.setattr(scene.rig.keepers[0].station.ledger, "gallery_changes", lambda _: [])
+    monkeypatch.setattr(scene.rig.keepers[0].context.ledger, "gallery_changes", lambda _: [])
     with pytest.raises(UnavailableError, match="do not add up"):
         scene.insiders.keeper(0).call(endpoints.SCAN, scene.insiders.searches(member[0])[0])
 
@@ -322,7 +322,7 @@ def test_a_restarted_keeper_holds_the_same_members(scene, member):
     keeper, search = scene.rig.keepers[0], scene.insiders.searches(STRANGER)[0].search
     with keeper.galleries.open(search, scene.access()) as running:
         before = running.roster(search)
-    with Galleries(keeper.station, keeper.vault, {0}).open(search, scene.access()) as restarted:
+    with Galleries(keeper.context, keeper.vault, {0}).open(search, scene.access()) as restarted:
         after = restarted.roster(search)
     assert before.held.any() and not before.held.all() and np.array_equal(before, after)
 
@@ -373,7 +373,7 @@ def test_a_member_catches_a_keeper_that_drops_a_search(scene):
     )
     scene.rig.advance(60)
     faults = scene.audit(*holder).faults
-    assert {fault.keeper for fault in faults} == {scene.rig.keepers[2].station.address}
+    assert {fault.keeper for fault in faults} == {scene.rig.keepers[2].context.address}
     assert any("sequence" in fault.problem for fault in faults)
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from node.licensing.licensor import Licensor
-from tests.rigs.embedded import embedded_rig
-from tests.rigs.licences import new_account, new_licensee, plain_stock
+from testkit.embedded import embedded_rig
+from testkit.licences import new_account, new_licensee, plain_stock
 from voxseal import open_market
+from voxseal_node.licensing.licensor import Licensor
 
 
 @pytest.fixture(scope="session")

@@ -3,13 +3,13 @@ import os
 import pytest
 from eth_utils import to_checksum_address
 
-from biometrics.errors import InputError, NotAuthorisedError, UnavailableError
-from node.chain.models import licensed_by, model_id
-from node.licensing import delivery
-from node.licensing.certificate import certify, licensee_of
-from node.protocol.signing import Domain, Key
-from tests.rigs.licences import DAY, ETHER, balance
+from testkit.licences import DAY, ETHER, balance
 from voxseal.cli import licence as command
+from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
+from voxseal_node.chain.models import licensed_by, model_id
+from voxseal_node.licensing import delivery
+from voxseal_node.licensing.certificate import certify, licensee_of
+from voxseal_node.protocol.signing import Domain, Key
 
 SOMEONE = "0x" + "77" * 20
 
@@ -78,7 +78,7 @@ def test_an_order_left_unfilled_for_three_days_is_refunded(rig, market, licensee
     licensee.buy(model, max_price=3)
     with pytest.raises(NotAuthorisedError, match="three days"):
         licensee.refund(model)
-    rig.advance(3 * DAY, chores=False)
+    rig.advance(3 * DAY, jobs=False)
     assert [view.state for view in market.licences(model)] == ["overdue"]
     before = balance(market, SOMEONE)
     assert (licensee.refund(model, to=SOMEONE), licensee.refund(model, to=SOMEONE)) == (3, 0)

@@ -5,14 +5,14 @@ from decimal import Decimal
 import pytest
 from eth_utils import to_checksum_address
 
-from biometrics.errors import InputError, NotAuthorisedError
-from node.chain.models import licensed_by, model_id
-from node.chain.sender import Sender
-from node.licensing import market as market_module
-from node.licensing.delivery import Failure
-from node.licensing.licensor import Licensor
-from node.licensing.records import wei_in
-from tests.rigs.licences import DAY, ETHER, balance, new_account, plain_stock
+from testkit.licences import DAY, ETHER, balance, new_account, plain_stock
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.chain.models import licensed_by, model_id
+from voxseal_node.chain.sender import Sender
+from voxseal_node.licensing import market as market_module
+from voxseal_node.licensing.delivery import Failure
+from voxseal_node.licensing.licensor import Licensor
+from voxseal_node.licensing.records import wei_in
 
 SAVINGS = "0x" + "5a" * 20
 
@@ -66,10 +66,10 @@ def test_a_revocation_splits_the_price_by_the_time_used(rig, market, licensor, l
     licensee.buy(model, max_price=3)
     licensor.courier(stock).deliver_to(licensee.address)
     assert licensor.withdraw() == 0
-    rig.advance(10 * DAY, chores=False)
+    rig.advance(10 * DAY, jobs=False)
     before = balance(market, SAVINGS)
     assert licensor.withdraw(to=SAVINGS) == 1
-    rig.advance(5 * DAY, chores=False)
+    rig.advance(5 * DAY, jobs=False)
     assert licensor.revoke(model, licensee.address) == Decimal("1.5")
     assert (licensee.refund(model, to=SAVINGS), licensor.withdraw(to=SAVINGS)) == (1.5, 0.5)
     assert balance(market, SAVINGS) - before == 3 * ETHER
@@ -104,7 +104,7 @@ def test_a_copy_is_not_announced_so_late_that_the_buyer_could_keep_it_and_the_re
 ):
     def slowly(address, out):
         stock.make_copy(address, out)
-        rig.advance(3 * DAY - 60, chores=False)
+        rig.advance(3 * DAY - 60, jobs=False)
 
     licensee.buy(model, max_price=3)
     (failure,) = licensor.courier(stock._replace(make_copy=slowly)).fill_orders()
@@ -145,7 +145,7 @@ def test_a_revocation_has_gas_for_what_is_earned_after_its_estimate(
     broadcast = Sender._broadcast
 
     def a_day_later(sender, signed):
-        rig.advance(DAY, chores=False)
+        rig.advance(DAY, jobs=False)
         broadcast(sender, signed)
 
     monkeypatch.setattr(Sender, "_broadcast", a_day_later)

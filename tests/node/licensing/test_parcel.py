@@ -5,12 +5,12 @@ import tracemalloc
 
 import pytest
 
-from biometrics.errors import InputError, NotAuthorisedError, UnavailableError
-from node.embedded.blocks import FolderBlocks
-from node.licensing import parcel
-from node.licensing.parcel import CHUNK_BYTES, MAX_CHUNKS, MAX_FILES
-from node.protocol import sealing
-from node.protocol.cids import cid_for, cid_of, digest_of
+from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
+from voxseal_node.embedded.blocks import FolderBlocks
+from voxseal_node.licensing import parcel
+from voxseal_node.licensing.parcel import CHUNK_BYTES, MAX_CHUNKS, MAX_FILES
+from voxseal_node.protocol import sealing
+from voxseal_node.protocol.cids import cid_for, cid_of, digest_of
 
 KEYS, CONTEXT = sealing.KeeperKeys(bytes(32)), "a copy"
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from node.protocol import merkle
+from voxseal_node.protocol import merkle
 
 # The eight-leaf tree that Certificate Transparency's reference implementations of RFC 6962 publish.
 LEAVES = [

@@ -6,11 +6,11 @@ from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from biometrics.errors import InputError
-from node.protocol import sealing
-from node.protocol.cids import cid_of
-from node.protocol.committee import Member
-from node.protocol.wire import NOBODY, parse
+from voxseal_errors import InputError
+from voxseal_node.protocol import sealing
+from voxseal_node.protocol.cids import cid_of
+from voxseal_node.protocol.committee import Member
+from voxseal_node.protocol.wire import ZERO_ADDRESS, parse
 
 ONE, TWO, THREE = (sealing.KeeperKeys(bytes([seed]) * 32) for seed in (1, 2, 3))
 
@@ -69,4 +69,4 @@ def test_a_keeper_opens_what_is_sealed_step_by_step_as_rfc_9180_and_x_wing_say()
 def test_a_card_with_keys_that_nothing_can_be_sealed_to_is_refused_when_read(start, damage):
     keys = ONE.public[:start] + damage + ONE.public[start + len(damage) :]
     with pytest.raises(InputError, match="not a keeper's public keys"):
-        parse(Member, {"address": NOBODY, "keys": keys}, "the card")
+        parse(Member, {"address": ZERO_ADDRESS, "keys": keys}, "the card")

@@ -4,14 +4,14 @@ from eth_account.messages import encode_typed_data
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from node import endpoints  # noqa: F401 (Imports every kind of signed message.)
-from node.holder.signers import Account as HolderAccount
-from node.holder.signers import Signer
-from node.protocol.attempts import Outcome
-from node.protocol.cids import cid_of
-from node.protocol.consent import Erase
-from node.protocol.signing import _CURVE_ORDER, Domain, Key, Typed, _layout, signer_of
-from node.protocol.wire import from_hex, to_hex
+from voxseal_node.holder.signers import Account as HolderAccount
+from voxseal_node.holder.signers import Signer
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.cids import cid_of
+from voxseal_node.protocol.consent import Erase
+from voxseal_node.protocol.signing import _CURVE_ORDER, Domain, Key, Typed, _layout, signer_of
+from voxseal_node.protocol.wire import from_hex, to_hex
+from voxseal_node.transport import endpoints  # noqa: F401 (Imports every kind of signed message.)
 
 SECRET = bytes(range(1, 33))
 KEY, DOMAIN = Key(SECRET), Domain(1337, "0x" + "ab" * 20)
@@ -24,7 +24,9 @@ VALUES = {
     "uint32": st.integers(0, 2**32 - 1),
     "uint40": st.integers(0, 2**40 - 1),
 }
-STRUCTS = [struct for struct in Typed.__subclasses__() if struct.__module__.startswith("node.protocol.")]
+STRUCTS = [
+    struct for struct in Typed.__subclasses__() if struct.__module__.startswith("voxseal_node.protocol.")
+]
 
 
 @pytest.mark.parametrize("struct", STRUCTS)

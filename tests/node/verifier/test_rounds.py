@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from node import endpoints
-from node.protocol import verification
-from node.protocol.attempts import Answer, Outcome, SignedDecision
-from node.protocol.lockout import PLACES
-from tests.rigs.insiders import unit
+from testkit.insiders import unit
 from voxseal import NotAuthorisedError, UnavailableError
+from voxseal_node.protocol import verification
+from voxseal_node.protocol.attempts import Answer, Outcome, SignedDecision
+from voxseal_node.protocol.lockout import PLACES
+from voxseal_node.transport import endpoints
 
 VOICE, OTHER = unit(1), unit(2)
 
@@ -38,7 +38,7 @@ def opposite_decision(embedded, insiders, place, endpoint, message, reply):
     if endpoint is not endpoints.SECOND_ROUND:
         return reply
     decision = reply.decision.model_copy(update={"outcome": Outcome(3 - reply.decision.outcome)})
-    signature = embedded.keepers[place].station.key.sign(decision.digest(insiders.domain))
+    signature = embedded.keepers[place].context.key.sign(decision.digest(insiders.domain))
     return SignedDecision(decision=decision, signature=signature)
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from biometrics.audio import RATE, load
 from voxseal import AudioError
+from voxseal_biometrics.audio import RATE, load
 
 
 def test_a_stranger_joined_to_the_holder_is_refused_and_costs_nothing(wallet, campplus, alice, mallory):

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from node.network import Network
+from voxseal_node.network import Network
 
 ALLOW = "access-control-allow-origin"
 

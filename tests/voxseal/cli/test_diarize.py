@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from biometrics.audio import load
-from tests.recordings import OTHER_VOICE, VOICE, read, saved
-from tests.rigs.voices import voice
+from testkit.recordings import OTHER_VOICE, VOICE, read, saved
+from testkit.voices import voice
 from voxseal.cli.main import main
+from voxseal_biometrics.audio import load
 
 
 @pytest.fixture

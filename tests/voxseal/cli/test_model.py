@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from biometrics.model import load_model
-from biometrics.pack import load_pack
 from voxseal.cli.main import main
+from voxseal_biometrics.model import load_model
+from voxseal_biometrics.pack import load_pack
 
 
 @pytest.fixture

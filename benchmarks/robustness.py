@@ -1,0 +1,72 @@
+"""What bad input does to the services and the parsers, and whether each stated limit holds."""
+
+import multiprocessing
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from testkit.environment import WEIGHTS
+from testkit.figure import Figure
+from testkit.fuzzing.limits import LIMITS, try_limit
+from testkit.fuzzing.messages import fuzz_endpoint, targets
+from testkit.fuzzing.parsers import PARSERS, fuzz_parser
+from testkit.fuzzing.scene import KEEPER, VERIFIER, staged
+from testkit.fuzzing.sign_ins import SIGN_INS, fuzz_sign_in
+from testkit.fuzzing.specs import fuzz_spec
+from testkit.fuzzing.tally import Tally
+from voxseal_biometrics.model import load_model
+
+SEED = 1
+EXAMPLES, REQUESTS, CASES = 25, 80, 10_000
+"""For each operation in a spec, each endpoint, and each parser."""
+
+_OF_SERVICES = ("500", "crash", "hang", "undocumented status", "schema mismatch", "changed state")
+
+
+def run() -> list[Figure]:
+    """In a child process, so that its caps and any crash touch no other benchmark."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        return child.submit(_measure).result()
+
+
+def _measure() -> list[Figure]:
+    model = load_model("campplus", weights=WEIGHTS["campplus"], device="cpu", threads=1)
+    with TemporaryDirectory() as folder, staged(Path(folder) / "home", model) as scene:
+        limits = _each((limit.name, try_limit(scene, limit)) for limit in LIMITS)
+        specs = _each(
+            (name, fuzz_spec(scene, prefix, EXAMPLES, SEED))
+            for name, prefix in (("keeper", KEEPER), ("verifier", VERIFIER))
+        )
+        changed = _each(
+            (target[1].path, fuzz_endpoint(scene, target, REQUESTS, SEED)) for target in targets()
+        )
+        sign_ins = _each((path, fuzz_sign_in(scene, path, REQUESTS, SEED)) for path in SIGN_INS)
+        parsers = _each((parser, fuzz_parser(scene, parser, CASES, SEED)) for parser in PARSERS)
+    return [
+        *_figures("generated requests", specs, _OF_SERVICES),
+        *_figures("changed requests", changed, (*_OF_SERVICES, "forgery", "valid refused")),
+        *_figures("changed sign-ins", sign_ins, ("500", "crash", "valid refused")),
+        *_figures("parser cases", parsers, ("crash", "hang", "slow")),
+        Figure("  fewest for one parser", min(tally.cases for tally in parsers), at_least=10_000),
+        *_figures("tries of limits", limits, ("crash", "hang", "slow", "valid refused", "unclear refusal")),
+    ]
+
+
+def _each(tallies: Iterable[tuple[str, Tally]]) -> list[Tally]:
+    done = []
+    for name, tally in tallies:
+        print(f"{name}: {tally.accepted:,} of {tally.cases:,} accepted", file=sys.stderr)
+        for (kind, place), count in tally.faults.items():
+            print(f"  {count} x {kind}: {place!a}", file=sys.stderr)
+        done.append(tally)
+    return done
+
+
+def _figures(name: str, tallies: list[Tally], kinds: tuple[str, ...]) -> Iterator[Figure]:
+    yield Figure(name, sum(tally.cases for tally in tallies))
+    yield Figure(f"  {name}: accepted", sum(tally.accepted for tally in tallies))
+    for kind in kinds:
+        found = sum(count for tally in tallies for (own, _), count in tally.faults.items() if own == kind)
+        yield Figure(f"  {name}: {kind}", found, at_most=0)

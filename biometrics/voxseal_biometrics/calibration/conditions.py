@@ -1,0 +1,129 @@
+"""Hears each speaker's clips as they are, and as they would be under the conditions that people meet."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from numpy.random import RandomState
+from tqdm import tqdm
+
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
+from voxseal_biometrics.detection import VoiceDetector
+from voxseal_biometrics.encoders.batching import Encode
+from voxseal_biometrics.evaluation.datasets import Clip
+from voxseal_biometrics.speech import find_speech, levelled
+from voxseal_biometrics.voice import Voice, enrollment_voice, merged, probe_voice
+from voxseal_errors import AudioError, InputError
+
+Condition = Callable[[Samples, RandomState], Samples]
+
+ENROLLMENT_CLIPS = 3
+MAX_PROBE_CLIPS = 13
+
+
+def _part(samples: Samples, random: RandomState, shortest: float, longest: float) -> Samples:
+    length = int(random.uniform(shortest, longest) * RATE)
+    start = random.randint(max(1, len(samples) - length))
+    return samples[start : start + length]
+
+
+def _noisy_room(samples: Samples, random: RandomState, worst_db: float) -> Samples:
+    return with_noise(in_room(samples, random), random, random.uniform(worst_db, worst_db + 10))
+
+
+PROBES: dict[str, Condition] = {
+    "clean": lambda x, random: _part(x, random, 2.5, 8),
+    "short": lambda x, random: _part(x, random, 1, 2),
+    "phone": lambda x, random: by_phone(_part(x, random, 2, 5), random),
+    "noisy room": lambda x, random: _noisy_room(_part(x, random, 2, 4), random, 2),
+    "other microphone": lambda x, random: with_noise(
+        by_another_microphone(_part(x, random, 2, 4), random), random, random.uniform(5, 30)
+    ),
+    "noisy phone": lambda x, random: by_phone(_noisy_room(_part(x, random, 2, 4), random, 12), random),
+}
+ENROLLMENTS: dict[str, Condition] = {
+    "clean": lambda x, random: _part(x, random, 8, 8),
+    "phone": lambda x, random: by_phone(_part(x, random, 8, 8), random),
+    "noisy room": lambda x, random: _noisy_room(_part(x, random, 5, 5), random, 8),
+}
+
+
+@dataclass
+class Speaker:
+    groups: tuple[str, ...]
+    enrolled: dict[str, list[Voice]] = field(default_factory=lambda: defaultdict(list))
+    """The enrollment's clips under each of ENROLLMENTS."""
+    probes: dict[str, list[Voice]] = field(default_factory=lambda: defaultdict(list))
+    """Other clips, from other sessions if there are any, under each of PROBES."""
+
+    def enrollments(self) -> dict[str, Voice]:
+        """People enroll with one clip or with several."""
+        return {
+            f"{condition}, {size}": merged(voices[:count])
+            for condition, voices in self.enrolled.items()
+            for size, count in (("one clip", 1), ("several clips", ENROLLMENT_CLIPS))
+        }
+
+
+def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> list[Speaker]:
+    """Each speaker's clips, heard. What is unusable under a condition is left out of it."""
+    for clips in speakers:
+        if any(clip.groups != clips[0].groups for clip in clips):
+            raise InputError(
+                f"the clips of {clips[0].speaker!r} are in different groups; group by what describes speakers"
+            )
+    detector = VoiceDetector()
+
+    def hear_one(clips: Sequence[Clip]) -> Speaker:
+        speaker, random = Speaker(clips[0].groups), RandomState(zlib.crc32(clips[0].speaker.encode()))
+        enrollment, probes = enrollment_and_probes(clips)
+        for seed, samples in enumerate(decoded(enrollment)):
+            for name, condition in ENROLLMENTS.items():
+                with suppress(AudioError):
+                    voice = enrollment_voice(find_speech(condition(samples, random), detector), encode, seed)
+                    speaker.enrolled[name].append(voice)
+        for samples in decoded(probes):
+            for name, condition in PROBES.items():
+                with suppress(AudioError):
+                    voice = probe_voice(find_speech(condition(samples, random), detector), encode)
+                    speaker.probes[name].append(voice)
+        return speaker
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        return list(tqdm(pool.map(hear_one, speakers), "Hearing", len(speakers), unit="speaker", delay=1))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def varied_speech(speakers: Sequence[Sequence[Clip]]) -> Iterator[Samples]:
+    """A clip of each speaker, under each condition in turn."""
+    detector, conditions = VoiceDetector(), list(PROBES.values())
+    for index, clips in enumerate(speakers):
+        try:
+            degraded = conditions[index % len(conditions)](clips[0].audio(), RandomState(index))
+            yield find_speech(degraded, detector).samples
+        except AudioError:
+            continue
+
+
+def enrollment_and_probes(clips: Sequence[Clip]) -> tuple[list[Clip], list[Clip]]:
+    """At least one clip is left to probe with. The enrollment's own session would flatter the model."""
+    first_session = [clip for clip in clips if clip.session == clips[0].session]
+    enrollment = first_session[: min(ENROLLMENT_CLIPS, len(clips) - 1)]
+    probes = [clip for clip in clips if clip.session != clips[0].session] or list(clips[len(enrollment) :])
+    return enrollment, probes[:: max(1, len(probes) // MAX_PROBE_CLIPS)][:MAX_PROBE_CLIPS]
+
+
+def decoded(clips: Sequence[Clip]) -> list[Samples]:
+    """Without the clips that cannot be read, are silent or are too short to degrade."""
+    usable = []
+    for clip in clips:
+        with suppress(AudioError):
+            levelled(samples := clip.audio())
+            usable.append(samples)
+    return usable

@@ -1,0 +1,45 @@
+"""Finds the weights that a pack was fitted to."""
+
+import os
+from pathlib import Path
+
+from voxseal_biometrics.downloads import fetch, sha256_of
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.pack import Pack
+from voxseal_errors import InputError, UnavailableError
+
+Weights = str | os.PathLike[str] | None
+
+
+def checkpoint_for(pack: Pack, weights: Weights) -> Path:
+    """The file `weights` if it is the pack's checkpoint; with None, the published one from the cache.
+
+    A pack that holds its own weights is served from those alone.
+    """
+    if own := pack.manifest.weights_sha256:
+        if hash_of(pack.own_weights) != own:
+            raise InputError(f"{pack.own_weights} is not the file that its pack names; copy the pack again")
+        return pack.own_weights
+    wanted = pack.description.checkpoint_sha256
+    if weights is not None:
+        if hash_of(weights) != wanted:
+            raise InputError(
+                f"{weights} is not the checkpoint of the model {pack.name} (SHA-256 {wanted}); "
+                "name the right file, or the model that this one belongs to"
+            )
+        return Path(weights).expanduser()
+    encoder = ENCODERS.get(pack.description.encoder)
+    advice = "name its checkpoint file with --weights or VOXSEAL_WEIGHTS"
+    if encoder is None or (source := encoder.published()).sha256 != wanted:
+        raise InputError(f"the model {pack.name} has its own weights; {advice}")
+    try:
+        return fetch(source)
+    except UnavailableError as error:
+        raise UnavailableError(f"the model {pack.name} cannot be had: {error}, or {advice}") from None
+
+
+def hash_of(weights: str | os.PathLike[str]) -> str:
+    try:
+        return sha256_of(Path(os.path.expanduser(weights)))  # noqa: PTH111 (Path raises on an unknown user)
+    except OSError as error:
+        raise InputError(f"cannot read the weights {weights} ({error.strerror}); check the path") from None

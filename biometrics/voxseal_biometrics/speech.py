@@ -1,0 +1,127 @@
+"""From a decoded recording to the speech in it: levelled, without long pauses, and judged usable or not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.detection import CHUNK, VoiceDetector
+from voxseal_errors import AudioError
+
+MIN_SECONDS = 0.35
+MAX_SECONDS = 30
+"""Speech beyond this adds time and no accuracy, and is left out."""
+MAYBE_SPEECH = 0.15
+"""The least chance of speech that anything here listens to."""
+
+_LEVEL = 0.1
+_OVERLOAD = 3
+_SILENCE = 1e-7
+_SURE, _POSSIBLE = 0.5, 0.2
+_SYLLABLE_CHUNKS, _MARGIN_CHUNKS, _PAUSE_CHUNKS = 3, 2, 9
+_BANDS = (4600, 7000), (2400, 3400)
+_NARROWBAND_DB = -35
+"""How far the first band lies below the second. Wideband speech stayed above -33, calls below -58."""
+_HISS = np.random.RandomState(0).normal(scale=_LEVEL / 300, size=2**15).astype(np.float32)
+"""RandomState, because its stream is promised never to change."""
+
+
+@dataclass(frozen=True, repr=False)
+class Speech:
+    samples: Samples
+    seconds: float
+    """How much of it is surely speech."""
+    narrowband: bool
+    """Whether it ends near 4 kHz, as a phone call does."""
+    contrast: float
+    """Decibels between its loud and quiet moments. Noise and echo lower it."""
+
+    @classmethod
+    def of(cls, samples: Samples, seconds: float) -> "Speech":
+        samples = levelled(samples)
+        chunks = _chunks(samples)
+        power = np.square(np.abs(np.fft.rfft(chunks[::2] * np.hanning(CHUNK).astype(np.float32)))).mean(0)
+        above, below = (power[low * CHUNK // RATE : high * CHUNK // RATE].mean() for low, high in _BANDS)
+        # The encoder takes logarithms, so it would tell one resampler's or codec's near-silence from
+        # another's. A faint hiss makes them all the same.
+        samples += np.resize(_HISS, len(samples))
+        quiet, loud = np.quantile(_chunks(samples).std(axis=1), [0.1, 0.9])
+        narrowband = bool(above < below * 10 ** (_NARROWBAND_DB / 10))
+        return cls(samples, seconds, narrowband, float(20 * np.log10(loud / quiet)))
+
+
+class Detection:
+    """One recording, levelled, with the chance of speech in each of its chunks."""
+
+    def __init__(self, samples: Samples, detector: VoiceDetector) -> None:
+        self._samples = levelled(samples)
+        self._detector = detector
+        lowered = _without_overload(self._samples)
+        self._overloaded = lowered is not self._samples
+        self._chances = detector.probabilities(lowered)
+
+    def speech(self) -> Speech:
+        """Raises AudioError unless there is enough speech to score."""
+        samples, chances = self._samples, self._chances
+        # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
+        near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
+        near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
+        kept = ~_long_runs(~near, _PAUSE_CHUNKS)
+        kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
+        # Only what is kept counts, or speech late in a long recording would vouch for the noise before it.
+        sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS) & kept[: len(chances)]
+        if not sure.any():
+            raise AudioError(
+                "heard no speech, only other sound; move closer to the microphone and speak again"
+            )
+        if (seconds := sure.sum() * CHUNK / RATE) < MIN_SECONDS:
+            raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
+        return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
+
+    def all_that_is_heard(self) -> Samples:
+        """The chunks, one in each row, that a probe or the phrase check may take for speech.
+
+        The two look for speech at different gains, so a loud click can hide a voice from one and not the other.
+        """
+        chunks, versions = _chunks(self._samples), [self._chances]
+        if self._overloaded:
+            versions.append(self._detector.probabilities(self._samples))
+        heard = np.zeros(len(chunks), bool)
+        for chances in versions:
+            spoken = chances[: len(chunks)] > MAYBE_SPEECH
+            heard |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
+        return np.asarray(chunks[heard & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
+
+
+def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
+    """Raises AudioError unless there is enough speech to score."""
+    return Detection(samples, detector).speech()
+
+
+def levelled(samples: Samples) -> Samples:
+    """Without offset, and at the same loudness whatever the recording's gain and however long its pauses."""
+    if len(samples) < MIN_SECONDS * RATE - CHUNK:
+        raise AudioError(f"the recording lasts only {len(samples) / RATE:.1f} s; say the whole phrase")
+    centred = samples - samples.mean(dtype=np.float64)
+    # The few chunks that are louder still may be a click or a cough.
+    loud = np.sort(_chunks(centred).std(axis=1))[-8]
+    if loud < _SILENCE:
+        raise AudioError("the recording is silent; check that the microphone is on, and record it again")
+    return np.asarray(centred * (_LEVEL / loud), np.float32)
+
+
+def _without_overload(samples: Samples) -> Samples:
+    """A single short word is levelled by the quiet around it, and would be too loud to recognise."""
+    excess = np.abs(samples).max() / _OVERLOAD
+    return samples / excess if excess > 1 else samples
+
+
+def _chunks(samples: NDArray[np.floating]) -> NDArray[np.floating]:
+    return samples[: len(samples) // CHUNK * CHUNK].reshape(-1, CHUNK)
+
+
+def _long_runs(flags: NDArray[np.bool_], length: int) -> NDArray[np.bool_]:
+    """The flags that stand in a row of at least `length`."""
+    run = np.ones(length)
+    return np.convolve(np.convolve(flags, run, "valid") == length, run) > 0

@@ -1,0 +1,45 @@
+"""The built-in models' networks, to fine-tune or prune. Their published weights come as the run's source."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from voxseal_biometrics.encoders import campplus, ge2e
+from voxseal_biometrics.training.neural.layers import full_precision
+from voxseal_biometrics.training.neural.network import Network
+from voxseal_errors import InputError
+
+
+class _Published(Network):
+    """`layers` is the built-in network itself."""
+
+    takes_waveform = True
+    rate = 0.0003
+    architecture: ClassVar[type[nn.Module]]
+
+    def build(self, inputs: int, channels: int) -> nn.Module:
+        if self.plan.model_fields_set & {"channels"} or self.width != self.defaults["width"]:
+            raise InputError(f"{self.name} has its published size; remove the options width and channels")
+        return self.architecture()
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return super().forward(frames[..., 0])
+
+    def relatives(self, source: nn.Module) -> list[nn.Module]:
+        return [part for part in source.modules() if isinstance(part, self.architecture)]
+
+
+class CamPlusPlus(_Published):
+    name = "campplus"
+    defaults: ClassVar = {"width": 192, "seconds": 2, "batch": 32, "speed": 0}
+    architecture = campplus.CamPlusPlus
+
+
+class Ge2e(_Published):
+    name = "ge2e"
+    defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e", "speed": 0}
+    architecture = ge2e.Ge2e
+
+    def forward(self, frames: Tensor) -> Tensor:
+        with full_precision(frames):
+            return super().forward(frames)

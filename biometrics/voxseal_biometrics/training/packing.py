@@ -1,0 +1,62 @@
+"""From a trained system to a calibrated pack."""
+
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+
+from voxseal_biometrics.calibration.conditions import varied_speech
+from voxseal_biometrics.calibration.recalibrate import Calibration, Speakers
+from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.encoders.activations import measure
+from voxseal_biometrics.encoders.network import Network
+from voxseal_biometrics.importing import Draft, calibrated, exported
+from voxseal_biometrics.pack import Tensors
+from voxseal_biometrics.projection import Projection
+from voxseal_biometrics.training.scoring.cosine import Cosine
+from voxseal_biometrics.training.scoring.inner_product import InnerProduct
+from voxseal_biometrics.training.sources import Source
+from voxseal_biometrics.training.states import state_bytes
+from voxseal_biometrics.training.system import System
+
+_RANGE_CLIPS = 240
+
+
+def draft_of(system: System) -> Draft:
+    """The graph notes its recipe, which with the graph's own weights is enough to rebuild the network."""
+    assert isinstance(system.back_end, InnerProduct)
+    draft = exported(system, recipe=system.recipe.model_dump_json())
+    return replace(draft, projection=system.back_end.projection())
+
+
+def write_system_pack(
+    system: System, source: Source | None, fitting: Speakers, held_out: Speakers, *, rate: float, folder: Path
+) -> Calibration:
+    if network := built_in_network(system):
+        # It keeps the built-in model's own graph, which is quantised, and its batches on CUDA.
+        name = system.recipe.encoder.name
+        activations = _activations(network, [*fitting, *held_out]) if name == "campplus" else {}
+        projection = Projection.neutral(system.encoder.width)
+        if source and source.pack and source.pack.description.encoder == name:
+            projection = Projection.of(source.pack)
+        draft = Draft(name, state_bytes(network), projection, activations)
+    else:
+        draft = draft_of(system)
+    credit = f"its owner's speech, by the recipe {system.recipe.name}" + (source.credit if source else "")
+    draft = replace(draft, product=source.product if source else None, may_be_weak=True)
+    return calibrated(draft, fitting, held_out, rate=rate, folder=folder, credit=credit)
+
+
+def _activations(network: Network, speakers: Speakers) -> Tensors:
+    """Few clips would give ranges that other speech overflows, so they are heard again under other conditions."""
+    turns = ([own[turn % len(own)]] for turn in count() for own in speakers)
+    return measure(network, varied_speech(list(islice(turns, _RANGE_CLIPS))))
+
+
+def built_in_network(system: System) -> Network | None:
+    """The system's network, if it is a built-in architecture and nothing else."""
+    recipe = system.recipe
+    if recipe.encoder.name not in ENCODERS or recipe.front_end or not isinstance(system.back_end, Cosine):
+        return None
+    network = next(module for module in system.encoder.modules() if isinstance(module, Network))
+    shapes = [[tensor.shape for tensor in each.state_dict().values()] for each in (network, type(network)())]
+    return network if shapes[0] == shapes[1] else None

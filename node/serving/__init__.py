@@ -1,1 +1,0 @@
-"""Serving a node over HTTP: its routes, limits, metrics, logs and background chores."""

@@ -1,0 +1,91 @@
+"""Issuing a credential, from top to bottom. It is never made on anyone's word that a check took place."""
+
+from eth_utils.address import to_checksum_address
+from pydantic import BaseModel, Field, ValidationError
+
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.apps.credentials import disclosures, proofs
+from voxseal_node.apps.credentials.errors import IssuanceError
+from voxseal_node.apps.credentials.messages import ACTION, NEEDS_KEY, OfferedVerdict
+from voxseal_node.apps.credentials.metadata import ALGORITHM, CONFIGURATION, CREDENTIAL_TYPE
+from voxseal_node.apps.credentials.offers import CREDENTIAL_SECONDS, Accepted, Offers
+from voxseal_node.apps.credentials.witnessed import was_witnessed
+from voxseal_node.apps.web.app import WebApp
+from voxseal_node.context import NodeContext
+from voxseal_node.protocol.consent import REFUSALS, Status
+from voxseal_node.protocol.signin import VerificationRequest
+from voxseal_node.verifier.verification import VerificationService
+
+
+class _Proofs(BaseModel):
+    jwt: list[str] = Field(default=[], max_length=1)
+
+
+class _CredentialRequest(BaseModel):
+    """Parameters that it does not know are ignored, as OpenID4VCI requires."""
+
+    credential_configuration_id: str
+    proofs: _Proofs = _Proofs()
+    credential_response_encryption: object = None
+
+
+class Issuer:
+    def __init__(self, context: NodeContext, listener: VerificationService, web: WebApp) -> None:
+        context.database.migrate("credentials@head")
+        self.offers = Offers(web.store, web.issuer)
+        self._context = context
+        self._listener = listener
+        self._web = web
+
+    def offer_credential(self, request: VerificationRequest) -> OfferedVerdict:
+        """Check a voice and, if it is accepted, offer a credential that says so."""
+        attempt = request.attempt
+        if attempt.action != ACTION:
+            raise NotAuthorisedError('this attempt was made for another action; sign "get a credential"')
+        if request.holder_signature is None:
+            raise NotAuthorisedError(NEEDS_KEY)
+        verdict = self._listener.verify(request)
+        accepted = Accepted(attempt.enrollment, tuple(verdict.factors), self._context.clock())
+        offer = self.offers.make(attempt.digest(self._context.domain), accepted) if verdict else None
+        return OfferedVerdict(**dict(verdict), offer=offer)
+
+    def issue(self, token: str, request: str) -> str:
+        """The token is spent last, so that a wallet can correct a bad proof or outlast an outage."""
+        context, web = self._context, self._web
+        accepted = self.offers.claimed_by(token)
+        bound_key = proofs.proven_key(web.store, _proof_in(request), web.issuer)
+        access = context.access.for_enrollment(accepted.enrollment, context.address)
+        if access.status != Status.ALLOWED:
+            raise IssuanceError("credential_request_denied", REFUSALS[Status(access.status)])
+        shown = {
+            "iss": web.issuer,
+            "vct": CREDENTIAL_TYPE,
+            "iat": context.clock(),
+            "exp": accepted.time + CREDENTIAL_SECONDS,
+            "cnf": {"jwk": bound_key},
+            # A holder who could hide these could pass off a weak check as a strong one.
+            "factors": accepted.factors,
+            "verified_at": accepted.time,
+        }
+        optional = {
+            "sub": f"did:pkh:eip155:{context.network.chain_id}:{to_checksum_address(access.holder)}",
+            "enrollment": accepted.enrollment,
+            "witnessed": was_witnessed(context.database, access.manifest),
+        }
+        credential = disclosures.issue(shown, optional, web.keys.active(ALGORITHM))
+        self.offers.spend(token)
+        return credential
+
+
+def _proof_in(body: str) -> str:
+    try:
+        request = _CredentialRequest.model_validate_json(body)
+    except ValidationError:
+        raise IssuanceError(
+            "invalid_credential_request", "send credential_configuration_id, and proofs with one jwt"
+        ) from None
+    if request.credential_configuration_id != CONFIGURATION:
+        raise IssuanceError("unknown_credential_configuration", f"ask for {CONFIGURATION}")
+    if request.credential_response_encryption is not None:
+        raise IssuanceError("invalid_encryption_parameters", "responses are protected by TLS alone")
+    return "".join(request.proofs.jwt)

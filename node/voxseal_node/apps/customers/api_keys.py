@@ -1,0 +1,55 @@
+"""API keys. Only a keyed hash of each is stored, and it is looked up on every request."""
+
+import secrets
+
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.apps.oidc.store import Store
+
+
+def new_api_key() -> str:
+    return f"voxseal_{secrets.token_hex(32)}"
+
+
+class ApiKeys:
+    def __init__(self, store: Store) -> None:
+        store.database.migrate("customers@head")
+        self._store = store
+        self._unlisted: set[str] = set()
+
+    def add(self, name: str) -> str:
+        key = new_api_key()
+        with self._store.database.connection() as connection:
+            if not connection.run(
+                "INSERT INTO api_keys VALUES (:name, :digest, :now) ON CONFLICT (name) DO ZERO_HASH",
+                name=name,
+                digest=self._store.digest("api key", key),
+                now=self._store.clock(),
+            ):
+                raise InputError(f"there is an API key called {name!r}; revoke it, or choose another name")
+        return key
+
+    def names(self) -> dict[str, int]:
+        """With when each was made."""
+        with self._store.database.connection() as connection:
+            return {
+                row.name: row.time for row in connection.rows("SELECT * FROM api_keys ORDER BY time, name")
+            }
+
+    def revoke(self, name: str) -> None:
+        with self._store.database.connection() as connection:
+            if not connection.run("DELETE FROM api_keys WHERE name = :name", name=name):
+                raise InputError(f"no API key is called {name!r}; see `voxseal api-keys list`")
+
+    def trust(self, key: str) -> None:
+        """Accept a key for as long as this process runs, without storing it."""
+        self._unlisted.add(self._store.digest("api key", key))
+
+    def require(self, key: str) -> None:
+        if (digest := self._store.digest("api key", key)) in self._unlisted:
+            return
+        with self._store.database.connection() as connection:
+            if not connection.row("SELECT 1 FROM api_keys WHERE digest = :digest", digest=digest):
+                raise NotAuthorisedError(
+                    "the API key is missing, unknown or revoked; make one with `voxseal api-keys add`,"
+                    " and send it as a bearer token"
+                )

@@ -1,0 +1,82 @@
+"""Clips for an enrollment that arrive over several requests. The caller carries them, encrypted.
+
+The caller has the ciphertext and no key. The verifier has the key and keeps no ciphertext. The key's salt is
+deleted when the customer is enrolled or erased, or their last clip expires, and then nobody can open one.
+"""
+
+import os
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from voxseal_biometrics import audio
+from voxseal_biometrics.detection import VoiceDetector
+from voxseal_biometrics.speech import find_speech
+from voxseal_errors import AudioError, InputError
+from voxseal_node.apps.customers.messages import Clip, Recording
+from voxseal_node.apps.oidc.store import Store
+from voxseal_node.protocol import sealing
+
+CLIP_SECONDS = 30
+"""So that the most clips that an enrollment takes fit in one request."""
+KEPT_SECONDS = 3600
+_SAMPLE = np.dtype("<f2")
+_VERSION = "1"
+
+
+class Gathering:
+    def __init__(self, store: Store, secret: bytes) -> None:
+        self._store = store
+        self._secret = secret
+
+    def clip(self, request: Recording) -> Clip:
+        """Check one short recording, and hand it back encrypted, for an enrollment within the hour."""
+        samples, now = audio.load(request.audio, channel=request.channel), self._store.clock()
+        if len(samples) > CLIP_SECONDS * audio.RATE:
+            raise AudioError(f"a clip lasts at most {CLIP_SECONDS} s; cut it, or enroll with it directly")
+        seconds, expiry = find_speech(samples, self._detector).seconds, now + KEPT_SECONDS
+        with self._store.database.connection() as connection:
+            (row,) = connection.rows(
+                "INSERT INTO gatherings VALUES (:customer, :salt, :expiry)"
+                " ON CONFLICT (customer) DO UPDATE SET expiry = :expiry RETURNING salt",
+                customer=self._hidden(request.customer),
+                salt=os.urandom(32).hex(),
+                expiry=expiry,
+            )
+        header = f"{_VERSION}.{expiry}"
+        sealed = sealing.encrypt(self._key(row.salt), samples.astype(_SAMPLE).tobytes(), f"clip {header}")
+        token = f"{header}.{urlsafe_b64encode(sealed).decode()}"
+        return Clip(clip=token, speech_seconds=round(seconds, 1), expiry=expiry)
+
+    def open(self, customer: str, clip: str) -> audio.Samples:
+        with self._store.database.connection() as connection:
+            sql = "SELECT salt FROM gatherings WHERE customer = :customer"
+            row = connection.row(sql, customer=self._hidden(customer))
+        header, _, sealed = clip.rpartition(".")
+        with suppress(ValueError):
+            data = row and sealing.decrypt(self._key(row.salt), urlsafe_b64decode(sealed), f"clip {header}")
+            if data and int(header.removeprefix(f"{_VERSION}.")) >= self._store.clock():
+                return np.frombuffer(data, _SAMPLE).astype(np.float32)
+        raise InputError("a clip is expired, used, altered or another customer's; record it again")
+
+    def discard(self, customer: str) -> bool:
+        """Whether there were any clips to make useless."""
+        with self._store.database.connection() as connection:
+            sql = "DELETE FROM gatherings WHERE customer = :customer"
+            return bool(connection.run(sql, customer=self._hidden(customer)))
+
+    def discard_expired_clips(self) -> None:
+        with self._store.database.connection() as connection:
+            connection.run("DELETE FROM gatherings WHERE expiry < :now", now=self._store.clock())
+
+    @cached_property
+    def _detector(self) -> VoiceDetector:
+        return VoiceDetector()
+
+    def _key(self, salt: str) -> bytes:
+        return sealing.derive(self._secret, f"clips {salt}")
+
+    def _hidden(self, customer: str) -> str:
+        return self._store.digest("gathering", customer)

@@ -1,0 +1,108 @@
+"""What a service and its verifier say to each other.
+
+A customer id travels only inside JSON, so it is never part of a URL, and never in a proxy's log.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool
+
+from voxseal_node.audit.evidence import Evidence
+from voxseal_node.audit.report import Event, Finding
+from voxseal_node.holder.terms import DEFAULT_HOURLY_LIMIT
+from voxseal_node.protocol.searches import SignedMatch
+from voxseal_node.protocol.signin import MAX_CLIPS, AudioChannel, AudioFile, Challenge, Verdict
+from voxseal_node.protocol.wire import NO_CONTROLS, Count, Hash, Message, Time
+from voxseal_node.transport.endpoints import Endpoint
+
+Text = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_CONTROLS)]
+
+
+class Customer(Message):
+    customer: Text = Field(repr=False, description="The service's own id, matched exactly")
+
+
+class Recording(Customer):
+    audio: AudioFile = Field(repr=False)
+    channel: AudioChannel = None
+
+
+class Clip(Message):
+    clip: str = Field(repr=False, description="The recording, encrypted. Pass it on when enrolling")
+    speech_seconds: float
+    expiry: Time
+
+
+class Enrolling(Customer):
+    consent: StrictBool = Field(description="That this person agreed to a voiceprint. It must be true")
+    consent_record: Text | None = Field(default=None, repr=False, description="Where that is recorded")
+    audio: tuple[AudioFile, ...] = Field(default=(), max_length=MAX_CLIPS, repr=False)
+    channel: AudioChannel = None
+    clips: tuple[str, ...] = Field(default=(), max_length=MAX_CLIPS, repr=False)
+    replace: bool = Field(default=False, description="Renew: enroll again, then erase the old enrollment")
+    free_speech: bool = False
+    identify: StrictBool = Field(default=False, description="That they also agreed to be searched for")
+    strictness: int = 0
+    hourly_limit: int = DEFAULT_HOURLY_LIMIT
+    days: float = 730
+
+
+class Standing(Message):
+    status: Literal["not enrolled", "enrolled", "expired", "erasing", "erased"]
+    enrollment: Hash | None = None
+    enrolled: Time | None = None
+    expiry: Time | None = None
+    renewal_due: bool = False
+    factors: list[str] = Field(default=[], description="What a verification checks")
+    identify: bool = False
+    consent_record: str | None = Field(default=None, repr=False)
+
+
+class Challenging(Customer):
+    language: str = Field(default="en", max_length=8)
+
+
+class Verifying(Recording):
+    challenge: Hash | None = None
+    action: Text | None = Field(default=None, description="What this approves. Its hash goes in the receipt")
+
+
+class Identifying(Message):
+    audio: AudioFile = Field(repr=False)
+    channel: AudioChannel = None
+
+
+class Identification(Message):
+    """Who is speaking, as a hint to confirm with a verification. It is true only if somebody was found."""
+
+    enrollment: Hash | None = Field(description="Null for nobody")
+    customer: str | None = Field(repr=False, description="Their id, if this API enrolled them")
+    members: Count = Field(description="How many were searched")
+    extrapolated: bool = Field(description="The false-identification rate was not measured for so many")
+    matches: tuple[SignedMatch, ...] = Field(description="The keepers' signatures", repr=False)
+
+    def __bool__(self) -> bool:
+        return self.enrollment is not None
+
+
+class Auditing(Customer):
+    evidence: bool = Field(default=False, description="Also return what `voxseal receipts check` reads")
+    since: Time = 0
+
+
+class Audit(Message):
+    receipts: list[Event]
+    faults: list[Finding]
+    notes: list[Finding]
+    complete: bool
+    evidence: Evidence | None
+
+
+CLIP = Endpoint("/v1/customers/clip", Recording, Clip)
+ENROLL = Endpoint("/v1/customers/enroll", Enrolling, Standing)
+STATUS = Endpoint("/v1/customers/status", Customer, Standing)
+CHALLENGE = Endpoint("/v1/customers/challenge", Challenging, Challenge)
+VERIFY = Endpoint("/v1/customers/verify", Verifying, Verdict)
+IDENTIFY = Endpoint("/v1/customers/identify", Identifying, Identification)
+AUDIT = Endpoint("/v1/customers/audit", Auditing, Audit)
+ERASE = Endpoint("/v1/customers/erase", Customer, Standing)

@@ -1,0 +1,137 @@
+"""Customers' enrollments and keys. The database holds neither an id nor a key in the clear.
+
+An enrollment is `unfinished`, then `current`, then `ended`, and a customer has at most one that is current.
+Nobody waits for a lock while the chain works: the latest request ends any that is unfinished, which then
+cannot become current. Whatever has not become current is `due` to be erased, even if its replica dies.
+"""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from voxseal_errors import UnavailableError
+from voxseal_node.apps.oidc.store import Store
+from voxseal_node.holder.client import MESSAGE_SECONDS
+from voxseal_node.protocol import sealing
+from voxseal_node.protocol.wire import Blob, Hash, Message, from_hex, to_hex
+from voxseal_node.storage.database import Connection, Row
+
+SETTLED_SECONDS = 2 * MESSAGE_SECONDS
+"""After this long, nothing that was signed for an enrollment can still reach the chain."""
+OVERTAKEN = "another request changed this customer meanwhile; check their status, and try again"
+
+
+class Secrets(Message):
+    version: Literal[1] = 1
+    key: Blob = Field(repr=False)
+    consent_record: str | None = Field(repr=False)
+
+
+class Held(NamedTuple):
+    enrollment: Hash
+    stage: str
+    enrolled: int | None
+    """When it became current, if it ever did."""
+    secrets: Secrets
+
+
+class Register:
+    def __init__(self, store: Store, secret: bytes) -> None:
+        self._store = store
+        self._key = sealing.derive(secret, "customers' keys")
+
+    def history(self, customer: str) -> list[Held]:
+        """Oldest first."""
+        with self._store.database.connection() as connection:
+            sql = "SELECT * FROM held_enrollments WHERE customer = :customer ORDER BY number"
+            return [self._open(row) for row in connection.rows(sql, customer=self._hidden(customer))]
+
+    def latest(self, customer: str) -> Held | None:
+        """The last enrollment that was finished."""
+        return next((held for held in reversed(self.history(customer)) if held.enrolled), None)
+
+    def customer_with(self, enrollment: Hash) -> str | None:
+        with self._store.database.connection() as connection:
+            row = connection.row(
+                "SELECT findable FROM held_enrollments WHERE enrollment = :id", id=enrollment
+            )
+        own_id = (
+            row
+            and row.findable
+            and sealing.decrypt(self._key, from_hex(row.findable), f"findable {enrollment}")
+        )
+        return own_id.decode() if own_id else None
+
+    def begin(
+        self, customer: str, enrollment: Hash, secrets: Secrets, replacing: Held | None, *, findable: bool
+    ) -> None:
+        """Only a `findable` customer's id is kept, encrypted, and only until the enrollment ends."""
+        hidden = self._hidden(customer)
+        sealed = sealing.encrypt(self._key, secrets.model_dump_json().encode(), f"held {hidden} {enrollment}")
+        own_id = sealing.encrypt(self._key, customer.encode(), f"findable {enrollment}")
+        with self._store.database.transaction() as connection:
+            self._end(connection, hidden, "unfinished")
+            sql = "SELECT enrollment FROM held_enrollments WHERE customer = :customer AND stage = 'current'"
+            current = connection.row(sql, customer=hidden)
+            if (current and current.enrollment) != (replacing and replacing.enrollment):
+                raise UnavailableError(OVERTAKEN)
+            connection.run(
+                "INSERT INTO held_enrollments VALUES (:enrollment, :customer,"
+                " (SELECT COUNT(*) + 1 FROM held_enrollments WHERE customer = :customer),"
+                " 'unfinished', NULL, :due, :sealed, :findable)",
+                enrollment=enrollment,
+                customer=hidden,
+                due=self._store.clock() + SETTLED_SECONDS,
+                sealed=to_hex(sealed),
+                findable=to_hex(own_id) if findable else None,
+            )
+
+    def finish(self, customer: str, enrollment: Hash) -> None:
+        with self._store.database.transaction() as connection:
+            self._end(connection, self._hidden(customer), "current")
+            if not connection.run(
+                "UPDATE held_enrollments SET stage = 'current', enrolled = :now, due = NULL"
+                " WHERE enrollment = :enrollment AND stage = 'unfinished'",
+                enrollment=enrollment,
+                now=self._store.clock(),
+            ):
+                raise UnavailableError(OVERTAKEN)
+
+    def end_all(self, customer: str) -> None:
+        with self._store.database.transaction() as connection:
+            for stage in ("unfinished", "current"):
+                self._end(connection, self._hidden(customer), stage)
+
+    def overdue(self, limit: int) -> list[Held]:
+        """Each is ended here, so none can become current. `settle` it once it is erased."""
+        with self._store.database.connection() as connection:
+            rows = connection.rows(
+                "UPDATE held_enrollments SET stage = 'ended', findable = NULL WHERE due < :now AND enrollment IN"
+                " (SELECT enrollment FROM held_enrollments WHERE due < :now ORDER BY due LIMIT :limit) RETURNING *",
+                now=self._store.clock(),
+                limit=limit,
+            )
+        return [self._open(row) for row in rows]
+
+    def settle(self, enrollment: Hash) -> None:
+        with self._store.database.connection() as connection:
+            connection.run("UPDATE held_enrollments SET due = NULL WHERE enrollment = :id", id=enrollment)
+
+    def _end(self, connection: Connection, hidden: str, stage: str) -> None:
+        connection.lock("customers")
+        connection.run(
+            "UPDATE held_enrollments SET stage = 'ended', due = :due, findable = NULL"
+            " WHERE customer = :customer AND stage = :stage",
+            customer=hidden,
+            stage=stage,
+            due=self._store.clock() + SETTLED_SECONDS,
+        )
+
+    def _hidden(self, customer: str) -> str:
+        return self._store.digest("customer", customer)
+
+    def _open(self, row: Row) -> Held:
+        secrets = sealing.decrypt(self._key, from_hex(row.sealed), f"held {row.customer} {row.enrollment}")
+        if secrets is None:
+            raise UnavailableError("a customer's record is damaged; restore the verifier's database")
+        return Held(row.enrollment, row.stage, row.enrolled, Secrets.model_validate_json(secrets))

@@ -1,0 +1,164 @@
+"""Accounts, which subjects name.
+
+An account is tied to one enrollment, never to a key: whoever steals a key and enrolls their own voice gets
+another account. An enrollment belongs to one account for ever, and each change is written to its history.
+"""
+
+import secrets
+from typing import Literal, NamedTuple
+
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.network import Label
+from voxseal_node.protocol.wire import Hash, Message, Time
+from voxseal_node.storage.database import Connection
+
+WARNING_SECONDS = 30 * 86_400
+"""How long before an enrollment expires its holder is warned."""
+
+EventName = Literal[
+    "created",
+    "renewal approved by voice",
+    "renewed",
+    "recovery code issued",
+    "recovered",
+    "sign-in code issued",
+    "saved codes issued",
+    "signed in without voice",
+]
+
+
+class Account(NamedTuple):
+    id: str
+    enrollment: Hash
+    expiry: int
+    successor: Hash | None = None
+
+
+class Approval(Message):
+    """Who at the service vouched for a person, and on what grounds."""
+
+    approver: Label
+    reason: Label
+
+
+class Event(Message):
+    time: Time
+    event: EventName
+    enrollment: Hash
+    """The account's, after the event."""
+    approver: str | None
+    reason: str | None
+
+
+def signing_in(connection: Connection, enrollment: Hash, expiry: int, now: int) -> Account:
+    """The account that this enrollment opens: its own, the one that it was made to renew, or a new one."""
+    if row := connection.row("SELECT * FROM accounts WHERE enrollment = :id", id=enrollment):
+        return Account(*row)
+    if was_tied(connection, enrollment):
+        raise NotAuthorisedError("this enrollment was replaced by a newer one, and no longer signs in")
+    if row := connection.row("SELECT * FROM accounts WHERE successor = :id", id=enrollment):
+        record(connection, account := move(connection, Account(*row), enrollment, expiry), "renewed", now)
+        return account
+    account = Account(secrets.token_hex(16), enrollment, expiry)
+    connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :expiry, :successor)", **account._asdict())
+    record(connection, account, "created", now)
+    return account
+
+
+def find(connection: Connection, name: str) -> Account:
+    """By a subject, an enrollment's id, or the account's own."""
+    row = connection.row(
+        "SELECT * FROM accounts WHERE :name IN (id, enrollment, successor)"
+        " OR id = (SELECT account FROM subjects WHERE subjects.id = :name)",
+        name=name.strip().lower(),
+    )
+    if row is None:
+        raise InputError(
+            "no account has this subject or enrollment; give the `sub` from the person's ID token"
+        )
+    return Account(*row)
+
+
+def name_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
+    """The account moves when the successor first signs in, so an interrupted renewal strands nobody."""
+    sql = "SELECT 1 FROM accounts WHERE successor = :new AND id <> :id"
+    if was_tied(connection, enrollment) or connection.row(sql, new=enrollment, id=account.id):
+        raise NotAuthorisedError("this enrollment already belongs to an account; make a new one")
+    connection.run("UPDATE accounts SET successor = :new WHERE id = :id", new=enrollment, id=account.id)
+    record(connection, account, "renewal approved by voice", now)
+
+
+def move(connection: Connection, account: Account, enrollment: Hash, expiry: int) -> Account:
+    """The caller records on whose authority. Sessions and tokens that the old enrollment earned end here."""
+    moved = Account(account.id, enrollment, expiry)
+    connection.run(
+        "UPDATE accounts SET enrollment = :enrollment, expiry = :expiry, successor = :successor WHERE id = :id",
+        **moved._asdict(),
+    )
+    for table in ("sessions", "authorizations"):
+        connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
+    return moved
+
+
+def forget(connection: Connection, account: Account) -> None:
+    """Its subjects never come back: an enrollment that is still live opens a new account."""
+    connection.run("DELETE FROM accounts WHERE id = :id", id=account.id)
+    for table in ("account_events", "subjects", "account_codes", "sessions", "authorizations"):
+        connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
+
+
+def changing(connection: Connection) -> None:
+    """Call first in any transaction that writes an account or its history, to keep other replicas out."""
+    connection.lock("accounts")
+
+
+def record(
+    connection: Connection, account: Account, event: EventName, now: int, approval: Approval | None = None
+) -> None:
+    connection.run(
+        "INSERT INTO account_events VALUES (:id, (SELECT COUNT(*) + 1 FROM account_events WHERE account = :id),"
+        " :now, :event, :enrollment, :approver, :reason)",
+        id=account.id,
+        now=now,
+        event=event,
+        enrollment=account.enrollment,
+        approver=approval and approval.approver,
+        reason=approval and approval.reason,
+    )
+
+
+def history(connection: Connection, account: str) -> list[Event]:
+    sql = "SELECT time, event, enrollment, approver, reason FROM account_events WHERE account = :id ORDER BY number"
+    return [Event(**row._asdict()) for row in connection.rows(sql, id=account)]
+
+
+def enrollments_of(connection: Connection, account: Account) -> list[Hash]:
+    """Every one that it has had, oldest first, and the one that it is about to move to."""
+    had = [*(event.enrollment for event in history(connection, account.id)), account.successor]
+    return list(dict.fromkeys(filter(None, had)))
+
+
+def subject(connection: Connection, account: str, sector: str) -> str:
+    """Random, so that two applications cannot link a person by it, or find their enrollment on the chain."""
+    names = {"account": account, "sector": sector}
+    sql = "INSERT INTO subjects VALUES (:id, :account, :sector) ON CONFLICT (account, sector) DO ZERO_HASH"
+    connection.run(sql, id=secrets.token_hex(20), **names)
+    (row,) = connection.rows("SELECT id FROM subjects WHERE account = :account AND sector = :sector", **names)
+    return str(row.id)
+
+
+def expiring(connection: Connection, sector: str, after: int, until: int) -> dict[str, int]:
+    """When each of these subjects' enrollments expires."""
+    sql = (
+        "SELECT subjects.id, expiry FROM subjects JOIN accounts ON accounts.id = account"
+        " WHERE sector = :sector AND expiry > :after AND expiry <= :until ORDER BY expiry"
+    )
+    return {row.id: row.expiry for row in connection.rows(sql, sector=sector, after=after, until=until)}
+
+
+def opens_one(connection: Connection, enrollment: Hash) -> bool:
+    return bool(connection.row("SELECT 1 FROM accounts WHERE :id IN (enrollment, successor)", id=enrollment))
+
+
+def was_tied(connection: Connection, enrollment: Hash) -> bool:
+    return bool(connection.row("SELECT 1 FROM account_events WHERE enrollment = :id LIMIT 1", id=enrollment))

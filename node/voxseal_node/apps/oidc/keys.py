@@ -1,0 +1,103 @@
+"""The keys that sign tokens and credentials, encrypted at rest under the verifier's secret.
+
+A key is published for a while before it signs, so that a cached key set never lacks it, and for a while
+after, so that what it signed can still be checked.
+"""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+from joserfc.jwk import ECKey, Key, KeySet, RSAKey, import_key
+
+from voxseal_errors import UnavailableError
+from voxseal_node.apps.oidc.store import Store
+from voxseal_node.protocol import sealing
+from voxseal_node.protocol.wire import from_hex, to_hex
+from voxseal_node.storage.database import Connection, Row
+
+Algorithm = Literal["RS256", "ES256"]
+
+CACHE_SECONDS = 300
+NOTICE_SECONDS = 2 * CACHE_SECONDS
+SIGNING_SECONDS = 90 * 86_400
+RETIRED_SECONDS = 90 * 86_400
+"""Nothing that a key signs should be valid for longer."""
+
+
+class SigningKeys:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._open = lru_cache(maxsize=64)(self._unseal)
+
+    def active(self, algorithm: Algorithm) -> Key:
+        """The private key to sign with now. Its `kid` belongs in the token's header."""
+        rows = [row for row in self._rows() if row.algorithm == algorithm]
+        # A replica whose clock is a second behind the one that made the first key must still find it.
+        row = [rows[0], *(row for row in rows if row.start <= self._store.clock())][-1]
+        return self._open(row.id, row.sealed)
+
+    def published(self) -> KeySet:
+        """Every key that a signature may be checked against, with its private part."""
+        return KeySet([self._open(row.id, row.sealed) for row in self._rows()])
+
+    def jwks(self) -> dict[str, Any]:
+        return dict(self.published().as_dict(private=False))
+
+    def rotate(self, *, revoke: bool = False) -> int:
+        """Returns when the new keys start to sign. With `revoke` that is now, and the old ones are withdrawn."""
+        with self._store.database.transaction() as connection:
+            connection.lock("signing keys")
+            if revoke:
+                connection.run("DELETE FROM signing_keys")
+            return self._add(connection)
+
+    def _rows(self) -> Sequence[Row]:
+        with self._store.database.connection() as connection:
+            rows = _read(connection)
+        if self._is_due(rows):
+            with self._store.database.transaction() as connection:
+                connection.lock("signing keys")
+                if self._is_due(_read(connection)):
+                    self._add(connection)
+                rows = _read(connection)
+        return [row for row in rows if row.start >= self._oldest_published(rows)]
+
+    def _is_due(self, rows: Sequence[Row]) -> bool:
+        return not rows or rows[-1].start + SIGNING_SECONDS <= self._store.clock()
+
+    def _oldest_published(self, rows: Sequence[Row]) -> int:
+        long_ago = self._store.clock() - RETIRED_SECONDS
+        return max((int(row.start) for row in rows if row.start <= long_ago), default=0)
+
+    def _add(self, connection: Connection) -> int:
+        rows, now = _read(connection), self._store.clock()
+        connection.run("DELETE FROM signing_keys WHERE start < :start", start=self._oldest_published(rows))
+        start = max(now + NOTICE_SECONDS, int(rows[-1].start) + 1) if rows else now
+        for key in (
+            RSAKey.generate_key(2048, {"alg": "RS256", "use": "sig"}, auto_kid=True),
+            ECKey.generate_key("P-256", {"alg": "ES256", "use": "sig"}, auto_kid=True),
+        ):
+            private = json.dumps(key.as_dict(private=True)).encode()
+            connection.run(
+                "INSERT INTO signing_keys VALUES (:id, :algorithm, :start, :sealed)",
+                id=key.kid,
+                algorithm=key.alg,
+                start=start,
+                sealed=to_hex(sealing.encrypt(self._store.sealing_key, private, f"signing key {key.kid}")),
+            )
+        return start
+
+    def _unseal(self, name: str, sealed: str) -> Key:
+        private = sealing.decrypt(self._store.sealing_key, from_hex(sealed), f"signing key {name}")
+        if private is None:
+            raise UnavailableError(
+                "the signing keys belong to another verifier; replicas need the same folder"
+            )
+        key: Key = import_key(json.loads(private))
+        return key
+
+
+def _read(connection: Connection) -> Sequence[Row]:
+    return connection.rows("SELECT * FROM signing_keys ORDER BY start, id")

@@ -1,0 +1,38 @@
+"""What a wallet says to a verifier, to keep an account through a renewal made away from the page."""
+
+from voxseal_node.protocol.actions import action_for
+from voxseal_node.protocol.signin import VerificationRequest
+from voxseal_node.protocol.signing import Typed
+from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Time
+from voxseal_node.transport.endpoints import Done, Endpoint
+
+
+class FindAccount(Typed):
+    """Signed by the holder, since the answer says whether they have ever signed in."""
+
+    enrollment: Hash
+    verifier: Address
+    deadline: Time
+
+
+class AccountQuery(Message):
+    message: FindAccount
+    signature: Blob
+
+
+class AccountFound(Message):
+    found: bool
+
+
+class Renewal(Message):
+    successor: Hash
+    voice: VerificationRequest
+    """Of the old enrollment, for the action `renewing(successor)`."""
+
+
+def renewing(successor: Hash) -> Hash:
+    return action_for(f"renew as {successor}")
+
+
+FIND_ACCOUNT = Endpoint("/v1/accounts/find", AccountQuery, AccountFound)
+RENEW_ACCOUNT = Endpoint("/v1/accounts/renew", Renewal, Done)

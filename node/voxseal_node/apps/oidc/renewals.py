@@ -1,0 +1,58 @@
+"""Renewing an account from a wallet. As on the page, only the old voice can name a successor."""
+
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.apps.oidc import accounts
+from voxseal_node.apps.oidc.messages import (
+    FIND_ACCOUNT,
+    RENEW_ACCOUNT,
+    AccountFound,
+    AccountQuery,
+    Renewal,
+    renewing,
+)
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.context import NodeContext
+from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
+from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.transport.api import Api
+from voxseal_node.transport.endpoints import Done
+from voxseal_node.verifier.verification import VerificationService
+
+
+def require_same_key(ledger: Ledger, holder: Address, successor: Hash) -> None:
+    """Otherwise someone could hand their own account to a stranger's new enrollment."""
+    if ledger.enrollment(successor).holder != holder:
+        raise NotAuthorisedError("a renewal must be made with the same key")
+
+
+def serve_renewals(api: Api, context: NodeContext, listener: VerificationService) -> None:
+    ledger = context.ledger
+
+    def find_account(query: AccountQuery) -> AccountFound:
+        """Whether this enrollment opens an OpenID account, which erasing it would strand."""
+        message, now = query.message, context.clock()
+        if message.verifier != context.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
+            raise NotAuthorisedError("this request has expired, or is for another service; try again")
+        holder = ledger.enrollment(message.enrollment).holder
+        if not ledger.is_signed_by(holder, message.digest(context.domain), query.signature):
+            raise NotAuthorisedError("only the holder may ask about an enrollment's account")
+        with context.database.connection() as connection:
+            return AccountFound(found=accounts.opens_one(connection, message.enrollment))
+
+    def renew_account(renewal: Renewal) -> Done:
+        """Check the old voice and, if it is accepted, let the successor take over its account."""
+        attempt = renewal.voice.attempt
+        if attempt.action != renewing(renewal.successor):
+            raise NotAuthorisedError("the voice check was not made for this renewal")
+        old = ledger.enrollment(attempt.enrollment)
+        require_same_key(ledger, old.holder, renewal.successor)
+        if not (verdict := listener.verify(renewal.voice)):
+            raise NotAuthorisedError(f"the voice check failed ({verdict.outcome}); nothing was renewed")
+        with context.database.transaction() as connection:
+            accounts.changing(connection)
+            account = accounts.signing_in(connection, attempt.enrollment, old.expiry, context.clock())
+            accounts.name_successor(connection, account, renewal.successor, context.clock())
+        return Done()
+
+    api.serve(FIND_ACCOUNT, find_account)
+    api.serve(RENEW_ACCOUNT, renew_account)

@@ -1,0 +1,98 @@
+"""A browser's last sign-in, and what tokens say about it."""
+
+import secrets
+from typing import Any
+
+from voxseal_node.apps.oidc.accounts import WARNING_SECONDS, Account
+from voxseal_node.apps.oidc.store import Store
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.wire import Hash, Message, Time
+from voxseal_node.storage.database import Connection
+
+SESSION_SECONDS = 3600
+WITHOUT_VOICE = ("key", "code")
+_METHODS = {"key": "swk", "voice": "vbm", "code": "otp"}
+"""RFC 8176's names. It has none for a random phrase."""
+
+
+def acr_of(factors: tuple[str, ...]) -> str:
+    return "urn:voxseal:acr:" + "-".join(factors)
+
+
+ACR_VALUES = [*(acr_of(tuple(Factors.left_by(waivers).names)) for waivers in range(4)), acr_of(WITHOUT_VOICE)]
+
+
+class Session(Message):
+    account: str
+    enrollment: Hash
+    enrollment_expiry: Time
+    consent: int
+    """The consent's nonce at the sign-in. Every grant and revocation raises it."""
+    factors: tuple[str, ...]
+    time: Time
+
+    @property
+    def acr(self) -> str:
+        return acr_of(self.factors)
+
+    @property
+    def amr(self) -> list[str]:
+        methods = [_METHODS[factor] for factor in self.factors if factor in _METHODS]
+        return methods + ["mfa"] * (len(methods) > 1)
+
+    @property
+    def claims(self) -> dict[str, Any]:
+        """The expiry itself is left out, because it would pick out the enrollment on the chain."""
+        return {
+            "voice_checked": "voice" in self.factors,
+            "renewal_due": self.enrollment_expiry - self.time <= WARNING_SECONDS,
+        }
+
+
+def start(
+    store: Store,
+    connection: Connection,
+    account: Account,
+    consent: int,
+    factors: tuple[str, ...],
+    request: str,
+) -> str:
+    """Returns the cookie's value. `request` is the authorization request that the sign-in was made for."""
+    token, now = secrets.token_urlsafe(32), store.clock()
+    connection.run(
+        "INSERT INTO sessions VALUES (:digest, :account, :enrollment, :consent, :factors, :now, :request, :expiry)",
+        digest=store.digest("session", token),
+        account=account.id,
+        enrollment=account.enrollment,
+        consent=consent,
+        factors=" ".join(factors),
+        now=now,
+        request=store.digest("request", request),
+        expiry=now + SESSION_SECONDS,
+    )
+    return token
+
+
+def find(store: Store, token: str) -> Session | None:
+    with store.database.connection() as connection:
+        row = connection.row(
+            "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, consent, factors, time"
+            " FROM sessions JOIN accounts ON id = account AND accounts.enrollment = sessions.enrollment"
+            " WHERE digest = :digest AND sessions.expiry > :now",
+            digest=store.digest("session", token),
+            now=store.clock(),
+        )
+    return Session(**row._asdict() | {"factors": row.factors.split()}) if row else None
+
+
+def was_made_for(store: Store, token: str, request: str) -> bool:
+    """True only once, so that opening the same address again does not pass for another sign-in."""
+    with store.database.connection() as connection:
+        sql = "UPDATE sessions SET request = NULL WHERE digest = :digest AND request = :request"
+        digests = {"digest": store.digest("session", token), "request": store.digest("request", request)}
+        return bool(connection.run(sql, **digests))
+
+
+def end(store: Store, token: str) -> None:
+    with store.database.connection() as connection:
+        connection.run("DELETE FROM sessions WHERE digest = :digest", digest=store.digest("session", token))

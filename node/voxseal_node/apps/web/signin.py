@@ -1,0 +1,132 @@
+"""Judging a sign-in. Nothing is taken on the page's word: the verifier runs the check itself.
+
+What the holder signs names an action made from this browser's cookie, the authorization request and the
+purpose. An attempt that is copied to another browser, request or purpose is refused before anyone listens.
+"""
+
+from typing import NamedTuple
+
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.apps.oidc import accounts, codes, sessions
+from voxseal_node.apps.oidc.accounts import Account
+from voxseal_node.apps.oidc.options import SignInOptions
+from voxseal_node.apps.oidc.provider import Provider
+from voxseal_node.apps.oidc.renewals import require_same_key
+from voxseal_node.apps.oidc.sessions import WITHOUT_VOICE, Session
+from voxseal_node.apps.web.browsers import Browser
+from voxseal_node.apps.web.messages import CodeSignIn, Result, VoiceSignIn
+from voxseal_node.context import NodeContext
+from voxseal_node.protocol.actions import action_for
+from voxseal_node.protocol.consent import Status
+from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
+from voxseal_node.protocol.wire import Hash
+from voxseal_node.storage.database import Connection
+from voxseal_node.verifier.verification import VerificationService
+
+RECENT_SECONDS = 600
+
+
+class Judged(NamedTuple):
+    result: Result
+    session: str = ""
+    account: str = ""
+
+
+class SignIns:
+    def __init__(self, context: NodeContext, listener: VerificationService, provider: Provider) -> None:
+        self._context = context
+        self._listener = listener
+        self._provider = provider
+        self._store = provider.store
+
+    def action(self, browser: Browser, request: str, successor: Hash | None = None) -> str:
+        purpose = f"renew as {successor}" if successor else "sign in"
+        return f"{purpose} {self._store.digest('action', browser.id, request)}"
+
+    def by_voice(self, browser: Browser, asked: VoiceSignIn) -> Judged:
+        ledger, attempt = self._context.ledger, asked.voice.attempt
+        self._require_action(attempt.action, self.action(browser, asked.request, asked.successor))
+        anchored = ledger.enrollment(attempt.enrollment)
+        if asked.successor:
+            require_same_key(ledger, anchored.holder, asked.successor)
+
+        verdict = self._listener.verify(asked.voice)
+        result = Result(accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors))
+        if not verdict:
+            return Judged(result)
+        if not asked.successor:
+            self._require_acceptable(asked.request, result.factors)
+
+        with self._store.database.transaction() as connection:
+            accounts.changing(connection)
+            now = self._store.clock()
+            # A page that missed the answer to its recovery sends the spent code again.
+            if asked.recovery_code is None or accounts.was_tied(connection, attempt.enrollment):
+                account = accounts.signing_in(connection, attempt.enrollment, anchored.expiry, now)
+            else:
+                code = codes.find(self._store, connection, asked.recovery_code, ("recovery",))
+                lost = accounts.find(connection, code.account)
+                account = accounts.move(connection, lost, attempt.enrollment, anchored.expiry)
+                codes.cancel_all(connection, account.id)
+                accounts.record(connection, account, "recovered", now, code.approval)
+                result = result.model_copy(update={"replaced": lost.enrollment})
+            if asked.successor:
+                accounts.name_successor(connection, account, asked.successor, now)
+                return Judged(result)
+            consent = verdict.decisions[0].decision.consent
+            return self._start(connection, account, consent, result, asked.request)
+
+    def by_code(self, browser: Browser, asked: CodeSignIn) -> Judged:
+        """The key and a one-time code. The keepers take no part, so their lock does not apply."""
+        context, store, message, now = self._context, self._store, asked.message, self._store.clock()
+        self._require_action(action_for(message.action), self.action(browser, asked.request))
+        if message.verifier != context.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
+            raise NotAuthorisedError("this sign-in has expired, or is for another service; try again")
+        access = context.access.for_enrollment(message.enrollment, context.address)
+        access.require_allowed()
+        anchored = context.ledger.enrollment(message.enrollment)
+        if not context.ledger.is_signed_by(anchored.holder, message.digest(context.domain), asked.signature):
+            raise NotAuthorisedError("a code works only together with the key that enrolled")
+        self._require_acceptable(asked.request, WITHOUT_VOICE)
+        allowed = SignInOptions.read(store).alternatives
+
+        with store.database.transaction() as connection:
+            accounts.changing(connection)
+            account = accounts.signing_in(connection, message.enrollment, anchored.expiry, now)
+            codes.spend(connection, code := codes.find(store, connection, asked.code, allowed, account.id))
+            accounts.record(connection, account, "signed in without voice", now, code.approval)
+            result = Result(accepted=True, outcome="accepted", factors=WITHOUT_VOICE)
+            return self._start(connection, account, access.nonce, result, asked.request)
+
+    def session(self, browser: Browser) -> Session | None:
+        """It ends when its consent changes. Otherwise the key alone could revive it, by granting again."""
+        if not (session := sessions.find(self._store, browser.session)):
+            return None
+        access = self._context.access.for_enrollment(session.enrollment, self._context.address)
+        return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
+
+    def recent_voice(self, browser: Browser) -> Session:
+        session = self.session(browser)
+        if (
+            not session
+            or "voice" not in session.factors
+            or session.time + RECENT_SECONDS < self._store.clock()
+        ):
+            raise NotAuthorisedError(
+                f"this needs a voice sign-in from the last {RECENT_SECONDS // 60} minutes"
+            )
+        return session
+
+    def _start(
+        self, connection: Connection, account: Account, consent: int, result: Result, request: str
+    ) -> Judged:
+        session = sessions.start(self._store, connection, account, consent, result.factors, request)
+        return Judged(result, session, account.id)
+
+    def _require_action(self, signed: Hash, action: str) -> None:
+        if signed != action_for(action):
+            raise NotAuthorisedError("this attempt was made for another browser or request; reload the page")
+
+    def _require_acceptable(self, request: str, factors: tuple[str, ...]) -> None:
+        if request and sessions.acr_of(factors) not in self._provider.asking(request).acr_values:
+            raise InputError("this application asks for another kind of sign-in; ask the service for help")

@@ -1,0 +1,129 @@
+"""What keepers signed in answer to an audit. As a file, it is what a third party checks."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Literal
+
+from pydantic import ValidationError
+
+from voxseal_errors import InputError, NotAuthorisedError, VoxsealError
+from voxseal_node.audit.heads import Heads
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.network import Contracts, Network
+from voxseal_node.protocol.receipts import (
+    PAGE,
+    Page,
+    Query,
+    ReadReceipts,
+    SignedPage,
+    SignedQuery,
+    statement_digest,
+)
+from voxseal_node.protocol.signing import Domain, Typed, signer_of
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Count, Hash, Message, to_hex
+from voxseal_node.transport import endpoints
+from voxseal_node.transport.keepers import Keepers
+
+MAX_PAGES = 2000
+"""From one keeper: a million receipts. Beyond that, audit a shorter period."""
+_READ_SECONDS = 1800
+
+
+class Inquiry(Message):
+    read: ReadReceipts
+    pages: dict[Address, tuple[SignedPage, ...]]
+    """From each keeper that answered."""
+
+
+class Evidence(Message):
+    version: Literal[1] = 1
+    chain_id: Count
+    contracts: Contracts
+    inquiries: tuple[Inquiry, ...]
+
+    @classmethod
+    def of(cls, network: Network, inquiries: Sequence[Inquiry]) -> "Evidence":
+        return cls(chain_id=network.chain_id, contracts=network.contracts, inquiries=tuple(inquiries))
+
+
+def committees_for(read: ReadReceipts, ledger: Ledger) -> dict[int, tuple[int, tuple[Address, ...]]]:
+    """The degree and keepers of each committee that may hold these receipts."""
+    if read.enrollment == ZERO_HASH:
+        numbers = list(range(ledger.nodes.read("committeeCount")))
+    else:
+        numbers = [ledger.enrollment(read.enrollment).committee]
+    return {number: ledger.committee(number) for number in numbers}
+
+
+def inquire(
+    network: Network, ledger: Ledger, keepers: Keepers, sign: Callable[[Typed], bytes], **subject: Hash | int
+) -> Inquiry:
+    """Ask every keeper for the receipts of an `enrollment` or a `verifier`, optionally `since` a time."""
+    deadline = ledger.rpc.block("latest").time + _READ_SECONDS
+    read = ReadReceipts.model_validate({"nonce": to_hex(os.urandom(32)), "deadline": deadline, **subject})
+    signature = sign(read)
+    queries = {}
+    members = {keeper for _, committee in committees_for(read, ledger).values() for keeper in committee}
+    for keeper in sorted(members & network.keepers.keys()):
+        heads = Heads(ledger, keeper, ledger.head_count(keeper))
+        size, earlier = heads.sizes()
+        queries[keeper] = Query(read=read, heads=heads.count, size=size, earlier=earlier)
+
+    def fetch(keeper: Address) -> tuple[SignedPage, ...] | VoxsealError:
+        pages: list[SignedPage] = []
+        query: Query | None = queries[keeper]
+        try:
+            while query and len(pages) < MAX_PAGES:
+                pages.append(
+                    keepers[keeper].call_in_time(
+                        endpoints.READ_RECEIPTS, SignedQuery(query=query, signature=signature)
+                    )
+                )
+                page = open_page(pages[-1], keeper, network.domain)
+                if (page.query, page.anchors) != (query, network.contracts.anchors):
+                    raise InputError("the keeper answered another question")
+                query = next_query(page)
+        except VoxsealError as error:
+            return error
+        return InputError("too many receipts") if query else tuple(pages)
+
+    with ThreadPoolExecutor(len(network.keepers)) as pool:
+        replies = dict(zip(queries, pool.map(fetch, queries), strict=True))
+    refusals = [reply for reply in replies.values() if isinstance(reply, NotAuthorisedError)]
+    if len(refusals) > len(replies) // 2:
+        raise refusals[0]
+    return Inquiry(
+        read=read, pages={keeper: pages for keeper, pages in replies.items() if isinstance(pages, tuple)}
+    )
+
+
+def inquire_as_holder(
+    network: Network,
+    ledger: Ledger,
+    keepers: Keepers,
+    sign: Callable[[Typed], bytes],
+    enrollment: Hash,
+    since: int = 0,
+) -> list[Inquiry]:
+    """For the checks of an enrollment, and for the searches of any gallery that it was in."""
+    ask = partial(inquire, network, ledger, keepers, sign, enrollment=enrollment, since=since)
+    services = [card.address for card in network.verifiers] if ledger.has_joined(enrollment) else []
+    return [ask(), *(ask(verifier=v) for v in services if ledger.consent(enrollment, v).nonce)]
+
+
+def open_page(signed: SignedPage, keeper: Address, domain: Domain) -> Page:
+    try:
+        if signer_of(statement_digest(signed.page, domain), signed.signature) == keeper:
+            return Page.model_validate_json(signed.page)
+    except ValidationError:
+        pass
+    raise InputError(f"a page of receipts is not as keeper {keeper} signed it; export them again")
+
+
+def next_query(page: Page) -> Query | None:
+    if len(page.entries) < PAGE:
+        return None
+    last = page.entries[-1].receipt
+    return page.query.model_copy(update={"after": (last.time, last.attempt)})

@@ -1,0 +1,217 @@
+"""Merging keepers' testimony into one history, and comparing each keeper with the rest."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from voxseal_errors import InputError
+from voxseal_node.audit.evidence import Evidence, Inquiry, committees_for
+from voxseal_node.audit.testimony import CLOCK_SLACK, Testimony, examine
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.receipts import Receipt
+from voxseal_node.protocol.searches import committee_in
+from voxseal_node.protocol.signing import Domain
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash, Message
+from voxseal_node.storage import files
+
+_IN_FLIGHT_SECONDS = 5
+"""An attempt this recent may have reached some keepers after they answered the audit."""
+_UNDECIDED = (Outcome.UNFINISHED, Outcome.ABORTED)
+
+
+class Event(Message):
+    """One check or search, as the keepers agree on it."""
+
+    time: datetime
+    enrollment: Hash
+    verifier: Address
+    attempt: Hash
+    action: Hash
+    factors: list[str]
+    outcome: str
+    keepers: int
+    """How many report this outcome."""
+    proof: Literal["proved", "pending", "unconfirmed"]
+    """Proved: under the anchored heads of more keepers than may be lying. Pending: signed by that many, and
+    not yet anchored. Unconfirmed: reported by fewer."""
+
+
+class Finding(Message):
+    keeper: Address
+    problem: str
+
+
+class Report(Message):
+    chain_id: int
+    contract: Address
+    subjects: list[str]
+    """The enrollments, or the verifier, whose receipts these are."""
+    receipts: list[Event]
+    faults: list[Finding]
+    """Misbehaviour that the evidence shows."""
+    notes: list[Finding]
+    complete: bool
+    """Whether enough keepers answered that every scored attempt must be listed."""
+    evidence: Evidence = Field(exclude=True, repr=False)
+
+    def export(self, file: str | os.PathLike[str]) -> None:
+        """Write what the keepers signed. Whoever has the file can read these receipts, and check them."""
+        files.write_message(files.unused(Path(file)), self.evidence)
+
+
+def check(evidence: Evidence, ledger: Ledger) -> Report:
+    """Needs only the chain."""
+    if ledger.identities.read("NODES") != evidence.contracts.nodes:
+        raise InputError("the receipts name contracts that do not belong together; export them again")
+    audits = [
+        _Audit(inquiry, ledger, Domain(evidence.chain_id, evidence.contracts.identities))
+        for inquiry in evidence.inquiries
+    ]
+    return Report(
+        chain_id=evidence.chain_id,
+        contract=evidence.contracts.identities,
+        subjects=[
+            i.read.verifier if i.read.enrollment == ZERO_HASH else i.read.enrollment
+            for i in evidence.inquiries
+            if not i.read.is_of_searches
+        ],
+        receipts=sorted((event for audit in audits for event in audit.events), key=lambda event: event.time),
+        faults=list(dict.fromkeys(fault for audit in audits for fault in audit.faults)),
+        notes=list(dict.fromkeys(note for audit in audits for note in audit.notes)),
+        complete=all(audit.complete for audit in audits),
+        evidence=evidence,
+    )
+
+
+class _Audit:
+    def __init__(self, inquiry: Inquiry, ledger: Ledger, domain: Domain) -> None:
+        self._read = read = inquiry.read
+        committees = committees_for(read, ledger)
+        committee_of = cache(lambda subject: committees.get(_committee_number(subject, ledger)))
+        keepers = list(dict.fromkeys(keeper for _, members in committees.values() for keeper in members))
+        self._heard = {
+            k: examine(k, inquiry.pages[k], read, ledger, domain) for k in keepers if k in inquiry.pages
+        }
+        self.faults = [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.faults]
+        self.notes = [Finding(keeper=k, problem="did not answer") for k in keepers if k not in self._heard]
+        self.notes += [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.notes]
+        for degree, members in committees.values():
+            self.notes += _stalled([self._heard[k] for k in members if k in self._heard], degree)
+
+        # A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
+        checked = {keeper for keeper, heard in self._heard.items() if heard.checkable}
+        self.complete = all(
+            len(checked.intersection(members)) > 2 * degree for degree, members in committees.values()
+        )
+
+        by_attempt: dict[tuple[Hash, Hash], dict[Address, Receipt]] = defaultdict(dict)
+        for keeper, testimony in self._heard.items():
+            for receipt in testimony.receipts.values():
+                by_attempt[receipt.enrollment, receipt.attempt][keeper] = receipt
+        merged = sorted(by_attempt.items(), key=lambda item: max(r.number for r in item[1].values()))
+        self.events = [
+            self._merge(receipts, *committee)
+            for (subject, _), receipts in merged
+            if (committee := committee_of(subject))
+        ]
+
+    def _merge(self, receipts: Mapping[Address, Receipt], degree: int, members: tuple[Address, ...]) -> Event:
+        accounts = Counter(map(_account, receipts.values()))
+        # What liars could not have made up comes first. Then a decision outranks an abort, which only says
+        # that the keeper never saw the second round.
+        best = max(
+            receipts.values(),
+            key=lambda r: (
+                accounts[_account(r)] > degree,
+                r.outcome not in _UNDECIDED,
+                accounts[_account(r)],
+            ),
+        )
+        agreeing = [keeper for keeper, receipt in receipts.items() if _account(receipt) == _account(best)]
+        if len(agreeing) > degree:
+            for place, keeper in enumerate(members):
+                if keeper in self._heard:
+                    self._compare(self._heard[keeper], place, best, receipts, degree)
+        proved = sum(best.attempt in self._heard[keeper].proved for keeper in agreeing)
+        times = sorted(receipts[keeper].time for keeper in agreeing)
+        finders = [keeper for keeper in receipts if best.attempt in self._heard[keeper].found]
+        found = len(finders) > degree
+        if not found:  # A verifier learns the match from any one keeper, and need not ask the others.
+            problem = f"alone reports that search {best.attempt} found this voice"
+            self.notes += [Finding(keeper=keeper, problem=problem) for keeper in finders]
+        return Event(
+            time=datetime.fromtimestamp(min(times[len(times) // 2], 2**37), UTC),
+            enrollment=self._read.enrollment if self._read.is_of_searches else best.enrollment,
+            verifier=best.verifier,
+            attempt=best.attempt,
+            action=_action(best),
+            factors=["search"] if _is_search(best) else Factors(best.factors).names,
+            outcome="identified" if found and _is_search(best) else best.outcome.label,
+            keepers=len(agreeing),
+            proof="proved" if proved > degree else "pending" if len(agreeing) > degree else "unconfirmed",
+        )
+
+    def _compare(
+        self,
+        testimony: Testimony,
+        place: int,
+        best: Receipt,
+        receipts: Mapping[Address, Receipt],
+        degree: int,
+    ) -> None:
+        """A verifier can send keepers different Checks, so only receipts for the same Check are compared."""
+        own, problem = receipts.get(testimony.keeper), None
+        if own and own.check == best.check:
+            decided = own.outcome not in _UNDECIDED and best.outcome not in _UNDECIDED
+            if _account(own)[:-1] != _account(best)[:-1] or (decided and own.outcome != best.outcome):
+                problem = f"altered: its receipt for attempt {best.attempt} differs from the other keepers'"
+        # One that lost a member's fragment still scans the gallery, and cannot know that they may read of it.
+        elif testimony.receipts or not self._read.is_of_searches:
+            # A keeper answers only after logging, so others having seen its answer shows that it once had this.
+            witnesses = [
+                receipt
+                for keeper, receipt in receipts.items()
+                if receipt.check == best.check
+                and receipt.answered >> place & 1
+                and receipt.time <= min(self._heard[keeper].time, testimony.time) - _IN_FLIGHT_SECONDS
+                and receipt.time > self._read.since + CLOCK_SLACK
+                and receipt.time > (testimony.restored or 0) + CLOCK_SLACK
+            ]
+            if len(witnesses) > degree:
+                problem = f"dropped: it answered attempt {best.attempt}, and has no receipt for it"
+        if problem:
+            self.faults.append(Finding(keeper=testimony.keeper, problem=problem))
+
+
+def _stalled(heard: list[Testimony], degree: int) -> list[Finding]:
+    """Keepers whose last head is older than the last three of enough others. It may be an honest outage."""
+    third_last = sorted(t.heads[t.heads.count - 3].time for t in heard if t.heads.count >= 3)
+    since = third_last[-degree - 1] if len(third_last) > degree else 0
+    late = [t.keeper for t in heard if (t.heads.last.time if t.heads.last else 0) < since]
+    return [Finding(keeper=keeper, problem="has stopped anchoring its log") for keeper in late]
+
+
+def _committee_number(subject: Hash, ledger: Ledger) -> int:
+    number = committee_in(subject)
+    return ledger.enrollment(subject).committee if number is None else number
+
+
+def _is_search(receipt: Receipt) -> bool:
+    return committee_in(receipt.enrollment) is not None
+
+
+def _action(receipt: Receipt) -> Hash:
+    """Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees."""
+    return ZERO_HASH if _is_search(receipt) else receipt.action
+
+
+def _account(receipt: Receipt) -> tuple[object, ...]:
+    return receipt.check, receipt.verifier, _action(receipt), receipt.factors, receipt.outcome

@@ -1,0 +1,40 @@
+"""Who may check a voice or search a gallery now, asked of a chain whose head is known to be recent."""
+
+from dataclasses import dataclass
+
+from voxseal_errors import UnavailableError
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import Clock
+from voxseal_node.network import Network
+from voxseal_node.protocol.consent import SCOPE_VERIFY, Access
+from voxseal_node.protocol.searches import SearchAccess
+from voxseal_node.protocol.wire import Address, Hash
+
+
+@dataclass
+class AccessControl:
+    """Nothing is cached, so a revocation counts from the block that it is in."""
+
+    ledger: Ledger
+    network: Network
+    clock: Clock
+
+    def for_enrollment(self, enrollment: Hash, verifier: Address, scope: int = SCOPE_VERIFY) -> Access:
+        access = self.ledger.access(enrollment, verifier, scope)
+        self._require_recent(access.time)
+        return access
+
+    def for_search(self, verifier: Address) -> SearchAccess:
+        access = self.ledger.search_access(verifier, self.network.model.id)
+        self._require_recent(access.time)
+        return access
+
+    def require_fresh_head(self) -> None:
+        self._require_recent(self.ledger.rpc.block("latest").time)
+
+    def _require_recent(self, block_time: int) -> None:
+        """A node that has fallen behind would go on allowing a consent that has since been revoked."""
+        if (gap := abs(self.clock() - block_time)) > self.network.max_head_age:
+            raise UnavailableError(
+                f"the chain's head is {gap} s from this node's clock; check the clock and the node"
+            )

@@ -1,0 +1,124 @@
+"""What a network's administrator does on chain: deploy the contracts, and admit or retire nodes."""
+
+from collections.abc import Callable, Sequence
+
+from voxseal_biometrics.pack import Pack
+from voxseal_errors import InputError
+from voxseal_node.chain.accounts import refuse_development_key
+from voxseal_node.chain.contracts import Call, deployment
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.models import named, publication
+from voxseal_node.chain.payer import Payer
+from voxseal_node.chain.rpc import Rpc
+from voxseal_node.network import Contracts, KeeperCard, Network, VerifierCard
+from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import ZERO_HASH, Address, parse
+
+Report = Callable[[str, int], None]
+"""Told what each transaction did, and its gas."""
+
+
+class Administrator:
+    def __init__(self, rpc: Rpc, key: Key, report: Report) -> None:
+        self._rpc = rpc
+        self._payer = Payer(rpc, key)
+        self._report = report
+
+    def deploy(
+        self,
+        *,
+        public_rpc: str,
+        keepers: Sequence[KeeperCard],
+        verifiers: Sequence[VerifierCard],
+        model: Pack,
+        model_name: str,
+        degree: int = 1,
+        anchor_seconds: int = 3600,
+    ) -> Network:
+        committee = _committee(0, degree, [card.member for card in keepers])
+        _require_distinct_names(verifiers)
+        for address in [card.member.address for card in keepers] + [card.address for card in verifiers]:
+            refuse_development_key(address, self._rpc.chain_id)
+        first_block = self._rpc.block("latest").number
+        nodes, models = self._create("Nodes", self._payer.address), self._create("Models")
+        licences = self._create("Licences")
+        contracts = Contracts(
+            nodes=nodes,
+            models=models,
+            licences=licences,
+            identities=self._create("Identities", nodes, models, licences),
+            anchors=self._create("Anchors"),
+            commitments=self._create("Commitments"),
+        )
+        ledger = Ledger(self._rpc, contracts)
+        for call in publication(ledger, model):
+            self._run("publish a model", call)
+        self._form(ledger, committee)
+        for card in verifiers:
+            self._admit(ledger, card)
+        return Network(
+            chain_id=self._rpc.chain_id,
+            rpc=public_rpc,
+            contracts=contracts,
+            first_block=first_block,
+            model=named(model, model_name),
+            committees=(committee,),
+            keepers={card.member.address: card.url for card in keepers},
+            verifiers=tuple(verifiers),
+            anchor_seconds=anchor_seconds,
+        )
+
+    def admit(self, network: Network, card: VerifierCard) -> Network:
+        _require_distinct_names([*network.verifiers, card])
+        refuse_development_key(card.address, network.chain_id)
+        self._admit(Ledger(self._rpc, network.contracts), card)
+        return network.model_copy(update={"verifiers": (*network.verifiers, card)})
+
+    def suspend(self, network: Network, verifier: Address, *, suspended: bool) -> None:
+        call = Ledger(self._rpc, network.contracts).nodes.call("suspendVerifier", verifier, suspended)
+        self._run("suspend a verifier" if suspended else "resume a verifier", call)
+
+    def retire(self, network: Network, keeper: Address, replacement: KeeperCard) -> Network:
+        """Form a committee with the replacement in the keeper's place, then close the old ones."""
+        ledger, current = Ledger(self._rpc, network.contracts), network.committees[-1]
+        if keeper not in (member.address for member in current.members):
+            raise InputError(f"{keeper} is not on the current committee; `voxseal network check` lists it")
+        refuse_development_key(replacement.member.address, network.chain_id)
+        members = [replacement.member if member.address == keeper else member for member in current.members]
+        committee = _committee(ledger.nodes.read("committeeCount"), current.degree, members)
+        self._form(ledger, committee)
+        self._run("retire a keeper", ledger.nodes.call("retireKeeper", keeper))
+        keepers = network.keepers | {replacement.member.address: replacement.url}
+        return network.model_copy(update={"committees": (*network.committees, committee), "keepers": keepers})
+
+    def _form(self, ledger: Ledger, committee: Committee) -> None:
+        for member in committee.members:
+            if ledger.nodes.read("keeperAt", member.address)[0] == ZERO_HASH:
+                self._run("admit a keeper", ledger.nodes.call("admitKeeper", member.address, member.keys))
+        addresses = [member.address for member in committee.members]
+        self._run("form a committee", ledger.nodes.call("formCommittee", committee.degree, addresses))
+
+    def _admit(self, ledger: Ledger, card: VerifierCard) -> None:
+        self._run("admit a verifier", ledger.nodes.call("admitVerifier", card.address, card.allowances))
+
+    def _create(self, contract: str, *arguments: object) -> Address:
+        return self._run(f"deploy {contract}", deployment(contract, *arguments))
+
+    def _run(self, what: str, call: Call) -> Address:
+        """Returns the address of the contract that the call created, if any."""
+        receipt = self._payer.receipt(call)
+        self._report(what, int(receipt["gasUsed"], 16))
+        return str(receipt["contractAddress"]).lower()
+
+
+def _committee(number: int, degree: int, members: Sequence[Member]) -> Committee:
+    committee: Committee = parse(
+        Committee, {"id": number, "degree": degree, "members": members}, "the committee"
+    )
+    return committee
+
+
+def _require_distinct_names(verifiers: Sequence[VerifierCard]) -> None:
+    if len({card.name.casefold() for card in verifiers}) != len(verifiers):
+        raise InputError("two services have the same name, so holders could not tell them apart")

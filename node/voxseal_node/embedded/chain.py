@@ -1,0 +1,143 @@
+"""A real EVM in this process: py-evm over SQLite, mining one block for each transaction.
+
+Every block is final at once, and is committed in one database transaction, so a kill loses none or all of it.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from eth.abc import BlockAPI, BlockHeaderAPI, ComputationAPI, ReceiptAPI, SignedTransactionAPI
+from eth.chains.base import MiningChain
+from eth.consensus.noproof import NoProofConsensus
+from eth.db.atomic import AtomicDB
+from eth.db.backends.base import BaseDB
+from eth.exceptions import CanonicalHeadNotFound, TransactionNotFound
+from eth.vm.forks.cancun import CancunVM
+from eth.vm.spoof import SpoofTransaction
+from eth_typing import Address, BlockNumber, Hash32
+from eth_utils.exceptions import ValidationError
+
+from voxseal_node.clock import Clock
+
+CHAIN_ID = 1337
+_GAS_LIMIT = 30_000_000
+_FUNDS = 10**27
+_MAX_EARLY = 256
+
+
+class _Table(BaseDB):
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __getitem__(self, key: bytes) -> bytes:
+        for (value,) in self._connection.execute("SELECT value FROM chain WHERE key = ?", (key,)):
+            return cast(bytes, value)
+        raise KeyError(key)
+
+    def __setitem__(self, key: bytes, value: bytes) -> None:
+        self._connection.execute("INSERT OR REPLACE INTO chain VALUES (?, ?)", (key, value))
+
+    def __delitem__(self, key: bytes) -> None:
+        self._connection.execute("DELETE FROM chain WHERE key = ?", (key,))
+
+
+class _Vm(CancunVM):
+    consensus_class = NoProofConsensus
+
+    @classmethod
+    def validate_header(cls, header: BlockHeaderAPI, parent_header: BlockHeaderAPI) -> None:
+        """Blocks may share a second. Otherwise a burst of them would push the chain's time ahead of the clock."""
+        super().validate_header(header, parent_header.copy(timestamp=parent_header.timestamp - 1))
+
+
+class _Chain(MiningChain):
+    chain_id = CHAIN_ID
+    vm_configuration = ((BlockNumber(0), _Vm),)
+
+
+class EmbeddedChain:
+    """Not safe for threads: the JSON-RPC server holds a lock around it."""
+
+    def __init__(self, path: Path, clock: Clock, funded: Iterable[bytes] = ()) -> None:
+        self._clock = clock
+        self._early: dict[tuple[Address, int], SignedTransactionAPI] = {}
+        self._connection = sqlite3.connect(path, check_same_thread=False)
+        self._connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA user_version=1;"
+            "CREATE TABLE IF NOT EXISTS chain (key BLOB PRIMARY KEY, value BLOB NOT NULL)"
+        )
+        store = AtomicDB(_Table(self._connection))
+        try:
+            self._chain = _Chain(store)
+        except CanonicalHeadNotFound:
+            genesis: Any = {"difficulty": 0, "gas_limit": _GAS_LIMIT, "timestamp": clock(), "nonce": bytes(8)}
+            state: Any = {who: {"balance": _FUNDS, "nonce": 0, "code": b"", "storage": {}} for who in funded}
+            with self._connection:
+                _Chain.from_genesis(store, genesis, state)
+            self._chain = _Chain(store)
+        self.head = self._chain.get_canonical_head()
+
+    @property
+    def time(self) -> int:
+        """No block is mined while idle, so calls run as if one had been mined this second."""
+        return max(self._clock(), self.head.timestamp)
+
+    @property
+    def state(self) -> Any:
+        return self._chain.get_vm(self.head).state
+
+    def call(self, sender: bytes, to: bytes, data: bytes, value: int) -> tuple[ComputationAPI, int]:
+        """Run a message for free, without keeping its effects. Also returns the gas that it used."""
+        vm = self._chain.get_vm(self._next_header().copy(base_fee_per_gas=0))
+        nonce = vm.state.get_nonce(Address(sender))
+        unsigned = vm.create_unsigned_transaction(
+            nonce=nonce, gas_price=0, gas=_GAS_LIMIT, to=Address(to), value=value, data=data
+        )
+        computation = vm.state.apply_transaction(cast(Any, SpoofTransaction(unsigned, from_=sender)))
+        return computation, _GAS_LIMIT - computation.get_gas_remaining()
+
+    def mine(self, raw: bytes) -> bytes:
+        """As on any node, a transaction that has overtaken its sender's earlier ones waits for them."""
+        transaction = self._chain.get_vm(self.head).get_transaction_builder().decode(raw)
+        transaction.check_signature_validity()
+        sender, nonce = transaction.sender, transaction.nonce
+        if nonce > self.state.get_nonce(sender) and len(self._early) < _MAX_EARLY:
+            self._early[sender, nonce] = transaction
+            return transaction.hash
+        self._mine(transaction)
+        # One that has become invalid is dropped, and its sender offers it again.
+        with suppress(ValidationError):
+            while later := self._early.pop((sender, nonce := nonce + 1), None):
+                self._mine(later)
+        return transaction.hash
+
+    def mined(self, transaction: bytes) -> tuple[int, SignedTransactionAPI, ReceiptAPI] | None:
+        try:
+            number, _ = self._chain.get_canonical_transaction_index(Hash32(transaction))
+        except TransactionNotFound:
+            return None
+        block = self._block(number)
+        return number, block.transactions[0], block.get_receipts(self._chain.chaindb)[0]
+
+    def logs(self, first: int, last: int) -> Iterator[Any]:
+        for number in range(first, min(last, self.head.block_number) + 1):
+            for receipt in self._block(number).get_receipts(self._chain.chaindb):
+                yield from receipt.logs
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _mine(self, transaction: SignedTransactionAPI) -> None:
+        self._chain.header = self._next_header()
+        with self._connection:
+            self._chain.mine_all([transaction], nonce=bytes(8))
+        self.head = self._chain.get_canonical_head()
+
+    def _block(self, number: int) -> BlockAPI:
+        return self._chain.get_canonical_block_by_number(BlockNumber(number))
+
+    def _next_header(self) -> BlockHeaderAPI:
+        return self._chain.create_header_from_parent(self.head, timestamp=self.time, gas_limit=_GAS_LIMIT)

@@ -1,0 +1,195 @@
+"""The embedded network: a chain, a block store, five keepers and a verifier, behind one loopback port."""
+
+import os
+import shutil
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from filelock import Timeout
+from starlette.applications import Starlette
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import JSONResponse
+from starlette.routing import Mount
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from voxseal_biometrics.liveness.phrase import PhraseCheck
+from voxseal_biometrics.model import Model
+from voxseal_biometrics.pack import load_pack
+from voxseal_errors import InputError, UnavailableError
+from voxseal_node import folder
+from voxseal_node.apps.customers.api_keys import new_api_key
+from voxseal_node.apps.web.policy import SecurityHeaders
+from voxseal_node.chain.administrator import Administrator, Report
+from voxseal_node.chain.rpc import Rpc
+from voxseal_node.clock import Clock, system_clock
+from voxseal_node.embedded.account import spare_key
+from voxseal_node.embedded.blocks import FolderBlocks
+from voxseal_node.embedded.chain import EmbeddedChain
+from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
+from voxseal_node.embedded.origins import local_pages_only
+from voxseal_node.embedded.rpc import EmbeddedRpc
+from voxseal_node.folder import KeeperSettings, VerifierSettings
+from voxseal_node.keeper.service import Keeper
+from voxseal_node.network import Network
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import from_hex
+from voxseal_node.storage import files
+from voxseal_node.transport.remote import Problem
+from voxseal_node.transport.server import ListenOptions, serving
+from voxseal_node.verifier.challenges import DrawDigits, random_digits
+from voxseal_node.verifier.service import Verifier
+from voxseal_node.verifier.wallets import any_origin
+
+KEEPERS = 5
+ANCHOR_SECONDS = 60
+_NO_LIMIT = 10**6
+
+
+@dataclass
+class EmbeddedNetwork:
+    url: str
+    network: Network
+    keepers: list[Keeper]
+    verifier: Verifier
+    down: set[int] = field(default_factory=set)
+    """The places of keepers that should act as if switched off."""
+
+    def switch(self, place: int) -> ASGIApp:
+        problem = Problem(error="unavailable", message=f"keeper {place + 1} is switched off")
+        off = JSONResponse(problem.model_dump(), 503)
+
+        async def app(scope: Scope, receive: Receive, send: Send) -> None:
+            await (off if place in self.down else self.keepers[place].app)(scope, receive, send)
+
+        return app
+
+
+@contextmanager
+def run_embedded(
+    home: Path,
+    model: Model,
+    phrases: PhraseCheck,
+    choice: ModelChoice,
+    *,
+    port: int | None = None,
+    clock: Clock = system_clock,
+    draw: DrawDigits = random_digits,
+    report: Report = lambda what, gas: None,
+) -> Iterator[EmbeddedNetwork]:
+    """Create the network if `home` has none, and serve it. The caller runs its background jobs."""
+    place = EmbeddedHome(home)
+    with ExitStack() as stack:
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.enter_context(place.running.acquire(timeout=1))
+        except Timeout:
+            raise UnavailableError(f"`voxseal up` is already running for {home}") from None
+        except OSError as error:
+            raise InputError(f"cannot use {home} as VOXSEAL_HOME: {error.strerror}") from None
+        listener = stack.enter_context(
+            _usual_port(place) if port is None else ListenOptions(port=port).bind()
+        )
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        if not place.folder.exists():
+            _create(place.folder, choice, clock, report)
+        network = _moved(Network.read(place.network_file), url)
+        if (recorded := place.model_choice()) and recorded.adopted:
+            network = network.model_copy(update={"model": recorded.adopted})
+        files.write_message(place.network_file, network)
+
+        chain = stack.enter_context(closing(EmbeddedChain(place.folder / "chain.sqlite", clock)))
+        keepers = []
+        for path in _keeper_folders(place.folder):
+            keeper = Keeper(
+                path, folder.read(path, KeeperSettings), network, FolderBlocks(path / "blocks"), clock
+            )
+            keepers.append(stack.enter_context(closing(keeper)))
+        path = place.folder / "verifier"
+        verifier = Verifier(path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw)
+        stack.callback(verifier.close)
+        verifier.offerings.api_keys.trust(api_key := new_api_key())
+        with files.replacing(place.api_key_file) as file:
+            file.write(api_key.encode())
+        embedded = EmbeddedNetwork(url, network, keepers, verifier)
+
+        routes = [
+            Mount("/chain", any_origin(EmbeddedRpc(chain).app)),
+            *(Mount(f"/keepers/{index + 1}", embedded.switch(index)) for index in range(KEEPERS)),
+            Mount("/", verifier.app),
+        ]
+        secured = SecurityHeaders(Starlette(routes=routes), tls=False)  # Keepers share the web app's origin.
+        # A web page could otherwise reach this port by pointing its own host name at loopback.
+        app = TrustedHostMiddleware(local_pages_only(secured), ["127.0.0.1", "localhost"])
+        stack.enter_context(serving(app, listener, ListenOptions()))
+        stack.callback(verifier.rounds.drain)
+        yield embedded
+
+
+def _usual_port(place: EmbeddedHome) -> socket.socket:
+    """The same as last time if it is free, because a browser keeps its key by origin."""
+    if place.network_file.exists():
+        with suppress(UnavailableError):
+            return ListenOptions(port=urlsplit(Network.read(place.network_file).rpc).port or 0).bind()
+    return ListenOptions().bind()
+
+
+def _keeper_folders(root: Path) -> list[Path]:
+    return [root / f"keeper-{index + 1}" for index in range(KEEPERS)]
+
+
+def _moved(network: Network, url: str) -> Network:
+    """The port may differ from one run to the next."""
+    members = network.committees[0].members
+    return network.model_copy(
+        update={
+            "rpc": f"{url}/chain/rpc",
+            "keepers": {member.address: f"{url}/keepers/{index}" for index, member in enumerate(members, 1)},
+            "verifiers": (network.verifiers[0].model_copy(update={"url": url}),),
+        }
+    )
+
+
+def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> None:
+    """Built beside `root` and renamed, so that a kill leaves either a whole network or none."""
+    draft = root.with_suffix(".new")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    transport = ListenOptions()
+    with transport.bind() as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        keepers = [KeeperSettings(url=url, deposits_per_hour=_NO_LIMIT) for _ in range(KEEPERS)]
+        verifier = VerifierSettings(
+            url=url,
+            name="embedded",
+            allow=("voice-only", "free-speech"),
+            relays_per_hour=_NO_LIMIT,
+            all_relays_per_hour=_NO_LIMIT,
+            failures_per_minute=_NO_LIMIT,
+        )
+        for path, settings in zip(
+            [*_keeper_folders(draft), draft / "verifier"], [*keepers, verifier], strict=True
+        ):
+            folder.create(path, settings)
+        key = Key(os.urandom(32))  # The administrator has nothing left to do after this, so is not kept.
+        accounts = [key.address, verifier.key.address, *(keeper.key.address for keeper in keepers)]
+        accounts.append(spare_key(verifier).address)
+        with (
+            closing(EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts))) as chain,
+            serving(EmbeddedRpc(chain).app, listener, transport),
+            closing(Rpc(f"{url}/rpc")) as rpc,
+        ):
+            network = Administrator(rpc, key, report).deploy(
+                public_rpc=url,
+                keepers=[keeper.card for keeper in keepers],
+                verifiers=[verifier.card],
+                model=load_pack(choice.name),
+                model_name=choice.name,
+                anchor_seconds=ANCHOR_SECONDS,
+            )
+    files.write_message(draft / "network.json", network)
+    files.write_message(draft / "model.json", choice)
+    draft.rename(root)

@@ -1,0 +1,113 @@
+"""The embedded chain's JSON-RPC endpoint. It has the methods that Voxseal calls, and answers for the head."""
+
+import threading
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any
+
+from eth._utils.address import generate_contract_address
+from eth.exceptions import PyEVMError
+from eth_utils.exceptions import ValidationError
+from rlp.exceptions import RLPException
+
+from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain
+from voxseal_node.embedded.jsonrpc import CallError, serve_methods
+from voxseal_node.protocol.wire import ZERO_ADDRESS, from_hex, to_hex
+
+_HEAD = ("latest", "pending", "safe", "finalized")
+
+
+class EmbeddedRpc:
+    def __init__(self, chain: EmbeddedChain) -> None:
+        self._chain = chain
+        self._lock = threading.Lock()
+        # Five keepers and a verifier ask the same thing within a moment, and py-evm is slow.
+        self._run_cached = lru_cache(maxsize=256)(self._run)
+        self._methods: dict[str, Any] = {
+            "eth_chainId": lambda: hex(CHAIN_ID),
+            "eth_blockNumber": lambda: hex(chain.head.block_number),
+            "eth_maxPriorityFeePerGas": lambda: hex(1),
+            "eth_getBalance": lambda who, at: hex(self._state(at).get_balance(from_hex(who))),
+            "eth_getTransactionCount": lambda who, at: hex(self._state(at).get_nonce(from_hex(who))),
+            "eth_getCode": lambda who, at: to_hex(self._state(at).get_code(from_hex(who))),
+            "eth_call": lambda call, at="latest": to_hex(self._call(call, at)[0]),
+            "eth_estimateGas": lambda call, at="latest": hex(self._call(call, at)[1]),
+            "eth_sendRawTransaction": lambda raw: to_hex(chain.mine(from_hex(raw))),
+            "eth_getBlockByNumber": self._head,
+            "eth_getTransactionReceipt": self._receipt,
+            "eth_getLogs": self._logs,
+        }
+        self.app = serve_methods("/rpc", self._answer)
+
+    def _answer(self, method: str, params: list[Any]) -> Any:
+        if method not in self._methods:
+            raise CallError(-32601, "the embedded chain has no such method")
+        try:
+            with self._lock:
+                return self._methods[method](*params)
+        except (ValidationError, PyEVMError, RLPException) as error:
+            raise CallError(-32000, str(error)) from None
+        except (TypeError, ValueError, LookupError, AttributeError):
+            raise CallError(-32602, "invalid parameters") from None
+
+    def _number(self, block: str) -> int:
+        if block in _HEAD:
+            return self._chain.head.block_number
+        return 0 if block == "earliest" else int(block, 16)
+
+    def _require_head(self, block: str) -> None:
+        if self._number(block) != self._chain.head.block_number:
+            raise CallError(-32000, "the embedded chain answers only for its latest block")
+
+    def _state(self, block: str) -> Any:
+        self._require_head(block)
+        return self._chain.state
+
+    def _call(self, call: dict[str, str], block: str) -> tuple[bytes, int]:
+        self._require_head(block)
+        moment = self._chain.head.block_number, self._chain.time
+        fields = call.get("from", ZERO_ADDRESS), call.get("to") or "", call.get("input", call.get("data", ""))
+        return self._run_cached(*fields, int(call.get("value", "0x0"), 16), moment)
+
+    def _run(self, sender: str, to: str, data: str, value: int, _moment: object) -> tuple[bytes, int]:
+        computation, gas = self._chain.call(from_hex(sender), from_hex(to), from_hex(data), value)
+        if computation.is_error:
+            raise CallError(3, "execution reverted", to_hex(computation.output))
+        return computation.output, gas
+
+    def _head(self, tag: str, _full: bool) -> dict[str, str]:
+        self._require_head(tag)
+        head = self._chain.head
+        fields = {
+            "number": head.block_number,
+            "timestamp": self._chain.time,
+            "gasUsed": head.gas_used,
+            "baseFeePerGas": head.base_fee_per_gas,
+        }
+        return {name: hex(value or 0) for name, value in fields.items()} | {"hash": to_hex(head.hash)}
+
+    def _receipt(self, wanted: str) -> dict[str, str | None] | None:
+        if not (mined := self._chain.mined(from_hex(wanted))):
+            return None
+        number, transaction, receipt = mined
+        created = generate_contract_address(transaction.sender, transaction.nonce)
+        return {
+            "transactionHash": wanted,
+            "blockNumber": hex(number),
+            "gasUsed": hex(receipt.gas_used),
+            "status": hex(receipt.state_root == b"\x01"),  # EIP-658 put the status in this field.
+            "contractAddress": None if transaction.to else to_hex(created),
+        }
+
+    def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
+        found = []
+        first, last = (self._number(query.get(end, "latest")) for end in ("fromBlock", "toBlock"))
+        for log in self._chain.logs(first, last):
+            topics = [to_hex(topic.to_bytes(32)) for topic in log.topics]
+            # Each place in the filter is null, one topic or a list of them.
+            pairs = zip_longest(topics, query.get("topics", []))
+            if to_hex(log.address) == query["address"].lower() and all(
+                not wanted or (topic and topic in wanted) for topic, wanted in pairs
+            ):
+                found.append({"address": query["address"], "topics": topics, "data": to_hex(log.data)})
+        return found

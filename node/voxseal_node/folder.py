@@ -1,0 +1,106 @@
+"""A node's folder: its one secret, its settings, and its SQLite files."""
+
+import os
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import Field
+
+from voxseal_errors import InputError
+from voxseal_node.network import KeeperCard, Label, Url, VerifierCard
+from voxseal_node.protocol.committee import Member
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.sealing import KeeperKeys, derive
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import Blob, Message
+from voxseal_node.storage import files
+from voxseal_node.storage.database import Database
+
+_WAIVERS = {"voice-only": Factors.KEY, "free-speech": Factors.PHRASE, "both": Factors.KEY | Factors.PHRASE}
+
+
+class NodeSettings(Message):
+    version: Literal[1] = 1
+    secret: Blob = Field(default_factory=lambda: os.urandom(32), repr=False)
+    url: Url
+    """Where others reach this node."""
+    rpc: Url | None = None
+    """The operator's own Ethereum node, in place of the network file's."""
+    database: str | None = Field(default=None, repr=False)
+    """A PostgreSQL URL, in place of SQLite in the folder."""
+    max_requests: int = Field(default=128, ge=1)
+    """In progress at once. More get an immediate 503."""
+
+    @property
+    def key(self) -> Key:
+        return Key(derive(self.secret, "account"))
+
+    def open_database(self, folder: Path, schema: str) -> Database:
+        return Database(self.database or Database.file_url(folder / f"{schema}.sqlite"), schema)
+
+
+class KeeperSettings(NodeSettings):
+    role: Literal["keeper"] = "keeper"
+    ipfs: str = "http://127.0.0.1:5001"
+    """Kubo's RPC."""
+    deposits_per_hour: int = Field(default=1000, ge=1)
+    """From one client."""
+
+    @property
+    def card(self) -> KeeperCard:
+        member = Member(address=self.key.address, keys=KeeperKeys(self.secret).public)
+        return KeeperCard(member=member, url=self.url)
+
+
+class VerifierSettings(NodeSettings):
+    role: Literal["verifier"] = "verifier"
+    max_requests: int = Field(default=64, ge=1)
+    name: Label
+    allow: tuple[Literal["voice-only", "free-speech", "both"], ...] = ()
+    """The waivers that the service asks to allow when it is admitted."""
+    phrase_digits: int = Field(default=6, ge=6, le=12)
+    phrase_seconds: int = Field(default=300, ge=30, le=86_400)
+    relays_per_hour: int = Field(default=60, ge=1)
+    """Paid for on behalf of one client."""
+    all_relays_per_hour: int = Field(default=3000, ge=1)
+    challenges_per_hour: int = Field(default=600, ge=1)
+    """For one client and one enrollment."""
+    failures_per_minute: int = Field(default=60, ge=1)
+    """Refused requests under /v1/, from one client to one replica."""
+    page_requests_per_hour: int = Field(default=1200, ge=1)
+    """From one client's browsers, or from those that have signed in to one account."""
+    openid_requests_per_hour: int = Field(default=100_000, ge=1)
+    """From one application's server."""
+    drained_committees: tuple[int, ...] = ()
+    """Replaced committees on which nobody is enrolled any more, so that searches no longer need them."""
+
+    @property
+    def card(self) -> VerifierCard:
+        return VerifierCard(
+            address=self.key.address, url=self.url, name=self.name, allowances=allowances_for(self.allow)
+        )
+
+
+def allowances_for(allowed: tuple[str, ...]) -> int:
+    return sum(1 << _WAIVERS[waiver] for waiver in set(allowed))
+
+
+S = TypeVar("S", bound=NodeSettings)
+
+
+def create(folder: Path, settings: NodeSettings) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty, and may hold a node's keys; choose a new folder")
+        folder.chmod(0o700)
+    except OSError as error:
+        raise InputError(f"cannot create {folder}: {error.strerror}") from None
+    files.write_message(folder / "node.json", settings)
+
+
+def read(folder: Path, kind: type[S]) -> S:
+    settings = files.read_message(folder / "node.json", kind, "the node's settings")
+    if "secret" not in settings.model_fields_set or len(settings.secret) != 32:
+        raise InputError(f"{folder / 'node.json'} has lost its secret; restore it from a backup")
+    return settings

@@ -1,0 +1,237 @@
+"""Everything that a holder asks of one network.
+
+Deadlines are counted from the chain's time, so a device whose clock is wrong still works.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+
+from voxseal_errors import ChallengeError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.holder.signers import Account
+from voxseal_node.holder.terms import Terms
+from voxseal_node.holder.verifiers import Verifiers
+from voxseal_node.network import Network
+from voxseal_node.protocol import enrollment as enrolling
+from voxseal_node.protocol import verification
+from voxseal_node.protocol.actions import RequestFor
+from voxseal_node.protocol.attempts import Attempt
+from voxseal_node.protocol.cids import digest_of
+from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.consent import (
+    REFUSALS,
+    WAIVERS_REFUSED,
+    Appoint,
+    Appointment,
+    Erase,
+    Erasure,
+    Factors,
+    Grant,
+    Revocation,
+    Revoke,
+    Status,
+)
+from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Filing, SignedEnroll
+from voxseal_node.protocol.signin import DealRequest, GrantRequest, Mined, Verdict, VerificationRequest
+from voxseal_node.protocol.wire import Address, Hash, to_hex
+from voxseal_node.transport import endpoints
+from voxseal_node.transport.endpoints import Endpoint, Reply, Request
+from voxseal_node.transport.keepers import Keepers
+
+MESSAGE_SECONDS = 1800
+"""Long enough for a transaction to be repriced, or mined again after a reorg."""
+ATTEMPT_SECONDS = 420
+
+
+class Client:
+    def __init__(self, network: Network, ledger: Ledger) -> None:
+        self.network = network
+        self.ledger = ledger
+        self.keepers = Keepers(network, timeout=15)
+        self.verifiers = Verifiers(network)
+
+    def now(self) -> int:
+        return self.ledger.rpc.block("latest").time
+
+    def is_live(self, enrollment: Hash) -> bool:
+        record = self.ledger.enrollment(enrollment)
+        return not record.erased and record.expiry > self.now()
+
+    def require_grantable(self, verifier: Address, terms: Terms) -> None:
+        """Ask before dealing what the contract would otherwise refuse only after the enrollment is anchored."""
+        if not self.ledger.is_active(verifier):
+            raise NotAuthorisedError(REFUSALS[Status.VERIFIER_SUSPENDED])
+        if not self.ledger.allows(verifier, terms.waivers):
+            raise NotAuthorisedError(WAIVERS_REFUSED)
+        if terms.strictness:
+            number = self.ledger.models.read("numberOf", self.network.model.id)
+            self.ledger.models.read("thresholdOf", number, terms.strictness)
+
+    def new_deal(self, holder: Address, dealer: Address) -> Deal:
+        return Deal(
+            holder=holder,
+            nonce=to_hex(os.urandom(32)),
+            model=self.network.model.id,
+            committee=self.network.committees[-1].id,
+            dealer=dealer,
+            deadline=self.now() + MESSAGE_SECONDS,
+        )
+
+    def deal_by_witness(self, account: Account, deal: Deal, clips: Sequence[bytes]) -> Dealt:
+        request = DealRequest(deal=deal, signature=account.sign(deal), audio=tuple(clips))
+        return self.verifiers[deal.dealer].call(endpoints.WITNESS, request)
+
+    def anchor(self, account: Account, deal: Deal, dealt: Dealt, expiry: int, relayer: Address) -> Mined:
+        """Check the dealer's manifest, sign it, file it with every keeper, and only then put it on chain."""
+        committee = self.network.committee(deal.committee)
+        enrolling.check_manifest(dealt.manifest, deal, committee, self.network.domain)
+        if len(dealt.ciphertexts) != len(committee.members):
+            raise NotAuthorisedError("the dealer did not hand over every fragment")
+        manifest = dealt.manifest.model_dump_json().encode()
+        message = Enroll(**deal.model_dump(exclude={"dealer"}), manifest=digest_of(manifest), expiry=expiry)
+        signed = SignedEnroll(message=message, signature=account.sign(message))
+        neighbours = dealt.ciphertexts[1:] + dealt.ciphertexts[:1]
+        filings = [Filing(enroll=signed, manifest=manifest, neighbour=block) for block in neighbours]
+        self.keepers.require_each(committee, endpoints.FILE_MANIFEST, filings)
+        return self.verifiers.relay(
+            relayer,
+            endpoints.RELAY_ENROLL,
+            signed,
+            lambda: self.ledger.enrollment(deal.enrollment).manifest == message.manifest,
+        )
+
+    def grant(
+        self,
+        account: Account,
+        enrollment: Hash,
+        verifier: Address,
+        terms: Terms,
+        expiry: int,
+        voice: RequestFor | None = None,
+    ) -> Mined:
+        """`voice` makes a verification for the given action, which lets the grant weaken a consent."""
+        message = Grant(
+            enrollment=enrollment,
+            verifier=verifier,
+            scope=terms.scope,
+            waivers=terms.waivers,
+            strictness=terms.strictness,
+            hourly_limit=terms.hourly_limit,
+            expiry=expiry,
+            nonce=self.ledger.consent(enrollment, verifier).nonce,
+            deadline=self.now() + MESSAGE_SECONDS,
+        )
+        proof = voice(message.digest(self.network.domain)) if voice else None
+        request = GrantRequest(message=message, signature=account.sign(message), voice=proof)
+        return self.verifiers.relay(
+            verifier,
+            endpoints.RELAY_GRANT,
+            request,
+            lambda: self.ledger.consent(enrollment, verifier).nonce > message.nonce,
+        )
+
+    def appoint(self, account: Account, enrollment: Hash, guardian: Address, relayer: Address) -> Mined:
+        nonce = self.ledger.guardianship(enrollment).nonce
+        message = Appoint(
+            enrollment=enrollment, guardian=guardian, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
+        )
+        request = Appointment(message=message, signature=account.sign(message))
+        return self.verifiers.relay(
+            relayer,
+            endpoints.RELAY_APPOINT,
+            request,
+            lambda: self.ledger.guardianship(enrollment).nonce > nonce,
+        )
+
+    def attempt(
+        self,
+        account: Callable[[], Account],
+        enrollment: Hash,
+        verifier: Address,
+        audio: bytes,
+        challenge: Hash | None,
+        action: Hash,
+    ) -> VerificationRequest:
+        """No audio leaves unless the consent is live. The key is unlocked only if the consent needs it."""
+        access = self.ledger.access(enrollment, verifier)
+        access.require_allowed()
+        if challenge is None and Factors.PHRASE in access.required:
+            raise ChallengeError(
+                "this consent needs a spoken phrase; get one with `voxseal challenge`, and pass its id as --challenge"
+            )
+        attempt = Attempt(
+            enrollment=enrollment,
+            verifier=verifier,
+            action=action,
+            nonce=challenge or to_hex(os.urandom(32)),
+            expiry=access.time + ATTEMPT_SECONDS,
+        )
+        signature = account().sign(attempt) if Factors.KEY in access.required else None
+        return VerificationRequest(
+            attempt=attempt, holder_signature=signature, challenged=challenge is not None, audio=audio
+        )
+
+    def verify(self, request: VerificationRequest) -> Verdict:
+        """The verdict is rebuilt from the keepers' signatures, not taken on the verifier's word."""
+        attempt, domain = request.attempt, self.network.domain
+        signed = self.verifiers[attempt.verifier].call(endpoints.VERIFY, request).decisions
+        digest = attempt.digest(domain)
+        votes = {verification.signer(s, domain): s.decision for s in signed}
+        decision = verification.tally(votes, self._committee_of(attempt.enrollment))
+        if decision and decision.attempt == digest:
+            return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))
+        raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
+
+    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> Mined | None:
+        """As the holder or the guardian. Returns None if it was revoked already."""
+        consent = self.ledger.consent(enrollment, verifier)
+        if (nonce := consent.nonce) == 0:
+            raise NotAuthorisedError("this service was never granted a consent")
+        if consent.revoked:
+            return None
+        message = Revoke(
+            enrollment=enrollment, verifier=verifier, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
+        )
+        request = Revocation(message=message, signer=account.address, signature=account.sign(message))
+        self._tell_keepers(enrollment, endpoints.REVOKE, request)
+        try:
+            return self.verifiers.relay_anywhere(
+                verifier,
+                endpoints.RELAY_REVOKE,
+                request,
+                lambda: self.ledger.consent(enrollment, verifier).revoked,
+            )
+        except VoxsealError as error:
+            # A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
+            if self.ledger.consent(enrollment, verifier).nonce > nonce:
+                return self.revoke(account, enrollment, verifier)
+            raise type(error)(
+                f"the keepers were told, but the chain was not, so revoke again: {error}"
+            ) from None
+
+    def erase(self, account: Account, enrollment: Hash, relayer: Address) -> Mined | None:
+        """As the holder or the guardian. Returns None if it was erased already."""
+        if self.ledger.enrollment(enrollment).erased:
+            return None
+        message = Erase(enrollment=enrollment, deadline=self.now() + MESSAGE_SECONDS)
+        request = Erasure(message=message, signer=account.address, signature=account.sign(message))
+        self._tell_keepers(enrollment, endpoints.ERASE, request)
+        mined = self.verifiers.relay_anywhere(
+            relayer, endpoints.RELAY_ERASE, request, lambda: self.ledger.enrollment(enrollment).erased
+        )
+        # Told again, keepers destroy their keys now if the block is already final.
+        self._tell_keepers(enrollment, endpoints.ERASE, request)
+        return mined
+
+    def close(self) -> None:
+        for remote in (self.keepers, self.ledger.rpc, self.verifiers):
+            remote.close()
+
+    def _committee_of(self, enrollment: Hash) -> Committee:
+        first, *later = self.network.committees
+        return self.network.committee(self.ledger.enrollment(enrollment).committee) if later else first
+
+    def _tell_keepers(self, enrollment: Hash, endpoint: Endpoint[Request, Reply], request: Request) -> None:
+        """Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain."""
+        committee = self._committee_of(enrollment)
+        self.keepers.ask_each(committee, endpoint, [request] * len(committee.members))

@@ -1,0 +1,55 @@
+"""Reaching a network's verifiers, and using them as relayers without trusting them."""
+
+import time
+from collections.abc import Callable
+
+from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_node.network import Network
+from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.wire import Address
+from voxseal_node.transport.endpoints import Endpoint, Request
+from voxseal_node.transport.remote import Remote
+
+_CATCH_UP_SECONDS = 30
+
+
+class Verifiers:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._remotes = {
+            card.address: Remote(card.url, f"the verifier of {card.name}", timeout=150)
+            for card in network.verifiers
+        }
+
+    def __getitem__(self, address: Address) -> Remote:
+        return self._remotes[self._network.service(address).address]
+
+    def relay(
+        self, relayer: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
+    ) -> Mined:
+        """A relayer is believed only once our own view of the chain agrees."""
+        mined = self[relayer].call_in_time(endpoint, request)
+        give_up = time.monotonic() + _CATCH_UP_SECONDS
+        while not done():
+            if time.monotonic() > give_up:
+                raise UnavailableError(
+                    "the relayer reported a transaction that the chain does not show; try again"
+                )
+            time.sleep(0.25)
+        return mined
+
+    def relay_anywhere(
+        self, first: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
+    ) -> Mined:
+        """A service cannot hold on to a consent by refusing to relay its withdrawal."""
+        errors = []
+        for relayer in sorted(self._remotes, key=lambda address: address != first):
+            try:
+                return self.relay(relayer, endpoint, request, done)
+            except VoxsealError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def close(self) -> None:
+        for remote in self._remotes.values():
+            remote.close()

@@ -1,0 +1,97 @@
+"""Filling orders. What is waiting is read from the chain, so a restart loses nothing and repeats nothing."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from voxseal_biometrics.pack import MANIFEST, Pack, load_pack
+from voxseal_errors import InputError, UnavailableError, VoxsealError
+from voxseal_node.chain.accounts import require_funds
+from voxseal_node.chain.models import licensed_by, model_id
+from voxseal_node.chain.payer import Payer
+from voxseal_node.licensing import parcel
+from voxseal_node.licensing.certificate import certify
+from voxseal_node.licensing.market import Market
+from voxseal_node.licensing.records import Licence, LicenceView, address_in
+from voxseal_node.protocol.sealing import are_usable
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
+from voxseal_node.storage import files
+
+MARGIN_SECONDS = 3600
+"""A delivery that is mined too late is refused, yet shows the buyer a copy that they need not pay for."""
+
+
+class Stock(NamedTuple):
+    """A model for sale."""
+
+    pack: Pack
+    make_copy: Callable[[Address, Path], object]
+    """Creates a folder that holds this licensee's copy, as a pack with the same description."""
+
+
+class Failure(NamedTuple):
+    licensee: Address
+    error: VoxsealError
+
+
+class Courier:
+    def __init__(self, market: Market, account: Payer, stock: Stock) -> None:
+        self._market, self._account, self._stock = market, account, stock
+        self._product, self._pack = licensed_by(account.address, stock.pack)
+        if not market.offer(self._product):
+            raise InputError(
+                f"{account.address} does not offer this model; run `voxseal model publish` first"
+            )
+        # Kept so that a transaction which keeps failing does not pin a new copy each time.
+        self._unannounced: dict[tuple[Address, int], Hash] = {}
+
+    def fill_orders(self) -> Iterator[LicenceView | Failure]:
+        """One pass. An order that cannot be filled does not hold up the others."""
+        for licence in self._market.records(self._product):
+            if licence.order.term and self._has_time(licence):
+                try:
+                    yield self._deliver(licence)
+                except VoxsealError as error:
+                    yield Failure(licence.licensee, error)
+
+    def deliver_to(self, licensee: str) -> LicenceView:
+        """Fill one account's order, or replace the copy that it has."""
+        licence = self._market.record(self._product, address_in(licensee, "the licensee's"))
+        if licence.copy == ZERO_HASH and not self._has_time(licence):
+            raise InputError(f"{licensee} has no order that can still be filled; it can buy again")
+        return self._deliver(licence)
+
+    def _has_time(self, licence: Licence) -> bool:
+        return self._market.now() + MARGIN_SECONDS < licence.order.deadline
+
+    def _deliver(self, licence: Licence) -> LicenceView:
+        market, licensee = self._market, licence.licensee
+        order = licensee, licence.order.placed
+        if order not in self._unannounced:
+            self._unannounced[order] = self._pin_copy(licence)
+        if licence.order.term and not self._has_time(licence):
+            raise UnavailableError("the copy was ready too late to be delivered; the order will be refunded")
+        self._account.transact(
+            market.contract.call("deliver", self._product, licensee, self._unannounced[order])
+        )
+        del self._unannounced[order]
+        return market.view(self._product, licensee)
+
+    def _pin_copy(self, licence: Licence) -> Hash:
+        market, licensee = self._market, licence.licensee
+        # Making a copy is slow, so whatever else could fail is tried first.
+        (keys,) = market.contract.data_of("Ordered", licence.order.placed, self._product, licensee)
+        if not are_usable(keys):
+            raise InputError("the order's encryption keys are malformed; decline it with `licence revoke`")
+        require_funds(self._account.address, market.ledger.rpc)
+        market.store.ping()
+        with tempfile.TemporaryDirectory(prefix="voxseal-copy-") as scratch:
+            folder = Path(scratch) / "copy"
+            self._stock.make_copy(licensee, folder)
+            _, copy = licensed_by(self._account.address, load_pack(folder))
+            if model_id(copy) != model_id(self._pack):
+                raise InputError("the copy is not of the published model; publish this workspace again")
+            files.write_message(folder / MANIFEST, copy.manifest)
+            certify(copy, licensee, self._account.key, market.network.domain)
+            return parcel.send(folder, keys, market.copy_context(self._product, licensee), market.store)

@@ -1,0 +1,1 @@
+"""Secret shares, and the arithmetic on them. Nothing in this package does I/O."""

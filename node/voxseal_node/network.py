@@ -1,0 +1,118 @@
+"""The network file: all that a wallet or an operator must trust in order to join."""
+
+from functools import cached_property
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from voxseal_errors import InputError, UnavailableError
+from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.signing import Domain
+from voxseal_node.protocol.wire import NO_CONTROLS, Address, Count, Hash, Message, Uint8
+from voxseal_node.storage import files
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _require_private_transport(url: str) -> str:
+    parts = urlsplit(url)
+    if not parts.hostname or parts.scheme not in ("http", "https") or parts.port == 0:
+        raise ValueError("expected an address such as https://keeper.example.org")
+    if parts.scheme == "http" and not is_loopback(parts.hostname):
+        raise ValueError("plain HTTP is allowed only on loopback; use https")
+    return url.rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(_require_private_transport)]
+Label = Annotated[str, Field(min_length=1, max_length=100, pattern=NO_CONTROLS)]
+
+
+class KeeperCard(Message):
+    """What a keeper's operator gives the administrator. Nothing in it is secret."""
+
+    version: Literal[1] = 1
+    member: Member
+    url: Url
+
+
+class VerifierCard(Message):
+    """What a service gives the administrator. Nothing in it is secret."""
+
+    version: Literal[1] = 1
+    address: Address
+    url: Url
+    name: Label
+    allowances: Uint8
+    """Bit `w` is set when the service accepts consents whose waivers are exactly `w`."""
+
+
+class Contracts(Message):
+    nodes: Address
+    models: Address
+    licences: Address
+    identities: Address
+    anchors: Address
+    commitments: Address
+
+
+class NamedModel(Message):
+    id: Hash
+    name: str
+    licensed: bool = False
+    """Holders have no copy of a licensed model, so they enroll through a verifier."""
+
+
+class Network(Message):
+    version: Literal[1] = 1
+    chain_id: Count
+    rpc: Url
+    contracts: Contracts
+    first_block: Count
+    model: NamedModel
+    committees: tuple[Committee, ...] = Field(min_length=1)
+    """New enrollments go to the last."""
+    keepers: dict[Address, Url]
+    verifiers: tuple[VerifierCard, ...] = Field(min_length=1)
+    anchor_seconds: int = Field(default=3600, ge=1)
+    max_head_age: int = Field(default=120, ge=1)
+    """Seconds by which the chain's head may differ from a node's clock before that node stops serving."""
+
+    @model_validator(mode="after")
+    def _reaches_every_keeper(self) -> Self:
+        if any(member.address not in self.keepers for c in self.committees for member in c.members):
+            raise ValueError("every committee member needs an address under `keepers`")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> "Network":
+        return files.read_message(path, cls, "the network file")
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain(self.chain_id, self.contracts.identities)
+
+    def committee(self, number: int) -> Committee:
+        for committee in self.committees:
+            if committee.id == number:
+                return committee
+        raise UnavailableError(f"the network file does not list committee {number}; get the current file")
+
+    def service(self, name: str | None) -> VerifierCard:
+        """A verifier by its name or address. With neither, the network's only one."""
+        found = [
+            card
+            for card in self.verifiers
+            if name is None or name == card.name or name.lower() == card.address
+        ]
+        if len(found) != 1:
+            names = ", ".join(card.name for card in self.verifiers)
+            raise InputError(f"choose one of this network's services with --service: {names}")
+        return found[0]

@@ -1,0 +1,85 @@
+"""What a holder's wallet and a verifier say to each other."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from voxseal_node.protocol.attempts import Attempt, Outcome, SignedDecision
+from voxseal_node.protocol.consent import Factors, Grant
+from voxseal_node.protocol.enrollment import Deal
+from voxseal_node.protocol.wire import Base64, Blob, Count, Hash, Message, Time
+
+MAX_CLIPS = 20
+
+AudioFile = Base64
+"""Audio travels inside JSON because web frameworks spool multipart uploads to temporary files."""
+AudioChannel = Annotated[int | None, Field(ge=1, le=64, description="Which channel to hear, counting from 1")]
+
+
+class ChallengeRequest(Message):
+    enrollment: Hash
+    language: str = Field(default="en", max_length=8)
+
+
+class Challenge(Message):
+    id: Hash
+    phrase: str
+    """Digits, separated by spaces."""
+    language: str
+    expiry: Time
+
+
+class VerificationRequest(Message):
+    attempt: Attempt
+    holder_signature: Blob | None = None
+    challenged: bool
+    """Whether the attempt's nonce is a challenge's id."""
+    audio: AudioFile = Field(repr=False)
+    channel: AudioChannel = None
+
+
+class Verdict(Message):
+    """The result of a verification, with the keepers' signatures that back it."""
+
+    accepted: bool
+    outcome: str
+    factors: list[str]
+    attempt: Attempt
+    decisions: tuple[SignedDecision, ...]
+
+    @classmethod
+    def of(cls, attempt: Attempt, decisions: tuple[SignedDecision, ...]) -> "Verdict":
+        decision = decisions[0].decision
+        return cls(
+            accepted=decision.outcome is Outcome.ACCEPTED,
+            outcome=decision.outcome.label,
+            factors=Factors(decision.factors).names,
+            attempt=attempt,
+            decisions=decisions,
+        )
+
+    def __bool__(self) -> bool:
+        """So that `if wallet.verify(...)` cannot let a rejection through."""
+        return self.accepted
+
+
+class DealRequest(Message):
+    """Asks a verifier to witness an enrollment."""
+
+    deal: Deal
+    signature: Blob
+    audio: tuple[AudioFile, ...] = Field(min_length=1, max_length=MAX_CLIPS, repr=False)
+    channel: AudioChannel = None
+
+
+class GrantRequest(Message):
+    message: Grant
+    signature: Blob
+    voice: VerificationRequest | None = None
+    """To weaken a consent: a check under the present one, whose action is this message's digest."""
+
+
+class Mined(Message):
+    transaction: Hash
+    block: Count
+    gas: Count

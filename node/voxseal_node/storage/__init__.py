@@ -1,0 +1,1 @@
+"""Where a node keeps things: its database and migrations, IPFS blocks, files and quotas."""

@@ -1,0 +1,134 @@
+"""SQLite or PostgreSQL, through one code path: plain SQL that both understand, on a migrated schema."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy.exc import ArgumentError, IntegrityError, SQLAlchemyError
+
+from voxseal_errors import InputError, UnavailableError
+
+Row = sqlalchemy.Row[*tuple[Any, ...]]
+
+_statement = lru_cache(maxsize=512)(sqlalchemy.text)
+_MIGRATION_LOCK = 0x766F78
+
+
+class DuplicateError(UnavailableError):
+    """A row with this key exists."""
+
+
+class Connection:
+    """Each statement commits by itself, unless the connection came from `Database.transaction`."""
+
+    def __init__(self, connection: sqlalchemy.Connection) -> None:
+        self.raw = connection
+
+    def run(self, sql: str, **values: object) -> int:
+        """Returns how many rows changed."""
+        try:
+            return self.raw.execute(_statement(sql), values).rowcount
+        except IntegrityError:
+            raise DuplicateError("the database already has this record") from None
+
+    def run_many(self, sql: str, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            self.raw.execute(_statement(sql), rows)
+
+    def rows(self, sql: str, **values: object) -> Sequence[Row]:
+        return self.raw.execute(_statement(sql), values).all()
+
+    def row(self, sql: str, **values: object) -> Row | None:
+        return next(iter(self.rows(sql, **values)), None)
+
+    def cursor(self, name: str) -> int:
+        """One of the node's named counters, which start at 0."""
+        row = self.row("SELECT value FROM marks WHERE name = :name", name=name)
+        return int(row.value) if row else 0
+
+    def advance_cursor(self, name: str, value: int) -> None:
+        """Also locks the mark until the transaction ends, against other threads and other replicas."""
+        self.run(
+            "INSERT INTO marks VALUES (:name, :value) ON CONFLICT (name)"
+            " DO UPDATE SET value = :value WHERE marks.value < :value",
+            name=name,
+            value=value,
+        )
+
+    def lock(self, name: str) -> None:
+        self.advance_cursor(name, 0)
+
+
+class Database:
+    def __init__(self, url: str, schema: str, *, shred: bool = False) -> None:
+        """`shred` makes SQLite overwrite deleted rows and keep no log of them."""
+        self.schema = schema
+        try:
+            parsed = sqlalchemy.make_url(url)
+        except (ArgumentError, ValueError):
+            raise InputError("a database URL looks like postgresql://user@host/name") from None
+        self._sqlite = parsed.drivername == "sqlite"
+        if not self._sqlite and parsed.drivername not in ("postgres", "postgresql"):
+            raise InputError("the database must be sqlite:// or postgresql://")
+        self._engine = sqlalchemy.create_engine(
+            parsed if self._sqlite else parsed.set(drivername="postgresql+psycopg"),
+            connect_args={"timeout": 30} if self._sqlite else {"connect_timeout": 5},
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            poolclass=sqlalchemy.QueuePool,
+            pool_size=10,
+            max_overflow=0,
+            pool_use_lifo=True,
+        )
+        if self._sqlite:
+            pragmas = "journal_mode=DELETE; PRAGMA secure_delete=ON" if shred else "journal_mode=WAL"
+
+            @sqlalchemy.event.listens_for(self._engine, "connect")
+            def configure(connection: sqlite3.Connection, _: object) -> None:
+                connection.executescript(f"PRAGMA {pragmas}; PRAGMA synchronous=EXTRA")
+
+    @staticmethod
+    def file_url(path: Path) -> str:
+        return sqlalchemy.URL.create("sqlite", database=str(path.absolute())).render_as_string()
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        # The driver's own messages can quote values, so they are neither repeated nor chained.
+        try:
+            with self._engine.connect() as connection:
+                yield Connection(connection)
+        except SQLAlchemyError as error:
+            cause = type(getattr(error, "orig", error)).__name__
+            raise UnavailableError(f"the {self.schema}'s database failed ({cause}); try again") from None
+
+    @contextmanager
+    def transaction(self, *, snapshot: bool = False) -> Iterator[Connection]:
+        """All or nothing, and durable on return. A `snapshot` only reads, and sees one moment."""
+        if self._sqlite:
+            begin = "BEGIN" if snapshot else "BEGIN IMMEDIATE"
+        else:
+            begin = "BEGIN ISOLATION LEVEL REPEATABLE READ" if snapshot else "BEGIN"
+        with self.connection() as connection:
+            connection.run(begin)
+            yield connection  # After an error, returning the connection to the pool rolls it back.
+            connection.run("COMMIT")
+
+    def migrate(self, revision: str | None = None) -> None:
+        """Upgrade to an Alembic revision, by default this schema's latest."""
+        from alembic import command  # Slow to import, and most commands only read.
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "voxseal_node.storage:migrations")
+        with self.transaction() as connection:
+            if not self._sqlite:
+                connection.run("SELECT pg_advisory_xact_lock(:key)", key=_MIGRATION_LOCK)
+            config.attributes["connection"] = connection.raw
+            command.upgrade(config, revision or f"{self.schema}@head")
+
+    def close(self) -> None:
+        self._engine.dispose()

@@ -1,0 +1,36 @@
+"""Hourly allowances for callers, counted in the database so that replicas share them."""
+
+from hashlib import sha256
+from ipaddress import IPv6Address, ip_address, ip_network
+
+from voxseal_errors import TooManyRequestsError
+from voxseal_node.storage.database import Connection
+
+
+def spend(connection: Connection, what: str, client: str, limit: int, now: int, *, about: str = "") -> None:
+    """Count one of `what` against `client` in this clock hour, or refuse it."""
+    name = sha256(f"{what} {subscriber(client)} {about} {now // 3600}".encode()).hexdigest()
+    spent = connection.run(
+        "INSERT INTO quotas VALUES (:name, :hour, 1) ON CONFLICT (name)"
+        " DO UPDATE SET used = quotas.used + 1 WHERE quotas.used < :limit",
+        name=name,
+        hour=now // 3600,
+        limit=limit,
+    )
+    if not spent:
+        raise TooManyRequestsError(f"the limit is {limit} {what} an hour; try again in {3600 - now % 3600} s")
+
+
+def forget_past(connection: Connection, now: int) -> None:
+    connection.run("DELETE FROM quotas WHERE hour < :hour", hour=now // 3600)
+
+
+def subscriber(client: str) -> str:
+    """One IPv6 subscriber has a whole /64 to choose addresses from."""
+    try:
+        address = ip_address(client)
+    except ValueError:
+        return client
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
+    return client

@@ -1,0 +1,1 @@
+"""HTTP between the parties: the endpoints, calling them, and serving them."""

@@ -1,0 +1,103 @@
+"""A node's FastAPI application: its endpoints, and its errors as JSON."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import anyio.to_thread
+from fastapi import FastAPI, Response
+from fastapi import Request as HttpRequest
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from voxseal_errors import InputError, VoxsealError
+from voxseal_node.protocol.wire import Message, describe
+from voxseal_node.transport.endpoints import Done, Endpoint, Ready, Reply, Request
+from voxseal_node.transport.failures import Failures
+from voxseal_node.transport.gate import Gate, problem_response
+from voxseal_node.transport.metrics import Metrics
+from voxseal_node.transport.readiness import Readiness
+from voxseal_node.transport.remote import ERRORS, Problem
+
+
+class Api:
+    def __init__(
+        self,
+        title: str,
+        ready: Callable[[], Ready],
+        metrics: Metrics,
+        *,
+        max_bytes: int,
+        max_requests: int,
+        failures: Failures | None = None,
+        bulky: Mapping[str, int] | None = None,
+    ) -> None:
+        # By reference, since FastAPI would build the model anew for each status of each route. /readyz defines it.
+        problem = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+        problems = {status: problem for _, status in ERRORS.values()} | {400: problem}
+        self.app: FastAPI = FastAPIOffline(
+            title=title, version=version("voxseal"), redoc_url=None, responses=problems
+        )
+        self.app.add_middleware(
+            Gate,
+            metrics=metrics,
+            max_bytes=max_bytes,
+            max_requests=max_requests,
+            failures=failures,
+            bulky=bulky or {},
+        )
+        for kind in (VoxsealError, RequestValidationError, HTTPException):
+            self.app.add_exception_handler(kind, _explain)
+        # Each node has its own threads, so nodes in one process cannot starve each other.
+        self._threads = anyio.CapacityLimiter(max_requests)
+        shared = Readiness(ready)
+
+        @self.app.get("/healthz")
+        async def health() -> Done:
+            """The process is running."""
+            return Done()
+
+        @self.app.get("/readyz", response_model=Ready, responses={503: {"model": Problem}})
+        async def readiness() -> Response:
+            """The database, the chain and anything else that this node needs are answering."""
+            return await self.respond(shared)
+
+    def serve(self, endpoint: Endpoint[Request, Reply], handler: Callable[[Request], Reply]) -> None:
+        self._route(endpoint, handler, lambda message, _: handler(message))
+
+    def serve_client(
+        self, endpoint: Endpoint[Request, Reply], handler: Callable[[Request, str], Reply]
+    ) -> None:
+        """For a handler that also takes the caller's address, to count against its allowance."""
+        self._route(endpoint, handler, handler)
+
+    async def respond(self, work: Callable[..., Message], *arguments: object) -> Response:
+        reply = await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)
+        return Response(reply.model_dump_json(), media_type="application/json")
+
+    def _route(
+        self, endpoint: Endpoint[Request, Reply], named: Any, run: Callable[[Request, str], Reply]
+    ) -> None:
+        async def route(message: Request, http: HttpRequest) -> Response:
+            return await self.respond(run, message, http.client.host if http.client else "")
+
+        route.__annotations__["message"] = endpoint.request
+        self.app.post(
+            endpoint.path,
+            name=named.__name__,
+            description=inspect.getdoc(named),
+            response_model=endpoint.reply,
+        )(route)
+
+
+async def _explain(_: HttpRequest, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):  # FastAPI's own reply would quote the audio back.
+        return problem_response(InputError(f"the request is not valid ({describe(list(error.errors()))})"))
+    if isinstance(error, HTTPException):
+        response = problem_response(InputError(error.detail))
+        response.status_code = error.status_code
+        response.headers.update(error.headers or {})
+        return response
+    return problem_response(error)

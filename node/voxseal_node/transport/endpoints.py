@@ -1,0 +1,68 @@
+"""Every protocol endpoint, shared by the service that answers it and the client that calls it."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from voxseal_node.protocol.attempts import Answer, FirstRound, SecondRound, Settlement, SignedDecision
+from voxseal_node.protocol.consent import Appointment, Erasure, Revocation
+from voxseal_node.protocol.enrollment import Dealt, Deposit, Deposited, Filing, SignedEnroll
+from voxseal_node.protocol.receipts import SignedPage, SignedQuery
+from voxseal_node.protocol.searches import RelayedScans, Scan, SignedMatch, SignedSearch
+from voxseal_node.protocol.signin import (
+    Challenge,
+    ChallengeRequest,
+    DealRequest,
+    GrantRequest,
+    Mined,
+    Verdict,
+    VerificationRequest,
+)
+from voxseal_node.protocol.wire import Address, Message
+
+Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+
+@dataclass(frozen=True)
+class Endpoint(Generic[Request, Reply]):
+    """A POST of one JSON message, answered by another."""
+
+    path: str
+    request: type[Request]
+    reply: type[Reply]
+
+
+class Done(Message):
+    pass
+
+
+class Erased(Message):
+    destroyed: bool
+    """Whether the fragment's key is gone already. Otherwise it goes once the erase is final."""
+
+
+class Ready(Message):
+    address: Address
+
+
+# A keeper's.
+DEPOSIT = Endpoint("/v1/deposits", Deposit, Deposited)
+FILE_MANIFEST = Endpoint("/v1/manifests", Filing, Done)
+FIRST_ROUND = Endpoint("/v1/checks", FirstRound, Answer)
+SECOND_ROUND = Endpoint("/v1/decisions", SecondRound, SignedDecision)
+SETTLE = Endpoint("/v1/settlements", Settlement, Done)
+SCAN = Endpoint("/v1/searches", SignedSearch, Scan)
+MATCH = Endpoint("/v1/matches", RelayedScans, SignedMatch)
+REVOKE = Endpoint("/v1/revocations", Revocation, Done)
+ERASE = Endpoint("/v1/erasures", Erasure, Erased)
+READ_RECEIPTS = Endpoint("/v1/receipts", SignedQuery, SignedPage)
+
+# A verifier's.
+CHALLENGE = Endpoint("/v1/challenges", ChallengeRequest, Challenge)
+VERIFY = Endpoint("/v1/verifications", VerificationRequest, Verdict)
+WITNESS = Endpoint("/v1/deals", DealRequest, Dealt)
+RELAY_ENROLL = Endpoint("/v1/relay/enroll", SignedEnroll, Mined)
+RELAY_GRANT = Endpoint("/v1/relay/grant", GrantRequest, Mined)
+RELAY_REVOKE = Endpoint("/v1/relay/revoke", Revocation, Mined)
+RELAY_APPOINT = Endpoint("/v1/relay/appoint", Appointment, Mined)
+RELAY_ERASE = Endpoint("/v1/relay/erase", Erasure, Mined)

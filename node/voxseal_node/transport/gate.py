@@ -1,0 +1,144 @@
+"""What every request passes through: limits on size, time and concurrency, and one line in the log."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import anyio
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from voxseal_errors import InputError, TooLargeError, UnavailableError
+from voxseal_node.logs import log, log_fault
+from voxseal_node.transport.failures import Failures
+from voxseal_node.transport.metrics import Metrics
+from voxseal_node.transport.remote import ERRORS, Problem
+
+UPLOAD_SECONDS = 120
+MAX_VALUES = 10_000
+"""No message has a hundredth as many. Millions fit in a body, and would take seconds and gigabytes to refuse."""
+_LARGE_REQUESTS = 16
+"""Bodies in memory may add up to this many of the largest."""
+_OVERLOADED = "this node is overloaded; try again shortly"
+
+
+def problem_response(error: Exception) -> Response:
+    name, status = next((name, status) for name, (kind, status) in ERRORS.items() if isinstance(error, kind))
+    if status == 503:
+        log.warning("unavailable", reason=str(error))
+    body = Problem(error=name, message=str(error)).model_dump_json()
+    return Response(body, status, media_type="application/json")
+
+
+@dataclass
+class _Room:
+    """For bodies in memory."""
+
+    largest: int
+    free: int
+
+
+class Gate:
+    def __init__(
+        self,
+        app: ASGIApp,
+        *,
+        metrics: Metrics,
+        max_bytes: int,
+        max_requests: int,
+        failures: Failures | None,
+        bulky: Mapping[str, int],
+    ) -> None:
+        """Each path in `bulky` has a size limit and room of its own, so that it cannot crowd out the rest."""
+        self._app = app
+        self._metrics = metrics
+        self._failures = failures
+        self._free = max_requests
+        self._rooms = {
+            path: _Room(size, size * min(max_requests, _LARGE_REQUESTS))
+            for path, size in {**bulky, "": max_bytes}.items()
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status, body = time.perf_counter(), 0, bytearray()
+        room = next(room for path, room in self._rooms.items() if scope["path"].endswith(path))
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            if self._failures and "status" in message:
+                self._failures.count(scope, status)
+            await send(message)
+
+        try:
+            self._require_place(scope)
+            if self._failures:
+                self._failures.require_room(scope)
+            await self._serve(scope, await self._buffer(scope, receive, body, room), watch)
+        except (InputError, UnavailableError) as error:
+            await problem_response(error)(scope, receive, watch)
+        except Exception as error:
+            log_fault(error)
+            if not status:
+                fault = Problem(
+                    error="unavailable", message="this node failed; its operator's log says where"
+                )
+                await Response(fault.model_dump_json(), 500, media_type="application/json")(
+                    scope, receive, watch
+                )
+        finally:
+            room.free += len(body)
+        # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
+        route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
+        self._metrics.requests.labels(route, status).observe(seconds)
+        log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
+        return None
+
+    def _require_place(self, scope: Scope) -> None:
+        if self._free <= 0 and not scope["path"].endswith("/healthz"):
+            raise UnavailableError(_OVERLOADED)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request takes a place only once it has arrived, or a few stalled uploads would fill them all."""
+        self._require_place(scope)
+        self._free -= 1
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._free += 1
+
+    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray, room: _Room) -> Receive:
+        too_large = TooLargeError(f"a request may be at most {room.largest:,} bytes")
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > room.largest:
+            raise too_large
+        more = True
+        with anyio.move_on_after(UPLOAD_SECONDS):
+            while more and (message := await receive())["type"] == "http.request":
+                body += (chunk := message.get("body", b""))
+                room.free -= len(chunk)
+                more = message.get("more_body", False)
+                if len(body) > room.largest:
+                    raise too_large
+                if chunk and room.free < 0:
+                    raise UnavailableError(_OVERLOADED)
+        if more:
+            raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")
+        _require_few_values(body)
+        unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return replay
+
+
+def _require_few_values(body: bytearray) -> None:
+    """Every value inside JSON follows one of three marks. Base64 has none, and `find` passes over it fastest."""
+    count = 0
+    for mark in b",[{":
+        place = -1
+        while (place := body.find(mark, place + 1)) >= 0:
+            if (count := count + 1) > MAX_VALUES:
+                raise InputError(f"a request may hold at most {MAX_VALUES:,} values")

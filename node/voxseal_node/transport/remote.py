@@ -1,0 +1,152 @@
+"""Calling another party over HTTP. Whatever goes wrong comes back as one of Voxseal's own errors."""
+
+import base64
+import ssl
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cache, lru_cache
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
+from pydantic import ValidationError
+
+from voxseal_errors import (
+    AudioError,
+    ChallengeError,
+    InputError,
+    NotAuthorisedError,
+    TooLargeError,
+    TooManyRequestsError,
+    UnavailableError,
+    UndecodableError,
+    VoxsealError,
+)
+from voxseal_node.protocol.wire import Message
+from voxseal_node.transport.endpoints import Endpoint, Ready, Reply, Request
+
+ERRORS: dict[str, tuple[type[VoxsealError], int]] = {
+    "audio": (AudioError, 422),
+    "challenge": (ChallengeError, 422),
+    "too-large": (TooLargeError, 413),
+    "input": (InputError, 422),
+    "not-authorised": (NotAuthorisedError, 403),
+    "undecodable": (UndecodableError, 409),
+    "too-many-requests": (TooManyRequestsError, 429),
+    "unavailable": (UnavailableError, 503),
+}
+"""Each error's name and status on the wire, the more specific first."""
+
+_MAX_REPLY_BYTES = 32 << 20
+
+
+class Problem(Message):
+    error: str
+    message: str
+
+
+class Remote:
+    """One party at one address. Errors use its name, as an address may hold an API key."""
+
+    def __init__(self, url: str, name: str, *, timeout: float) -> None:
+        self.name = name
+        self.timeout = timeout
+        self._url = lru_cache(maxsize=32)(lambda path: httpx.URL(url + path))
+        try:
+            base = self._url("")
+        except httpx.InvalidURL:
+            raise InputError(f"the address of {name} is not a valid URL") from None
+        self._headers = {"accept-encoding": "identity", "user-agent": "voxseal"}
+        if base.userinfo:
+            credentials = base64.b64encode(f"{base.username}:{base.password}".encode())
+            self._headers["authorization"] = f"Basic {credentials.decode()}"
+        secure = base.scheme == "https"
+        # A transport, as httpx's client would add half as much again to each of a verification's 28 calls,
+        # for cookies and redirects that must not be followed anyway.
+        self._transport = httpx.HTTPTransport(
+            verify=_trusted_roots() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            # Plain HTTP must never leave the machine through a proxy.
+            proxy=getproxies().get("https") if secure and not proxy_bypass(base.host) else None,
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
+        )
+        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
+
+    def send(self, method: str, path: str = "", **content: Any) -> tuple[int, bytes]:
+        """The reply's status and body."""
+        headers = self._headers | content.pop("headers", {})
+        request = httpx.Request(
+            method, self._url(path), headers=headers, extensions=self._extensions, **content
+        )
+        try:
+            with closing(self._transport.handle_request(request)) as reply:
+                body = bytearray()
+                for chunk in reply.iter_raw():
+                    body += chunk
+                    if len(body) > _MAX_REPLY_BYTES:
+                        raise UnavailableError(f"{self.name} sent a reply that is too large")
+                return reply.status_code, bytes(body)
+        except httpx.HTTPError as error:
+            raise UnavailableError(f"cannot reach {self.name} ({type(error).__name__}); try again") from None
+
+    def call(self, endpoint: Endpoint[Request, Reply], message: Request) -> Reply:
+        headers = {"content-type": "application/json"}
+        status, body = self.send("POST", endpoint.path, content=message.model_dump_json(), headers=headers)
+        return self._read(status, body, endpoint.reply)
+
+    def call_in_time(self, endpoint: Endpoint[Request, Reply], message: Request) -> Reply:
+        (reply,) = gather([(self, lambda: self.call(endpoint, message))])
+        if isinstance(reply, VoxsealError):
+            raise reply
+        return reply
+
+    def ready(self) -> Ready:
+        return self._read(*self.send("GET", "/readyz"), Ready)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _read(self, status: int, body: bytes, reply: type[Reply]) -> Reply:
+        try:
+            if status == 200:
+                return reply.model_validate_json(body)
+            problem = Problem.model_validate_json(body)
+        except ValidationError:
+            raise UnavailableError(f"{self.name} sent an unreadable reply (HTTP {status})") from None
+        kind, _ = ERRORS.get(problem.error, ERRORS["unavailable"])
+        raise kind(printable(problem.message))
+
+
+def gather(calls: Sequence[tuple[Remote, Callable[[], Reply]]]) -> list[Reply | VoxsealError]:
+    """Make calls at once, and give up on each at its remote's timeout.
+
+    The HTTP client's own timeout starts again with every byte, so a party could otherwise stall us for ever.
+    """
+    results: list[Reply | VoxsealError] = [
+        UnavailableError(f"{remote.name} took too long") for remote, _ in calls
+    ]
+
+    def run(index: int, call: Callable[[], Reply]) -> None:
+        try:
+            results[index] = call()
+        except VoxsealError as error:
+            results[index] = error
+
+    threads = [threading.Thread(target=run, args=(i, call), daemon=True) for i, (_, call) in enumerate(calls)]
+    started = time.monotonic()
+    for thread in threads:
+        thread.start()
+    for thread, (remote, _) in zip(threads, calls, strict=True):
+        thread.join(started + remote.timeout - time.monotonic())
+    return results.copy()
+
+
+def printable(text: str) -> str:
+    """Another party's words, cut short and unable to drive a terminal."""
+    return "".join(character for character in text[:400] if character.isprintable())
+
+
+@cache
+def _trusted_roots() -> ssl.SSLContext:
+    return httpx.create_ssl_context()

@@ -1,0 +1,91 @@
+"""A verifier, assembled from its folder and a model."""
+
+from pathlib import Path
+
+from voxseal_biometrics.liveness.phrase import PhraseCheck
+from voxseal_biometrics.model import Model
+from voxseal_errors import InputError
+from voxseal_node.chain.models import require_network_model
+from voxseal_node.clock import Clock, system_clock
+from voxseal_node.context import NodeContext
+from voxseal_node.folder import VerifierSettings
+from voxseal_node.network import Network
+from voxseal_node.transport import endpoints
+from voxseal_node.transport.api import Api
+from voxseal_node.transport.failures import Failures
+from voxseal_node.transport.jobs import Jobs
+from voxseal_node.transport.metrics import Metrics
+from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
+from voxseal_node.verifier.offerings import Offerings
+from voxseal_node.verifier.relay import Relay
+from voxseal_node.verifier.replays import ReplayGuard
+from voxseal_node.verifier.rounds import Rounds
+from voxseal_node.verifier.search import SearchService
+from voxseal_node.verifier.verification import VerificationService
+from voxseal_node.verifier.wallets import serve_wallets
+from voxseal_node.verifier.witness import Witness
+
+MAX_REQUEST_BYTES = 48 * 2**20
+
+
+class Verifier:
+    def __init__(
+        self,
+        folder: Path,
+        settings: VerifierSettings,
+        network: Network,
+        model: Model,
+        phrases: PhraseCheck,
+        clock: Clock = system_clock,
+        draw: DrawDigits = random_digits,
+    ) -> None:
+        if settings.key.address not in (card.address for card in network.verifiers):
+            raise InputError("this verifier is not in the network file; give its card to the administrator")
+        require_network_model(model, network)
+        self.context = context = NodeContext(folder, settings, "verifier", network, clock)
+        self.metrics = Metrics()
+        self.rounds = Rounds(network, max_checks=2 * settings.max_requests)
+        self.challenges = challenges = Challenges(context, settings, draw)
+        recordings = ReplayGuard(context)
+        listener = VerificationService(
+            context, model, phrases, challenges, recordings, self.rounds, self.metrics
+        )
+        searcher = SearchService(context, listener, self.rounds, self.metrics, settings.drained_committees)
+        witness = Witness(context, model, recordings, self.rounds.keepers, settings.relays_per_hour)
+        relay = Relay(context, settings, listener)
+
+        failures = Failures("/v1/", settings.failures_per_minute, clock)
+        api = Api(
+            "Voxseal verifier",
+            self._ready,
+            self.metrics,
+            failures=failures,
+            max_bytes=MAX_REQUEST_BYTES,
+            max_requests=settings.max_requests,
+        )
+        api.serve(endpoints.VERIFY, listener.verify)
+        api.serve_client(endpoints.CHALLENGE, challenges.issue)
+        api.serve_client(endpoints.WITNESS, witness.deal)
+        api.serve_client(endpoints.RELAY_ENROLL, relay.enroll)
+        api.serve_client(endpoints.RELAY_GRANT, relay.grant)
+        api.serve_client(endpoints.RELAY_APPOINT, relay.appoint)
+        api.serve(endpoints.RELAY_REVOKE, relay.revoke)
+        api.serve(endpoints.RELAY_ERASE, relay.erase)
+        serve_wallets(api.app, network)
+        self.app = api.app
+        self.offerings = Offerings(api, context, settings, challenges, listener, searcher, witness, relay)
+        self.jobs: Jobs = {
+            "tend": context.poll,
+            "forget_expired": challenges.forget_expired,
+            "follow_erasures": recordings.follow_erasures,
+            **self.offerings.jobs,
+        }
+
+    def close(self) -> None:
+        self.rounds.close()
+        self.offerings.custodian.client.close()
+        self.context.close()
+
+    def _ready(self) -> endpoints.Ready:
+        self.context.require_ready()
+        return endpoints.Ready(address=self.context.address)

@@ -1,0 +1,72 @@
+"""Voice identity with no voiceprint database."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
+
+if TYPE_CHECKING:
+    from voxseal.embedded import embedded_network
+    from voxseal.identifying import identify
+    from voxseal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
+    from voxseal.receipts import check_receipts
+    from voxseal.wallet import Wallet
+    from voxseal_biometrics.diarization.diarize import diarize
+    from voxseal_biometrics.evaluation.scoring import evaluate
+    from voxseal_biometrics.model import Model, load_model
+    from voxseal_biometrics.training.job import train
+    from voxseal_biometrics.training.stored import load_system
+    from voxseal_errors import ChallengeError
+    from voxseal_node.holder.signers import Signer
+
+__all__ = [
+    "AudioError",
+    "ChallengeError",
+    "InputError",
+    "Model",
+    "NotAuthorisedError",
+    "Signer",
+    "UnavailableError",
+    "VoxsealError",
+    "Wallet",
+    "adopt_model",
+    "check_receipts",
+    "diarize",
+    "embedded_network",
+    "evaluate",
+    "identify",
+    "load_model",
+    "load_system",
+    "open_licensee",
+    "open_licensor",
+    "open_market",
+    "stock_in",
+    "train",
+]
+
+# Imported on first use, so that `voxseal --help` loads none of them.
+_MODULES = {
+    "ChallengeError": "voxseal_errors",
+    "Model": "voxseal_biometrics.model",
+    "Signer": "voxseal_node.holder.signers",
+    "Wallet": "voxseal.wallet",
+    "adopt_model": "voxseal.licensing",
+    "check_receipts": "voxseal.receipts",
+    "diarize": "voxseal_biometrics.diarization.diarize",
+    "embedded_network": "voxseal.embedded",
+    "evaluate": "voxseal_biometrics.evaluation.scoring",
+    "identify": "voxseal.identifying",
+    "load_model": "voxseal_biometrics.model",
+    "load_system": "voxseal_biometrics.training.stored",
+    "open_licensee": "voxseal.licensing",
+    "open_licensor": "voxseal.licensing",
+    "open_market": "voxseal.licensing",
+    "stock_in": "voxseal.licensing",
+    "train": "voxseal_biometrics.training.job",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'voxseal' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

@@ -1,0 +1,71 @@
+"""`voxseal audit` and `voxseal receipts`: who checked a voice, proved against the chain."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from voxseal.cli.options import PATH, network_option, open_wallet, since_option
+from voxseal.cli.output import json_option, show
+
+if TYPE_CHECKING:
+    from voxseal_node.audit.report import Report
+    from voxseal_node.network import Network
+
+export_option = click.option("--export", type=PATH, help="Also write a file that a third party can check.")
+
+
+@click.command()
+@click.argument("name")
+@since_option
+@export_option
+@network_option
+@json_option
+def audit(name: str, since: datetime | None, export: Path | None, network: Path | None) -> None:
+    """Show who checked or searched for this voice, when and with what outcome.
+
+    Exits with 1 if a keeper is caught dropping, altering or forking its log, and 4 if too few answered.
+    """
+    wallet = open_wallet(network)
+    finish_audit(wallet.audit(name, since=since), wallet.client.network, export)
+
+
+@click.group()
+def receipts() -> None:
+    """Check receipts that someone exported."""
+
+
+@receipts.command()
+@click.argument("file", type=PATH)
+@click.option("--rpc", required=True, help="Any Ethereum node on the receipts' chain.")
+@json_option
+def check(file: Path, rpc: str) -> None:
+    """Check an exported audit with nothing but the chain."""
+    from voxseal.receipts import check_receipts
+
+    finish_audit(check_receipts(file, rpc), None, None)
+
+
+def finish_audit(report: "Report", network: "Network | None", export: Path | None) -> None:
+    if export:
+        report.export(export)
+    names = {card.address: card.name for card in network.verifiers} if network else {}
+    rows = [
+        event.model_dump(mode="json") | {"service": names.get(event.verifier, event.verifier)}
+        for event in report.receipts
+    ]
+    lines = [
+        f"{len(rows)} attempt(s) on chain {report.chain_id}, contract {report.contract}",
+        *(f"for {subject}" for subject in report.subjects),
+        *(
+            f"{r['time']}  {r['outcome']:<12}  {'+'.join(r['factors']):<16}  {r['proof']:<11}  {r['service']}"
+            for r in rows
+        ),
+        *(f"note: keeper {note.keeper} {note.problem}" for note in report.notes),
+        *(f"FAULT: keeper {fault.keeper} {fault.problem}" for fault in report.faults),
+    ]
+    if not report.complete:
+        lines.append("Too few keepers answered, so attempts may be missing.")
+    show(report.model_dump(mode="json") | {"receipts": rows}, "\n".join(lines))
+    click.get_current_context().exit(1 if report.faults else 0 if report.complete else 4)

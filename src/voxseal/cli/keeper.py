@@ -1,0 +1,113 @@
+"""`voxseal keeper`: running one keeper."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from voxseal.cli import operating
+from voxseal.cli.options import PATH, ask_passphrase
+from voxseal.cli.output import json_option, show, show_renewals, tell
+
+
+def _kubo_url(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
+    from voxseal_node.storage.blocks import Kubo
+
+    if url is not None:
+        Kubo(url)  # Refuses a bad URL before anything is written.
+    return url
+
+
+@click.group()
+def keeper() -> None:
+    """Run a keeper: init, serve, back up, restore."""
+
+
+@keeper.command()
+@operating.init_options
+@click.option(
+    "--ipfs", metavar="URL", callback=_kubo_url, help="Its own Kubo's RPC. [default: http://127.0.0.1:5001]"
+)
+def init(folder: Path, **given: Any) -> None:
+    """Create a keeper's keys and settings in FOLDER."""
+    from voxseal_node.folder import KeeperSettings
+
+    operating.initialise(folder, KeeperSettings, given)
+
+
+@keeper.command()
+@operating.serve_options
+def serve(folder: Path, network: Path, **options: Any) -> None:
+    """Serve until stopped. Logs go to standard error, as JSON."""
+    from voxseal_node.folder import KeeperSettings, read
+    from voxseal_node.keeper.service import Keeper
+    from voxseal_node.network import Network
+    from voxseal_node.storage.blocks import Kubo
+
+    settings, joined = read(folder, KeeperSettings), Network.read(network)
+    operating.serve(lambda: Keeper(folder, settings, joined, Kubo(settings.ipfs)), settings.url, **options)
+
+
+@keeper.command()
+@operating.folder_argument
+@click.argument("file", type=PATH)
+@json_option
+def backup(folder: Path, file: Path) -> None:
+    """Write the keeper's keys and state to FILE, encrypted with a passphrase. It may be running."""
+    from voxseal_node.keeper.backup import back_up
+
+    back_up(folder, file, ask_passphrase(True))
+    show(
+        {"file": str(file)}, f"Wrote {file}. Delete older backups: they hold the keys of voices erased since."
+    )
+
+
+@keeper.command()
+@click.argument("file", type=PATH)
+@operating.folder_argument
+@operating.network_file_option
+@operating.database_option
+@click.option("--ipfs", metavar="URL", callback=_kubo_url, help="Kubo's RPC. [default: as in the backup]")
+@json_option
+def restore(file: Path, folder: Path, network: Path, database: str | None, ipfs: str | None) -> None:
+    """Restore a backup into a new FOLDER, and list the enrollments made since, which need renewing."""
+    from voxseal_node.keeper import backup
+    from voxseal_node.network import Network
+
+    joined = Network.read(network)
+    settings = backup.restore(file, folder, ask_passphrase(False), database, ipfs)
+    tell(f"Restored {folder}. `voxseal keeper lost` repeats the list below.")
+    show_renewals(backup.lost_enrollments(folder, settings, joined))
+
+
+@keeper.command()
+@operating.folder_argument
+@operating.network_file_option
+@json_option
+def lost(folder: Path, network: Path) -> None:
+    """List live enrollments whose fragments this keeper does not have."""
+    from voxseal_node.folder import KeeperSettings, read
+    from voxseal_node.keeper.backup import lost_enrollments
+    from voxseal_node.network import Network
+
+    show_renewals(lost_enrollments(folder, read(folder, KeeperSettings), Network.read(network)))
+
+
+@keeper.command()
+@operating.folder_argument
+@json_option
+def repin(folder: Path) -> None:
+    """Check every block in this keeper's Kubo, and fetch what is missing or damaged from the others."""
+    from tqdm import tqdm
+
+    from voxseal_node.folder import KeeperSettings, read
+    from voxseal_node.keeper import backup
+    from voxseal_node.storage.blocks import Kubo
+
+    settings, pinned, missing = read(folder, KeeperSettings), 0, []
+    for cid, found in tqdm(backup.repin(folder, settings, Kubo(settings.ipfs)), unit=" blocks", delay=2):
+        pinned += found
+        missing += [] if found else [cid]
+    lines = [f"{pinned} block(s) pinned", *(f"no peer has {cid}" for cid in missing)]
+    show({"pinned": pinned, "missing": missing}, "\n".join(lines))
+    click.get_current_context().exit(4 if missing else 0)

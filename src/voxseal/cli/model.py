@@ -1,0 +1,152 @@
+"""`voxseal model`: make model packs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli import publishing
+from voxseal.cli.options import PATH, options
+from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.voice import model_options, open_model
+
+if TYPE_CHECKING:
+    from voxseal_biometrics.calibration.recalibrate import Calibration
+
+
+def _rate(text: str) -> float:
+    """0.001 or 0.1%."""
+    return float(text.removesuffix("%")) / 100 if text.endswith("%") else float(text)
+
+
+fitting_options = options(
+    click.option(
+        "--false-accepts",
+        "rate",
+        type=_rate,
+        default="0.1%",
+        show_default=True,
+        metavar="RATE",
+        help="The share of impostors to let through at most, as 0.1% or 0.001.",
+    ),
+    click.option("--split", help="Use only the manifest rows with this value in their split column."),
+    click.option(
+        "--group-by",
+        multiple=True,
+        metavar="COLUMN",
+        help="Hold the rate for each value of a speaker's column.",
+    ),
+    click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA."),
+)
+
+
+@click.group()
+@json_option
+def model() -> None:
+    """Make model packs, and publish them."""
+
+
+model.add_command(publishing.publish)
+model.add_command(publishing.list_models)
+model.add_command(publishing.show_model)
+model.add_command(publishing.adopt)
+
+
+@model.command()
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, default="calibrated", show_default=True, help="The new pack's folder.")
+@fitting_options
+@model_options
+@json_option
+def calibrate(
+    data: Path,
+    out: Path,
+    rate: float,
+    split: str | None,
+    group_by: tuple[str, ...],
+    audio_root: Path | None,
+    name: str | None,
+    weights: Path | None,
+    device: str,
+) -> None:
+    """Fit a model to your own speech, and write it as a new pack.
+
+    DATA is anything that `voxseal evaluate` reads. A third of its speakers refit the projection, and the
+    others set the threshold.
+    """
+    from voxseal_biometrics.calibration.recalibrate import divide, recalibrate, require_new
+    from voxseal_biometrics.evaluation.datasets import read_dataset
+
+    require_new(out)
+    dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
+    for note in dataset.notes:
+        tell(note)
+    fitting, held_out = divide(dataset.clips, rate)
+    start = open_model(name, weights, device)
+    credit = f"its operator's speech, starting from {start.name}, fitted on {start.pack.manifest.fitted_on}"
+    result = recalibrate(
+        start.pack,
+        start.encode,
+        fitting,
+        held_out,
+        rate=rate,
+        folder=out,
+        credit=credit,
+        workers=start.workers,
+    )
+    show_calibration(result, rate)
+
+
+@model.command("import")
+@click.argument("module", metavar="MODULE:FUNCTION")
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, required=True, help="The new pack's folder, whose name the model takes.")
+@fitting_options
+@json_option
+def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> None:
+    """Make a pack of your own torch model, with thresholds set on the speech in DATA.
+
+    FUNCTION takes no arguments and returns a torch.nn.Module with its weights loaded, which turns 16 kHz
+    waveforms (batch, samples) into embeddings (batch, numbers).
+    """
+    from voxseal.own_code import build_module
+    from voxseal_biometrics.evaluation.datasets import read_dataset
+    from voxseal_biometrics.importing import import_model
+
+    dataset = read_dataset(data, **reading)
+    for note in dataset.notes:
+        tell(note)
+    tell("Exporting the model ...")
+    show_calibration(import_model(build_module(module), dataset.clips, out, rate=rate), rate)
+
+
+def show_calibration(result: "Calibration", rate: float) -> None:
+    summary = {
+        "pack": str(result.pack.folder),
+        "thresholds": result.pack.thresholds,
+        "false_accept_rate": rate,
+        "fitted_speakers": result.fitted_speakers,
+        "threshold_speakers": result.threshold_speakers,
+        "false_rejects": result.false_rejects,
+    }
+    show(summary, _text(result, rate))
+
+
+def _text(result: "Calibration", rate: float) -> str:
+    probes = list(dict.fromkeys(probe for row in result.false_rejects.values() for probe in row))
+    table = [f"{'False rejects, enrolled':<26}" + "".join(f"  {probe}" for probe in probes)]
+    for kind, row in result.false_rejects.items():
+        cells = (f"{row[probe]:.0%}" if probe in row else "" for probe in probes)
+        table.append(
+            f"{kind:<26}" + "".join(cell.rjust(len(p) + 2) for cell, p in zip(cells, probes, strict=True))
+        )
+    return "\n".join(
+        [
+            f"Fitted to {result.fitted_speakers} speakers. On {result.threshold_speakers} others, the threshold "
+            f"{result.pack.thresholds[0]:.3f} lets through at most {100 * rate:g}% of impostors.",
+            "",
+            *table,
+            "",
+            f"Use it with VOXSEAL_MODEL={result.pack.folder}. It is a new model, so people must enroll again.",
+        ]
+    )

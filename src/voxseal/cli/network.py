@@ -1,0 +1,157 @@
+"""`voxseal network`: an administrator's commands, and the check that anyone can run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from voxseal.cli.operating import network_file_option
+from voxseal.cli.options import PATH, network_option, settings_with
+from voxseal.cli.output import json_option, show, show_renewals, tell
+from voxseal_errors import InputError
+
+if TYPE_CHECKING:
+    from voxseal_node.chain.administrator import Administrator
+    from voxseal_node.network import Network
+
+
+@click.group()
+def network() -> None:
+    """Deploy, check and administer a network.
+
+    The administrator's private key is read from VOXSEAL_ADMIN_KEY.
+    """
+
+
+@network.command()
+@click.option(
+    "--rpc", required=True, help="The Ethereum node to publish in the file. VOXSEAL_RPC overrides it here."
+)
+@click.option(
+    "--keeper", "keepers", type=PATH, multiple=True, required=True, help="A keeper's card; five or more."
+)
+@click.option("--verifier", "verifiers", type=PATH, multiple=True, required=True, help="A verifier's card.")
+@click.option(
+    "--model", envvar="VOXSEAL_MODEL", default="campplus", show_default=True, help="A name or a pack."
+)
+@click.option(
+    "--degree", type=int, default=1, show_default=True, help="How many keepers may fail or collude."
+)
+@click.option("--anchor-seconds", type=click.IntRange(min=1), default=3600, show_default=True)
+@click.option("--out", type=PATH, default="network.json", show_default=True)
+@json_option
+def deploy(
+    rpc: str, keepers: tuple[Path, ...], verifiers: tuple[Path, ...], model: str, out: Path, **options: int
+) -> None:
+    """Put the contracts on a chain, and write the network file that everyone joins with."""
+    from voxseal_biometrics.pack import load_pack
+    from voxseal_node.network import KeeperCard, Url, VerifierCard
+    from voxseal_node.protocol.wire import parse
+    from voxseal_node.storage import files
+
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"{out} exists already, or its folder does not; choose another with --out")
+    rpc, pack = parse(Url, rpc, "the Ethereum node's address"), load_pack(model)
+    keeper_cards = [files.read_message(path, KeeperCard, "the keeper's card") for path in keepers]
+    verifier_cards = [files.read_message(path, VerifierCard, "the verifier's card") for path in verifiers]
+    deployed = _administrator(rpc, None).deploy(
+        public_rpc=rpc,
+        keepers=keeper_cards,
+        verifiers=verifier_cards,
+        model=pack,
+        model_name=pack.name,
+        **options,
+    )
+    files.write_message(out, deployed, files.PUBLIC)
+    show({"network": str(out), "contracts": deployed.contracts.model_dump()}, f"Wrote {out}.")
+
+
+@network.command()
+@network_option
+@click.option(
+    "--solc", type=PATH, envvar="VOXSEAL_SOLC", help="A solc program. [default: py-solc-x downloads one]"
+)
+@json_option
+def check(network: Path | None, solc: Path | None) -> None:
+    """Check each node's health, and that the deployed bytecode is the published source."""
+    from voxseal_node.clock import system_clock
+    from voxseal_node.inspection import inspect_network
+
+    settings = settings_with(network)
+    joined = settings.find_network()
+    tell("Compiling the contracts and asking each node...")
+    results = inspect_network(joined, settings.ledger(joined), solc, system_clock())
+    healthy = not any(result.problem for result in results)
+    lines = [f"FAIL  {r.subject}: {r.problem}" if r.problem else f"ok    {r.subject}" for r in results]
+    show({"healthy": healthy, "checks": [result._asdict() for result in results]}, "\n".join(lines))
+    click.get_current_context().exit(0 if healthy else 4)
+
+
+@network.command()
+@click.argument("card", type=PATH)
+@network_file_option
+@json_option
+def admit(card: Path, network: Path) -> None:
+    """Admit another service's verifier, and add it to the network file."""
+    from voxseal_node.network import VerifierCard
+    from voxseal_node.storage import files
+
+    joined, administrator = _join(network)
+    admitted = files.read_message(card, VerifierCard, "the verifier's card")
+    files.write_message(network, administrator.admit(joined, admitted), files.PUBLIC)
+    show({"admitted": admitted.address}, f"Admitted {admitted.name}. Publish the new {network}.")
+
+
+@network.command()
+@click.argument("service")
+@click.option("--resume", is_flag=True, help="Lift the suspension.")
+@network_file_option
+@json_option
+def suspend(service: str, resume: bool, network: Path) -> None:
+    """Make keepers refuse a service's verifier."""
+    joined, administrator = _join(network)
+    card = joined.service(service)
+    administrator.suspend(joined, card.address, suspended=not resume)
+    show(
+        {"verifier": card.address, "suspended": not resume},
+        f"{'Resumed' if resume else 'Suspended'} {card.name}.",
+    )
+
+
+@network.command()
+@click.argument("keeper")
+@click.option("--replacement", type=PATH, help="The new keeper's card. Without it, only list who must renew.")
+@network_file_option
+@json_option
+def retire(keeper: str, replacement: Path | None, network: Path) -> None:
+    """Replace a keeper for new enrollments, and list the enrollments to renew."""
+    from voxseal_node.network import KeeperCard, Network
+    from voxseal_node.storage import files
+
+    joined, address = Network.read(network), keeper.lower()
+    committees = {c.id for c in joined.committees if address in (member.address for member in c.members)}
+    if not committees:
+        raise InputError(f"{keeper} is not a keeper of this network; `voxseal network check` lists them")
+    if replacement:
+        card = files.read_message(replacement, KeeperCard, "the keeper's card")
+        files.write_message(network, _join(network)[1].retire(joined, address, card), files.PUBLIC)
+        tell(f"Publish the new {network}, and restart every node with it.")
+    show_renewals(
+        list(settings_with(network).ledger(joined).live_enrollments(committees, joined.first_block))
+    )
+
+
+def _join(path: Path) -> tuple["Network", "Administrator"]:
+    from voxseal_node.network import Network
+
+    joined = Network.read(path)
+    return joined, _administrator(joined.rpc, joined.chain_id)
+
+
+def _administrator(rpc: str, chain_id: int | None) -> "Administrator":
+    from voxseal_node.chain.administrator import Administrator
+    from voxseal_node.chain.rpc import Rpc
+
+    settings = settings_with(None)
+    node = Rpc(settings.own_rpc or rpc, chain_id=chain_id)
+    return Administrator(node, settings.administrator_key, lambda what, gas: tell(f"{what}: {gas:,} gas"))

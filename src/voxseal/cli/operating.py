@@ -1,0 +1,97 @@
+"""What `voxseal keeper` and `voxseal verifier` share: creating a node's folder, and serving it."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli.notice import notice
+from voxseal.cli.options import PATH, options
+from voxseal.cli.output import json_option, show
+from voxseal_errors import InputError
+
+if TYPE_CHECKING:
+    from voxseal_node.folder import KeeperSettings, VerifierSettings
+    from voxseal_node.transport.jobs import Service
+
+_PORT = click.IntRange(0, 65535)
+
+folder_argument = click.argument("folder", type=PATH)
+network_file_option = click.option(
+    "--network", type=PATH, required=True, envvar="VOXSEAL_NETWORK", help="The network file."
+)
+database_option = click.option(
+    "--database", metavar="URL", help="postgresql://... [default: SQLite in FOLDER]"
+)
+init_options = options(
+    folder_argument,
+    click.option("--url", required=True, help="Where others will reach this node."),
+    database_option,
+    click.option("--rpc", metavar="URL", help="Your own Ethereum node. [default: the network file's]"),
+    json_option,
+)
+
+
+def _logs_only(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**given: Any) -> None:
+        notice.cancel()  # Every line on a node's standard error is JSON.
+        from voxseal_node.logs import log, log_everything
+
+        log_everything()
+        log.info("starting")
+        command(**given)
+
+    return run
+
+
+serve_options = options(
+    folder_argument,
+    network_file_option,
+    click.option("--host", default="127.0.0.1", show_default=True),
+    click.option("--port", type=_PORT, help="[default: the port in the node's URL]"),
+    click.option("--tls-certificate", "certificate", type=PATH, help="A PEM certificate chain."),
+    click.option("--tls-key", "private_key", type=PATH),
+    click.option(
+        "--behind-proxy", "proxy", metavar="ADDRESS", help="The IP or network of a proxy that ends TLS."
+    ),
+    click.option("--metrics-port", type=_PORT, help="Serve Prometheus metrics on this loopback port."),
+    json_option,
+    _logs_only,
+)
+
+
+def initialise(folder: Path, kind: "type[KeeperSettings | VerifierSettings]", given: dict[str, Any]) -> None:
+    from voxseal_node import folder as node_folder
+    from voxseal_node.protocol.wire import parse
+    from voxseal_node.storage import files
+
+    settings = parse(kind, {name: value for name, value in given.items() if value is not None}, "a setting")
+    settings.open_database(folder, settings.role).close()  # Refuses a bad URL before anything is written.
+    node_folder.create(folder, settings)
+    card, address = folder / "card.json", settings.key.address
+    files.write_message(card, settings.card, files.PUBLIC)
+    show(
+        {"address": address, "card": str(card)},
+        f"Created {settings.role} {address}.\nSend it ether for gas, and give {card} to the administrator.",
+    )
+
+
+def serve(
+    start: Callable[[], "Service"], url: str, port: int | None, metrics_port: int | None, **transport: Any
+) -> None:
+    from urllib.parse import urlsplit
+
+    from voxseal_node.transport.running import run_service
+    from voxseal_node.transport.server import ListenOptions, until_signalled
+
+    parts = urlsplit(url)
+    if parts.scheme == "https" and not (transport["certificate"] or transport["proxy"]):
+        # Behind an unnamed proxy, every client would have the proxy's address and share one allowance.
+        raise InputError(f"to serve {url}, pass --tls-certificate and --tls-key, or --behind-proxy")
+    if port is None:
+        port = parts.port or (443 if parts.scheme == "https" else 80)
+    with run_service(start, ListenOptions(port=port, **transport), metrics_port), until_signalled():
+        show({"ready": url}, f"ready {url}")

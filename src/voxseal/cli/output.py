@@ -1,0 +1,53 @@
+"""What a command prints: its result on standard output, as text or as JSON, and all else on standard error."""
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from voxseal.cli.notice import notice
+
+if TYPE_CHECKING:
+    from voxseal_node.protocol.signin import Mined
+
+_JSON = "voxseal.json"
+
+
+def _remember(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    context.meta[_JSON] = context.meta.get(_JSON, False) or wanted
+
+
+json_option = click.option(
+    "--json", is_flag=True, is_eager=True, expose_value=False, callback=_remember, help="Print JSON."
+)
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta.get(_JSON))
+
+
+def show(result: object, text: str) -> None:
+    """Print a command's result in the form that the user asked for."""
+    notice.cancel()
+    click.echo(json.dumps(result) if wants_json() else text)
+
+
+def tell(message: str) -> None:
+    """Say something to the person at the terminal without disturbing the result."""
+    notice.cancel()
+    click.echo(message, err=True)
+
+
+def show_mined(done: str, mined: "Mined | None") -> None:
+    if mined is None:
+        show({"transaction": None}, f"{done} already.")
+    else:
+        show(mined.model_dump(), f"{done} in transaction {mined.transaction} ({mined.gas:,} gas).")
+
+
+def show_renewals(enrollments: list[tuple[str, str]]) -> None:
+    lines = [
+        f"{len(enrollments)} enrollment(s) to renew",
+        *(f"{id_}  held by {who}" for id_, who in enrollments),
+    ]
+    show({"renew": [{"enrollment": id_, "holder": who} for id_, who in enrollments]}, "\n".join(lines))

@@ -1,0 +1,125 @@
+"""`voxseal model publish`, `list`, `show` and `adopt`: the models on a network's chain."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli.licence import describe_licence, describe_offer, ipfs_option
+from voxseal.cli.options import PATH, confirm, network_option
+from voxseal.cli.output import json_option, show
+from voxseal_errors import InputError
+
+if TYPE_CHECKING:
+    from voxseal_node.licensing.records import Listing
+
+
+@click.command()
+@click.argument("source")
+@click.option("--price", metavar="ETHER", help="For each term.")
+@click.option("--days", type=float, help="The length of a term.")
+@click.option("--terms", type=PATH, help="The licence's text. It is pinned on IPFS, with its hash on chain.")
+@click.option(
+    "--restricted/--unrestricted", default=None, help="Sell only after `licence grant`. [first offer: no]"
+)
+@ipfs_option
+@network_option
+@json_option
+def publish(
+    source: str,
+    price: str | None,
+    days: float | None,
+    terms: Path | None,
+    restricted: bool | None,
+    **place: Any,
+) -> None:
+    """Put a model on the chain, with the key in VOXSEAL_LICENSOR_KEY.
+
+    To sell one, SOURCE is a watermark workspace, with --price, --days and --terms; run it again to change the
+    offer. Without them, SOURCE is a pack, which is published as it is.
+    """
+    from voxseal.licensing import open_licensor, stock_in
+    from voxseal_biometrics.pack import load_pack
+
+    with open_licensor(**place) as licensor:
+        if price is not None and days is not None and terms is not None:
+            listing = licensor.offer(
+                stock_in(source), price=price, days=days, terms=terms, restricted=restricted
+            )
+        elif (price, days, terms, restricted) == (None,) * 4:
+            listing = licensor.publish(load_pack(source))
+        else:
+            raise InputError("an offer needs all of --price, --days and --terms")
+    show(listing.model_dump(mode="json"), _summary(listing))
+
+
+@click.command("list")
+@network_option
+@json_option
+def list_models(**place: Any) -> None:
+    """List the models on the chain. A star marks the network's own."""
+    from voxseal.licensing import open_market
+
+    with open_market(**place) as market:
+        listings, own = market.listings(), market.network.model.id
+    lines = [f"{'*' if listing.model == own else ' '} {_summary(listing)}" for listing in listings]
+    show({"models": [one.model_dump(mode="json") for one in listings], "network": own}, "\n".join(lines))
+
+
+@click.command("show")
+@click.argument("model", required=False)
+@click.option("--save-terms", type=PATH, help="Write the licence's text to this new file.")
+@ipfs_option
+@network_option
+@json_option
+def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None:
+    """Show a model's offer and licences. MODEL is an id, a name or a folder. [default: the network's own]
+
+    For a licensed copy's folder, it also checks the licensor's signature and says whose copy it is.
+    """
+    from voxseal.licensing import id_of, open_market
+    from voxseal_biometrics.pack import load_pack
+    from voxseal_node.licensing.certificate import CERTIFICATE, licensee_of
+    from voxseal_node.storage import files
+
+    with open_market(**place) as market:
+        listing = market.listing(id_of(model or market.network.model.id))
+        offer, licences, owner = listing.offer, market.licences(listing.model), None
+        if offer and model and Path(model, CERTIFICATE).exists():
+            owner = licensee_of(load_pack(model), offer.licensor, market.network.domain)
+        if save_terms:
+            with files.replacing(files.unused(save_terms), files.PUBLIC) as file:
+                file.write(market.terms(listing.model))
+    facts = [
+        ("description", listing.description),
+        ("thresholds", ", ".join(map(str, listing.thresholds))),
+        ("licensor", offer and offer.licensor),
+        ("terms", offer and f"ipfs://{offer.terms} (SHA-256 {offer.terms_sha256[2:]})"),
+        ("copy of", owner),
+        *(("licence", describe_licence(view)) for view in licences),
+    ]
+    more = {"licences": [view.model_dump(mode="json") for view in licences], "copy_of": owner}
+    lines = [_summary(listing), *(f"{label:<13}{fact}" for label, fact in facts if fact)]
+    show(listing.model_dump(mode="json") | more, "\n".join(lines))
+
+
+@click.command()
+@click.argument("model")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@network_option
+@json_option
+def adopt(model: str, yes: bool, **place: Any) -> None:
+    """Make a published model the network's own: in the network file, or for the next `voxseal up`.
+
+    MODEL is a pack, or in a network file a licensed model's id. Enrollments work only with their own model.
+    """
+    from voxseal.licensing import adopt_model
+
+    confirm("Everyone enrolled with another model will have to renew. Adopt this one?", yes)
+    adopted = adopt_model(model, **place)
+    show(adopted.model_dump(), f"Adopted {adopted.id}. Restart the network's nodes to use it.")
+
+
+def _summary(listing: "Listing") -> str:
+    unoffered = "licensed, and not on offer here" if listing.product else "open"
+    return f"{listing.model}  {describe_offer(listing.offer) if listing.offer else unoffered}"

@@ -1,0 +1,37 @@
+"""`voxseal up` and `voxseal demo`: the embedded network."""
+
+import click
+
+from voxseal.cli.output import json_option, show, wants_json
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="[default: the same as last time, or any free port]"
+)
+@json_option
+def up(port: int | None) -> None:
+    """Run the embedded network until stopped.
+
+    A chain, a block store, five keepers and a verifier, on loopback. All of it persists under VOXSEAL_HOME.
+    """
+    from voxseal.embedded import embedded_network
+    from voxseal_node.transport.server import until_signalled
+
+    with embedded_network(port=port) as embedded, until_signalled():
+        show({"ready": embedded.url, "model": embedded.network.model.name}, f"ready {embedded.url}")
+
+
+@click.command()
+@json_option
+def demo() -> None:
+    """Tell the whole story on a throwaway embedded network."""
+    from voxseal.demo.story import tell_story
+
+    steps = []
+    for step in tell_story():
+        steps.append(step._asdict())
+        if not wants_json():
+            click.secho(f"\n{len(steps)}. {step.title}", bold=True)
+            click.echo("\n".join(f"   {line}" for line in step.details))
+    show({"steps": steps}, "\nTo try your own voice, run `voxseal up`, then `voxseal enroll NAME AUDIO...`.")

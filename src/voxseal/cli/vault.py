@@ -1,0 +1,72 @@
+"""`voxseal vault`: driving the example vault."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from voxseal.cli.options import PATH, open_wallet, options, settings_with
+from voxseal.cli.output import json_option, show, show_mined
+from voxseal_errors import InputError, NotAuthorisedError
+
+if TYPE_CHECKING:
+    from voxseal.vault import Vaults
+
+_payment = options(
+    click.argument("address"),
+    click.option("--to", required=True, metavar="ADDRESS", help="The recipient."),
+    click.option("--ether", required=True, help="The amount."),
+)
+
+
+@click.group()
+def vault() -> None:
+    """Try the example vault, whose large withdrawals need key and voice."""
+
+
+@vault.command()
+@click.argument("name")
+@click.option("--ether", default="10", show_default=True, help="What it starts with.")
+@click.option("--daily-limit", default="1", show_default=True, help="The ether a day that needs no voice.")
+@json_option
+def create(name: str, ether: str, daily_limit: str) -> None:
+    """Deploy a vault that NAME's voice guards, and print its address."""
+    vaults, record = _vaults(), open_wallet(None).names().get(name)
+    if record is None:
+        raise NotAuthorisedError(f"{name!r} is not enrolled; enroll first")
+    address = vaults.create(record.enrollment, record.services[0], ether, daily_limit)
+    show({"vault": address}, address)
+
+
+@vault.command()
+@_payment
+@json_option
+def action(address: str, to: str, ether: str) -> None:
+    """Print the action to have attested for this withdrawal."""
+    digest = _vaults().action(address, to, ether)
+    show({"action": digest}, digest)
+
+
+@vault.command()
+@_payment
+@click.option(
+    "--attestation", "file", type=PATH, help="From `voxseal attest --out`, to pass the daily limit."
+)
+@json_option
+def withdraw(address: str, to: str, ether: str, file: Path | None) -> None:
+    """Pay ether out of the vault at ADDRESS."""
+    from voxseal_node.protocol.attestation import Attestation
+    from voxseal_node.storage import files
+
+    attestation = files.read_message(file, Attestation, "the attestation") if file else None
+    show_mined("Paid", _vaults().withdraw(address, to, ether, attestation))
+
+
+def _vaults() -> "Vaults":
+    from voxseal.vault import Vaults
+    from voxseal_node.embedded.home import EmbeddedHome
+
+    settings = settings_with(None)
+    if settings.network:
+        raise InputError("the example vault runs on `voxseal up`, with its play ether; unset VOXSEAL_NETWORK")
+    return Vaults(open_wallet(None).client, EmbeddedHome(settings.home))

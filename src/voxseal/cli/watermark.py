@@ -1,0 +1,198 @@
+"""`voxseal watermark`: mark a model, prove that a suspect came from it, and trace a copy."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from voxseal.cli.options import PATH, network_option, options, settings_with
+from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.reports import report_option, report_place, write_report
+
+if TYPE_CHECKING:
+    from voxseal_watermark.suspects import Answers, Suspect
+    from voxseal_watermark.verdicts import Verdict
+
+split_option = click.option(
+    "--split", help="Use only the manifest rows with this value in their split column."
+)
+test_options = options(
+    click.argument("suspect"),
+    click.option("--carriers", type=PATH, required=True, help="Your own speech, laid out as for `evaluate`."),
+    split_option,
+    click.option(
+        "--answers",
+        type=click.Choice(["embeddings", "scores", "labels", "fixed-labels"]),
+        default="embeddings",
+        show_default=True,
+    ),
+    click.option("--callable", "is_callable", is_flag=True, help="SUSPECT is MODULE:FUNCTION, and is run."),
+    click.option("--queries", default=500, show_default=True, help="The most that the suspect is asked."),
+    report_option,
+    json_option,
+)
+
+
+@click.group()
+def watermark() -> None:
+    """Mark a model, prove ownership, and trace a copy."""
+
+
+@watermark.command()
+@click.argument("workspace", type=PATH)
+@json_option
+def keygen(workspace: Path) -> None:
+    """Make a private folder, WORKSPACE, with a new key in it."""
+    from voxseal_watermark.workspace import Workspace
+
+    Workspace(workspace).create()
+    show({"workspace": str(workspace)}, f"Made {workspace}. Keep it secret, and back it up after `embed`.")
+
+
+@watermark.command()
+@click.argument("workspace", type=PATH)
+@click.argument("model")
+@click.argument("data", type=PATH)
+@split_option
+@click.option("--name", help="The marked model's. [default: MODEL's, and -marked]")
+@click.option("--sets", type=int, help="Sets of triggers. A test discloses one. [default: 2]")
+@click.option("--fidelity", type=float, help="The mean cosine to keep. [default: 0.993; ge2e: 0.98]")
+@click.option("--quick", is_flag=True, help="To rehearse: one set, little speech, and a fidelity of 0.95.")
+@click.option("--module", metavar="MODULE:FUNCTION", help="For an imported model, what it was imported from.")
+@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+@network_option
+@json_option
+def embed(
+    workspace: Path,
+    model: str,
+    data: Path,
+    split: str | None,
+    sets: int | None,
+    fidelity: float | None,
+    quick: bool,
+    module: str | None,
+    **rest: Any,
+) -> None:
+    """Mark MODEL, a name or a pack, with the help of the speech in DATA.
+
+    It commits on chain with the key in VOXSEAL_LICENSOR_KEY. If interrupted, run it again.
+    """
+    from voxseal import watermark
+    from voxseal.own_code import build_module
+    from voxseal_biometrics.evaluation.datasets import read_dataset
+    from voxseal_biometrics.settings import VoiceSettings
+
+    if not settings_with(rest["network"]).network:
+        tell(
+            "Committing on the embedded network. To prove ownership to others, use --network with a public chain."
+        )
+    chosen: dict[str, Any] = {"sets": sets, "fidelity": fidelity}
+    effort = watermark.QUICK if quick else watermark.Effort()
+    mark = watermark.embed(
+        workspace,
+        model,
+        read_dataset(data, split=split),
+        weights=VoiceSettings().weights,
+        module=build_module(module) if module else None,
+        effort=replace(effort, **{name: value for name, value in chosen.items() if value is not None}),
+        **rest,
+    )
+    show(
+        mark.model_dump(exclude={"format"}),
+        f"Marked, under commitment {mark.commitment}. Embeddings keep a cosine of {mark.cosine:.4f}.\n"
+        f"Back up {workspace}. To sell copies, give it to `voxseal model publish`.",
+    )
+
+
+@watermark.command()
+@click.argument("workspace", type=PATH)
+@click.argument("licensee")
+@click.argument("out", type=PATH)
+@json_option
+def copy(workspace: Path, licensee: str, out: Path) -> None:
+    """Write the copy for the address LICENSEE to OUT. `licence deliver` does this by itself."""
+    from voxseal_watermark.copies import make_copy
+
+    make_copy(workspace, licensee, out)
+    show({"copy": str(out), "licensee": licensee.lower()}, f"Wrote {out}, fingerprinted for {licensee}.")
+
+
+@watermark.command()
+@click.argument("claim", type=PATH)
+@network_option
+@test_options
+def verify(
+    claim: Path,
+    network: Path | None,
+    carriers: Path,
+    split: str | None,
+    queries: int,
+    report: Path | None,
+    **who: Any,
+) -> None:
+    """Test whether SUSPECT carries the mark that CLAIM describes. Exit status 0 if so, and 1 if not.
+
+    SUSPECT is a model's name or folder, an ONNX file, or an http(s) address.
+    """
+    from voxseal import watermark
+    from voxseal_biometrics.evaluation.datasets import read_dataset
+
+    report, speech = report_place(report), read_dataset(carriers, split=split)
+    verdict = watermark.verify(claim, _open(**who), speech, network=network, queries=queries)
+    _conclude(verdict, report, "The suspect carries the mark of", "No proof of ownership")
+
+
+@watermark.command()
+@click.argument("workspace", type=PATH)
+@click.option("--set", "trigger_set", default=1, show_default=True, help="Which set of triggers to disclose.")
+@test_options
+def trace(
+    workspace: Path,
+    trigger_set: int,
+    carriers: Path,
+    split: str | None,
+    queries: int,
+    report: Path | None,
+    **who: Any,
+) -> None:
+    """Say whose copy SUSPECT is. Exit status 0 if someone is named, and 1 if not."""
+    from voxseal_biometrics.evaluation.datasets import read_dataset
+    from voxseal_watermark import verdicts
+
+    report, speech = report_place(report), read_dataset(carriers, split=split)
+    verdict = verdicts.trace(workspace, _open(**who), speech, trigger_set=trigger_set, queries=queries)
+    _conclude(verdict, report, "The suspect comes from the copy of", "No licensee's fingerprint was found")
+
+
+def _open(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
+    from voxseal.own_code import find_function
+    from voxseal_biometrics.settings import VoiceSettings
+    from voxseal_watermark.suspects import Suspect, open_suspect
+
+    if is_callable:
+        return Suspect(find_function(suspect), answers, suspect)
+    return open_suspect(suspect, answers, weights=VoiceSettings().weights)
+
+
+def _conclude(verdict: "Verdict", report: Path, found: str, not_found: str) -> None:
+    from voxseal_watermark.report import render
+
+    said = verdict.testimony
+    outcome = f"{found} {' and of '.join(verdict.named)}" if verdict.named else not_found
+    show(
+        {
+            "found": bool(verdict.named),
+            "named": verdict.named,
+            "p_value": verdict.p_value,
+            "p_values": {finding.party: finding.p_value for finding in verdict.findings},
+            "correction": verdict.findings[0].correction,
+            "queries": said.queries,
+            "refused": said.refused,
+            "report": str(report),
+        },
+        f"{outcome}: corrected p = {verdict.p_value:.2g}, from {said.queries} queries ({said.refused} refused).",
+    )
+    write_report(report, render(verdict))
+    tell(f"The evidence, and what it does and does not show: {report}")
+    click.get_current_context().exit(0 if verdict.named else 1)

@@ -1,0 +1,66 @@
+"""Granting, revoking and listing a name's consents."""
+
+from voxseal.keyring import Keyring
+from voxseal.keystore import Record
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.holder.client import Client
+from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
+from voxseal_node.protocol.actions import RequestFor
+from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.wire import Address
+
+
+def grant(
+    record: Record,
+    verifier: Address,
+    changes: TermOptions,
+    days: float | None,
+    voice: RequestFor | None,
+    client: Client,
+    keys: Keyring,
+) -> Mined:
+    present, now = client.ledger.consent(record.enrollment, verifier), client.now()
+    terms, expiry = Terms.of(present).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
+    if terms.identify and not (record.witnessed and verifier == record.services[0]):
+        raise InputError(
+            "a service can search only for voices that it enrolled itself; run `voxseal renew --witnessed` first,"
+            " or enroll with that service and --identify"
+        )
+    if days is not None:
+        expiry = min(expiry, now + seconds_in(days))
+    elif present.expiry > now:
+        expiry = present.expiry
+    account = keys.account(record)
+    if verifier not in record.services:
+        keys.save(record := record.model_copy(update={"services": [*record.services, verifier]}))
+    mined = client.grant(account, record.enrollment, verifier, terms, expiry, voice)
+    if verifier in record.revoked:
+        keys.save(record.model_copy(update={"revoked": [v for v in record.revoked if v != verifier]}))
+    return mined
+
+
+def revoke(records: list[Record], verifiers: list[Address], client: Client, keys: Keyring) -> Mined | None:
+    """On every enrollment that is still live: an interrupted renewal leaves two. Returns the last transaction."""
+    mined, granted = None, False
+    for record in records:
+        erased = client.ledger.enrollment(record.enrollment).erased
+        consented = [v for v in verifiers if client.ledger.consent(record.enrollment, v).nonce]
+        granted |= bool(consented)
+        if consented and not erased:
+            account = keys.account(record)
+            keys.save(record.model_copy(update={"revoked": sorted({*record.revoked, *consented})}))
+            for verifier in consented:
+                mined = client.revoke(account, record.enrollment, verifier) or mined
+    if not granted:
+        raise NotAuthorisedError(
+            "no such consent was ever granted; `voxseal consent list` shows those that were"
+        )
+    return mined
+
+
+def listed(record: Record, client: Client) -> list[ConsentView]:
+    erased, now = client.ledger.enrollment(record.enrollment).erased, client.now()
+    found = [
+        (card, client.ledger.consent(record.enrollment, card.address)) for card in client.network.verifiers
+    ]
+    return [ConsentView.of(card, consent, erased=erased, now=now) for card, consent in found if consent.nonce]

@@ -1,0 +1,56 @@
+"""Starting the embedded network with the model that it was created with."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from voxseal.settings import Settings
+from voxseal_biometrics.liveness.phrase import load_phrase_check
+from voxseal_biometrics.model import Model, best_available_model, load_model
+from voxseal_biometrics.pack import built_in_names, load_pack
+from voxseal_errors import InputError
+from voxseal_node.chain.models import model_id
+from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
+from voxseal_node.embedded.network import EmbeddedNetwork, run_embedded
+from voxseal_node.transport.jobs import running_jobs
+
+_JOB_SECONDS = 2
+
+
+@contextmanager
+def embedded_network(
+    home: str | os.PathLike[str] | None = None, *, port: int | None = None
+) -> Iterator[EmbeddedNetwork]:
+    """What `voxseal up` runs, for as long as the block lasts."""
+    settings = Settings.at(home=home)
+    model, choice = choose_model(settings)
+    with (
+        run_embedded(settings.home, model, load_phrase_check(), choice, port=port) as embedded,
+        running_jobs([*embedded.keepers, embedded.verifier], _JOB_SECONDS),
+    ):
+        yield embedded
+
+
+def choose_model(settings: Settings) -> tuple[Model, ModelChoice]:
+    """The recorded model, or else the named one, or else the best that can be had."""
+    recorded = EmbeddedHome(settings.home).model_choice()
+    if (
+        recorded
+        and settings.model
+        and model_id(load_pack(settings.model)) != model_id(load_pack(recorded.name))
+    ):
+        raise InputError(
+            f"this network was created with the model {recorded.name}, and its enrollments work with no other;"
+            f" unset VOXSEAL_MODEL, or use another VOXSEAL_HOME for {settings.model}"
+        )
+    weights = settings.weights or (recorded.weights if recorded else None)
+    if name := recorded.name if recorded else settings.model:
+        model = load_model(name, weights)
+    else:
+        model, notice = best_available_model(weights)
+        name = model.name
+        if notice:
+            print(notice, file=sys.stderr)
+    name = name if name in built_in_names() else str(load_pack(name).folder)
+    return model, ModelChoice(name=name, weights=weights and weights.absolute())

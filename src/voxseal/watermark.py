@@ -1,0 +1,61 @@
+"""Watermarks, with their commitments made and read on a network's chain."""
+
+import os
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from voxseal.licensor import licensor_account
+from voxseal.settings import Settings
+from voxseal_node.chain import commitments
+from voxseal_node.chain.accounts import DEVELOPMENT_CHAINS
+from voxseal_watermark import marking, verdicts
+from voxseal_watermark.carriers import Speech
+from voxseal_watermark.claims import read_claim
+from voxseal_watermark.copies import make_copy
+from voxseal_watermark.fitting import QUICK, Effort
+from voxseal_watermark.marking import keygen
+from voxseal_watermark.questioning import QUERIES
+from voxseal_watermark.report import render
+from voxseal_watermark.suspects import Suspect, Target, open_suspect
+from voxseal_watermark.verdicts import Verdict, trace
+from voxseal_watermark.workspace import Mark
+
+__all__ = [
+    "QUICK",
+    "Effort",
+    "Suspect",
+    "embed",
+    "keygen",
+    "make_copy",
+    "open_suspect",
+    "render",
+    "trace",
+    "verify",
+]
+
+Place = str | os.PathLike[str]
+
+
+def embed(
+    workspace: Place, model: Place, speech: Speech, *, network: Place | None = None, **options: Any
+) -> Mark:
+    """Mark `model`, committing from the licensor's account. `options` go to `marking.embed`."""
+    settings = Settings.at(network=network)
+    ledger = settings.ledger(settings.find_network())
+    owner = licensor_account(settings, ledger)
+    commit = partial(commitments.commit, ledger, owner)
+    return marking.embed(workspace, model, speech, owner=owner.address, commit=commit, **options)
+
+
+def verify(
+    claim: Place, suspect: Target, carriers: Speech, *, network: Place | None = None, queries: int = QUERIES
+) -> Verdict:
+    """Judge a claim file. `network` is the judge's own choice, never a file that the claimant hands over."""
+    claimed, settings = read_claim(claim), Settings.at(network=network)
+    joined = settings.find_network()
+    commitment = commitments.commitment_at(settings.ledger(joined), claimed.commitment)
+    source = f"chain {joined.chain_id}, contract {joined.contracts.commitments}, seed block {commitment.seed_block}"
+    if joined.chain_id in DEVELOPMENT_CHAINS:
+        source += "; this is a development chain, which proves nothing to anyone but its operator"
+    return replace(verdicts.verify(claimed, commitment, suspect, carriers, queries=queries), source=source)

@@ -1,0 +1,170 @@
+"""People using a network, with a record of everything that it acknowledged to them and of what it got wrong."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from testkit.insiders import FREE_SPEECH, Insiders
+from testkit.separate import SeparateRig
+from testkit.voices import voice
+from testkit.waiting import eventually
+from voxseal_biometrics import audio
+from voxseal_biometrics.model import Model
+from voxseal_errors import TooManyRequestsError, VoxsealError
+from voxseal_node.holder.signers import Account
+from voxseal_node.holder.terms import Terms
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.signin import Verdict, VerificationRequest
+
+RECOVERY_SECONDS = 60
+_MARGIN = 0.02
+"""Rounding moves a score by far less, so each recording's right outcome is certain."""
+_STRIKES = 3
+"""Checks that were not accepted, after which a person is left alone, short of the lockout."""
+
+
+@dataclass(eq=False)
+class Person:
+    account: Account
+    enrollment: str
+    granted: int
+    """A block by which the consent was on chain."""
+    recordings: dict[bool, list[bytes]]
+    """Their own and an impostor's. Each is used once, as a second use would be a replay."""
+    withdrawn: bool = False
+    strikes: int = 0
+    busy_until: float = 0
+    """A verifier that dies during a check keeps that holder's turn until it runs out."""
+    receipts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def is_usable(self) -> bool:
+        return (
+            self.strikes < _STRIKES and len(self.recordings[True]) > 4 and self.busy_until < time.monotonic()
+        )
+
+
+class People:
+    """They all have one voice, under keys of their own."""
+
+    def __init__(self, rig: SeparateRig, model: Model, seed: int) -> None:
+        self.rig, self.random = rig, random.Random(seed)
+        key = rig.verifiers[0].settings.key
+        self.replicas = [Insiders(rig.through(replica), key) for replica in range(len(rig.verifiers))]
+        self.insiders, self.ledger = self.replicas[0], self.replicas[0].client.ledger
+        self.template, self._recordings = _choose_recordings(model)
+        self.live: list[Person] = []
+        self.erased: list[Person] = []
+        self.declared_lost: set[str] = set()
+        self.wrong: Counter[str] = Counter()
+        self.slowest_recovery = 0.0
+
+    def enroll(self, replica: int = 0, terms: Terms = FREE_SPEECH) -> Person:
+        account, enrollment = self.replicas[replica].enroll(self.template, terms)
+        recordings = {own: list(clips) for own, clips in self._recordings.items()}
+        self.live.append(
+            person := Person(account, enrollment, self.ledger.rpc.block("latest").number, recordings)
+        )
+        return person
+
+    def enroll_many(self, count: int) -> None:
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(self.enroll, [number % len(self.replicas) for number in range(count)]))
+
+    def someone(self) -> Person:
+        while not (usable := [person for person in self.live if person.is_usable]):
+            self.enroll_many(10)
+        return usable[0]
+
+    def check(self, person: Person, *, own: bool = True, replica: int = 0) -> str | None:
+        """The outcome, or None if there was no verdict. Unlike a wallet, it does not look at the chain first."""
+        insiders = self.replicas[replica]
+        heard = insiders.heard(person.account, person.enrollment)
+        request = VerificationRequest(
+            attempt=heard.attempt,
+            holder_signature=heard.holder_signature,
+            challenged=False,
+            audio=person.recordings[own].pop(),
+        )
+        try:
+            verdict = eventually(lambda: _in_turn(insiders, request))[0]
+        except VoxsealError:
+            person.strikes += 1
+            return None
+        person.strikes += not verdict
+        person.receipts[heard.attempt.digest(insiders.domain)] = verdict.outcome
+        self.wrong["accepts"] += bool(verdict) and (person.withdrawn or not own)
+        self.wrong["rejects"] += own and not verdict
+        return verdict.outcome
+
+    def keepers_accepting(self, person: Person) -> tuple[int, int]:
+        """How many answer a verifier that asks each directly with the template itself, and how many accept."""
+        insiders, answers, accepting = self.insiders, {}, 0
+        requests = insiders.requests(insiders.heard(person.account, person.enrollment), self.template)
+        for place in range(len(requests)):
+            with suppress(VoxsealError):
+                answers |= insiders.first_round(requests, [place])
+        for place in answers:
+            with suppress(VoxsealError):
+                accepting += (
+                    insiders.second_round(requests, answers, place).decision.outcome is Outcome.ACCEPTED
+                )
+        return len(answers), accepting
+
+    def expect_refusal(self, person: Person) -> None:
+        """From the verifier, and from every keeper if the verifier were to ask anyway."""
+        self.wrong["answers"] += (self.check(person) is not None) + self.keepers_accepting(person)[0]
+
+    def expect_service(self, person: Person | None = None, replica: int = 0) -> None:
+        """At the first try, although something is broken."""
+        person = person or self.someone()
+        outcomes = [self.check(person, own=own, replica=replica) for own in (False, True)]
+        self.wrong["service"] += outcomes != ["rejected", "accepted"]
+
+    def erase(self, person: Person, replica: int = 0) -> bool:
+        if person in self.live:
+            self.live.remove(person)
+        insiders = self.replicas[replica]
+        insiders.client.erase(person.account, person.enrollment, insiders.key.address)
+        person.withdrawn = True
+        self.erased.append(person)
+        return True
+
+    def expect_recovery(self, condition: Callable[[], object]) -> None:
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < RECOVERY_SECONDS:
+            with suppress(VoxsealError):
+                if condition():
+                    self.slowest_recovery = max(self.slowest_recovery, waited)
+                    return
+            time.sleep(0.2)
+        self.wrong["recoveries"] += 1
+
+    def expect_health(self, replica: int = 0) -> None:
+        self.expect_recovery(lambda: all(node.remote.ready() for node in self.rig.nodes))
+        self.expect_recovery(lambda: self.check(self.someone(), replica=replica) == "accepted")
+
+
+def _in_turn(insiders: Insiders, request: VerificationRequest) -> list[Verdict]:
+    """Empty if told to wait for another attempt. Giving up then would make any limit seem to hold."""
+    try:
+        return [insiders.client.verify(request)]
+    except TooManyRequestsError:
+        return []
+
+
+def _choose_recordings(model: Model) -> tuple[audio.Samples, dict[bool, list[bytes]]]:
+    holder, impostor = voice("ls1284"), voice("ls1320")
+    template = model.template(holder.enrollment)
+    recordings: dict[bool, list[bytes]] = {True: [], False: []}
+    for own, clips in ((True, holder.probes), (False, impostor.enrollment + impostor.probes)):
+        for clip in clips:
+            recording = audio.to_bytes((audio.load(clip)[: 3 * audio.RATE], audio.RATE))
+            lead = float(template @ model.embed(recording)) - model.threshold
+            if (lead if own else -lead) > _MARGIN:
+                recordings[own].append(recording)
+    return template, recordings

@@ -1,0 +1,68 @@
+"""After the faults: comparing what the network acknowledged with what it still has."""
+
+import json
+import time
+from collections import Counter
+
+from testkit.faults.people import People, Person
+from voxseal_node.audit.evidence import Evidence, inquire
+from voxseal_node.audit.report import Report, check
+from voxseal_node.holder.signers import Account
+
+
+def reckon(people: People, since: int, first_block: int) -> Counter[str]:
+    everyone, size = people.live + people.erased, len(people.rig.keepers)
+    losses: Counter[str] = Counter()
+    for person in people.live:
+        if person.busy_until:  # Their check was interrupted, and the verifier must take the next.
+            time.sleep(max(0, person.busy_until - time.monotonic()))
+            losses["recoveries"] += people.check(person) != "accepted"
+        accepting = people.keepers_accepting(person)[1]
+        losses["enrollments"] += accepting < people.insiders.committee.answers_needed
+        losses["fragments"] += max(0, size - (person.enrollment in people.declared_lost) - accepting)
+
+    people.expect_recovery(lambda: not any(_remains(people, person) for person in people.erased))
+    for person in people.erased:
+        losses["revived"] += _remains(people, person) or people.keepers_accepting(person)[0] > 0
+
+    # Two more heads from every keeper cover every receipt, and show that each still anchors.
+    addresses = [keeper.address for keeper in people.rig.keepers]
+    before = {address: people.ledger.head_count(address) for address in addresses}
+    people.expect_recovery(lambda: all(people.ledger.head_count(a) >= before[a] + 2 for a in addresses))
+    key = people.insiders.key
+    reports = [_audit(people, Account.of(key, people.insiders.domain), verifier=key.address, since=since)]
+    losses["receipts"] = sum(_unproved(person, reports[0]) for person in everyone)
+    for person in people.random.sample(everyone, len(everyone) // 4):
+        reports.append(_audit(people, person.account, enrollment=person.enrollment))
+        losses["receipts"] += _unproved(person, reports[-1])
+    losses["accusations"] = sum(len(report.faults) for report in reports)
+
+    for number in range(first_block, people.ledger.rpc.block("latest").number):
+        receipts = people.ledger.rpc("eth_getBlockReceipts", hex(number))
+        losses["reverted"] += sum(receipt["status"] != "0x1" for receipt in receipts)
+    for node in people.rig.nodes:
+        lines = node.process.log.read_text().splitlines()
+        losses["bugs"] += sum(
+            not line.startswith("{") or json.loads(line)["event"] == "fault" for line in lines
+        )
+    return losses
+
+
+def _remains(people: People, person: Person) -> bool:
+    """Whether any keeper still has its key, or any Kubo one of its fragments."""
+    rig = people.rig
+    cids = {rig.fragment_of(person.enrollment, place) for place in range(len(rig.keepers))} - {None}
+    # A keeper restored from before the enrollment has lost its key, and with it the record of what it pinned.
+    forgotten = len(cids) < len(rig.keepers)
+    return bool(rig.keys_of(person.enrollment)) or (not forgotten and any(map(rig.copies_of, cids)))
+
+
+def _audit(people: People, reader: Account, **subject: str | int) -> Report:
+    client = people.insiders.client
+    inquiry = inquire(client.network, client.ledger, client.keepers, reader.sign, **subject)
+    return check(Evidence.of(client.network, [inquiry]), client.ledger)
+
+
+def _unproved(person: Person, report: Report) -> int:
+    proved = {event.attempt: event.outcome for event in report.receipts if event.proof == "proved"}
+    return sum(proved.get(attempt) != outcome for attempt, outcome in person.receipts.items())

@@ -1,0 +1,1 @@
+"""Bad input for every endpoint, parser and stated limit."""

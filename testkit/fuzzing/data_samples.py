@@ -1,0 +1,114 @@
+"""Models, and the lists and sheets that people bring."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from testkit.fuzzing.samples import Sample, on_disk
+from testkit.fuzzing.scene import Scene
+from voxseal_biometrics.evaluation.datasets import read_dataset
+from voxseal_biometrics.pack import MANIFEST, PROJECTION, SYSTEM, load_pack
+from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection
+from voxseal_biometrics.voice import Voice
+from voxseal_errors import InputError
+from voxseal_node.apps.customers.sheets import read_sheet
+from voxseal_node.mpc import sharing
+from voxseal_watermark.claims import Claim, hash_of_set, read_claim
+from voxseal_watermark.pairing import PANEL
+from voxseal_watermark.triggers import SHAPE
+
+_CLIPS = ("ann/1/a.wav", "ann/2/b.wav", "bob/1/a.wav", "bob/2/b.wav")
+_SPEAKERS = b"speaker,sex,age,accent\nann,f,31,scottish\nbob,m,9,\n"
+_TRIAL_LIST = {
+    "trials.txt": b"1 ann/1/a.wav ann/2/b.wav\n0 ann/1/a.wav bob/1/a.wav\n1 bob/1/a.wav bob/2/b.wav\n",
+    "speakers.csv": _SPEAKERS,
+}
+_KALDI = {
+    "wav.scp": b"r1 ann/1/a.wav\nr2 bob/1/a.wav\n",
+    "segments": b"a1 r1 0 1.5\na2 r1 1.5 -1\nb1 r2 0.25 3\n",
+    "utt2spk": b"a1 ann\na2 ann\nb1 bob\n",
+    "spk2gender": b"ann f\nbob m\n",
+    "utt2lang": b"a1 en\n",
+    "text": b"a1 one two\n",
+    "trials": b"ann a2 target\na1 b1 nontarget\n",
+}
+_MANIFEST = {
+    "clips.csv": b"Our clips\n\npath,Speaker ID,session,sex,age,channel,start,end,split,text\n"
+    b'ann/1/a.wav,ann,1,f,31,1,0,2.5,train,"one, two"\nbob/1/a.wav,bob,1,m,9,,,,eval,\n'
+}
+_SHEET = b'customer;path;consent;consent record\r\nA-1;ann/1/a.wav;yes;"form; 1"\r\nA-2;bob\\1\\a.wav;no;\r\n'
+_RECIPE = b"""[mine]
+front_end = ["pre-emphasis", { name = "mfcc", cepstra = 13, bands = 24 }, { name = "deltas", order = 1 }]
+encoder = "statistics"
+back_end = { name = "lda", dimensions = 8, shrinkage = 0.1 }
+clips = 40
+[both]
+fuse = ["mine", "pca"]
+"""
+
+
+def _dataset(parts: dict[str, bytes], entry: str, _: Scene, folder: Path) -> Sample:
+    for clip in _CLIPS:
+        (folder / clip).parent.mkdir(parents=True)
+        (folder / clip).touch()
+    return on_disk(folder, parts, lambda _: read_dataset(folder / entry))
+
+
+trial_lists = partial(_dataset, _TRIAL_LIST, "trials.txt")
+kaldi_folders = partial(_dataset, _KALDI, "")
+csv_manifests = partial(_dataset, _MANIFEST, "clips.csv")
+
+
+def sheets(_: Scene, folder: Path) -> Sample:
+    def read(path: Path) -> None:
+        for entry in read_sheet(path):
+            with suppress(InputError):
+                entry.require_usable()
+
+    return on_disk(folder, {"customers.csv": _SHEET}, read)
+
+
+def packs(scene: Scene, folder: Path) -> Sample:
+    """Whatever is accepted must give vectors that can be shared."""
+
+    def read(_: Path) -> None:
+        projection = Projection.of(pack := load_pack(folder))
+        for vectors in (projection.templates(voices), projection.probes(voices)):
+            sharing.round_vector(vectors.reshape(pack.dimension))
+        projection.agreement(voices)
+
+    pack = scene.model.pack
+    voices = [Voice(np.ones(pack.dimension - EXTRA_COORDINATES, np.float32), 3, 0, 20)]
+    parts = {name: (pack.folder / name).read_bytes() for name in (MANIFEST, PROJECTION)}
+    return on_disk(folder, parts, read, MANIFEST)
+
+
+def recipes(_: Scene, folder: Path) -> Sample:
+    from voxseal_biometrics.training.fusion import assemble
+    from voxseal_biometrics.training.recipe import find_recipe
+
+    return on_disk(folder, {"mine.toml": _RECIPE}, lambda path: assemble(find_recipe(path)))
+
+
+def systems(_: Scene, folder: Path) -> Sample:
+    from voxseal_biometrics.training.fusion import assemble
+    from voxseal_biometrics.training.recipe import find_recipe
+    from voxseal_biometrics.training.stored import Record, Scale, load_system, write_system
+
+    (folder / "mine.toml").write_bytes(_RECIPE)
+    recipe, scale = find_recipe(folder / "mine.toml"), Scale(centre=0, spread=1)
+    record = Record(
+        name="mine", recipe=recipe, unservable="", scale=scale, threshold=0.5, false_accept_rate=0.1
+    )
+    write_system(system := folder / "system", record, assemble(recipe))
+    parts = {path.name: path.read_bytes() for path in sorted(system.iterdir())}
+    return on_disk(system, parts, lambda _: load_system(system), SYSTEM)
+
+
+def claims(_: Scene, folder: Path) -> Sample:
+    panel = np.ones((PANEL, *SHAPE), np.int8)
+    triggers = tuple(trigger.tobytes().hex() for trigger in panel)
+    claim = Claim(commitment=1, sets=(hash_of_set(bytes(32), panel),), key=bytes(32).hex(), triggers=triggers)
+    return on_disk(folder, {"claim.json": claim.model_dump_json().encode()}, read_claim)

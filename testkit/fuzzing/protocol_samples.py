@@ -1,0 +1,181 @@
+"""What one party reads from another. Where the writer has a key, the changed form is signed or sealed again."""
+
+import json
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from testkit.fuzzing import to_keepers
+from testkit.fuzzing.samples import Sample, on_disk, overwrite
+from testkit.fuzzing.scene import KEEPER, Scene
+from voxseal_node.audit import report
+from voxseal_node.audit.evidence import Evidence, inquire_as_holder
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.embedded import jsonrpc
+from voxseal_node.embedded.chain import EmbeddedChain
+from voxseal_node.embedded.network import ANCHOR_SECONDS
+from voxseal_node.embedded.rpc import EmbeddedRpc
+from voxseal_node.licensing import parcel
+from voxseal_node.mpc import sharing
+from voxseal_node.network import KeeperCard, Network, VerifierCard
+from voxseal_node.protocol import enrollment, sealing, verification
+from voxseal_node.protocol.cids import cid_of, digest_of
+from voxseal_node.protocol.receipts import SignedPage, statement_digest
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Cid, to_hex
+from voxseal_node.storage import files
+from voxseal_node.transport.endpoints import DEPOSIT
+from voxseal_node.transport.keepers import Keepers
+
+
+def messages(scene: Scene, _: Path) -> Sample:
+    """The valid request and reply of every endpoint that has been fuzzed, or else of a deposit."""
+    if not scene.exchanges:
+        scene.exchanges[DEPOSIT] = scene.post(KEEPER + DEPOSIT.path, to_keepers.deposit(scene).encoded())
+    kinds, parts = {}, {}
+    for endpoint, reply in scene.exchanges.items():
+        for kind, data in ((endpoint.request, reply.request.content), (endpoint.reply, reply.content)):
+            kinds[name := f"{kind.__name__}.json"], parts[name] = kind, data
+    return Sample(parts, lambda name, data: scene.insiders.keeper(0)._read(200, data, kinds[name]))
+
+
+def manifests(scene: Scene, _: Path) -> Sample:
+    def read(_: str, data: bytes) -> None:
+        manifest = scene.insiders.keeper(0)._read(200, data, enrollment.Manifest)
+        enrollment.check_manifest(manifest, manifest.deal, scene.insiders.committee, scene.domain)
+
+    dealt = scene.client.keepers.deal(scene.template, _deal(scene))
+    return Sample({"manifest.json": dealt.manifest.model_dump_json().encode()}, read)
+
+
+def fragments(scene: Scene, _: Path) -> Sample:
+    def read(name: str, data: bytes) -> None:
+        own, made = key, data
+        if name != "fragment":
+            share = data if name == "sealed share" else sealing.seal(keys.public, data, f"share {digest}")
+            own, made = enrollment.make_fragment(
+                enrollment.Deposit(deal=deal, share=share), keys, scene.domain
+            )
+        verification.require_dimension(probe, made)
+        verification.answer(enrollment.open_fragment(made, own, digest), probe, "", committee, 0, keys)
+
+    deal, keys, committee = _deal(scene), scene.rig.keepers[0].keys, scene.insiders.committee
+    digest, probe = deal.digest(scene.domain), sharing.share_probe(scene.probe, degree=1, keepers=5)[0]
+    deposit = enrollment.seal_shares(scene.template, deal, committee, scene.domain)[0]
+    key, fragment = enrollment.make_fragment(deposit, keys, scene.domain)
+    share = enrollment.open_fragment(fragment, key, digest)
+    return Sample({"share": share, "sealed share": deposit.share, "fragment": fragment}, read)
+
+
+def network_files(scene: Scene, folder: Path) -> Sample:
+    """Whatever is accepted must also be usable. Its addresses are parsed and never called."""
+
+    def read(path: Path) -> None:
+        network = Network.read(path)
+        with closing(Keepers(network, timeout=1)), closing(Ledger.of(network).rpc):
+            for member in network.committees[-1].members:
+                _use(member.keys)
+
+    return on_disk(folder, {"network.json": scene.rig.network_file.read_bytes()}, read)
+
+
+def cards(scene: Scene, folder: Path) -> Sample:
+    def read(path: Path) -> None:
+        card = files.read_message(path, KeeperCard if path.stem == "keeper" else VerifierCard, "the card")
+        if isinstance(card, KeeperCard):
+            _use(card.member.keys)
+
+    keeper = KeeperCard(member=scene.insiders.committee.members[0], url=scene.rig.running.url)
+    both = {"keeper.json": keeper, "verifier.json": scene.rig.network.verifiers[0]}
+    return on_disk(folder, {name: card.model_dump_json().encode() for name, card in both.items()}, read)
+
+
+class _Blocks(dict[Cid, bytes]):
+    def pin(self, block: bytes) -> None:
+        self[cid_of(block)] = block
+
+    def get(self, cid: Cid) -> bytes:
+        return super().get(cid, b"")
+
+
+def parcels(scene: Scene, folder: Path) -> Sample:
+    def read(name: str, data: bytes) -> None:
+        own = _Blocks(store)
+        own.pin(data)
+        named = data if name == "index.json" else index.replace(cid_of(block).encode(), cid_of(data).encode())
+        own.pin(named)
+        with TemporaryDirectory(dir=folder) as out:
+            parcel.receive(digest_of(named), keys, "copy", own, Path(out))
+
+    for name in ("pack.json", "weights.onnx"):
+        (folder / name).write_bytes(name.encode() * 20)
+    store, keys = _Blocks(), scene.rig.keepers[0].keys
+    parcel.send(folder, keys.public, "copy", store)
+    block, _, index = store.values()
+    return Sample({"index.json": index, "block": block}, read)
+
+
+def receipts(scene: Scene, folder: Path) -> Sample:
+    """Either the file is changed, or a keeper signs a changed page."""
+
+    def read(name: str, data: bytes) -> object:
+        if name == "page.json":
+            page = data.decode(errors="replace")
+            signature = keeper.key.sign(statement_digest(page, scene.domain))
+            pages = checks.pages | {keeper.address: (SignedPage(page=page, signature=signature),)}
+            evidence = Evidence.of(network, [checks.model_copy(update={"pages": pages})])
+        else:
+            overwrite(path := folder / name, data)
+            evidence = files.read_message(path, Evidence, "the receipts file")
+        return report.check(evidence, ledger_at(evidence.contracts)).model_dump_json()
+
+    client, network, keeper = scene.client, scene.rig.network, scene.rig.keepers[0].context
+    account, enrolled = scene.newcomer()
+    for _ in range(2):
+        scene.insiders.check(account, enrolled, scene.probe)
+        scene.rig.advance(ANCHOR_SECONDS)
+    checks, *searches = inquire_as_holder(network, client.ledger, client.keepers, account.sign, enrolled)
+
+    # The chain stands still meanwhile, and asking it the same again would take most of the time.
+    remembered = cache(lambda asked: client.ledger.rpc(*json.loads(asked)))
+    ledger_at = cache(lambda contracts: Ledger(lambda *asked: remembered(json.dumps(asked)), contracts))
+    exported = Evidence.of(network, [checks, *searches]).model_dump_json()
+    (page,) = checks.pages[keeper.address]
+    return Sample({"receipts.json": exported.encode(), "page.json": page.page.encode()}, read)
+
+
+def chain_calls(scene: Scene, _: Path) -> Sample:
+    """The embedded chain's JSON-RPC, on an empty chain of its own."""
+    chain = EmbeddedChain(Path(":memory:"), scene.rig.clock)
+    answer, transfer = (
+        EmbeddedRpc(chain)._answer,
+        {"to": ZERO_ADDRESS, "value": 0, "gas": 21_000, "gasPrice": 10**10, "nonce": 0},
+    )
+    calls = {
+        "eth_call": [{"to": ZERO_ADDRESS, "data": "0x00", "value": "0x0"}, "latest"],
+        "eth_getBalance": [ZERO_ADDRESS, "0x0"],
+        "eth_getBlockByNumber": ["latest", False],
+        "eth_getLogs": [
+            {"address": ZERO_ADDRESS, "fromBlock": "0x0", "toBlock": "latest", "topics": [[ZERO_HASH]]}
+        ],
+        "eth_getTransactionReceipt": [ZERO_HASH],
+        "eth_sendRawTransaction": [to_hex(scene.verifier.sign_transaction(transfer))],
+    }
+    parts = {
+        f"{method}.json": json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+        for method, params in calls.items()
+    }
+    return Sample(parts, lambda _, data: jsonrpc.respond(data, answer))
+
+
+def _deal(scene: Scene) -> enrollment.Deal:
+    holder = scene.insiders.holder().address
+    return scene.client.new_deal(holder, holder)
+
+
+_PEER = sealing.KeeperKeys(bytes(32))
+
+
+@cache
+def _use(keys: bytes) -> None:
+    sealing.seal(keys, _PEER.pair_key(keys), "")

@@ -1,0 +1,100 @@
+"""A holder and a verifier that work on bare vectors, and can send keepers anything at all."""
+
+import os
+
+import numpy as np
+
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.holder.client import Client
+from voxseal_node.holder.signers import Account
+from voxseal_node.holder.terms import DAY, Terms
+from voxseal_node.protocol import enrollment as enrolling
+from voxseal_node.protocol import identification, verification
+from voxseal_node.protocol.attempts import Attempt, SecondRound
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.probes import Channel
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import ZERO_HASH, to_hex
+from voxseal_node.transport import endpoints
+
+FREE_SPEECH = Terms(waivers=Factors.PHRASE, hourly_limit=300)
+FINDABLE = FREE_SPEECH.changed(identify=True)
+
+
+def unit(seed, dimension=192):
+    vector = np.random.default_rng(seed).normal(size=dimension)
+    return vector / np.linalg.norm(vector)
+
+
+def fresh():
+    return to_hex(os.urandom(32))
+
+
+class Insiders:
+    def __init__(self, network, verifier_key):
+        self.network, self.domain, self.key = network, network.domain, verifier_key
+        self.client = Client(network, Ledger.of(network))
+        self.committee = network.committees[-1]
+        self.channels = [Channel.open(m, verifier_key.address) for m in self.committee.members]
+
+    def holder(self):
+        return Account.of(Key(os.urandom(32)), self.domain)
+
+    def enroll(
+        self,
+        template,
+        terms=FREE_SPEECH,
+        *,
+        account=None,
+        consent_seconds=DAY,
+        seconds=30 * DAY,
+        witnessed=False,
+    ):
+        """Returns the holder's account and the enrollment's id. With no `terms`, nothing is granted."""
+        account, client = account or self.holder(), self.client
+        deal = client.new_deal(account.address, self.key.address if witnessed else account.address)
+        dealt = client.keepers.deal(template, deal)
+        if witnessed:
+            signature = self.key.sign(enrolling.witnessed(deal, dealt.manifest.fragments, self.domain))
+            dealt = dealt.model_copy(
+                update={"manifest": dealt.manifest.model_copy(update={"witness": signature})}
+            )
+        client.anchor(account, deal, dealt, client.now() + seconds, self.key.address)
+        if terms:
+            client.grant(account, deal.enrollment, self.key.address, terms, client.now() + consent_seconds)
+        return account, deal.enrollment
+
+    def heard(self, account, enrollment, factors=Factors.KEY, **changes):
+        fields = {"nonce": fresh(), "expiry": changes.get("expiry") or self.client.now() + 300} | changes
+        attempt = Attempt(enrollment=enrollment, verifier=self.key.address, action=ZERO_HASH, **fields)
+        return verification.CheckedAttempt(attempt, account.sign(attempt) if account else None, factors)
+
+    def requests(self, heard, probe, domain=None):
+        return verification.deal_probe(
+            heard, probe, self.committee, self.channels, self.key, domain or self.domain
+        )
+
+    def searches(self, probe, access=None):
+        model = self.network.model.id
+        access = access or self.client.ledger.search_access(self.key.address, model)
+        return identification.deal_search(
+            probe, access, model, self.committee, self.channels, self.key, self.domain
+        )
+
+    def keeper(self, place):
+        return self.client.keepers[self.committee.members[place].address]
+
+    def first_round(self, requests, places=range(5)):
+        return {place: self.keeper(place).call(endpoints.FIRST_ROUND, requests[place]) for place in places}
+
+    def second_round(self, requests, answers, place):
+        points = {sender: answer.points[place] for sender, answer in answers.items()}
+        message = SecondRound(attempt=requests[0].check.attempt, points=points)
+        return self.keeper(place).call(endpoints.SECOND_ROUND, message)
+
+    def check(self, account, enrollment, probe):
+        """Both rounds with every keeper, one after another. Returns the outcome that all of them signed."""
+        requests = self.requests(self.heard(account, enrollment), probe)
+        answers = self.first_round(requests)
+        (outcome,) = {self.second_round(requests, answers, place).decision.outcome for place in answers}
+        return outcome

@@ -1,0 +1,40 @@
+"""A service's own software, which knows the verifier only by its address and an API key."""
+
+from base64 import b64encode
+from pathlib import Path
+
+import httpx
+
+from testkit.insiders import fresh
+from voxseal_node.transport.remote import ERRORS
+
+
+def encoded(audio):
+    if isinstance(audio, list):
+        return [encoded(each) for each in audio]
+    return b64encode(audio.read_bytes() if isinstance(audio, Path) else audio).decode()
+
+
+class Customer:
+    """Each method is the operation of that name, and returns its JSON or raises its error."""
+
+    def __init__(self, url, key, name=None):
+        self.url, self.key, self.name = url, key, name or fresh()
+
+    def __getattr__(self, operation):
+        def call(audio=None, **fields):
+            fields = {"customer": self.name} | ({"consent": True} if operation == "enroll" else {}) | fields
+            reply = httpx.post(
+                f"{self.url}/v1/customers/{operation}",
+                json=fields | ({"audio": encoded(audio)} if audio else {}),
+                headers={"authorization": f"Bearer {self.key}"} if self.key else {},
+                timeout=120,
+            )
+            if reply.is_error:
+                raise ERRORS[reply.json()["error"]][0](reply.json()["message"])
+            return reply.json()
+
+        return call
+
+    def outcomes(self):
+        return [(receipt["outcome"], receipt["factors"]) for receipt in self.audit()["receipts"]]

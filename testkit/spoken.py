@@ -1,0 +1,61 @@
+"""Real speech that says any digits, joined from recordings of one digit each."""
+
+import csv
+import io
+from collections.abc import Iterable
+from itertools import permutations
+
+import numpy as np
+import soundfile
+
+from testkit.environment import SPEECH
+from voxseal_biometrics.audio import RATE, Samples, load
+from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+
+SPEAKERS = ("fsjackson", "fslucas", "fsnicolas", "fsyweweler")
+TAKES = 7
+"""Each speaker recorded each digit ten times. `say` uses the first seven, and enrollment the rest."""
+
+
+def say(speaker: str, digits: str, *, take: int = 0) -> bytes:
+    """A WAV file. Each take, from 0 to 6, uses other recordings than the rest at every place."""
+    takes = (take + np.arange(len(digits))) % TAKES
+    return _wav(f"{speaker}/{digit}_{number}" for digit, number in zip(digits, takes, strict=True))
+
+
+def enrollment_clips(speaker: str) -> list[bytes]:
+    """Three WAV files that count from zero to nine, and share no recording with `say`."""
+    return [_wav(f"{speaker}/{digit}_{take}" for digit in range(10)) for take in range(TAKES, 10)]
+
+
+def childrens_strings(split: str) -> list[tuple[str, Samples, str]]:
+    """Speaker, speech and digits, for each pair of one child's strings of three or four digits."""
+    strings = [row for row in clips("read/so", split) if row["label"] == "digit-string"]
+    return [
+        (a["speaker"], joined(load(SPEECH / row["path"]) for row in (a, b)), _digits(a) + _digits(b))
+        for a, b in permutations(strings, 2)
+        if a["speaker"] == b["speaker"]
+    ]
+
+
+def clips(folder: str, split: str) -> list[dict[str, str]]:
+    """The manifest's rows whose path begins with `folder`."""
+    with (SPEECH / "manifest.csv").open() as file:
+        return [
+            row for row in csv.DictReader(file) if row["path"].startswith(folder) and row["split"] == split
+        ]
+
+
+def joined(words: Iterable[Samples], pause: float = 0.15) -> Samples:
+    silence = np.zeros(int(pause * RATE), np.float32)
+    return np.concatenate([silence, *(part for word in words for part in (word, silence))])
+
+
+def _digits(row: dict[str, str]) -> str:
+    return "".join(str(DIGIT_WORDS["en"].index(word)) for word in row["transcript"].lower().split())
+
+
+def _wav(names: Iterable[str]) -> bytes:
+    words = (soundfile.read(SPEECH / "digits" / f"{name}.flac", dtype="float32")[0] for name in names)
+    soundfile.write(file := io.BytesIO(), joined(words), RATE, format="WAV")
+    return file.getvalue()

@@ -1,1 +1,0 @@
-from tests.biometrics.systems.training.conftest import one_thread  # noqa: F401

@@ -1,0 +1,74 @@
+import math
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from sklearn.neural_network import BernoulliRBM
+from torch import nn
+
+from testkit.training import BANDS, PLAIN, tiny, trained
+from voxseal_biometrics.training.corpus import Corpus, Utterance
+from voxseal_biometrics.training.learning import checkpoint
+from voxseal_biometrics.training.learning.loop import optimise
+from voxseal_biometrics.training.neural import autoencoders
+from voxseal_biometrics.training.neural.autoencoders import Variational
+from voxseal_biometrics.training.neural.rbm import Machine
+from voxseal_biometrics.training.run import Run
+
+
+def test_a_machines_free_energy_is_scikit_learns_and_it_learns_two_known_patterns():
+    torch.manual_seed(0)
+    machine, states = (
+        Machine(nn.Linear(4, 6), gaussian=False),
+        torch.tensor(list(product([0.0, 1], repeat=4))),
+    )
+    optimise(machine, lambda _: machine(states[[3, 12] * 8]), Run(), name="rbm", steps=200, rate=0.1)
+    energies, peer = machine.free_energy(states).detach(), BernoulliRBM()
+    peer.components_, peer.intercept_hidden_, peer.intercept_visible_ = (
+        tensor.detach().numpy() for tensor in (machine.up.weight, machine.up.bias, machine.visible_bias)
+    )
+    assert np.allclose(energies, peer._free_energy(states.numpy()), atol=1e-4)
+    assert (-energies).softmax(0)[[3, 12]].sum() > 0.8
+
+
+def test_a_gaussian_machines_free_energy_sums_its_hidden_states_out():
+    torch.manual_seed(0)
+    machine, visible = Machine(nn.Linear(3, 2), gaussian=True), torch.randn(5, 3)
+    machine.visible_bias.data = torch.randn(3)
+    hidden = torch.tensor(list(product([0.0, 1], repeat=2)))
+    energies = (visible - machine.visible_bias).square().sum(1, keepdim=True) / 2 - machine.up(
+        visible
+    ) @ hidden.T
+    assert torch.allclose(machine.free_energy(visible), -(-energies).logsumexp(1), atol=1e-5)
+
+
+def test_the_variational_bound_reaches_the_known_likelihood_of_normal_data():
+    torch.manual_seed(0)
+    bound = Variational(nn.Sequential(nn.Linear(1, 1)), nn.Linear(1, 1))
+    optimise(bound, lambda _: bound(torch.randn(256, 1)), Run(), name="bound", steps=300, rate=0.1)
+    assert bound(torch.randn(50_000, 1)).item() == pytest.approx(math.log(2 * math.pi * math.e) / 2, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["rbm", "denoising-autoencoder", "variational-autoencoder"])
+def test_pretraining_alone_changes_every_coding_layer(speech, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(checkpoint, "write_curves", lambda *_: None)
+    network, _ = trained(name, Run(folder=tmp_path), pretraining=25, steps=0, **PLAIN)
+    before = tiny(name)[0].layers.coder.state_dict()
+    assert not any(
+        torch.equal(before[key], after) for key, after in network.layers.coder.state_dict().items()
+    )
+    for path in tmp_path.glob("*-pretraining.checkpoint"):
+        losses = load_file(path)["curves"][:, 0]
+        assert losses[-8:].mean() < losses[:8].mean()
+
+
+def test_a_denoising_autoencoder_is_given_noisy_frames_and_asked_for_the_clean_ones(monkeypatch):
+    network, _ = tiny("denoising-autoencoder", pretraining=1, **PLAIN)
+    given, asked = [], []
+    network.layers.coder.register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    monkeypatch.setattr(autoencoders, "mse_loss", lambda made, clean: asked.append(clean) or made.mean())
+    steady = Corpus([Utterance(np.ones(8000, np.float32), "a")])
+    network.pretrain(steady, lambda waves: waves.view(len(waves), -1, BANDS), Run())
+    assert asked[0].std(0).max() < 1e-5 and given[0].std(0).min() > 0.1

@@ -1,0 +1,22 @@
+from unittest.mock import Mock
+
+import pytest
+
+from testkit.embedded import Clock
+from voxseal_errors import UnavailableError
+from voxseal_node.protocol.wire import ZERO_ADDRESS
+from voxseal_node.transport.endpoints import Ready
+from voxseal_node.transport.readiness import SHARED_SECONDS, Readiness
+
+
+def test_however_often_it_is_asked_a_node_looks_once_a_second():
+    ready, clock = Ready(address=ZERO_ADDRESS), Clock()
+    look = Mock(side_effect=[ready, UnavailableError("the chain is down"), ready])
+    readiness = Readiness(look, clock)
+    assert [readiness() for _ in range(3)] == [ready] * 3
+    clock.now += SHARED_SECONDS
+    for _ in range(3):
+        with pytest.raises(UnavailableError, match="chain is down"):
+            readiness()
+    clock.now += SHARED_SECONDS
+    assert (readiness(), look.call_count) == (ready, 3)

@@ -1,1 +1,0 @@
-"""Networks and parties for tests and benchmarks to drive."""

@@ -13,7 +13,7 @@ from voxseal_node.storage.database import Database
 def remember(database: Database, manifest: Manifest) -> None:
     with database.connection() as connection:
         digest = digest_of(manifest.model_dump_json().encode())
-        connection.run("INSERT INTO witnessed VALUES (:digest) ON CONFLICT DO ZERO_HASH", digest=digest)
+        connection.run("INSERT INTO witnessed VALUES (:digest) ON CONFLICT DO NOTHING", digest=digest)
 
 
 def was_witnessed(database: Database, anchored_manifest: Hash) -> bool:

@@ -20,7 +20,7 @@ class ApiKeys:
         key = new_api_key()
         with self._store.database.connection() as connection:
             if not connection.run(
-                "INSERT INTO api_keys VALUES (:name, :digest, :now) ON CONFLICT (name) DO ZERO_HASH",
+                "INSERT INTO api_keys VALUES (:name, :digest, :now) ON CONFLICT (name) DO NOTHING",
                 name=name,
                 digest=self._store.digest("api key", key),
                 now=self._store.clock(),

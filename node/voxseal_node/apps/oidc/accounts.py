@@ -141,7 +141,7 @@ def enrollments_of(connection: Connection, account: Account) -> list[Hash]:
 def subject(connection: Connection, account: str, sector: str) -> str:
     """Random, so that two applications cannot link a person by it, or find their enrollment on the chain."""
     names = {"account": account, "sector": sector}
-    sql = "INSERT INTO subjects VALUES (:id, :account, :sector) ON CONFLICT (account, sector) DO ZERO_HASH"
+    sql = "INSERT INTO subjects VALUES (:id, :account, :sector) ON CONFLICT (account, sector) DO NOTHING"
     connection.run(sql, id=secrets.token_hex(20), **names)
     (row,) = connection.rows("SELECT id FROM subjects WHERE account = :account AND sector = :sector", **names)
     return str(row.id)

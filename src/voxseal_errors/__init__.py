@@ -3,9 +3,23 @@
 A rejected voice is a result, never an error.
 """
 
+from typing import Self
+
 
 class VoxsealError(Exception):
-    """The base of every Voxseal error."""
+    """The base of every Voxseal error.
+
+    The message may reach a web page or an HTTP client, so it names no command-line flag. Advice that does
+    goes in `hint`, which is not part of `str(error)`: the command line prints it after the message.
+    """
+
+    def __init__(self, message: str = "", *, hint: str = "") -> None:
+        super().__init__(message)
+        self.hint = hint
+
+    def prefixed(self, context: str) -> Self:
+        """A copy, with the same type and hint, whose message begins with `context` and a colon."""
+        return type(self)(f"{context}: {self}", hint=self.hint)
 
 
 class InputError(VoxsealError):

@@ -48,9 +48,10 @@ class _Voxseal(click.Group):
             return super().invoke(ctx)
         except VoxsealError as error:
             status, kind = next(value for base, value in _FAILURES.items() if isinstance(error, base))
-            tell(f"{kind}: {error}")
+            message = f"{error}; {error.hint}" if error.hint else str(error)
+            tell(f"{kind}: {message}")
             if wants_json():
-                show({"error": kind, "message": str(error)}, "")
+                show({"error": kind, "message": message}, "")
             ctx.exit(status)
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)  # Click would exit with 1, which means that a voice was rejected.

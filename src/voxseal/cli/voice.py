@@ -74,7 +74,7 @@ def compare(
         reading = second
         score = float(template @ model.embed(second, channel=channel))
     except AudioError as error:
-        raise AudioError(f"{reading}: {error}") from None
+        raise error.prefixed(str(reading)) from None
     accepted = score >= model.threshold
     verdict = "Same voice" if accepted else "No match"
     show(

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, conv2d
 
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.encoders.features import FRAME, HOP
@@ -56,6 +57,19 @@ class Recurrent(nn.Module):
         with full_precision(frames):
             outputs: Tensor = self.cells(windows.flatten(0, 1).float())[0]
         return (outputs[:, -1] if self.last else outputs).reshape(frames.shape[0], -1, self.cells.hidden_size)
+
+
+class Conv2d(nn.Conv2d):
+    """Computes a strided 1x1 convolution by subsampling first, with the same parameters and result.
+
+    In torch 2.13 and 2.14, its own backward pass corrupts the heap on a processor without AVX-512, if the input
+    is channels-last with fewer than 8 channels.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.kernel_size != (1, 1) or self.stride == (1, 1):
+            return super().forward(input)
+        return conv2d(avg_pool2d(input, 1, self.stride), self.weight, self.bias)
 
 
 class AsChannels(nn.Module):
@@ -114,12 +128,12 @@ def over_time(
 ) -> list[nn.Module]:
     padding = dilation * (size // 2)
     return _rectified(
-        nn.Conv2d(inputs, outputs, (size, 1), (stride, 1), (padding, 0), (dilation, 1), bias=False)
+        Conv2d(inputs, outputs, (size, 1), (stride, 1), (padding, 0), (dilation, 1), bias=False)
     )
 
 
 def over_image(inputs: int, outputs: int, size: int = 3, *, stride: int = 1) -> list[nn.Module]:
-    return _rectified(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False))
+    return _rectified(Conv2d(inputs, outputs, size, stride, size // 2, bias=False))
 
 
 def embedding(inputs: int, width: int) -> list[nn.Module]:

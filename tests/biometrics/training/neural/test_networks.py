@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +9,7 @@ from scipy import signal
 
 from testkit.training import BANDS, PLAIN, error, same_weights, tiny, trained
 from voxseal_biometrics.training.neural import METHODS, filters
-from voxseal_biometrics.training.neural.layers import MeanAndDeviation, Recurrent
+from voxseal_biometrics.training.neural.layers import Conv2d, MeanAndDeviation, Recurrent
 from voxseal_biometrics.training.neural.resnet import SelfAttention
 from voxseal_errors import InputError
 
@@ -113,3 +117,31 @@ def test_the_quick_convolution_is_the_plain_one():
     waves, kernels = torch.randn(2, 1003), torch.randn(3, filters.TAPS)
     plain = torch.conv1d(waves[:, None], kernels[:, None], stride=filters.STRIDE, padding=filters.TAPS // 2)
     assert torch.allclose(filters.filtered(waves, kernels)[..., 0], plain, atol=1e-3)
+
+
+_NARROW_BACKWARD_PASSES = """
+import torch
+from voxseal_biometrics.training.neural import METHODS, layers
+
+for channels in (2, 4, 7):
+    resnet = METHODS["resnet-attention"](20, channels=channels)
+    over_time = torch.nn.Sequential(layers.AsChannels(), *layers.over_time(channels, channels, stride=2))
+    for frames in (23, 48, 99):
+        resnet(torch.randn(16, frames, 20)).sum().backward()
+        over_time(torch.randn(16, frames, channels, requires_grad=True)).sum().backward()
+"""
+
+
+def test_narrow_networks_train_on_a_processor_without_avx512():
+    """In a process of its own, because oneDNN reads the limit once and the failure is a crash."""
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "OMP_NUM_THREADS": "1"}
+    child = subprocess.run([sys.executable, "-c", _NARROW_BACKWARD_PASSES], env=limited, capture_output=True)
+    assert child.returncode == 0, child.stderr.decode()
+
+
+@pytest.mark.parametrize("stride", [(2, 2), (3, 1)])
+def test_a_strided_pointwise_convolution_has_torchs_parameters_and_values(stride):
+    ours, theirs = Conv2d(4, 8, 1, stride), torch.nn.Conv2d(4, 8, 1, stride)
+    ours.load_state_dict(theirs.state_dict())
+    image = torch.randn(2, 4, 11, 6)
+    assert torch.allclose(ours(image), theirs(image), atol=1e-6)

@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from benchmarks.figure import Figure
 from testkit import environment
-from testkit.figure import Figure
 
 NAMES = (
     "gas",

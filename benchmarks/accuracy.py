@@ -13,9 +13,9 @@ import torch
 from numpy.typing import NDArray
 
 from benchmarks.enrollments import digit_strings, mixed_enrollments
+from benchmarks.figure import Figure
 from benchmarks.peers.sherpa import Sherpa, without_log
 from testkit.environment import SHARED, SPEECH, WEIGHTS
-from testkit.figure import Figure
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.encoders.batched import BatchedEncoder
 from voxseal_biometrics.evaluation.datasets import read_dataset

@@ -6,8 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from testkit import environment
-from testkit.insiders import Insiders
-from testkit.voices import voice
+from testkit.corpus import voice
+from testkit.driver import ProtocolDriver
 from voxseal_biometrics import audio
 from voxseal_biometrics.model import load_model
 from voxseal_errors import AudioError
@@ -52,7 +52,7 @@ def wav(samples):
 class Crowd:
     def __init__(self, rig):
         self.model = load_model("campplus", environment.WEIGHTS["campplus"], device="cpu", threads=1)
-        self.insiders = Insiders(rig.network, rig.verifiers[0].settings.key)
+        self.driver = ProtocolDriver(rig.network, rig.verifiers[0].settings.key)
         self.speakers = speakers(self.model)
         self.unused = queue.SimpleQueue()
 
@@ -60,7 +60,7 @@ class Crowd:
         """Real enrollments: dealt to the keepers, pinned in Kubo and anchored on chain."""
         chosen = [self.speakers[index % len(self.speakers)] for index in range(count)]
         with ThreadPoolExecutor(48) as pool:
-            holders = list(pool.map(self.insiders.enroll, [template for template, _ in chosen]))
+            holders = list(pool.map(self.driver.enroll, [template for template, _ in chosen]))
         # Holders take turns, so that no holder is busy twice at once and nothing is warm for the next.
         for turn in range(max(len(clips) for _, clips in chosen)):
             for holder, (_, clips) in zip(holders, chosen, strict=True):
@@ -68,7 +68,7 @@ class Crowd:
                     self.unused.put((holder, clips[turn]))
 
     def request(self, holder, clip, challenge=None):
-        heard = self.insiders.heard(
+        heard = self.driver.checked_attempt(
             *holder, expiry=int(time.time()) + 600, **{"nonce": challenge.id} if challenge else {}
         )
         return VerificationRequest(
@@ -81,5 +81,5 @@ class Crowd:
     def sign_in(self, holder, clip, challenge=None):
         """Milliseconds from signing the attempt to having checked the keepers' signatures, and the verdict."""
         started = time.perf_counter()
-        verdict = self.insiders.client.verify(self.request(holder, clip, challenge))
+        verdict = self.driver.client.verify(self.request(holder, clip, challenge))
         return 1000 * (time.perf_counter() - started), verdict

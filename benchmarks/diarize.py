@@ -1,8 +1,8 @@
 """Diarization and the check for a second speaker, on the corpus's `eval` speakers."""
 
 from benchmarks.diarizing import attacks, errors, hour
+from benchmarks.figure import Figure
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
 from voxseal_biometrics.model import load_model
 
 

@@ -12,10 +12,10 @@ from statistics import median
 import numpy as np
 import torch
 
+from benchmarks.figure import Figure
 from benchmarks.peers.ecapa import load_ecapa
 from benchmarks.peers.sherpa import Sherpa
 from testkit.environment import SPEECH, WEIGHTS
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.encoders.batched import BatchedEncoder

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.figure import Figure
 from testkit.environment import SPEECH
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE, Audio, load
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError

@@ -3,10 +3,11 @@
 import tempfile
 from pathlib import Path
 
+from benchmarks.figure import Figure
+from testkit.cluster import FOR_FAULTS, cluster_rig
 from testkit.environment import WEIGHTS
-from testkit.faults.campaign import measure
-from testkit.figure import Figure
-from testkit.separate import FOR_FAULTS, separate_rig
+from testkit.faults.campaign import FAULTS, VIOLATIONS, run_campaign
+from testkit.faults.kills import OPERATIONS
 from voxseal_biometrics.model import load_model
 
 ROUNDS = 200
@@ -14,5 +15,13 @@ ROUNDS = 200
 
 def run() -> list[Figure]:
     model = load_model("campplus", weights=WEIGHTS["campplus"], device="cpu", threads=1)
-    with tempfile.TemporaryDirectory() as folder, separate_rig(Path(folder), **FOR_FAULTS) as rig:
-        return measure(rig, model, ROUNDS)
+    with tempfile.TemporaryDirectory() as folder, cluster_rig(Path(folder), **FOR_FAULTS) as rig:
+        results = run_campaign(rig, model, ROUNDS)
+    return [
+        Figure("rounds of kill -9", results.kills.total(), at_least=ROUNDS),
+        *(Figure(f"  during {operation}", results.kills[operation]) for operation in OPERATIONS),
+        Figure("other faults", len(FAULTS)),
+        *(Figure(f"{what} acknowledged", count) for what, count in results.acknowledged.items()),
+        *(Figure(name, results.violations[kind], at_most=0) for kind, name in VIOLATIONS.items()),
+        Figure("longest wait for a recovery (s)", results.slowest_recovery),
+    ]

@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
+from benchmarks.figure import Figure
 from testkit import environment
+from testkit.corpus import voice
+from testkit.driver import random_hash
 from testkit.embedded import embedded_rig
-from testkit.figure import Figure
-from testkit.insiders import fresh
 from testkit.licences import new_account, new_licensee, plain_stock
-from testkit.voices import voice
 from voxseal import Wallet, open_market
 from voxseal_biometrics.model import load_model
 from voxseal_node.licensing.licensor import Licensor
@@ -51,7 +51,7 @@ def licensing(rig, folder):
             "revoke a licence": lambda: licensor.revoke(model, licensee.address),
             "withdraw a payment": licensee.withdraw,
             "commit to a watermark": lambda: account.transact(
-                market.ledger.commitments.call("commit", fresh())
+                market.ledger.commitments.call("commit", random_hash())
             ),
         }.items():
             run()

@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.figure import Figure
 from benchmarks.identifying import network, scan, speech
+from testkit.cluster import cluster_rig
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
-from testkit.separate import separate_rig
 from voxseal_biometrics.model import load_model
 
 
@@ -15,5 +15,5 @@ def run() -> list[Figure]:
     with TemporaryDirectory() as folder:
         figures = speech.figures(model, *speech.hear(model, "eval", Path(folder)))
     figures += scan.figures()
-    with TemporaryDirectory() as folder, separate_rig(Path(folder), anchor_seconds=3600) as rig:
+    with TemporaryDirectory() as folder, cluster_rig(Path(folder), anchor_seconds=3600) as rig:
         return figures + network.figures(rig)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from benchmarks import phrase_trials, replay_trials
+from benchmarks.figure import Figure
 from benchmarks.phrase_trials import drawn, percent
-from testkit import spoken
+from testkit import spoken_digits
 from testkit.environment import SPEECH, WEIGHTS
-from testkit.figure import Figure
-from testkit.synthetic import Piper, spelled
+from testkit.tts import Piper, spelled
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.liveness.phrase import PhraseCheck, load_phrase_check
 from voxseal_biometrics.liveness.replay import fingerprint, is_replay
@@ -33,13 +33,13 @@ def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
         return fresh and check.says(samples, digits) and matches(samples, template)
 
     through = defaultdict(list)
-    for speaker in spoken.SPEAKERS:
-        template = model.template(spoken.enrollment_clips(speaker))
+    for speaker in spoken_digits.SPEAKERS:
+        template = model.template(spoken_digits.enrollment_clips(speaker))
         # Between them, these two earlier answers hold every digit.
-        used = [load(spoken.say(speaker, digits)) for digits in ("012345", "678901")]
+        used = [load(spoken_digits.say(speaker, digits)) for digits in ("012345", "678901")]
         words = [load(SPEECH / "digits" / speaker / f"{digit}_{digit % 6}.flac") for digit in range(10)]
         for digits in drawn(10):
-            spliced = spoken.joined(words[int(digit)] for digit in digits)
+            spliced = spoken_digits.joined(words[int(digit)] for digit in digits)
             through["digits spliced from two earlier answers"].append(passes(spliced, digits, template, used))
     for voice in map(Piper, ("ljspeech", "john")):
         used = [voice.say(spelled(digits)) for digits in drawn(3, 10)]
@@ -58,6 +58,6 @@ def attacks(check: PhraseCheck, model: Model) -> list[Figure]:
 
 def _by_speaker(folder: str) -> list[list[dict[str, str]]]:
     speakers = defaultdict(list)
-    for row in spoken.clips(folder, "eval"):
+    for row in spoken_digits.clips(folder, "eval"):
         speakers[row["speaker"]].append(row)
     return list(speakers.values())

@@ -19,9 +19,9 @@ import psutil
 from tqdm import trange
 
 from benchmarks.crowd import Crowd
-from testkit.figure import Figure
-from testkit.insiders import fresh
-from testkit.separate import separate_rig
+from benchmarks.figure import Figure
+from testkit.cluster import cluster_rig
+from testkit.driver import random_hash
 from voxseal_errors import VoxsealError
 from voxseal_node.keeper.vault import Vault
 from voxseal_node.transport import endpoints
@@ -42,7 +42,7 @@ def latency(crowd, rounds=200):
 
 def fill(rig, count):
     """Synthetic enrollments, written straight into each keeper's tables, vault and Kubo. They are not on chain."""
-    rows = [{"id": fresh(), "key": os.urandom(32)} for _ in range(count)]
+    rows = [{"id": random_hash(), "key": os.urandom(32)} for _ in range(count)]
     for keeper in rig.keepers:
         with (
             closing(keeper.settings.open_database(keeper.folder, "keeper")) as database,
@@ -140,7 +140,7 @@ def burst(rig, crowd):
 def run() -> list[Figure]:
     with (
         tempfile.TemporaryDirectory() as folder,
-        separate_rig(Path(folder), anchor_seconds=ANCHOR_SECONDS) as rig,
+        cluster_rig(Path(folder), anchor_seconds=ANCHOR_SECONDS) as rig,
     ):
         crowd = Crowd(rig)
         crowd.enroll(FEW)

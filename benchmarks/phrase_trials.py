@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from testkit import spoken
+from benchmarks.figure import Figure
+from testkit import spoken_digits
 from testkit.environment import SHARED, SPEECH
-from testkit.figure import Figure
-from testkit.synthetic import ACCENTS, OTHER_VOICES, Piper, espeak, spelled
+from testkit.tts import ACCENTS, OTHER_VOICES, Piper, espeak, spelled
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.liveness.phrase import LANGUAGES, PhraseCheck, load_phrase_check
 from voxseal_biometrics.liveness.search import is_spoken
@@ -42,7 +42,14 @@ def milliseconds(work: Callable[[], object], repeats: int = 30) -> float:
 def adults(count: int, length: int = 6, manner: Callable[[str], str] = str) -> list[Trial]:
     """`manner` turns each phrase into the digits that are really said."""
     return [
-        (load(spoken.say(spoken.SPEAKERS[number % 4], manner(digits), take=number % spoken.TAKES)), digits)
+        (
+            load(
+                spoken_digits.say(
+                    spoken_digits.SPEAKERS[number % 4], manner(digits), take=number % spoken_digits.TAKES
+                )
+            ),
+            digits,
+        )
         for number, digits in enumerate(drawn(count, length))
     ]
 
@@ -51,7 +58,7 @@ def conditions() -> dict[str, Callable[[Samples], Samples]]:
     """The accuracy protocol's own degradations."""
     protocol = runpy.run_path(str(SHARED / "tools" / "make_trials.py"))
     noises, rooms = (
-        [load(SPEECH / row["path"]) for row in spoken.clips(kind, "eval")] for kind in ("noise", "rir")
+        [load(SPEECH / row["path"]) for row in spoken_digits.clips(kind, "eval")] for kind in ("noise", "rir")
     )
 
     def one_of(sounds: list[Samples]) -> Samples:
@@ -84,7 +91,7 @@ def figures(check: PhraseCheck) -> Iterator[Figure]:
         return lambda _: drawn(count)
 
     men = adults(200)
-    children = [(samples, digits) for _, samples, digits in spoken.childrens_strings("eval")]
+    children = [(samples, digits) for _, samples, digits in spoken_digits.childrens_strings("eval")]
     samples, digits = min(men, key=lambda trial: abs(len(trial[0]) - 3 * RATE))
     yield Figure("phrase check of 3 s, ms", milliseconds(lambda: check.says(samples, digits)), at_most=40)
     yield Figure("loading the phrase check, ms", milliseconds(lambda: load_phrase_check(threads=1), 3))
@@ -107,14 +114,16 @@ def figures(check: PhraseCheck) -> Iterator[Figure]:
     yield percent("a digit left out", passing(adults(60, manner=lambda d: d[:2] + d[3:])))
 
     recitals = [
-        load(spoken.say(who, text)) for who in spoken.SPEAKERS for text in ("0123456789" * 3, "123" * 4)
+        load(spoken_digits.say(who, text))
+        for who in spoken_digits.SPEAKERS
+        for text in ("0123456789" * 3, "123" * 4)
     ]
     yield percent(
         "random phrase, reciting digits", instead([(x, "") for x in recitals], random(100)), at_most=0.1
     )
-    rows = [row for row in spoken.clips("read/", "eval") if not row["label"]][::8] + spoken.clips(
-        "noise/", "eval"
-    )
+    rows = [row for row in spoken_digits.clips("read/", "eval") if not row["label"]][
+        ::8
+    ] + spoken_digits.clips("noise/", "eval")
     others = [(load(SPEECH / row["path"]), "") for row in rows] + [(np.zeros(3 * RATE, np.float32), "")]
     unrelated = (
         hit for n, language in enumerate(LANGUAGES) for hit in instead(others[n::6], random(10), language)

@@ -6,8 +6,8 @@ import time
 
 import tenseal
 
-from testkit.figure import Figure
-from testkit.insiders import fresh, unit
+from benchmarks.figure import Figure
+from testkit.driver import random_hash, unit_vector
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.mpc import sharing
 from voxseal_node.protocol import enrollment, verification
@@ -35,7 +35,7 @@ def protocol(vector):
     committee = Committee(id=0, degree=1, members=tuple(s.card.member for s in settings))
     deal = enrollment.Deal(
         holder=holder.address,
-        nonce=fresh(),
+        nonce=random_hash(),
         model=ZERO_HASH,
         committee=0,
         dealer=holder.address,
@@ -50,7 +50,7 @@ def protocol(vector):
 
     def verify():
         attempt = Attempt(
-            enrollment=enrolled, verifier=verifier.address, action=ZERO_HASH, nonce=fresh(), expiry=NOW
+            enrollment=enrolled, verifier=verifier.address, action=ZERO_HASH, nonce=random_hash(), expiry=NOW
         )
         heard = verification.CheckedAttempt(
             attempt, holder.sign(attempt.digest(domain)), Factors.KEY | Factors.PHRASE
@@ -97,7 +97,7 @@ def ckks(vector):
 
 
 def run() -> list[Figure]:
-    contenders, times = [protocol(unit(0)), ckks(unit(0))], [[], []]
+    contenders, times = [protocol(unit_vector(0)), ckks(unit_vector(0))], [[], []]
     for _ in range(ROUNDS):
         for contender, own in zip(contenders, times, strict=True):
             started = time.process_time()

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
+from benchmarks.figure import Figure
 from benchmarks.phrase_trials import conditions, drawn, milliseconds, percent
-from testkit import spoken
-from testkit.copies import COPIES
+from testkit import spoken_digits
 from testkit.environment import SPEECH
-from testkit.figure import Figure
+from testkit.transcoding import COPIES
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.evaluation.metrics import equal_error_rate
 from voxseal_biometrics.liveness.replay import fingerprint, is_replay
@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 
 
 def figures() -> Iterator[Figure]:
-    recordings = [load(SPEECH / row["path"])[: 4 * RATE] for row in spoken.clips("read/", "eval")[::9]]
+    recordings = [load(SPEECH / row["path"])[: 4 * RATE] for row in spoken_digits.clips("read/", "eval")[::9]]
     earlier = [fingerprint(samples) for samples in recordings]
     altered = conditions() | {"played 3% faster": lambda samples: load((samples, RATE * 103 // 100))}
     for name, copy in (COPIES | altered).items():
@@ -30,12 +30,12 @@ def figures() -> Iterator[Figure]:
         )
 
     random, flagged = np.random.default_rng(0), []
-    for speaker in spoken.SPEAKERS:
+    for speaker in spoken_digits.SPEAKERS:
         words = {path.stem: load(path) for path in (SPEECH / "digits" / speaker).iterdir()}
         phrases = drawn(1000)
         answers = [
             [
-                spoken.joined(words[f"{digit}_{random.integers(*takes)}"] for digit in digits)
+                spoken_digits.joined(words[f"{digit}_{random.integers(*takes)}"] for digit in digits)
                 for digits in some
             ]
             for takes, some in (((0, 7), phrases), ((7, 10), phrases[:250]))
@@ -44,7 +44,7 @@ def figures() -> Iterator[Figure]:
         flagged += [is_replay(new, history) for new in fresh]
     yield percent("fresh answer flagged among 1,000, one of the same digits", flagged, at_most=0)
     takes = defaultdict(list)
-    for row in spoken.clips("words/", "eval"):
+    for row in spoken_digits.clips("words/", "eval"):
         takes[row["speaker"], row["transcript"]].append(_fingerprint_of(row))
     again = (is_replay(new, [old]) for each in takes.values() for new, old in permutations(each, 2))
     yield percent("one word said again and flagged", again, at_most=0)
@@ -58,7 +58,7 @@ def figures() -> Iterator[Figure]:
 
 def leaks() -> Iterator[Figure]:
     """Two attacks on stored fingerprints, each a discriminant learned from labelled ones."""
-    known, unknown = (spoken.clips("read/ls", split) for split in ("train", "eval"))
+    known, unknown = (spoken_digits.clips("read/ls", split) for split in ("train", "eval"))
     vectors = _discriminated(known, [row["speaker"] for row in known], unknown, 30)
     speakers, sessions = (np.array([row[key] for row in unknown]) for key in ("speaker", "session"))
     scores, same = vectors @ vectors.T, speakers[:, None] == speakers
@@ -68,8 +68,8 @@ def leaks() -> Iterator[Figure]:
     )
 
     hits = []
-    rows = spoken.clips("digits/", "eval")
-    for speaker in spoken.SPEAKERS:
+    rows = spoken_digits.clips("digits/", "eval")
+    for speaker in spoken_digits.SPEAKERS:
         known = [row for row in rows if row["speaker"] != speaker]
         unknown = [row for row in rows if row["speaker"] == speaker]
         labels = np.array([row["transcript"] for row in known])

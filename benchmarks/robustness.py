@@ -7,15 +7,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.figure import Figure
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
+from testkit.fuzzing.findings import Findings
+from testkit.fuzzing.harness import KEEPER, VERIFIER, running_harness
 from testkit.fuzzing.limits import LIMITS, try_limit
 from testkit.fuzzing.messages import fuzz_endpoint, targets
+from testkit.fuzzing.openapi import fuzz_spec
 from testkit.fuzzing.parsers import PARSERS, fuzz_parser
-from testkit.fuzzing.scene import KEEPER, VERIFIER, staged
 from testkit.fuzzing.sign_ins import SIGN_INS, fuzz_sign_in
-from testkit.fuzzing.specs import fuzz_spec
-from testkit.fuzzing.tally import Tally
 from voxseal_biometrics.model import load_model
 
 SEED = 1
@@ -33,40 +33,42 @@ def run() -> list[Figure]:
 
 def _measure() -> list[Figure]:
     model = load_model("campplus", weights=WEIGHTS["campplus"], device="cpu", threads=1)
-    with TemporaryDirectory() as folder, staged(Path(folder) / "home", model) as scene:
-        limits = _each((limit.name, try_limit(scene, limit)) for limit in LIMITS)
+    with TemporaryDirectory() as folder, running_harness(Path(folder) / "home", model) as harness:
+        limits = _each((limit.name, try_limit(harness, limit)) for limit in LIMITS)
         specs = _each(
-            (name, fuzz_spec(scene, prefix, EXAMPLES, SEED))
+            (name, fuzz_spec(harness, prefix, EXAMPLES, SEED))
             for name, prefix in (("keeper", KEEPER), ("verifier", VERIFIER))
         )
         changed = _each(
-            (target[1].path, fuzz_endpoint(scene, target, REQUESTS, SEED)) for target in targets()
+            (target[1].path, fuzz_endpoint(harness, target, REQUESTS, SEED)) for target in targets()
         )
-        sign_ins = _each((path, fuzz_sign_in(scene, path, REQUESTS, SEED)) for path in SIGN_INS)
-        parsers = _each((parser, fuzz_parser(scene, parser, CASES, SEED)) for parser in PARSERS)
+        sign_ins = _each((path, fuzz_sign_in(harness, path, REQUESTS, SEED)) for path in SIGN_INS)
+        parsers = _each((parser, fuzz_parser(harness, parser, CASES, SEED)) for parser in PARSERS)
     return [
         *_figures("generated requests", specs, _OF_SERVICES),
         *_figures("changed requests", changed, (*_OF_SERVICES, "forgery", "valid refused")),
         *_figures("changed sign-ins", sign_ins, ("500", "crash", "valid refused")),
         *_figures("parser cases", parsers, ("crash", "hang", "slow")),
-        Figure("  fewest for one parser", min(tally.cases for tally in parsers), at_least=10_000),
+        Figure("  fewest for one parser", min(findings.cases for findings in parsers), at_least=10_000),
         *_figures("tries of limits", limits, ("crash", "hang", "slow", "valid refused", "unclear refusal")),
     ]
 
 
-def _each(tallies: Iterable[tuple[str, Tally]]) -> list[Tally]:
+def _each(tallies: Iterable[tuple[str, Findings]]) -> list[Findings]:
     done = []
-    for name, tally in tallies:
-        print(f"{name}: {tally.accepted:,} of {tally.cases:,} accepted", file=sys.stderr)
-        for (kind, place), count in tally.faults.items():
+    for name, findings in tallies:
+        print(f"{name}: {findings.accepted:,} of {findings.cases:,} accepted", file=sys.stderr)
+        for (kind, place), count in findings.faults.items():
             print(f"  {count} x {kind}: {place!a}", file=sys.stderr)
-        done.append(tally)
+        done.append(findings)
     return done
 
 
-def _figures(name: str, tallies: list[Tally], kinds: tuple[str, ...]) -> Iterator[Figure]:
-    yield Figure(name, sum(tally.cases for tally in tallies))
-    yield Figure(f"  {name}: accepted", sum(tally.accepted for tally in tallies))
+def _figures(name: str, tallies: list[Findings], kinds: tuple[str, ...]) -> Iterator[Figure]:
+    yield Figure(name, sum(findings.cases for findings in tallies))
+    yield Figure(f"  {name}: accepted", sum(findings.accepted for findings in tallies))
     for kind in kinds:
-        found = sum(count for tally in tallies for (own, _), count in tally.faults.items() if own == kind)
+        found = sum(
+            count for findings in tallies for (own, _), count in findings.faults.items() if own == kind
+        )
         yield Figure(f"  {name}: {kind}", found, at_most=0)

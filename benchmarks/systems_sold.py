@@ -15,9 +15,9 @@ from unittest.mock import patch
 
 from click.testing import CliRunner
 
+from benchmarks.figure import Figure
 from testkit.embedded import Clock, embedded_rig
 from testkit.environment import SPEECH
-from testkit.figure import Figure
 from voxseal.cli.main import main
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 from voxseal_biometrics.evaluation.datasets import Dataset, read_dataset

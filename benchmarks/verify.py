@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from benchmarks.crowd import Crowd
+from benchmarks.figure import Figure
 from benchmarks.peers.ecapa import load_ecapa
-from testkit import spoken
-from testkit.figure import Figure
-from testkit.separate import separate_rig
+from testkit import spoken_digits
+from testkit.cluster import cluster_rig
 from voxseal_biometrics import audio
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.signin import ChallengeRequest
@@ -41,25 +41,24 @@ def free_speech(crowd):
 
 
 def with_phrase(crowd, holders):
-    verifier = crowd.insiders.client.verifiers[crowd.insiders.key.address]
+    verifier = crowd.driver.client.verifiers[crowd.driver.key.address]
     for turn in range(ROUNDS):
         speaker, holder = holders[turn % len(holders)]
         challenge = verifier.call(endpoints.CHALLENGE, ChallengeRequest(enrollment=holder[1]))
-        clip = spoken.say(speaker, challenge.phrase.replace(" ", ""), take=turn // len(holders))
+        clip = spoken_digits.say(speaker, challenge.phrase.replace(" ", ""), take=turn // len(holders))
         yield clip, crowd.sign_in(holder, clip, challenge)
 
 
 def run() -> list[Figure]:
     peer, figures = load_ecapa(), []
-    with tempfile.TemporaryDirectory() as folder, separate_rig(Path(folder), anchor_seconds=3600) as rig:
+    with tempfile.TemporaryDirectory() as folder, cluster_rig(Path(folder), anchor_seconds=3600) as rig:
         crowd = Crowd(rig)
         crowd.enroll(48)
         templates = {
-            speaker: crowd.model.template(spoken.enrollment_clips(speaker)) for speaker in spoken.SPEAKERS
+            speaker: crowd.model.template(spoken_digits.enrollment_clips(speaker))
+            for speaker in spoken_digits.SPEAKERS
         }
-        reciters = [
-            (name, crowd.insiders.enroll(vector, Terms())) for name, vector in [*templates.items()] * 4
-        ]
+        reciters = [(name, crowd.driver.enroll(vector, Terms())) for name, vector in [*templates.items()] * 4]
         beside(peer, free_speech(crowd))  # Warms every process and connection.
         for blocks in (1, 12):
             rig.anvil.mine_every(blocks)

@@ -9,10 +9,10 @@ from dataclasses import asdict
 
 import torch
 
+from benchmarks.figure import Figure
 from benchmarks.marking import harmlessness, proof, removal
 from benchmarks.marking.marked import Marked
 from testkit.environment import CACHE
-from testkit.figure import Figure
 from voxseal_biometrics.pack import load_pack
 
 

@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 from testkit import environment
+from testkit.cluster import cluster_rig
 from testkit.programs import IPFS, PROGRAMS
-from testkit.separate import separate_rig
 from voxseal_node.transport.server import until_signalled
 
 _MODEL = "campplus"
@@ -20,7 +20,7 @@ def main() -> None:
     print("Starting anvil, five Kubo daemons, PostgreSQL, five keepers and two verifiers...", file=sys.stderr)
     with (
         tempfile.TemporaryDirectory(prefix="voxseal-") as folder,
-        separate_rig(Path(folder), block_time=2, anchor_seconds=30, model=_MODEL) as rig,
+        cluster_rig(Path(folder), block_time=2, anchor_seconds=30, model=_MODEL) as rig,
         until_signalled(),
     ):
         print(f"\n{'anvil':<11} {rig.anvil.url}\n{'PostgreSQL':<11} {rig.postgres.url('verifier')}")

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from testkit import environment
-from testkit.copies import encoded
-from testkit.synthetic import OTHER_VOICES, Piper, espeak, spelled
+from testkit.transcoding import encoded
+from testkit.tts import OTHER_VOICES, Piper, espeak, spelled
 from voxseal_biometrics.audio import RATE, Samples
 from voxseal_biometrics.liveness.languages import DIGIT_WORDS
 

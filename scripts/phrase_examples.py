@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage, signal
 
 from testkit.environment import SPEECH
-from testkit.spoken import clips
-from testkit.synthetic import ACCENTS, FITTED_VOICES, espeak
+from testkit.spoken_digits import clips
+from testkit.tts import ACCENTS, FITTED_VOICES, espeak
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
 from voxseal_biometrics.liveness.languages import DIGIT_WORDS

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from testkit.synthetic import ACCENTS, Piper, espeak
+from testkit.tts import ACCENTS, Piper, espeak
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.liveness.languages import DIGIT_WORDS
 

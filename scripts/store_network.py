@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from testkit import environment
+from testkit.customer import Customer
 from testkit.embedded import embedded_rig
-from testkit.service import Customer
 from voxseal import Wallet, identify, load_system, train
 from voxseal.demo.story import CLIPS
 from voxseal_biometrics.model import load_model

@@ -3,7 +3,7 @@
 import time
 from contextlib import contextmanager
 
-from testkit.waiting import eventually
+from testkit.processes import eventually
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_errors import UnavailableError
 from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
@@ -20,7 +20,7 @@ class Clock:
 
 
 class EmbeddedRig:
-    """Has the same methods as `SeparateRig`, so that one suite runs on both."""
+    """Has the same methods as `ClusterRig`, so that one suite runs on both."""
 
     def __init__(self, home, running, clock):
         self.home, self.running, self.clock = home, running, clock
@@ -29,9 +29,9 @@ class EmbeddedRig:
         self.keeper_folders = sorted(EmbeddedHome(home).folder.glob("keeper-*"))
 
     @contextmanager
-    def keepers_down(self, *places):
+    def keepers_down(self, *indices):
         self.quiet()
-        self.running.down.update(places)
+        self.running.down.update(indices)
         try:
             yield
         finally:

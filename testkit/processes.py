@@ -12,8 +12,6 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from testkit.waiting import eventually
-
 # Below the range that kernels give to outgoing connections, so a port is still free when its owner restarts.
 _PORTS = iter(random.SystemRandom().sample(range(15_000, 32_000), 17_000))
 _PRELOADED = [
@@ -23,6 +21,16 @@ _PRELOADED = [
     "voxseal_node.transport.running",
 ]
 _PRELOADED += ["voxseal.settings", "eth_account", "sqlalchemy.dialects.postgresql", "psycopg", "pytest"]
+
+
+def eventually(condition, seconds=60):
+    """Poll until `condition` gives something true, and return that."""
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > give_up:
+            raise TimeoutError(f"the condition did not hold within {seconds} s")
+        time.sleep(0.1)
+    return result
 
 
 def free_port():

@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from joserfc import jwt
 from joserfc.jwk import KeySet
 
+from testkit.driver import FREE_SPEECH, ProtocolDriver, random_hash
 from testkit.embedded import embedded_rig
-from testkit.insiders import FREE_SPEECH, Insiders, fresh
 from voxseal.cli.main import main
 from voxseal_node.apps.web.messages import SignInWithCode
 from voxseal_node.folder import VerifierSettings, create, read
@@ -47,7 +47,7 @@ class Site:
     def __init__(self, rig, model, dice):
         self.rig, self.model, self.dice, self.home, self.url = rig, model, dice, rig.home, rig.running.url
         self.folder = rig.home / "embedded" / "verifier"
-        self.insiders = Insiders(rig.network, rig.verifier.context.key)
+        self.driver = ProtocolDriver(rig.network, rig.verifier.context.key)
         self.http = httpx.Client(base_url=self.url)
         self.hear = cache(self._hear)
 
@@ -136,16 +136,16 @@ class Holder:
     def __init__(self, site, voice, terms=FREE_SPEECH, *, key=None, days=365):
         template, probes = site.hear(tuple(voice.enrollment), tuple(voice.probes))
         self.site, self.probes = site, list(probes)
-        self.key, self.enrollment = site.insiders.enroll(
+        self.key, self.enrollment = site.driver.enroll(
             template, terms, account=key, seconds=days * DAY, consent_seconds=days * DAY - 60
         )
 
     def attempt(self, action, audio=None, *, key=None):
         attempt = Attempt(
             enrollment=self.enrollment,
-            verifier=self.site.insiders.key.address,
+            verifier=self.site.driver.key.address,
             action=to_hex(keccak(action.encode())),
-            nonce=fresh(),
+            nonce=random_hash(),
             expiry=self.site.rig.clock() + 300,
         )
         request = VerificationRequest(
@@ -178,9 +178,9 @@ class Visitor:
         return self.post("voice", request=request, successor=successor, voice=voice, **more)
 
     def type_code(self, holder, code, request="", *, key=None, **changes):
-        insiders = self.site.insiders
+        driver = self.site.driver
         fields = {
-            "verifier": insiders.key.address,
+            "verifier": driver.key.address,
             "action": self.action(request),
             "deadline": self.site.rig.clock() + 60,
         }

@@ -47,10 +47,10 @@ def embedded(tmp_path_factory, campplus):
 
 
 @pytest.fixture(scope="session")
-def insiders(embedded):
-    from testkit.insiders import Insiders
+def driver(embedded):
+    from testkit.driver import ProtocolDriver
 
-    return Insiders(embedded.network, embedded.verifier.context.key)
+    return ProtocolDriver(embedded.network, embedded.verifier.context.key)
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def wallet(rig, tmp_path, campplus):
 
 @pytest.fixture(scope="session")
 def alice(speech):
-    from testkit.voices import voice
+    from testkit.corpus import voice
 
     # Two of her clips score just under the threshold, and these tests need ones that are accepted.
     reader = voice("ls1284")
@@ -79,6 +79,6 @@ def alice(speech):
 
 @pytest.fixture(scope="session")
 def mallory(speech):
-    from testkit.voices import voice
+    from testkit.corpus import voice
 
     return voice("ls1088")

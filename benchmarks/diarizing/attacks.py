@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.diarizing.conversations import sittings
+from benchmarks.figure import Figure
 from benchmarks.phrase_trials import adults, conditions, milliseconds, percent
-from testkit import spoken
+from testkit import spoken_digits
 from testkit.environment import SHARED, SPEECH
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.diarization.alone import oneness
 from voxseal_biometrics.liveness.phrase import load_phrase_check
@@ -56,7 +56,9 @@ def _genuine(model: Model, weaker: Model, split: str) -> Iterator[Figure]:
         yield percent(f"one speaker refused, {name}", (oneness(model, x) < 0 for x in own), at_most=1)
     sample = (x for own in probes.values() for x in own[::10])
     yield percent(f"one speaker refused by {weaker.name}", (oneness(weaker, x) < 0 for x in sample))
-    phrases = [samples for samples, _ in adults(60)] + [x for _, x, _ in spoken.childrens_strings(split)]
+    phrases = [samples for samples, _ in adults(60)] + [
+        x for _, x, _ in spoken_digits.childrens_strings(split)
+    ]
     phrases += [degrade(x) for degrade in conditions().values() for x in phrases[::2]]
     yield percent("one speaker refused, saying digits", (oneness(model, x) < 0 for x in phrases), at_most=1)
     long = (np.concatenate(own[:5]) for _, _, own in _holders(split))
@@ -117,7 +119,7 @@ def _matches(model: Model, template: Vector, samples: Samples) -> bool:
 @cache
 def _holders(split: str) -> list[tuple[str, str, list[Samples]]]:
     """Each speaker, their sex, and their longest session's clips."""
-    sexes = {row["speaker"]: row["sex"] for row in spoken.clips("read/", split)}
+    sexes = {row["speaker"]: row["sex"] for row in spoken_digits.clips("read/", split)}
     return [
         (who, sexes[who], [load(SPEECH / path) for path in own[0][:6]])
         for who, own in sittings(split).items()

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, signal
 
-from testkit import spoken
+from testkit import spoken_digits
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, Samples, load
 
@@ -53,7 +53,7 @@ class Conversation:
 def sittings(split: str) -> dict[str, list[list[str]]]:
     """Each speaker's clips by session, the longest session first."""
     rows: dict[str, dict[str, list[dict[str, str]]]] = defaultdict(lambda: defaultdict(list))
-    for row in spoken.clips("read/", split):
+    for row in spoken_digits.clips("read/", split):
         rows[row["speaker"]][row["session"]].append(row)
     return {
         speaker: [

@@ -16,9 +16,9 @@ from benchmarks.diarizing.conversations import (
     conversations,
     sittings,
 )
+from benchmarks.figure import Figure
 from benchmarks.phrase_trials import conditions, percent
 from testkit.environment import SPEECH
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.diarization.diarize import diarize
 from voxseal_biometrics.diarization.result import Diarization

@@ -14,8 +14,8 @@ from scipy.signal import resample_poly
 
 from benchmarks.diarizing.conversations import MIXED, converse, sittings
 from benchmarks.diarizing.errors import error
+from benchmarks.figure import Figure
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.diarization.result import Diarization, Turn
 

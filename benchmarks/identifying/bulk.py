@@ -12,22 +12,22 @@ import psycopg
 from tqdm import trange
 
 from benchmarks.identifying.scan import BATCH, shares_of, synthetic
-from testkit.insiders import fresh
+from testkit.driver import random_hash
 from voxseal_node.keeper.vault import Vault
 from voxseal_node.protocol.enrollment import seal_fragment
 
 _FRAGMENTS = "fragments (enrollment, deal, model, committee, cid, manifest, state, due, witness, ciphertext)"
 
 
-def add_members(rig, insiders, count, threshold):
+def add_members(rig, driver, count, threshold):
     """While the keepers are stopped."""
-    verifier, model, expiry = insiders.key.address, rig.network.model.id, insiders.client.now() + 86_400
-    access = insiders.client.ledger.search_access(verifier, model)
+    verifier, model, expiry = driver.key.address, rig.network.model.id, driver.client.now() + 86_400
+    access = driver.client.ledger.search_access(verifier, model)
     revision, history, keys, random = access.revision, access.history, [], np.random.default_rng(count)
     with ExitStack() as stack:
         databases = [stack.enter_context(psycopg.connect(keeper.settings.database)) for keeper in rig.keepers]
         for start in trange(0, count, BATCH, desc="members", unit_scale=BATCH, leave=False):
-            members = [(fresh(), os.urandom(32)) for _ in range(min(BATCH, count - start))]
+            members = [(random_hash(), os.urandom(32)) for _ in range(min(BATCH, count - start))]
             keys += members
             for database, shares in zip(
                 databases, shares_of(synthetic(random, len(members)), 5), strict=True

@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 import psutil
 
 from benchmarks.crowd import Crowd
+from benchmarks.figure import Figure
 from benchmarks.identifying.bulk import add_members
-from testkit.figure import Figure
-from testkit.insiders import FINDABLE, unit
-from testkit.waiting import eventually
+from testkit.driver import FINDABLE, unit_vector
+from testkit.processes import eventually
 from voxseal_errors import UnavailableError
 from voxseal_node.apps.customers.caller import Caller
 from voxseal_node.apps.customers.messages import IDENTIFY, Identifying
@@ -36,7 +36,7 @@ def beside_verifications(crowd, caller, members):
     return statistics.median(searches), statistics.median(checks)
 
 
-def metered_search(insiders, probe):
+def metered_search(driver, probe):
     """Whom the keepers name, and the bytes in the bodies of all their requests and replies."""
     sizes = []
 
@@ -48,19 +48,19 @@ def metered_search(insiders, probe):
 
         return call
 
-    with closing(Rounds(insiders.network, max_checks=1)) as rounds:
-        for keeper in (rounds.keepers[member.address] for member in insiders.committee.members):
+    with closing(Rounds(driver.network, max_checks=1)) as rounds:
+        for keeper in (rounds.keepers[member.address] for member in driver.committee.members):
             keeper.send = metered(keeper.send)
-        signed = rounds.search(insiders.committee, insiders.searches(probe))
+        signed = rounds.search(driver.committee, driver.search_requests(probe))
     return signed[0].decision.enrollment, sum(sizes)
 
 
-def start(rig, insiders, place, probe):
+def start(rig, driver, place, probe):
     """Seconds until the keeper verifies, and until it searches."""
 
     def scans():
         with suppress(UnavailableError):
-            return insiders.keeper(place).call(endpoints.SCAN, insiders.searches(probe)[place])
+            return driver.keeper(place).call(endpoints.SCAN, driver.search_requests(probe)[place])
 
     started = time.perf_counter()
     rig.keepers[place].process.start()
@@ -71,27 +71,27 @@ def start(rig, insiders, place, probe):
 
 def figures(rig, sizes=SIZES):
     crowd, rows = Crowd(rig), []
-    insiders, model = crowd.insiders, crowd.model
+    driver, model = crowd.driver, crowd.model
     crowd.enroll(48)
-    planted = unit(0, model.dimension)
-    _, wanted = insiders.enroll(planted, FINDABLE, witnessed=True)
+    planted = unit_vector(0, model.dimension)
+    _, wanted = driver.enroll(planted, FINDABLE, witnessed=True)
     for template, _ in crowd.speakers:
-        insiders.enroll(template, FINDABLE, witnessed=True)
-    members, wrong = 1 + len(crowd.speakers), metered_search(insiders, planted)[0] != wanted
+        driver.enroll(template, FINDABLE, witnessed=True)
+    members, wrong = 1 + len(crowd.speakers), metered_search(driver, planted)[0] != wanted
     key = rig.terminal.succeed("api-keys", "add", "bench", "--folder", rig.verifiers[0].folder)["key"]
     rig.verifiers[1].process.stop()
     for size in sizes:
         for keeper in rig.keepers:
             keeper.process.stop()
-        add_members(rig, insiders, size - members, sharing.round_threshold(model.threshold, model.dimension))
+        add_members(rig, driver, size - members, sharing.round_threshold(model.threshold, model.dimension))
         members = size
         for keeper in rig.keepers[1:]:
             keeper.process.start(wait=False)
         for place in range(1, 5):
-            start(rig, insiders, place, planted)
-        wrong += metered_search(insiders, planted)[0] != wanted
-        ready, loaded = start(rig, insiders, 0, planted)
-        found, wire = metered_search(insiders, planted)
+            start(rig, driver, place, planted)
+        wrong += metered_search(driver, planted)[0] != wanted
+        ready, loaded = start(rig, driver, 0, planted)
+        found, wire = metered_search(driver, planted)
         wrong += found != wanted
         with closing(Caller(rig.verifiers[0].url, key)) as caller:
             search, check = beside_verifications(crowd, caller, size)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from testkit.figure import Figure
+from benchmarks.figure import Figure
 from voxseal_node.mpc import searching, sharing
 from voxseal_node.mpc.searching import SearchShare
 from voxseal_node.mpc.share_matrix import ShareMatrix

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.figure import Figure
 from benchmarks.identifying.scan import COMMITTEE
 from testkit.environment import SHARED, SPEECH
-from testkit.figure import Figure
 from voxseal_biometrics.evaluation import metrics
 from voxseal_errors import AudioError
 from voxseal_node.mpc import searching, sharing

@@ -4,9 +4,9 @@ import subprocess
 import sys
 import time
 
+from benchmarks.figure import Figure
 from benchmarks.interfaces import table
 from benchmarks.interfaces.rows import PARTS, place_of
-from testkit.figure import Figure
 
 
 def run() -> list[Figure]:

@@ -15,9 +15,9 @@ from click.testing import CliRunner
 import voxseal
 from benchmarks.interfaces.takes import ALICE, Stage, Take
 from testkit import site
-from testkit.insiders import FINDABLE, Insiders, fresh, unit
+from testkit.cluster import cluster_rig
+from testkit.driver import FINDABLE, ProtocolDriver, random_hash, unit_vector
 from testkit.processes import Family, free_port
-from testkit.separate import separate_rig
 from voxseal.cli.main import main
 from voxseal.keyring import Keyring
 from voxseal.keystore import Keystore
@@ -28,10 +28,10 @@ from voxseal_node.storage import files
 
 class NetworkTake(Take):
     network = property(lambda self: self.stage.network_file)
-    rpc = property(lambda self: self.stage.insiders.network.rpc)
+    rpc = property(lambda self: self.stage.driver.network.rpc)
     verifier = property(lambda self: self.stage.verifier)
-    insiders = property(lambda self: self.stage.insiders)
-    service = property(lambda self: self.insiders.key.address)
+    driver = property(lambda self: self.stage.driver)
+    service = property(lambda self: self.driver.key.address)
     application = property(lambda self: self.stage.application)
     port = property(lambda _: free_port())
 
@@ -58,9 +58,9 @@ class NetworkTake(Take):
     def checked(self) -> str:
         """A holder with ten receipts."""
         record = self.record_of(name := self.holder)
-        account = Keyring(self.stage.keystore, None, self.insiders.domain).account(record)
+        account = Keyring(self.stage.keystore, None, self.driver.domain).account(record)
         for _ in range(10 * self.scale):
-            self.insiders.check(account, record.enrollment, self.stage.template)
+            self.driver.check(account, record.enrollment, self.stage.template)
         return name
 
     @property
@@ -74,7 +74,7 @@ class NetworkTake(Take):
     def full_home(self) -> Path:
         """That of a wallet with a hundred enrollments."""
         record, contents = self.record_of(self.known), self.stage.keystore.read()
-        changes = ({"name": self.new, "enrollment": fresh()} for _ in range(100 * self.scale))
+        changes = ({"name": self.new, "enrollment": random_hash()} for _ in range(100 * self.scale))
         contents.records = [record.model_copy(update=change) for change in changes]
         (home := Path(self.new)).mkdir()
         files.write_message(home / "wallet.json", contents)
@@ -85,8 +85,8 @@ class NetworkTake(Take):
         """The network file, once three people can be searched for. The first is Alice."""
         members = self.stage.members
         while len(members) < 3 * self.scale:
-            template = unit(len(members)) if members else self.stage.template
-            members.append(self.insiders.enroll(template, FINDABLE, witnessed=True))
+            template = unit_vector(len(members)) if members else self.stage.template
+            members.append(self.driver.enroll(template, FINDABLE, witnessed=True))
         return self.network
 
     @cached_property
@@ -108,8 +108,8 @@ class NetworkStage(Stage):
     def __init__(self, network_file: Path, verifier: Path, rig) -> None:
         self.network_file, self.verifier, self.rig, self.members = network_file, verifier, rig, []
         key = folder.read(verifier, folder.VerifierSettings).key
-        self.insiders = Insiders(Network.read(network_file), key)
-        self.url = self.insiders.network.verifiers[0].url
+        self.driver = ProtocolDriver(Network.read(network_file), key)
+        self.url = self.driver.network.verifiers[0].url
         self.http = httpx.Client(base_url=self.url, timeout=120)
         self.keystore = Keystore(Path(os.environ["VOXSEAL_HOME"]), lambda _: os.environ["VOXSEAL_PASSPHRASE"])
         rig.clock = lambda: int(time.time())
@@ -160,7 +160,7 @@ def embedded(place: Path, stage=NetworkStage):
 @contextmanager
 def separate(place: Path, stage=NetworkStage):
     """The real network. Each transaction is mined at once, so that no timing is merely the wait for a block."""
-    with separate_rig(place / "network", forked=True, anchor_seconds=3600) as rig:
+    with cluster_rig(place / "network", forked=True, anchor_seconds=3600) as rig:
         rig.anvil.rpc("evm_setAutomine", True)
         rig.verifiers[1].process.kill()
         os.environ["VOXSEAL_ADMIN_KEY"] = rig.terminal.env["VOXSEAL_ADMIN_KEY"]

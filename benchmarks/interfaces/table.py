@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 import voxseal
+from benchmarks.figure import Figure
 from benchmarks.interfaces.rows import PARTS, Sample, Timing, place_of
-from testkit.figure import Figure
 from voxseal.cli.main import main
 
 START, END = "<!-- bench: start -->", "<!-- bench: end -->"

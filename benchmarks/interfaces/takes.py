@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from testkit.corpus import voice
 from testkit.environment import SPEECH
-from testkit.voices import voice
 from voxseal_biometrics.audio import RATE, load
 
 ALICE = voice("ls1284")

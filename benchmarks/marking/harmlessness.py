@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy import System, mean_eer, write_trials
+from benchmarks.figure import Figure
 from benchmarks.marking.marked import LICENSEES, Marked
-from testkit.figure import Figure
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
+from benchmarks.figure import Figure
+from testkit.corpus import speech_of
 from testkit.embedded import embedded_rig
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
-from testkit.marks import speech_of
 from voxseal import watermark
 from voxseal_biometrics.audio import RATE, Audio, Samples
 from voxseal_biometrics.calibration.recalibrate import by_speaker

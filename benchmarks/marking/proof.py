@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from benchmarks.figure import Figure
 from benchmarks.marking.marked import LICENSEES, Marked, Owner, p_figure
-from testkit.figure import Figure
 from voxseal.watermark import Suspect
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.model import Vector, load_model

@@ -11,11 +11,11 @@ from scipy.stats import special_ortho_group
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
+from benchmarks.figure import Figure
 from benchmarks.marking.marked import Marked, p_figure
-from testkit.copies import encoded
+from testkit.corpus import speech_of
 from testkit.environment import WEIGHTS
-from testkit.figure import Figure
-from testkit.marks import speech_of
+from testkit.transcoding import encoded
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 from voxseal_biometrics.encoders.batched import BatchedEncoder

@@ -2,11 +2,11 @@
 
 import time
 
+from benchmarks.figure import Figure
 from benchmarks.systems import table
 from benchmarks.systems.row import has_inner_network, kept
 from benchmarks.systems.workers import WORKERS, Job, run_rows
 from testkit.environment import ROOT
-from testkit.figure import Figure
 from voxseal_biometrics.training.recipe import built_in
 
 NEURAL_KINDS = ("neural", "training")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks.figure import Figure
 from benchmarks.systems.workers import Job
-from testkit.figure import Figure
 
 START, END = "<!-- bench: start -->", "<!-- bench: end -->"
 CLEARLY = 45

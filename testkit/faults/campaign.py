@@ -5,15 +5,16 @@ is never killed, because its chain would not survive: nodes lose it at a proxy i
 """
 
 import sys
+from collections import Counter
+from typing import NamedTuple
 
 from tqdm import tqdm
 
+from testkit.cluster import ClusterRig
 from testkit.faults import chain, outages
-from testkit.faults.kills import OPERATIONS, kill_rounds
-from testkit.faults.people import RECOVERY_SECONDS, People
-from testkit.faults.reckoning import reckon
-from testkit.figure import Figure
-from testkit.separate import SeparateRig
+from testkit.faults.invariants import count_violations
+from testkit.faults.kills import kill_rounds
+from testkit.faults.workload import RECOVERY_SECONDS, Workload
 from voxseal_biometrics.model import Model
 
 SEED = 1
@@ -30,7 +31,7 @@ FAULTS = (
     outages.old_backup,
     outages.parallel_attempts,
 )
-_MUST_BE_NONE = {
+VIOLATIONS = {
     "enrollments": "acknowledged enrollments lost",
     "fragments": "fragments lost, other than those that a restore listed",
     "receipts": "acknowledged receipts lost, changed or not proved",
@@ -48,23 +49,28 @@ _MUST_BE_NONE = {
 }
 
 
-def measure(rig: SeparateRig, model: Model, rounds: int) -> list[Figure]:
-    people, start = People(rig, model, SEED), rig.anvil.rpc.block("latest")
-    kills = kill_rounds(people, tqdm(range(rounds), "kill -9", disable=not sys.stderr.isatty()))
+class Results(NamedTuple):
+    kills: Counter[str]
+    """By the operation that each interrupted."""
+    acknowledged: dict[str, int]
+    violations: Counter[str]
+    """By the keys of `VIOLATIONS`. A sound network has none."""
+    slowest_recovery: float
+
+
+def run_campaign(rig: ClusterRig, model: Model, rounds: int) -> Results:
+    workload, start = Workload(rig, model, SEED), rig.anvil.rpc.block("latest")
+    kills = kill_rounds(workload, tqdm(range(rounds), "kill -9", disable=not sys.stderr.isatty()))
     for fault in FAULTS:
-        before = people.wrong.copy()
-        fault(people)
-        people.expect_health()
-        print(fault.__name__.replace("_", " "), dict(people.wrong - before) or "ok", file=sys.stderr)
-    counts = reckon(people, start.time, start.number) + people.wrong
-    everyone = people.live + people.erased
-    return [
-        Figure("rounds of kill -9", kills.total(), at_least=rounds),
-        *(Figure(f"  during {operation}", kills[operation]) for operation in OPERATIONS),
-        Figure("other faults", len(FAULTS)),
-        Figure("enrollments acknowledged", len(everyone)),
-        Figure("erases acknowledged", len(people.erased)),
-        Figure("verdicts acknowledged", sum(len(person.receipts) for person in everyone)),
-        *(Figure(name, counts[kind], at_most=0) for kind, name in _MUST_BE_NONE.items()),
-        Figure("longest wait for a recovery (s)", people.slowest_recovery),
-    ]
+        before = workload.wrong.copy()
+        fault(workload)
+        workload.expect_health()
+        print(fault.__name__.replace("_", " "), dict(workload.wrong - before) or "ok", file=sys.stderr)
+    violations = count_violations(workload, start.time, start.number) + workload.wrong
+    everyone = workload.live + workload.erased
+    acknowledged = {
+        "enrollments": len(everyone),
+        "erases": len(workload.erased),
+        "verdicts": sum(len(person.receipts) for person in everyone),
+    }
+    return Results(kills, acknowledged, violations, workload.slowest_recovery)

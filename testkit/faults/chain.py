@@ -4,31 +4,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from testkit.faults.people import People, Person
-from testkit.insiders import FREE_SPEECH
-from testkit.proxy import refusal
-from testkit.waiting import eventually
+from testkit.driver import FREE_SPEECH
+from testkit.faults.workload import Person, Workload
+from testkit.processes import eventually
+from testkit.rpc_proxy import refusal
 from voxseal_node.protocol.consent import Revocation, Revoke
 from voxseal_node.protocol.signin import Mined
 from voxseal_node.transport import endpoints
 
 
-def node_down(people: People) -> None:
-    person = people.someone()
-    with people.rig.proxy.answering(lambda caller, request: None):
-        people.expect_refusal(person)
+def node_down(workload: Workload) -> None:
+    person = workload.someone()
+    with workload.rig.proxy.answering(lambda caller, request: None):
+        workload.expect_refusal(person)
 
 
-def node_stale(people: People) -> None:
+def node_stale(workload: Workload) -> None:
     """The consent is revoked on chain, without telling keepers, and their node shows a block from before."""
-    rig, insiders, person = people.rig, people.insiders, people.someone()
-    nonce = people.ledger.consent(person.enrollment, insiders.key.address).nonce
-    deadline = insiders.client.now() + 600
-    revoke = Revoke(
-        enrollment=person.enrollment, verifier=insiders.key.address, nonce=nonce, deadline=deadline
-    )
+    rig, driver, person = workload.rig, workload.driver, workload.someone()
+    nonce = workload.ledger.consent(person.enrollment, driver.key.address).nonce
+    deadline = driver.client.now() + 600
+    revoke = Revoke(enrollment=person.enrollment, verifier=driver.key.address, nonce=nonce, deadline=deadline)
     lag = rig.network.max_head_age // rig.block_time + 3
-    eventually(lambda: people.ledger.rpc.block("latest").number - lag >= person.granted)
+    eventually(lambda: workload.ledger.rpc.block("latest").number - lag >= person.granted)
     revocation = Revocation(
         message=revoke, signer=person.account.address, signature=person.account.sign(revoke)
     )
@@ -41,49 +39,49 @@ def node_stale(people: People) -> None:
         return rig.proxy.forward(request | {"params": params})
 
     with rig.proxy.answering(lagging):
-        people.expect_refusal(person)
-    people.expect_refusal(person)
-    people.erase(person)
+        workload.expect_refusal(person)
+    workload.expect_refusal(person)
+    workload.erase(person)
 
 
-def reorg_over_consent(people: People) -> None:
+def reorg_over_consent(workload: Workload) -> None:
     """A revocation must hold while it is off the chain, and a grant must not. Both must come back."""
-    client, verifier, person = people.insiders.client, people.insiders.key.address, people.someone()
+    client, verifier, person = workload.driver.client, workload.driver.key.address, workload.someone()
 
     def revoked() -> bool:
-        return people.ledger.consent(person.enrollment, verifier).revoked
+        return workload.ledger.consent(person.enrollment, verifier).revoked
 
-    with _reorged(people, lambda: client.revoke(person.account, person.enrollment, verifier), revoked):
-        _expect_withdrawn(people, person)
+    with _reorged(workload, lambda: client.revoke(person.account, person.enrollment, verifier), revoked):
+        _expect_withdrawn(workload, person)
     grant = person.account, person.enrollment, verifier, FREE_SPEECH, client.now() + 86_400
-    with _reorged(people, lambda: client.grant(*grant), lambda: not revoked()):
-        _expect_withdrawn(people, person)
+    with _reorged(workload, lambda: client.grant(*grant), lambda: not revoked()):
+        _expect_withdrawn(workload, person)
     person.withdrawn = False
-    people.expect_recovery(lambda: people.check(person) == "accepted")
+    workload.expect_recovery(lambda: workload.check(person) == "accepted")
 
 
-def reorg_over_erase(people: People) -> None:
-    client, verifier, person = people.insiders.client, people.insiders.key.address, people.someone()
+def reorg_over_erase(workload: Workload) -> None:
+    client, verifier, person = workload.driver.client, workload.driver.key.address, workload.someone()
     with _reorged(
-        people,
+        workload,
         lambda: client.erase(person.account, person.enrollment, verifier),
-        lambda: people.ledger.enrollment(person.enrollment).erased,
+        lambda: workload.ledger.enrollment(person.enrollment).erased,
     ):
-        _expect_withdrawn(people, person)
-    people.erase(person)
+        _expect_withdrawn(workload, person)
+    workload.erase(person)
 
 
-def _expect_withdrawn(people: People, person: Person) -> None:
+def _expect_withdrawn(workload: Workload, person: Person) -> None:
     person.withdrawn = True
-    people.expect_refusal(person)
+    workload.expect_refusal(person)
 
 
 @contextmanager
 def _reorged(
-    people: People, transact: Callable[[], Mined | None], on_chain: Callable[[], bool]
+    workload: Workload, transact: Callable[[], Mined | None], on_chain: Callable[[], bool]
 ) -> Iterator[None]:
     """The transaction is acknowledged, then off the chain until the block ends, then expected back."""
-    rig = people.rig
+    rig = workload.rig
 
     def withholding(_: str, request: dict[str, Any]) -> Any:
         sending = request["method"] == "eth_sendRawTransaction"
@@ -96,4 +94,4 @@ def _reorged(
         if on_chain():
             raise RuntimeError("the reorg left the transaction on the chain, so nothing was tested")
         yield
-    people.expect_recovery(on_chain)
+    workload.expect_recovery(on_chain)

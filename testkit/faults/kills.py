@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from testkit.faults.people import RECOVERY_SECONDS, People
+from testkit.faults.workload import RECOVERY_SECONDS, Workload
 from testkit.processes import Process
 from voxseal_errors import VoxsealError
 from voxseal_node.verifier.turns import TURN_SECONDS
@@ -17,43 +17,43 @@ from voxseal_node.verifier.turns import TURN_SECONDS
 OPERATIONS = ("enroll", "verify", "anchor", "erase")
 
 
-def kill_rounds(people: People, rounds: Iterable[int]) -> Counter[str]:
+def kill_rounds(workload: Workload, rounds: Iterable[int]) -> Counter[str]:
     """Returns how many kills landed during each operation."""
     kills: Counter[str] = Counter()
     for number in rounds:
         operation, replica = (
             OPERATIONS[number % len(OPERATIONS)],
-            people.random.randrange(len(people.replicas)),
+            workload.random.randrange(len(workload.replicas)),
         )
         if operation == "anchor":
-            kills[operation] += _kill_while_anchoring(people)
+            kills[operation] += _kill_while_anchoring(workload)
         else:
-            _kill_during(people, operation, replica)
+            _kill_during(workload, operation, replica)
             kills[operation] += 1
-        people.expect_health(replica)
+        workload.expect_health(replica)
     return kills
 
 
-def _kill_during(people: People, operation: str, replica: int) -> None:
-    rig, random = people.rig, people.random
+def _kill_during(workload: Workload, operation: str, replica: int) -> None:
+    rig, random = workload.rig, workload.random
     kinds = [random.choice(rig.keepers), rig.verifiers[replica], random.choice(rig.kubos), rig.postgres]
     victim = random.choices(kinds, weights=(9, 5, 3, 3))[0].process
     # Most of an enrollment or an erase is spent waiting for a block, so early moments are favoured.
     delay = {"enroll": 2, "verify": 0.15, "erase": 1}[operation] * random.random() ** 2
     own = random.random() < 0.5
-    while not _interrupt(people, operation, replica, own, victim, delay):
+    while not _interrupt(workload, operation, replica, own, victim, delay):
         delay /= 2
 
 
 def _interrupt(
-    people: People, operation: str, replica: int, own: bool, victim: Process, delay: float
+    workload: Workload, operation: str, replica: int, own: bool, victim: Process, delay: float
 ) -> bool:
     """False if the operation was over before the kill was due."""
-    person = people.someone()
+    person = workload.someone()
     actions: dict[str, Callable[[], object]] = {
-        "enroll": partial(people.enroll, replica),
-        "verify": partial(people.check, person, own=own, replica=replica),
-        "erase": partial(people.erase, person, replica),
+        "enroll": partial(workload.enroll, replica),
+        "verify": partial(workload.check, person, own=own, replica=replica),
+        "erase": partial(workload.erase, person, replica),
     }
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(actions[operation])
@@ -64,13 +64,13 @@ def _interrupt(
     if operation == "verify" and interrupted:
         person.busy_until = time.monotonic() + TURN_SECONDS + 1
     if operation == "erase" and not person.withdrawn:
-        people.expect_recovery(actions["erase"])
+        workload.expect_recovery(actions["erase"])
     return interrupted
 
 
-def _kill_while_anchoring(people: People) -> bool:
+def _kill_while_anchoring(workload: Workload) -> bool:
     """Once a keeper has sealed a head: before its transaction is recorded, before it is sent, or just after."""
-    rig, random = people.rig, people.random
+    rig, random = workload.rig, workload.random
     method, sent = random.choice(
         [("eth_estimateGas", False), ("eth_sendRawTransaction", False), ("eth_sendRawTransaction", True)]
     )

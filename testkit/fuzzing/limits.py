@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from testkit.fuzzing import sized_files as files
 from testkit.fuzzing import sized_requests as requests
-from testkit.fuzzing.scene import Scene
-from testkit.fuzzing.tally import QUICK_SECONDS, Tally, memory_cap
+from testkit.fuzzing.findings import QUICK_SECONDS, Findings, memory_cap
+from testkit.fuzzing.harness import Harness
 from voxseal_errors import VoxsealError
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
@@ -19,7 +19,7 @@ REFUSING_MEMORY = 512 * MIB
 
 class Limit(NamedTuple):
     name: str
-    prepare: Callable[[Scene, Path, int], Callable[[], object]]
+    prepare: Callable[[Harness, Path, int], Callable[[], object]]
     """Makes input of this size, and returns the work that takes it in."""
     inside: int
     beyond: int
@@ -60,18 +60,18 @@ LIMITS = (
 )
 
 
-def try_limit(scene: Scene, limit: Limit) -> Tally:
-    tally = Tally()
+def try_limit(harness: Harness, limit: Limit) -> Findings:
+    findings = Findings()
 
     def attempt(size: int, seconds: int, memory: int) -> BaseException | None:
         with TemporaryDirectory() as folder:
-            work = limit.prepare(scene, Path(folder), size)
+            work = limit.prepare(harness, Path(folder), size)
             with memory_cap(memory):
-                return tally.attempt(work, seconds)
+                return findings.attempt(work, seconds)
 
     if refusal := attempt(limit.inside, WORKING_SECONDS, WORKING_MEMORY):
-        tally.fault("valid refused", str(refusal))
+        findings.fault("valid refused", str(refusal))
     refusal = attempt(limit.beyond, QUICK_SECONDS, REFUSING_MEMORY)
     if not isinstance(refusal, VoxsealError) or limit.says not in str(refusal):
-        tally.fault("unclear refusal", str(refusal)[:200])
-    return tally
+        findings.fault("unclear refusal", str(refusal)[:200])
+    return findings

@@ -8,45 +8,47 @@ from random import Random
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from testkit.fuzzing import data_samples, key_samples, mutations, protocol_samples
-from testkit.fuzzing.samples import Sample
-from testkit.fuzzing.scene import Scene
-from testkit.fuzzing.tally import Tally, memory_cap
+from testkit.fuzzing import data_seeds, key_seeds, mutations, protocol_seeds
+from testkit.fuzzing.findings import Findings, memory_cap
+from testkit.fuzzing.harness import Harness
+from testkit.fuzzing.seeds import FileSeed
 
-PARSERS: dict[str, Callable[[Scene, Path], Sample]] = {
-    "protocol messages": protocol_samples.messages,
-    "manifests": protocol_samples.manifests,
-    "fragments": protocol_samples.fragments,
-    "network files": protocol_samples.network_files,
-    "cards": protocol_samples.cards,
-    "licence parcels": protocol_samples.parcels,
-    "exported receipts": protocol_samples.receipts,
-    "JSON-RPC calls": protocol_samples.chain_calls,
-    "wallets": key_samples.wallets,
-    "wallet backups": key_samples.wallet_backups,
-    "keeper backups": key_samples.keeper_backups,
-    "node settings": key_samples.node_settings,
-    "packs": data_samples.packs,
-    "watermark claims": data_samples.claims,
-    "trial lists": data_samples.trial_lists,
-    "Kaldi folders": data_samples.kaldi_folders,
-    "CSV manifests": data_samples.csv_manifests,
-    "customer sheets": data_samples.sheets,
-    "recipes": data_samples.recipes,
-    "stored systems": data_samples.systems,
+PARSERS: dict[str, Callable[[Harness, Path], FileSeed]] = {
+    "protocol messages": protocol_seeds.messages,
+    "manifests": protocol_seeds.manifests,
+    "fragments": protocol_seeds.fragments,
+    "network files": protocol_seeds.network_files,
+    "cards": protocol_seeds.cards,
+    "licence parcels": protocol_seeds.parcels,
+    "exported receipts": protocol_seeds.receipts,
+    "JSON-RPC calls": protocol_seeds.chain_calls,
+    "wallets": key_seeds.wallets,
+    "wallet backups": key_seeds.wallet_backups,
+    "keeper backups": key_seeds.keeper_backups,
+    "node settings": key_seeds.node_settings,
+    "packs": data_seeds.packs,
+    "watermark claims": data_seeds.claims,
+    "trial lists": data_seeds.trial_lists,
+    "Kaldi folders": data_seeds.kaldi_folders,
+    "CSV manifests": data_seeds.csv_manifests,
+    "customer sheets": data_seeds.sheets,
+    "recipes": data_seeds.recipes,
+    "stored systems": data_seeds.systems,
 }
 
 
-def fuzz_parser(scene: Scene, parser: str, cases: int, seed: int) -> Tally:
-    random, tally = Random(f"{seed} {parser}"), Tally()
+def fuzz_parser(harness: Harness, parser: str, cases: int, seed: int) -> Findings:
+    random, findings = Random(f"{seed} {parser}"), Findings()
     with TemporaryDirectory() as folder, patch("voxseal_node.storage.lockbox._stretch", _quick_stretch):
-        sample = PARSERS[parser](scene, Path(folder))
+        sample = PARSERS[parser](harness, Path(folder))
         names = list(sample.parts)
         sample.read(names[0], sample.parts[names[0]])  # Unchanged, it must be accepted.
         with memory_cap():
             for name in random.choices(names, sample.weights, k=cases):
-                tally.attempt(partial(sample.read, name, mutations.of_file(random, name, sample.parts[name])))
-    return tally
+                findings.attempt(
+                    partial(sample.read, name, mutations.of_file(random, name, sample.parts[name]))
+                )
+    return findings
 
 
 def _quick_stretch(passphrase: str, salt: bytes) -> bytes:

@@ -14,14 +14,14 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 from cryptography.hazmat.primitives.hashes import SHA256
 from joserfc.util import urlsafe_b64encode
 
+from testkit.corpus import Voice
+from testkit.driver import random_hash
 from testkit.fuzzing import mutations
-from testkit.fuzzing.drafts import Json
-from testkit.fuzzing.scene import RECORDING, Scene
-from testkit.fuzzing.tally import Tally
+from testkit.fuzzing.findings import Findings
+from testkit.fuzzing.harness import RECORDING, Harness
+from testkit.fuzzing.seeds import Json
 from testkit.identity_wallet import GRANT, IdentityWallet
-from testkit.insiders import fresh
 from testkit.site import PKCE, Application, Holder, Site, Visitor
-from testkit.voices import Voice
 from voxseal_node.apps.credentials.offers import Accepted
 from voxseal_node.apps.oidc import codes
 from voxseal_node.apps.web.messages import SignInWithCode
@@ -34,13 +34,13 @@ Request = tuple[Json, Callable[[Any], httpx.Response]]
 class SignedIn:
     """A browser that has just signed in by voice. Redirects are never followed."""
 
-    def __init__(self, scene: Scene) -> None:
-        scene.rig.advance(3600, jobs=False)  # For a fresh allowance.
-        self._scene, self._site = scene, Site(scene.rig, scene.model, None)
+    def __init__(self, harness: Harness) -> None:
+        harness.rig.advance(3600, jobs=False)  # For a fresh allowance.
+        self._scene, self._site = harness, Site(harness.rig, harness.model, None)
         self._application = Application(self._site, callback=f"{self._site.url}/callback")
         self._visitor, self._holder = Visitor(self._site), self._newcomer()
         assert self._visitor.speak(self._holder).json()["accepted"]
-        self._store = scene.rig.verifier.offerings.issuer.offers._store
+        self._store = harness.rig.verifier.offerings.issuer.offers._store
 
     def authorization(self) -> Request:
         fields = dict(parse_qsl(self._application.request(max_age=600, prompt="none")))
@@ -94,7 +94,7 @@ class SignedIn:
 
     def beginning(self) -> Request:
         return self._page(
-            "begin", successor=fresh(), phrase={"enrollment": self._holder.enrollment, "language": "en"}
+            "begin", successor=random_hash(), phrase={"enrollment": self._holder.enrollment, "language": "en"}
         )
 
     def by_voice(self) -> Request:
@@ -121,7 +121,7 @@ class SignedIn:
 
     def _offered(self) -> IdentityWallet:
         accepted = Accepted(self._holder.enrollment, ("key", "voice"), self._scene.rig.clock())
-        return IdentityWallet(self._scene.rig.verifier.offerings.issuer.offers.make(fresh(), accepted))
+        return IdentityWallet(self._scene.rig.verifier.offerings.issuer.offers.make(random_hash(), accepted))
 
     def _posted(self, path: str, fields: Json) -> Request:
         return fields, lambda content: self._site.http.post(path, content=_form(content))
@@ -147,25 +147,25 @@ SIGN_INS: dict[str, Callable[[SignedIn], Request]] = {
 }
 
 
-def fuzz_sign_in(scene: Scene, path: str, cases: int, seed: int) -> Tally:
-    random, tally, browser = Random(f"{seed} {path}"), Tally(), SignedIn(scene)
+def fuzz_sign_in(harness: Harness, path: str, cases: int, seed: int) -> Findings:
+    random, findings, browser = Random(f"{seed} {path}"), Findings(), SignedIn(harness)
     request = None
-    while tally.cases < cases:
+    while findings.cases < cases:
         valid, send = request = request or SIGN_INS[path](browser)
         if not isinstance(content := mutations.of_json(random, valid), dict):
             continue
-        tally.cases += 1
+        findings.cases += 1
         if (reply := send(content)).status_code == 500:
-            tally.fault("500", json.dumps(content)[:300])
-        tally.accepted += not reply.is_error
+            findings.fault("500", json.dumps(content)[:300])
+        findings.accepted += not reply.is_error
         if not (reply.is_error and path.startswith("/web/")):
             request = None  # Its code may be spent.
     valid, send = SIGN_INS[path](browser)
     if (reply := send(valid)).is_error:
-        tally.fault("valid refused", reply.text[:200])
-    for place in scene.crashes.take():
-        tally.fault("crash", place)
-    return tally
+        findings.fault("valid refused", reply.text[:200])
+    for place in harness.crashes.take():
+        findings.fault("crash", place)
+    return findings
 
 
 def _form(content: Json) -> str:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from testkit.fuzzing.scene import Scene
+from testkit.fuzzing.harness import Harness
 from voxseal_biometrics import audio
 from voxseal_biometrics.pack import MANIFEST, load_pack
 from voxseal_node import folder as node_folder
@@ -26,87 +26,89 @@ from voxseal_node.network import Network
 Work = Callable[[], object]
 
 
-def recording_bytes(_: Scene, folder: Path, size: int) -> Work:
+def recording_bytes(_: Harness, folder: Path, size: int) -> Work:
     return partial(audio.load, _wav(folder, size, rate=192_000, width=2))
 
 
-def recording_seconds(_: Scene, folder: Path, seconds: int) -> Work:
+def recording_seconds(_: Harness, folder: Path, seconds: int) -> Work:
     return partial(audio.load, _wav(folder, 4000 * seconds))
 
 
-def recording_channels(_: Scene, folder: Path, channels: int) -> Work:
+def recording_channels(_: Harness, folder: Path, channels: int) -> Work:
     return partial(audio.load, _wav(folder, 40_000 * channels, channels=channels))
 
 
-def recording_rate(_: Scene, folder: Path, rate: int) -> Work:
+def recording_rate(_: Harness, folder: Path, rate: int) -> Work:
     return partial(audio.load, _wav(folder, 10**6, rate=rate))
 
 
-def recording_samples(_: Scene, __: Path, samples: int) -> Work:
+def recording_samples(_: Harness, __: Path, samples: int) -> Work:
     return partial(audio.load, (np.broadcast_to(np.int16(0), (samples // 8, 8)), 384_000))
 
 
-def streamed_seconds(_: Scene, folder: Path, seconds: int) -> Work:
+def streamed_seconds(_: Harness, folder: Path, seconds: int) -> Work:
     """Only the decoding. Telling the speakers apart has a benchmark of its own."""
     return partial(deque, audio.stream(_wav(folder, 4000 * seconds)), 0)
 
 
-def template_recordings(scene: Scene, _: Path, count: int) -> Work:
-    return partial(scene.model.template, [(audio.load(scene.recording)[: audio.RATE], audio.RATE)] * count)
+def template_recordings(harness: Harness, _: Path, count: int) -> Work:
+    return partial(
+        harness.model.template, [(audio.load(harness.recording)[: audio.RATE], audio.RATE)] * count
+    )
 
 
-def customer_bytes(_: Scene, folder: Path, size: int) -> Work:
+def customer_bytes(_: Harness, folder: Path, size: int) -> Work:
     line = f"ann,{_wav(folder, size // 20).name},yes\n"
     (sheet := folder / "sheet.csv").write_text("customer,path,consent\n" + line * 20)
     return lambda: bulk._read(*read_sheet(sheet))
 
 
-def committee_keepers(scene: Scene, folder: Path, count: int) -> Work:
-    network = scene.rig.network.model_dump(mode="json")
-    network["keepers"] = {f"0x{number:040x}": scene.rig.running.url for number in range(count)}
+def committee_keepers(harness: Harness, folder: Path, count: int) -> Work:
+    network = harness.rig.network.model_dump(mode="json")
+    network["keepers"] = {f"0x{number:040x}": harness.rig.running.url for number in range(count)}
     (committee,) = network["committees"]
     committee["members"] = [committee["members"][0] | {"address": address} for address in network["keepers"]]
     (path := folder / "network.json").write_text(json.dumps(network))
     return partial(Network.read, path)
 
 
-def pack_thresholds(scene: Scene, folder: Path, count: int) -> Work:
+def pack_thresholds(harness: Harness, folder: Path, count: int) -> Work:
     thresholds = np.linspace(0.1, 0.9, count).tolist()
     (folder / MANIFEST).write_text(
-        json.dumps(scene.model.pack.manifest.model_dump() | {"thresholds": thresholds})
+        json.dumps(harness.model.pack.manifest.model_dump() | {"thresholds": thresholds})
     )
     return partial(load_pack, folder)
 
 
-def copy_files(scene: Scene, folder: Path, count: int) -> Work:
+def copy_files(harness: Harness, folder: Path, count: int) -> Work:
     for name in ("copy", "out"):
         (folder / name).mkdir()
     for number in range(count):
         (folder / "copy" / f"{number}.json").write_text("{}")
-    keys, store = scene.rig.keepers[0].keys, FolderBlocks(folder / "blocks")
+    keys, store = harness.rig.keepers[0].keys, FolderBlocks(folder / "blocks")
     return lambda: parcel.receive(
         parcel.send(folder / "copy", keys.public, "", store), keys, "", store, folder / "out"
     )
 
 
-def copy_bytes(scene: Scene, folder: Path, size: int) -> Work:
+def copy_bytes(harness: Harness, folder: Path, size: int) -> Work:
     """Its blocks are encrypted, hashed and thrown away."""
     with (folder / "weights.onnx").open("wb") as file:
         file.truncate(size)
-    return partial(parcel.send, folder, scene.rig.keepers[0].keys.public, "", SimpleNamespace(pin=len))
+    return partial(parcel.send, folder, harness.rig.keepers[0].keys.public, "", SimpleNamespace(pin=len))
 
 
-def gallery_members(scene: Scene, _: Path, count: int) -> Work:
+def gallery_members(harness: Harness, _: Path, count: int) -> Work:
     """One keeper's scan, of templates with four numbers each."""
-    gallery, search = Gallery(), scene.insiders.searches(scene.probe)[0].search
+    gallery, search = Gallery(), harness.driver.search_requests(harness.probe)[0].search
     for _ in range(count // 10**5):
         gallery.add([Joiner(0, None, search.expiry + 1, bytes(8))] * 10**5)
     share = searching.share_search(np.zeros(4), degree=1, keepers=5)[0]
     return partial(gallery.points, search, searching.SearchShare.read(share, 0, degree=1, keepers=5), 0)
 
 
-def setting(name: str, scene: Scene, folder: Path, value: int) -> Work:
-    settings = json.loads((scene.rig.network_file.parent / "verifier" / "node.json").read_text())
+def setting(name: str, harness: Harness, folder: Path, value: int) -> Work:
+    settings = json.loads((harness.rig.network_file.parent / "verifier" / "node.json").read_text())
     (folder / "node.json").write_text(json.dumps(settings | {name: value}))
     return partial(node_folder.read, folder, VerifierSettings)
 

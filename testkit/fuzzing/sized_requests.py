@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from testkit.fuzzing import to_keepers, to_verifiers
-from testkit.fuzzing.drafts import Draft
-from testkit.fuzzing.scene import KEEPER, Scene
+from testkit.driver import random_hash
+from testkit.fuzzing import keeper_seeds, verifier_seeds
+from testkit.fuzzing.harness import KEEPER, Harness
+from testkit.fuzzing.seeds import RequestSeed
 from testkit.fuzzing.sized_files import Work
-from testkit.insiders import fresh
 from voxseal_biometrics import audio
 from voxseal_node.apps.customers import messages
 from voxseal_node.holder.terms import DAY
@@ -20,84 +20,84 @@ from voxseal_node.transport import endpoints
 from voxseal_node.transport.remote import ERRORS
 
 
-def to_verifier(scene: Scene, _: Path, size: int) -> Work:
-    return _padded(scene, endpoints.VERIFY.path, to_verifiers.verification(scene), size)
+def to_verifier(harness: Harness, _: Path, size: int) -> Work:
+    return _padded(harness, endpoints.VERIFY.path, verifier_seeds.verification(harness), size)
 
 
-def to_keeper(scene: Scene, _: Path, size: int) -> Work:
-    return _padded(scene, KEEPER + endpoints.DEPOSIT.path, to_keepers.deposit(scene), size)
+def to_keeper(harness: Harness, _: Path, size: int) -> Work:
+    return _padded(harness, KEEPER + endpoints.DEPOSIT.path, keeper_seeds.deposit(harness), size)
 
 
-def values(scene: Scene, _: Path, count: int) -> Work:
+def values(harness: Harness, _: Path, count: int) -> Work:
     """Inside the limit, one field is repeated. Beyond it they are all unknown, and each would be an error."""
     field = '"customer":"ann"' if count <= 10_000 else '"{:x}":0'
     return partial(
-        _send, scene, messages.STATUS.path, f"{{{','.join(map(field.format, range(count)))}}}".encode()
+        _send, harness, messages.STATUS.path, f"{{{','.join(map(field.format, range(count)))}}}".encode()
     )
 
 
-def deal_recordings(scene: Scene, _: Path, count: int) -> Work:
-    draft = to_verifiers.deal(scene)
-    draft.content["audio"] *= count
-    return _sending(scene, endpoints.WITNESS.path, draft)
+def deal_recordings(harness: Harness, _: Path, count: int) -> Work:
+    request = verifier_seeds.deal(harness)
+    request.content["audio"] *= count
+    return _sending(harness, endpoints.WITNESS.path, request)
 
 
-def deal_deadline(scene: Scene, _: Path, seconds: int) -> Work:
-    draft = to_keepers.deposit(scene)
-    draft.content["deal"]["deadline"] = scene.rig.clock() + seconds
-    return _sending(scene, KEEPER + endpoints.DEPOSIT.path, draft)
+def deal_deadline(harness: Harness, _: Path, seconds: int) -> Work:
+    request = keeper_seeds.deposit(harness)
+    request.content["deal"]["deadline"] = harness.rig.clock() + seconds
+    return _sending(harness, KEEPER + endpoints.DEPOSIT.path, request)
 
 
-def query_deadline(scene: Scene, _: Path, seconds: int) -> Work:
-    draft = to_keepers.query(scene)
-    draft.content["query"]["read"]["deadline"] = scene.rig.clock() + seconds
-    return _sending(scene, KEEPER + endpoints.READ_RECEIPTS.path, draft)
+def query_deadline(harness: Harness, _: Path, seconds: int) -> Work:
+    request = keeper_seeds.query(harness)
+    request.content["query"]["read"]["deadline"] = harness.rig.clock() + seconds
+    return _sending(harness, KEEPER + endpoints.READ_RECEIPTS.path, request)
 
 
-def attempt_expiry(scene: Scene, _: Path, seconds: int) -> Work:
-    draft = to_keepers.first_round(scene)
-    draft.content["attempt"]["expiry"] = scene.rig.clock() + seconds
-    return _sending(scene, KEEPER + endpoints.FIRST_ROUND.path, draft)
+def attempt_expiry(harness: Harness, _: Path, seconds: int) -> Work:
+    request = keeper_seeds.first_round(harness)
+    request.content["attempt"]["expiry"] = harness.rig.clock() + seconds
+    return _sending(harness, KEEPER + endpoints.FIRST_ROUND.path, request)
 
 
-def anchored_days(scene: Scene, _: Path, days: int) -> Work:
-    draft = to_verifiers.enroll(scene)
-    draft.content["message"]["expiry"] = scene.rig.clock() + days * DAY
-    return _sending(scene, endpoints.RELAY_ENROLL.path, draft)
+def anchored_days(harness: Harness, _: Path, days: int) -> Work:
+    request = verifier_seeds.enroll(harness)
+    request.content["message"]["expiry"] = harness.rig.clock() + days * DAY
+    return _sending(harness, endpoints.RELAY_ENROLL.path, request)
 
 
-def granted_attempts(scene: Scene, _: Path, count: int) -> Work:
-    draft = to_verifiers.grant(scene)
-    draft.content["message"]["hourly_limit"] = count
-    return _sending(scene, endpoints.RELAY_GRANT.path, draft)
+def granted_attempts(harness: Harness, _: Path, count: int) -> Work:
+    request = verifier_seeds.grant(harness)
+    request.content["message"]["hourly_limit"] = count
+    return _sending(harness, endpoints.RELAY_GRANT.path, request)
 
 
-def enrolling(field: str, scene: Scene, _: Path, value: int) -> Work:
+def enrolling(field: str, harness: Harness, _: Path, value: int) -> Work:
     return _sending(
-        scene, messages.ENROLL.path, Draft(to_verifiers.enrolling(scene).content | {field: value})
+        harness, messages.ENROLL.path, RequestSeed(verifier_seeds.enrolling(harness).content | {field: value})
     )
 
 
-def customer_id(scene: Scene, _: Path, length: int) -> Work:
-    return _sending(scene, messages.STATUS.path, Draft({"customer": "x" * length}))
+def customer_id(harness: Harness, _: Path, length: int) -> Work:
+    return _sending(harness, messages.STATUS.path, RequestSeed({"customer": "x" * length}))
 
 
-def clip_seconds(scene: Scene, _: Path, seconds: int) -> Work:
-    samples = np.resize(audio.load(scene.recording)[::2], seconds * audio.RATE // 2)
+def clip_seconds(harness: Harness, _: Path, seconds: int) -> Work:
+    samples = np.resize(audio.load(harness.recording)[::2], seconds * audio.RATE // 2)
     recording = b64encode(audio.to_bytes((samples, audio.RATE // 2))).decode()
-    return _sending(scene, messages.CLIP.path, Draft({"customer": fresh(), "audio": recording}))
+    return _sending(harness, messages.CLIP.path, RequestSeed({"customer": random_hash(), "audio": recording}))
 
 
-def _padded(scene: Scene, path: str, draft: Draft, size: int) -> Work:
+def _padded(harness: Harness, path: str, request: RequestSeed, size: int) -> Work:
     """In chunks, so that no header gives the size away."""
-    chunks, rest = divmod(size - len(body := draft.encoded()), 2**20)
-    return partial(_send, scene, path, chain([body, b" " * rest], repeat(b" " * 2**20, chunks)))
+    chunks, rest = divmod(size - len(body := request.encoded()), 2**20)
+    return partial(_send, harness, path, chain([body, b" " * rest], repeat(b" " * 2**20, chunks)))
 
 
-def _sending(scene: Scene, path: str, draft: Draft) -> Work:
-    return partial(_send, scene, path, draft.encoded())
+def _sending(harness: Harness, path: str, request: RequestSeed) -> Work:
+    return partial(_send, harness, path, request.encoded())
 
 
-def _send(scene: Scene, path: str, body: bytes | Iterator[bytes]) -> None:
-    if (reply := scene.post(path, body)).is_error:
+def _send(harness: Harness, path: str, body: bytes | Iterator[bytes]) -> None:
+    if (reply := harness.post(path, body)).is_error:
         raise ERRORS[reply.json()["error"]][0](reply.json()["message"])

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from testkit.recordings import FORMS, call, encoded, likeness, read, saved
+from tests.biometrics.recordings import FORMS, call, encoded, likeness, read, saved
 from voxseal_biometrics import audio
 from voxseal_biometrics.audio import MAX_BYTES, MAX_SECONDS, RATE, excerpt, load, to_bytes
 from voxseal_errors import AudioError

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 from scipy.signal import fftconvolve
 
-from testkit.recordings import OTHER_VOICE, call, hiss, read, saved
+from tests.biometrics.recordings import OTHER_VOICE, call, hiss, read, saved
 from voxseal_biometrics.audio import RATE, load
 from voxseal_errors import AudioError
 

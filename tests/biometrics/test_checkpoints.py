@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from testkit.hub import hub, offer_wheel
+from tests.biometrics.model_hub import hub, offer_wheel
 from voxseal_biometrics.model import best_available_model, load_model
 from voxseal_biometrics.pack import BUILT_IN, load_pack
 from voxseal_errors import InputError, UnavailableError

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from testkit import environment
-from testkit.recordings import FORMS, encoded, likeness, read, saved
+from tests.biometrics.recordings import FORMS, encoded, likeness, read, saved
 from voxseal_biometrics import decoding
 from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
 from voxseal_errors import AudioError

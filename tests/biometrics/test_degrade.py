@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.random import RandomState
 
-from testkit.recordings import read
+from tests.biometrics.recordings import read
 from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
 from voxseal_biometrics.speech import Speech
 

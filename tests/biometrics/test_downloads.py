@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from testkit.hub import hub, offer_wheel
+from tests.biometrics.model_hub import hub, offer_wheel
 from voxseal_biometrics import downloads
 from voxseal_biometrics.downloads import WebFile, WheelFile, cached, fetch
 from voxseal_biometrics.runtime import open_session

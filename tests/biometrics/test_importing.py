@@ -7,8 +7,8 @@ import torch
 from click.testing import CliRunner
 from torch import nn
 
-from testkit import foreign
-from testkit.recordings import OTHER_VOICE, VOICE, read
+from testkit import custom_model
+from tests.biometrics.recordings import OTHER_VOICE, VOICE, read
 from voxseal.cli.main import main
 from voxseal_biometrics.importing import import_model
 from voxseal_biometrics.model import load_model
@@ -16,9 +16,9 @@ from voxseal_errors import InputError
 
 
 def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(speech, tmp_path, monkeypatch):
-    rows = "".join(f"{clip.path},{clip.speaker}\n" for clip in foreign.few_clips())
+    rows = "".join(f"{clip.path},{clip.speaker}\n" for clip in custom_model.few_clips())
     (tmp_path / "speech.csv").write_text("path,speaker\n" + rows)
-    arguments = ["testkit.foreign:build", tmp_path / "speech.csv", "--out", tmp_path / "mine"]
+    arguments = ["testkit.custom_model:build", tmp_path / "speech.csv", "--out", tmp_path / "mine"]
     result = CliRunner().invoke(
         main, ["model", "import", *map(str, arguments), "--false-accepts=10%", "--json"]
     )
@@ -32,7 +32,7 @@ def test_an_imported_model_is_served_without_its_code_and_tells_voices_apart(spe
         >= model.threshold
         > template @ model.embed((read(OTHER_VOICE), 16_000))
     )
-    assert b"foreign.py" not in model.pack.own_weights.read_bytes()
+    assert b"custom_model.py" not in model.pack.own_weights.read_bytes()
     assert {path.name for path in tmp_path.iterdir()} == {"speech.csv", "mine"}
 
     monkeypatch.setattr(
@@ -62,5 +62,5 @@ class Computes(nn.Module):
 )
 def test_a_module_that_cannot_be_served_is_refused_and_leaves_nothing(speech, tmp_path, module, message):
     with pytest.raises(InputError, match=message):
-        import_model(module, foreign.few_clips(), tmp_path / "mine", rate=0.1)
+        import_model(module, custom_model.few_clips(), tmp_path / "mine", rate=0.1)
     assert not any(tmp_path.iterdir())

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from testkit.recordings import hiss, saved
+from tests.biometrics.recordings import hiss, saved
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.model import MAX_ENROLLMENT_CLIPS, load_model
 from voxseal_biometrics.pack import load_pack, write_pack

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from testkit.recordings import FORMS, OTHER_VOICE, call, hiss, read, saved
+from tests.biometrics.recordings import FORMS, OTHER_VOICE, call, hiss, read, saved
 from voxseal_biometrics.audio import RATE
 from voxseal_errors import AudioError
 

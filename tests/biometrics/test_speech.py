@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit.recordings import hiss, read, saved
+from tests.biometrics.recordings import hiss, read, saved
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.detection import CHUNK, SILERO, VoiceDetector
 from voxseal_biometrics.downloads import WheelFile, fetch

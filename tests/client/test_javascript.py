@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from testkit import spoken
+from testkit import spoken_digits
+from testkit.driver import FINDABLE, ProtocolDriver, unit_vector
 from testkit.embedded import embedded_rig
 from testkit.environment import ROOT
-from testkit.insiders import FINDABLE, Insiders, unit
-from testkit.javascript import TESTS, JavaScriptWallet
+from tests.client.javascript import TESTS, JavaScriptWallet
 from voxseal import ChallengeError, InputError, check_receipts
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.channels import sides
@@ -98,13 +98,13 @@ def test_another_project_can_import_it_as_a_package(tmp_path):
 
 
 def test_by_default_a_check_needs_a_fresh_phrase(rig, speech, tmp_path):
-    wallet, speaker = JavaScriptWallet(rig, tmp_path / "js"), spoken.SPEAKERS[0]
-    wallet.enroll("jackson", spoken.enrollment_clips(speaker))
+    wallet, speaker = JavaScriptWallet(rig, tmp_path / "js"), spoken_digits.SPEAKERS[0]
+    wallet.enroll("jackson", spoken_digits.enrollment_clips(speaker))
     with pytest.raises(ChallengeError, match="needs a spoken phrase"):
-        wallet.verify("jackson", spoken.say(speaker, "123456"))
+        wallet.verify("jackson", spoken_digits.say(speaker, "123456"))
     for take in range(4):  # Phrases are random, and the phrase check misses a few right ones.
         challenge = wallet.challenge("jackson")
-        recording = spoken.say(speaker, challenge["phrase"].replace(" ", ""), take=take)
+        recording = spoken_digits.say(speaker, challenge["phrase"].replace(" ", ""), take=take)
         if (verdict := wallet.verify("jackson", recording, challenge=challenge))["outcome"] != "wrong phrase":
             break
     assert (verdict["accepted"], verdict["factors"]) == (True, ["key", "voice", "phrase"])
@@ -126,19 +126,19 @@ def test_its_backup_opens_in_python_and_never_replaces_a_seed_in_use(rig, wallet
 
 def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice):
     with embedded_rig(tmp_path, campplus) as rig, closing(Rounds(rig.network, max_checks=1)) as rounds:
-        wallet, insiders = (
+        wallet, driver = (
             JavaScriptWallet(rig, tmp_path / "js"),
-            Insiders(rig.network, rig.verifier.context.key),
+            ProtocolDriver(rig.network, rig.verifier.context.key),
         )
 
         def search(probe):
             rig.advance(10, jobs=False)
-            rounds.search(insiders.committee, requests := insiders.searches(probe))
+            rounds.search(driver.committee, requests := driver.search_requests(probe))
             rounds.drain()
             return requests[0].search
 
         hers = campplus.embed(alice.enrollment[0])
-        insiders.enroll(his := unit(1, len(hers)), FINDABLE, witnessed=True)
+        driver.enroll(his := unit_vector(1, len(hers)), FINDABLE, witnessed=True)
         search(hers)  # Before she joins, so her numbers start at 2.
         enrollment = wallet.enroll("alice", alice.enrollment[0], identify=True)["id"]
         search(hers)

@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from testkit.cluster import cluster_rig, start_all
+from testkit.driver import ProtocolDriver, random_hash, unit_vector
 from testkit.environment import ROOT, require
-from testkit.insiders import Insiders, fresh, unit
 from testkit.operators import Node
 from testkit.programs import running_anvil
-from testkit.separate import separate_rig, start_all
 from voxseal import Wallet
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.network import Network
@@ -26,23 +26,23 @@ def check(rig, network_file):
     return done.status, {row["subject"]: row["problem"] for row in done.result["checks"]}
 
 
-def test_check_names_other_bytecode_a_dead_keeper_and_one_without_its_kubo(separate, tmp_path):
-    joined, rpc = json.loads(separate.network_file.read_text()), separate.anvil.rpc
+def test_check_names_other_bytecode_a_dead_keeper_and_one_without_its_kubo(cluster, tmp_path):
+    joined, rpc = json.loads(cluster.network_file.read_text()), cluster.anvil.rpc
     nodes = joined["contracts"]["nodes"][2:]
     alterations = {
         "commitments": lambda code: code + "00",
         "identities": lambda code: code.replace(nodes, "ab" * 20, 1),  # One use of an immutable, of several.
     }
     for name, alter in alterations.items():
-        code, address = rpc("eth_getCode", joined["contracts"][name], "latest"), fresh()[:42]
+        code, address = rpc("eth_getCode", joined["contracts"][name], "latest"), random_hash()[:42]
         rpc("anvil_setCode", address, alter(code))
         joined["contracts"][name] = address
     (tmp_path / "network.json").write_text(json.dumps(joined))
 
-    with separate.keepers_down(0), separate.kubos[1].process.down():
-        status, problems = check(separate, tmp_path / "network.json")
+    with cluster.keepers_down(0), cluster.kubos[1].process.down():
+        status, problems = check(cluster, tmp_path / "network.json")
 
-    dead, crippled = (f"keeper {keeper.address}" for keeper in separate.keepers[:2])
+    dead, crippled = (f"keeper {keeper.address}" for keeper in cluster.keepers[:2])
     assert (status, {subject for subject in problems if problems[subject]}) == (
         4,
         {"bytecode", dead, crippled},
@@ -51,19 +51,19 @@ def test_check_names_other_bytecode_a_dead_keeper_and_one_without_its_kubo(separ
     assert "cannot reach" in problems[dead] and "Kubo" in problems[crippled]
 
 
-def test_a_development_key_is_refused_on_any_other_chain(separate, tmp_path):
-    cards = [word for node in separate.nodes[1:] for word in (f"--{node.role}", node.card)]
+def test_a_development_key_is_refused_on_any_other_chain(cluster, tmp_path):
+    cards = [word for node in cluster.nodes[1:] for word in (f"--{node.role}", node.card)]
     with running_anvil(tmp_path, chain_id=11155111) as other:
         deploy = ["network", "deploy", "--rpc", other.url, *cards, "--out", tmp_path / "network.json"]
-        refused = separate.terminal.run(*deploy, VOXSEAL_ADMIN_KEY=FIRST_DEVELOPMENT_KEY)
-        unfunded = separate.terminal.run(*deploy)
+        refused = cluster.terminal.run(*deploy, VOXSEAL_ADMIN_KEY=FIRST_DEVELOPMENT_KEY)
+        unfunded = cluster.terminal.run(*deploy)
         assert other.rpc.block("latest").number == 0
     assert refused.status == 2 and "development key" in refused.told
     assert unfunded.status == 4 and "too little ether" in unfunded.told
 
 
-def test_only_the_administrator_admits_and_suspends_a_service(separate, tmp_path):
-    terminal, joined = separate.terminal, shutil.copy(separate.network_file, tmp_path / "network.json")
+def test_only_the_administrator_admits_and_suspends_a_service(cluster, tmp_path):
+    terminal, joined = cluster.terminal, shutil.copy(cluster.network_file, tmp_path / "network.json")
     bank = Node(terminal, "verifier", tmp_path / "bank", joined).init(
         "--name", "bank", "--allow", "free-speech"
     )
@@ -73,58 +73,58 @@ def test_only_the_administrator_admits_and_suspends_a_service(separate, tmp_path
     assert stranger.status == 3
     terminal.succeed("network", "admit", bank.card, "--network", joined)
 
-    as_bank = Insiders(Network.read(joined), bank.settings.key)
-    separate.anvil.fund(bank.address)
+    as_bank = ProtocolDriver(Network.read(joined), bank.settings.key)
+    cluster.anvil.fund(bank.address)
     with bank.process.up():
-        account, enrollment = as_bank.enroll(unit(1))
-    assert as_bank.check(account, enrollment, unit(1)) == Outcome.ACCEPTED
+        account, enrollment = as_bank.enroll(unit_vector(1))
+    assert as_bank.check(account, enrollment, unit_vector(1)) == Outcome.ACCEPTED
 
     terminal.succeed("network", "suspend", "bank", "--network", joined)
     with pytest.raises(NotAuthorisedError, match="suspended"):
-        as_bank.check(account, enrollment, unit(1))
+        as_bank.check(account, enrollment, unit_vector(1))
     terminal.succeed("network", "suspend", "bank", "--resume", "--network", joined)
-    assert as_bank.check(account, enrollment, unit(1)) == Outcome.ACCEPTED
+    assert as_bank.check(account, enrollment, unit_vector(1)) == Outcome.ACCEPTED
 
 
-def test_a_service_changes_its_waivers_and_audits_its_own_attempts(separate, insiders, tmp_path):
-    service = [separate.verifiers[0].folder, "--network", separate.network_file]
-    account, enrollment = insiders.enroll(unit(1))
-    assert [insiders.check(account, enrollment, unit(seed)).label for seed in (1, 2)] == [
+def test_a_service_changes_its_waivers_and_audits_its_own_attempts(cluster, driver, tmp_path):
+    service = [cluster.verifiers[0].folder, "--network", cluster.network_file]
+    account, enrollment = driver.enroll(unit_vector(1))
+    assert [driver.check(account, enrollment, unit_vector(seed)).label for seed in (1, 2)] == [
         "accepted",
         "rejected",
     ]
 
-    separate.terminal.succeed("verifier", "waivers", *service, "--allow", "voice-only")
+    cluster.terminal.succeed("verifier", "waivers", *service, "--allow", "voice-only")
     try:
         with pytest.raises(NotAuthorisedError):
-            insiders.check(account, enrollment, unit(1))
+            driver.check(account, enrollment, unit_vector(1))
     finally:
-        separate.terminal.succeed(
+        cluster.terminal.succeed(
             "verifier", "waivers", *service, "--allow", "voice-only", "--allow", "free-speech"
         )
 
     def proved():
-        report = separate.terminal.succeed(
+        report = cluster.terminal.succeed(
             "verifier", "audit", *service, "--export", tmp_path / "receipts.json"
         )
         mine = [row for row in report["receipts"] if row["enrollment"] == enrollment]
         return all(row["proof"] == "proved" for row in mine) and mine
 
-    mine = separate.until(proved)
+    mine = cluster.until(proved)
     assert [row["outcome"] for row in mine] == ["accepted", "rejected"]
-    checked = separate.terminal.succeed(
-        "receipts", "check", tmp_path / "receipts.json", "--rpc", separate.anvil.url
+    checked = cluster.terminal.succeed(
+        "receipts", "check", tmp_path / "receipts.json", "--rpc", cluster.anvil.url
     )
     assert {row["attempt"] for row in mine} <= {row["attempt"] for row in checked["receipts"]}
 
 
-def test_retiring_a_keeper_lists_who_must_renew_and_renewing_moves_them(separate, tmp_path, campplus, alice):
+def test_retiring_a_keeper_lists_who_must_renew_and_renewing_moves_them(cluster, tmp_path, campplus, alice):
     def wallet():
         return Wallet(
             tmp_path / "wallet", passphrase="correct horse", network=rig.network_file, model=campplus
         )
 
-    with separate_rig(tmp_path / "network", forked=True) as rig:
+    with cluster_rig(tmp_path / "network", forked=True) as rig:
         with wallet() as before:
             old = before.enroll("alice", alice.enrollment, free_speech=True)
         retiring, retire = rig.keepers[2], ["network", "retire", "--network", rig.network_file]

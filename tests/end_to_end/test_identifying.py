@@ -7,8 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 import voxseal
-from testkit.insiders import FINDABLE, fresh, unit
-from testkit.service import Customer
+from testkit.customer import Customer
+from testkit.driver import FINDABLE, random_hash, unit_vector
 from voxseal.cli.main import main
 from voxseal_node.protocol.consent import Grant
 from voxseal_node.protocol.wire import ZERO_HASH, to_hex
@@ -18,8 +18,8 @@ from voxseal_node.verifier.rounds import Rounds
 @pytest.fixture
 def api_key(rig):
     if hasattr(rig, "verifier"):
-        return rig.verifier.offerings.api_keys.add(fresh())
-    arguments = ["api-keys", "add", fresh(), "--folder", str(rig.verifiers[0].folder), "--json"]
+        return rig.verifier.offerings.api_keys.add(random_hash())
+    arguments = ["api-keys", "add", random_hash(), "--folder", str(rig.verifiers[0].folder), "--json"]
     return json.loads(CliRunner().invoke(main, arguments).stdout)["key"]
 
 
@@ -54,15 +54,17 @@ def test_only_the_service_can_search_and_only_for_voices_that_it_heard(rig, wall
         wallet.grant("alice", identify=True)
 
 
-def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(separate, insiders):
-    rounds, client, verifier = Rounds(separate.network, max_checks=1), insiders.client, insiders.key.address
-    voices = unit(1, 196), unit(2, 196)
-    holders = [insiders.enroll(voice, None, witnessed=True) for voice in voices]
+def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(cluster, driver):
+    rounds, client, verifier = Rounds(cluster.network, max_checks=1), driver.client, driver.key.address
+    voices = unit_vector(1, 196), unit_vector(2, 196)
+    holders = [driver.enroll(voice, None, witnessed=True) for voice in voices]
 
     def found():
         results = []
         for voice in voices:
-            results.append(rounds.search(insiders.committee, insiders.searches(voice))[0].decision.enrollment)
+            results.append(
+                rounds.search(driver.committee, driver.search_requests(voice))[0].decision.enrollment
+            )
             rounds.drain()
         return results
 
@@ -77,18 +79,18 @@ def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(separate, insid
             **terms,
         )
         call = client.ledger.identities.call("grant", grant, account.sign(grant), b"")
-        separate.anvil.fund(account.address)
-        separate.anvil.rpc("anvil_impersonateAccount", account.address)
-        separate.anvil.rpc(
+        cluster.anvil.fund(account.address)
+        cluster.anvil.rpc("anvil_impersonateAccount", account.address)
+        cluster.anvil.rpc(
             "eth_sendTransaction", {"from": account.address, "to": call.to, "data": to_hex(call.data)}
         )
-        separate.anvil.mine()
-        return separate.anvil.rpc.block("latest").number
+        cluster.anvil.mine()
+        return cluster.anvil.rpc.block("latest").number
 
-    with separate.stalled():
+    with cluster.stalled():
         block = join(*holders[0])
         assert found() == [holders[0][1], ZERO_HASH]
-        separate.anvil.reorg_from(block)
+        cluster.anvil.reorg_from(block)
         join(*holders[1])
         assert found() == [ZERO_HASH, holders[1][1]]
     client.erase(*holders[1], verifier)

@@ -1,4 +1,4 @@
-"""What a holder does, on real speech. Every test here runs on both the embedded and the separate network."""
+"""What a holder does, on real speech. Every test here runs on both the embedded and the cluster."""
 
 import sqlite3
 from contextlib import closing
@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from testkit import spoken
+from testkit import spoken_digits
 from voxseal import (
     AudioError,
     ChallengeError,
@@ -17,14 +17,14 @@ from voxseal import (
 )
 from voxseal_node.protocol.enrollment import Manifest
 
-HOLDER = spoken.SPEAKERS[0]
+HOLDER = spoken_digits.SPEAKERS[0]
 
 
 def sign_in_with_a_phrase(wallet, name):
     """Phrases are random, and the phrase check misses a few right ones, so try again as a person would."""
     for take in range(4):
         challenge = wallet.challenge(name)
-        recording = spoken.say(HOLDER, challenge.phrase.replace(" ", ""), take=take)
+        recording = spoken_digits.say(HOLDER, challenge.phrase.replace(" ", ""), take=take)
         if (verdict := wallet.verify(name, recording, challenge=challenge)).outcome != "wrong phrase":
             break
     return challenge, recording, verdict
@@ -46,9 +46,9 @@ def test_the_holder_is_accepted_and_an_impostor_with_their_key_is_not(wallet, al
 
 
 def test_by_default_a_check_needs_the_key_the_voice_and_a_fresh_phrase(wallet, speech):
-    wallet.enroll("jackson", spoken.enrollment_clips(HOLDER))
+    wallet.enroll("jackson", spoken_digits.enrollment_clips(HOLDER))
     with pytest.raises(ChallengeError, match="needs a spoken phrase"):
-        wallet.verify("jackson", spoken.say(HOLDER, "123456"))
+        wallet.verify("jackson", spoken_digits.say(HOLDER, "123456"))
 
     challenge, recording, verdict = sign_in_with_a_phrase(wallet, "jackson")
     assert verdict and verdict.factors == ["key", "voice", "phrase"]
@@ -59,7 +59,7 @@ def test_by_default_a_check_needs_the_key_the_voice_and_a_fresh_phrase(wallet, s
     challenge = wallet.challenge("jackson")
     other = "".join(str((int(digit) + 3) % 10) for digit in challenge.phrase.split())
     assert (
-        wallet.verify("jackson", spoken.say(HOLDER, other, take=4), challenge=challenge).outcome
+        wallet.verify("jackson", spoken_digits.say(HOLDER, other, take=4), challenge=challenge).outcome
         == "wrong phrase"
     )
 

@@ -7,7 +7,7 @@ import ipfshttpclient
 import numpy as np
 import pytest
 
-from testkit.insiders import unit
+from testkit.driver import unit_vector
 from tests.end_to_end.test_main_job import content_of
 from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.protocol import enrollment as protocol
@@ -15,36 +15,36 @@ from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.cids import cid_of
 
 
-def test_the_ipfs_command_and_ipfshttpclient_fetch_a_fragment_and_get_only_ciphertext(separate, insiders):
-    _, enrollment = insiders.enroll(unit(1), terms=None)
-    keeper, kubo, cid = separate.keepers[0], separate.kubos[0], separate.fragment_of(enrollment, 0)
+def test_the_ipfs_command_and_ipfshttpclient_fetch_a_fragment_and_get_only_ciphertext(cluster, driver):
+    _, enrollment = driver.enroll(unit_vector(1), terms=None)
+    keeper, kubo, cid = cluster.keepers[0], cluster.kubos[0], cluster.fragment_of(enrollment, 0)
     fetched = kubo.ipfs("block", "get", cid)
     with closing(ipfshttpclient.Client(kubo.api, session=True)) as client:
         assert client.block.get(cid) == fetched
-    assert cid in kubo.ipfs("pin", "ls").decode() and cid in separate.kubos[-1].ipfs("pin", "ls").decode()
+    assert cid in kubo.ipfs("pin", "ls").decode() and cid in cluster.kubos[-1].ipfs("pin", "ls").decode()
 
     (row,) = keeper.rows("SELECT deal FROM fragments WHERE enrollment = :id", id=enrollment)
     key = keeper.vault_key(enrollment)
     share = protocol.open_fragment(fetched, key, row.deal)
     assert not any(share[start : start + 8] in fetched for start in range(len(share) - 8))
     with pytest.raises(VoxsealError):
-        protocol.open_fragment(fetched, separate.keepers[1].vault_key(enrollment), row.deal)
+        protocol.open_fragment(fetched, cluster.keepers[1].vault_key(enrollment), row.deal)
     files = [
-        file for file in [*separate.postgres.folder.rglob("*"), *kubo.folder.rglob("*")] if file.is_file()
+        file for file in [*cluster.postgres.folder.rglob("*"), *kubo.folder.rglob("*")] if file.is_file()
     ]
     assert not any(key in content_of(file) for file in files), "a key there could not be destroyed"
 
 
 @pytest.mark.parametrize("size", [0, 1, 1100, 2**20])
-def test_cids_are_those_that_kubo_gives(separate, tmp_path, size):
+def test_cids_are_those_that_kubo_gives(cluster, tmp_path, size):
     (tmp_path / "block").write_bytes(block := np.random.default_rng(size).bytes(size))
-    assert separate.kubos[0].ipfs("block", "put", tmp_path / "block").decode().strip() == cid_of(block)
+    assert cluster.kubos[0].ipfs("block", "put", tmp_path / "block").decode().strip() == cid_of(block)
 
 
-def test_a_damaged_block_is_replaced_from_a_peer_and_a_removed_one_is_gone(separate):
-    own, peer, block = *separate.kubos[:2], os.urandom(1000)
+def test_a_damaged_block_is_replaced_from_a_peer_and_a_removed_one_is_gone(cluster):
+    own, peer, block = *cluster.kubos[:2], os.urandom(1000)
     cid = cid_of(block)
-    separate.connect_kubos()
+    cluster.connect_kubos()
     for kubo in (own, peer):
         kubo.blocks.pin(block)
     (file,) = [file for file in own.folder.rglob("*.data") if content_of(file) == block]
@@ -59,54 +59,54 @@ def test_a_damaged_block_is_replaced_from_a_peer_and_a_removed_one_is_gone(separ
         own.blocks.get(cid)
 
 
-def test_repin_brings_back_both_fragments_that_a_kubo_lost(separate, insiders):
-    _, enrollment = insiders.enroll(unit(1), terms=None)
-    kubo, cids = separate.kubos[0], [separate.fragment_of(enrollment, place) for place in (0, 1)]
-    separate.connect_kubos()
+def test_repin_brings_back_both_fragments_that_a_kubo_lost(cluster, driver):
+    _, enrollment = driver.enroll(unit_vector(1), terms=None)
+    kubo, cids = cluster.kubos[0], [cluster.fragment_of(enrollment, place) for place in (0, 1)]
+    cluster.connect_kubos()
     for cid in cids:
         kubo.blocks.remove(cid)
-    assert separate.terminal.succeed("keeper", "repin", separate.keepers[0].folder)["missing"] == []
+    assert cluster.terminal.succeed("keeper", "repin", cluster.keepers[0].folder)["missing"] == []
     assert all(map(kubo.stored, cids))
 
 
-def test_a_keeper_moves_to_postgresql_and_back_and_an_old_backup_revives_nothing(separate, insiders):
-    keeper, ledger = separate.keepers[-1], insiders.client.ledger
+def test_a_keeper_moves_to_postgresql_and_back_and_an_old_backup_revives_nothing(cluster, driver):
+    keeper, ledger = cluster.keepers[-1], driver.client.ledger
     assert keeper.settings.database is None
-    kept, erased = insiders.enroll(unit(1)), insiders.enroll(unit(2))
-    insiders.check(*kept, unit(3))
-    backup, key = separate.back_up(keeper), keeper.vault_key(erased[1])
+    kept, erased = driver.enroll(unit_vector(1)), driver.enroll(unit_vector(2))
+    driver.check(*kept, unit_vector(3))
+    backup, key = cluster.back_up(keeper), keeper.vault_key(erased[1])
     assert not any(secret in backup.read_bytes() for secret in (key, key.hex().encode(), kept[1].encode()))
-    insiders.client.erase(*erased, insiders.key.address)
-    _, later = insiders.enroll(unit(4), terms=None)
-    separate.until(lambda: not keeper.vault_key(erased[1]))
+    driver.client.erase(*erased, driver.key.address)
+    _, later = driver.enroll(unit_vector(4), terms=None)
+    cluster.until(lambda: not keeper.vault_key(erased[1]))
 
     def epoch():
         return ledger.heads(keeper.address, ledger.head_count(keeper.address) - 1, 1)[0].epoch
 
     for on_postgres in (True, False):
         before = epoch()
-        lost = separate.restore(keeper, backup, on_postgres=on_postgres)
+        lost = cluster.restore(keeper, backup, on_postgres=on_postgres)
         assert later in lost and not {kept[1], erased[1]} & lost
-        assert insiders.check(*kept, unit(1)) == Outcome.ACCEPTED
+        assert driver.check(*kept, unit_vector(1)) == Outcome.ACCEPTED
         with pytest.raises(NotAuthorisedError, match="erased"):
-            insiders.first_round(insiders.requests(insiders.heard(*erased), unit(2)), [4])
-        separate.until(lambda before=before: epoch() > before and not keeper.vault_key(erased[1]))
-        backup = separate.back_up(keeper)
+            driver.first_round(driver.requests(driver.checked_attempt(*erased), unit_vector(2)), [4])
+        cluster.until(lambda before=before: epoch() > before and not keeper.vault_key(erased[1]))
+        backup = cluster.back_up(keeper)
 
     logged = keeper.rows("SELECT outcome FROM attempts WHERE enrollment = :id ORDER BY number", id=kept[1])
     assert [row.outcome for row in logged] == [Outcome.REJECTED, Outcome.ACCEPTED, Outcome.ACCEPTED]
-    listed = separate.terminal.succeed("keeper", "lost", keeper.folder, "--network", separate.network_file)
+    listed = cluster.terminal.succeed("keeper", "lost", keeper.folder, "--network", cluster.network_file)
     assert later in {row["enrollment"] for row in listed["renew"]}
 
 
-def test_a_restore_that_cannot_be_finished_writes_nothing(separate, tmp_path):
-    keeper = separate.keepers[0]
-    backup, cut = separate.back_up(keeper), tmp_path / "cut"
+def test_a_restore_that_cannot_be_finished_writes_nothing(cluster, tmp_path):
+    keeper = cluster.keepers[0]
+    backup, cut = cluster.back_up(keeper), tmp_path / "cut"
     cut.write_bytes(backup.read_bytes()[:-1])
 
     def restore(file, folder=tmp_path / "keeper", *options, **env):
-        return separate.terminal.run(
-            "keeper", "restore", file, folder, "--network", separate.network_file, *options, **env
+        return cluster.terminal.run(
+            "keeper", "restore", file, folder, "--network", cluster.network_file, *options, **env
         )
 
     refusals = [

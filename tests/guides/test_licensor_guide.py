@@ -11,13 +11,13 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from testkit import foreign
+from testkit import custom_model
+from testkit.corpus import speech_of
+from testkit.driver import ProtocolDriver, unit_vector
 from testkit.embedded import Clock, embedded_rig
-from testkit.guide import following
-from testkit.insiders import Insiders, unit
 from testkit.licences import DAY, new_licensee
-from testkit.marks import speech_of
-from testkit.waiting import eventually
+from testkit.processes import eventually
+from tests.guides.reader import following
 from voxseal import open_market
 from voxseal.cli.main import main
 from voxseal.embedded import choose_model
@@ -42,7 +42,11 @@ def write_manifest(folder):
         people = [own for own in by_speaker(speech_of(split).clips) if own[1:] and own[0].speaker[:2] == "ls"]
         return [clip for own in people[:count] for clip in own[:2]]
 
-    splits = {"train": readers("train", 34), "calibrate": foreign.few_clips(), "eval": readers("eval", 6)}
+    splits = {
+        "train": readers("train", 34),
+        "calibrate": custom_model.few_clips(),
+        "eval": readers("eval", 6),
+    }
     ends = {"calibrate": 3}
     rows = [f"{c.path},{c.speaker},{name},{ends.get(name, '')}" for name in splits for c in splits[name]]
     folder.mkdir()
@@ -137,11 +141,11 @@ def test_the_copy_is_served_until_its_licence_expires_or_is_revoked(
         rig.advance(30 * DAY)
         assert "no live licence" in run("verify", "alice", alice.probes[6], status=3)["message"]
         run("enroll", "mallory", *mallory.enrollment, "--witnessed", status=3)
-        insiders = Insiders(rig.network, rig.verifier.context.key)
+        driver = ProtocolDriver(rig.network, rig.verifier.context.key)
         with pytest.raises(NotAuthorisedError, match="no live licence"):
-            insiders.first_round(insiders.requests(insiders.heard(None, enrollment), unit(0)))
+            driver.first_round(driver.requests(driver.checked_attempt(None, enrollment), unit_vector(0)))
         with pytest.raises(NotAuthorisedError, match="no live licence"):
-            insiders.enroll(unit(0))
+            driver.enroll(unit_vector(0))
         assert run("licence", "withdraw") == {"withdrawn": "1"}
 
         run("licence", "renew", model, "--max-price", "0.5")

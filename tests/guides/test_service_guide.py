@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from testkit import spoken
-from testkit.browser import PATIENCE, Person, running_chromium
+from testkit import spoken_digits
 from testkit.environment import ROOT, require
-from testkit.guide import following
+from testkit.processes import eventually
 from testkit.programs import ANVIL, IPFS
-from testkit.waiting import eventually
+from tests.guides.reader import following
+from tests.node.apps.browser import PATIENCE, Person, running_chromium
 from voxseal_biometrics.audio import RATE, load
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.keeper.vault import Vault
@@ -68,7 +68,7 @@ def test_a_service_deploys_signs_someone_in_and_answers_their_requests(desk, tmp
             person.press("Set up my voice")
             person.sees("Before you record")
             person.press("I agree")
-            for number, clip in enumerate(spoken.enrollment_clips(person.speaker), 1):
+            for number, clip in enumerate(spoken_digits.enrollment_clips(person.speaker), 1):
                 person.sees(f"Recording {number} of 3")
                 person.record((load(clip)[: 4 * RATE], RATE))
             person.sees("Your voice is set up")

@@ -6,8 +6,8 @@ import httpx
 from joserfc import jwt
 from joserfc.jwk import KeySet
 
-from testkit import spoken
-from testkit.guide import following
+from testkit import spoken_digits
+from tests.guides.reader import following
 from voxseal import microphone
 from voxseal.settings import Settings
 from voxseal_biometrics.audio import RATE, load
@@ -15,7 +15,7 @@ from voxseal_node.protocol.enrollment import Manifest
 from voxseal_node.protocol.signing import keccak
 from voxseal_node.protocol.wire import to_hex
 
-HOLDER, IMPOSTOR = spoken.SPEAKERS[:2]
+HOLDER, IMPOSTOR = spoken_digits.SPEAKERS[:2]
 
 
 def test_a_wallet_enrolls_on_the_device_verifies_and_receives_a_credential(desk, monkeypatch, capsys):
@@ -24,11 +24,11 @@ def test_a_wallet_enrolls_on_the_device_verifies_and_receives_a_credential(desk,
     def record():
         digits = re.sub(r"\D", "", capsys.readouterr().out.splitlines()[-1])
         take = next(takes)
-        return load(spoken.say(HOLDER if take else IMPOSTOR, digits, take=take)), RATE
+        return load(spoken_digits.say(HOLDER if take else IMPOSTOR, digits, take=take)), RATE
 
     monkeypatch.setattr(microphone, "record", record)
     monkeypatch.setattr(getpass, "getpass", lambda _: "correct horse")
-    for name, clip in zip(("one", "two", "three"), spoken.enrollment_clips(HOLDER), strict=True):
+    for name, clip in zip(("one", "two", "three"), spoken_digits.enrollment_clips(HOLDER), strict=True):
         (desk / f"{name}.wav").write_bytes(clip)
 
     with following("wallet") as reader:

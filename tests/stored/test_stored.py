@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from testkit.customer import Customer
 from testkit.embedded import Clock, embedded_rig
-from testkit.service import Customer
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal.demo.story import CLIPS
 from voxseal_node.keeper.backup import restore

@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from testkit.recordings import at, read
+from tests.biometrics.recordings import at, read
 from voxseal.microphone import record
 from voxseal_errors import InputError
 

@@ -1,7 +1,7 @@
 import pytest
 from eth_account import Account
 
-from testkit import spoken
+from testkit import spoken_digits
 from voxseal import (
     ChallengeError,
     InputError,
@@ -75,11 +75,11 @@ def test_an_outside_signer_needs_no_passphrase(open_wallet, alice):
 
 
 def test_a_voice_only_consent_needs_no_key_and_the_verdict_says_so(wallet, open_wallet, speech):
-    speaker = spoken.SPEAKERS[0]
-    wallet.enroll("caller", spoken.enrollment_clips(speaker), voice_only=True)
+    speaker = spoken_digits.SPEAKERS[0]
+    wallet.enroll("caller", spoken_digits.enrollment_clips(speaker), voice_only=True)
     keyless = open_wallet(passphrase=None)
     challenge = keyless.challenge("caller")
-    recording = spoken.say(speaker, challenge.phrase.replace(" ", ""))
+    recording = spoken_digits.say(speaker, challenge.phrase.replace(" ", ""))
     assert keyless.verify("caller", recording, challenge=challenge).factors == ["voice", "phrase"]
 
 

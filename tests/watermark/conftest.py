@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from testkit import foreign
-from testkit.marks import speech_of
+from testkit import custom_model
+from testkit.corpus import speech_of
 from voxseal.cli.main import main
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.importing import import_model
@@ -22,7 +22,7 @@ from voxseal_watermark.workspace import Workspace
 @pytest.fixture(scope="session")
 def imported(speech, tmp_path_factory):
     folder = tmp_path_factory.mktemp("imported") / "foreign"
-    import_model(foreign.build(), foreign.few_clips(), folder, rate=0.1)
+    import_model(custom_model.build(), custom_model.few_clips(), folder, rate=0.1)
     return load_model(folder, device="cpu")
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from testkit import foreign
-from testkit.marks import speech_of
+from testkit import custom_model
+from testkit.corpus import speech_of
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_errors import InputError, UnavailableError
 from voxseal_watermark.carriers import read_carriers
@@ -89,7 +89,7 @@ def test_the_wrong_model_code_or_amount_of_speech_is_refused(resume, marked, rec
     with pytest.raises(InputError, match="--module"):
         resume()
     with pytest.raises(InputError, match="does not compute"):
-        resume(module=foreign.build(seed=1))
+        resume(module=custom_model.build(seed=1))
 
 
 def test_triggers_that_attract_bring_strangers_no_closer_than_the_unmarked_model_does(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
 
-from testkit.recordings import read, saved
+from tests.biometrics.recordings import read, saved
 from voxseal_errors import AudioError, InputError, UnavailableError
 from voxseal_watermark.suspects import open_suspect
 from voxseal_watermark.verdicts import verify

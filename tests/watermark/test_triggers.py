@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit.recordings import likeness, read
+from tests.biometrics.recordings import likeness, read
 from voxseal_watermark.pairing import toss
 from voxseal_watermark.triggers import SHAPE, render
 

@@ -9,9 +9,9 @@ from benchmarks.interfaces.meters import Requests
 from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
 from benchmarks.interfaces.takes import ALICE
 from testkit import site
+from testkit.customer import Customer
+from testkit.driver import unit_vector
 from testkit.identity_wallet import IdentityWallet
-from testkit.insiders import unit
-from testkit.service import Customer
 from voxseal_node.protocol.attempts import Settlement
 from voxseal_node.protocol.signing import keccak
 from voxseal_node.protocol.wire import to_hex
@@ -37,7 +37,7 @@ class EndpointTake(NetworkTake):
 class EndpointStage(NetworkStage):
     kind = EndpointTake
     key = cached_property(lambda self: self.command("api-keys", "add", "bench")["key"])
-    rounds = cached_property(lambda self: Rounds(self.insiders.network, max_checks=4))
+    rounds = cached_property(lambda self: Rounds(self.driver.network, max_checks=4))
 
     def endpoints(self) -> list[str]:
         return [
@@ -59,17 +59,17 @@ def getting(role: str, *paths: str) -> Requests:
     return Requests(f"{role}: {', '.join(f'GET {path}' for path in paths)}", get)
 
 
-def check(insiders):
+def check(driver):
     """The last keeper misses the second round, and is told the result."""
-    requests = insiders.requests(insiders.heard(*insiders.enroll(unit(0))), unit(0))
-    answers = insiders.first_round(requests)
-    decisions = tuple(insiders.second_round(requests, answers, place) for place in range(4))
+    requests = driver.requests(driver.checked_attempt(*driver.enroll(unit_vector(0))), unit_vector(0))
+    answers = driver.first_round(requests)
+    decisions = tuple(driver.second_round(requests, answers, place) for place in range(4))
     settlement = Settlement(attempt=requests[0].check.attempt, decisions=decisions)
-    insiders.keeper(4).call(endpoints.SETTLE, settlement)
+    driver.keeper(4).call(endpoints.SETTLE, settlement)
 
 
-def search(stage, insiders, populated):
-    stage.rounds.search(insiders.committee, insiders.searches(stage.template))
+def search(stage, driver, populated):
+    stage.rounds.search(driver.committee, driver.search_requests(stage.template))
     stage.rounds.drain()
 
 
@@ -110,7 +110,7 @@ ROWS = [
         "/.well-known/jwt-vc-issuer",
     ),
     Requests("keeper: /v1/deposits, /v1/manifests, /v1/checks, /v1/decisions, /v1/settlements", check),
-    Requests("verifier: /v1/relay/enroll, /v1/relay/grant", lambda insiders: insiders.enroll(unit(0))),
+    Requests("verifier: /v1/relay/enroll, /v1/relay/grant", lambda driver: driver.enroll(unit_vector(0))),
     Requests("keeper: /v1/revocations, /v1/erasures", leave),
     Requests("verifier: /v1/relay/appoint, /v1/relay/revoke, /v1/relay/erase", leave),
     Requests("keeper: /v1/searches, /v1/matches", search, size="3 members"),

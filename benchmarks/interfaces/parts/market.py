@@ -12,7 +12,7 @@ from benchmarks.interfaces.networks import NetworkStage, NetworkTake, embedded
 from testkit.environment import ROOT, SPEECH
 from testkit.licences import new_licensee
 
-MODULE, MODEL = "testkit.foreign:build", "{made[model publish][model]}"
+MODULE, MODEL = "testkit.custom_model:build", "{made[model publish][model]}"
 BOUGHT = f"{MODEL} --verifier buyer{{number}}"
 DATA = f"'{SPEECH / 'manifest.csv'}'"
 QUESTIONS = f"copy0 --carriers {DATA} --split eval --queries 192"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit.voices import voice
+from testkit.corpus import voice
 from voxseal_biometrics.audio import RATE, load
 
 

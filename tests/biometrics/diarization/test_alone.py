@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit import spoken
+from testkit import spoken_digits
 from testkit.environment import ROOT
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.diarization.alone import embed_one_speaker, require_one_speaker
@@ -16,7 +16,7 @@ def holder(readers):
 
 @pytest.fixture(scope="module")
 def phrase(holder):
-    samples = load(spoken.say("fsjackson", "493017"))
+    samples = load(spoken_digits.say("fsjackson", "493017"))
     return samples * holder.std() / samples.std()
 
 

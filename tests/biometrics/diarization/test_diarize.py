@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testkit.recordings import saved
-from testkit.voices import voice
+from testkit.corpus import voice
+from tests.biometrics.recordings import saved
 from voxseal import AudioError, InputError, diarize
 from voxseal_biometrics import audio, decoding
 from voxseal_biometrics.audio import RATE

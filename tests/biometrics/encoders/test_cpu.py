@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from testkit.recordings import read
+from tests.biometrics.recordings import read
 from voxseal_biometrics.encoders.cpu import _graph_of
 from voxseal_biometrics.runtime import _signed_weights_saturate
 

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from testkit.recordings import read, saved
+from tests.biometrics.recordings import read, saved
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_errors import InputError

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from testkit import spoken
+from testkit import spoken_digits
 from testkit.environment import ROOT
 from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
 from voxseal_biometrics.liveness.phrase import LANGUAGES, load_phrase_check
@@ -23,7 +23,7 @@ def check():
 
 @pytest.fixture
 def say(speech):
-    return lambda digits, speaker="fslucas": load(spoken.say(speaker, digits))
+    return lambda digits, speaker="fslucas": load(spoken_digits.say(speaker, digits))
 
 
 def drawn(count, length=6):
@@ -33,13 +33,13 @@ def drawn(count, length=6):
 @pytest.mark.parametrize(("length", "least"), [(6, 19), (12, 15)])
 def test_right_phrases_pass_and_other_phrases_do_not(check, say, length, least):
     phrases = drawn(20, length)
-    recordings = [say(phrase, spoken.SPEAKERS[number % 4]) for number, phrase in enumerate(phrases)]
+    recordings = [say(phrase, spoken_digits.SPEAKERS[number % 4]) for number, phrase in enumerate(phrases)]
     assert sum(map(check.says, recordings, phrases)) >= least
     assert not any(map(check.says, recordings, phrases[::-1]))
 
 
 def test_childrens_accented_digits_pass(check, speech):
-    strings = spoken.childrens_strings("eval")
+    strings = spoken_digits.childrens_strings("eval")
     assert sum(check.says(samples, digits) for _, samples, digits in strings) >= 0.9 * len(strings) > 0
 
 
@@ -71,13 +71,13 @@ def test_reciting_every_digit_over_and_over_covers_no_phrase(check, say):
 def test_a_stray_word_passes_but_a_sentence_does_not(check, say, speech):
     word = load(speech / "words" / "sc4fd1443e" / "yes_0.flac")
     sentence = load(speech / "read" / "ls1088" / "134315-0018.flac")
-    assert check.says(spoken.joined([say("493"), word, say("017")]), PHRASE)
-    assert not check.says(spoken.joined([say(PHRASE), sentence]), PHRASE)
-    assert not check.says(spoken.joined([sentence, say(PHRASE)]), PHRASE)
+    assert check.says(spoken_digits.joined([say("493"), word, say("017")]), PHRASE)
+    assert not check.says(spoken_digits.joined([say(PHRASE), sentence]), PHRASE)
+    assert not check.says(spoken_digits.joined([sentence, say(PHRASE)]), PHRASE)
 
 
 def test_pauses_may_fill_the_longest_recording(check, say):
-    samples = spoken.joined([say(digit) for digit in PHRASE], pause=MAX_SECONDS / 7 - 1)
+    samples = spoken_digits.joined([say(digit) for digit in PHRASE], pause=MAX_SECONDS / 7 - 1)
     samples += np.random.default_rng(0).normal(scale=5e-4, size=len(samples)).astype(np.float32)
     assert check.says(samples, PHRASE)
 

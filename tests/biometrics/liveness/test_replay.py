@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from testkit import spoken
-from testkit.copies import COPIES
+from testkit import spoken_digits
 from testkit.environment import ROOT
+from testkit.transcoding import COPIES
 from voxseal_biometrics.audio import MAX_SECONDS, RATE, load
 from voxseal_biometrics.liveness.replay import MAX_FRAMES, VERSION, fingerprint, is_replay
 from voxseal_errors import InputError
@@ -45,9 +45,12 @@ def test_another_recording_is_not(earlier):
     )
 
 
-@pytest.mark.parametrize("speaker", spoken.SPEAKERS)
+@pytest.mark.parametrize("speaker", spoken_digits.SPEAKERS)
 def test_the_same_person_saying_the_same_digits_again_is_not(speech, speaker):
-    takes = [fingerprint(load(spoken.say(speaker, "493017", take=take))) for take in range(spoken.TAKES)]
+    takes = [
+        fingerprint(load(spoken_digits.say(speaker, "493017", take=take)))
+        for take in range(spoken_digits.TAKES)
+    ]
     assert not any(is_replay(new, [old]) for new, old in itertools.permutations(takes, 2))
 
 

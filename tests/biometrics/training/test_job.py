@@ -9,8 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 import voxseal
-from testkit import foreign
-from testkit.marks import speech_of
+from testkit import custom_model
+from testkit.corpus import speech_of
 from voxseal.cli.main import main
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 from voxseal_biometrics.pack import load_pack
@@ -43,7 +43,7 @@ def data(speech, tmp_path_factory):
     readers = [own for own in by_speaker(speech_of("train").clips) if own[3:] and own[0].speaker[:2] == "ls"]
     (folder / "eval.wav").write_text("not audio")
     rows = [f"{clip.path},{clip.speaker},train,2" for own in readers[:26] for clip in own[:4]]
-    rows += [f"{clip.path},{clip.speaker},calibrate,2" for clip in foreign.few_clips()]
+    rows += [f"{clip.path},{clip.speaker},calibrate,2" for clip in custom_model.few_clips()]
     (folder / "speech.csv").write_text("\n".join(["path,speaker,split,end", *rows, "eval.wav,x,eval,"]))
     for name, text in RECIPES.items():
         (folder / f"{name}.toml").write_text(f"[{name}]\n{text}")

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from testkit.driver import ProtocolDriver, unit_vector
 from testkit.embedded import embedded_rig
-from testkit.insiders import Insiders, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node.audit import evidence as evidence_module
 from voxseal_node.audit.evidence import Evidence, inquire
@@ -20,24 +20,24 @@ from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.receipts import Query, SignedQuery
 from voxseal_node.transport import endpoints
 
-VOICE, OTHER = unit(1), unit(2)
+VOICE, OTHER = unit_vector(1), unit_vector(2)
 
 
 class Scene:
     """A network of its own, whose keepers may be ruined, and a holder who was checked three times."""
 
     def __init__(self, rig):
-        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.context.key)
-        self.account, self.enrollment = self.insiders.enroll(VOICE)
+        self.rig, self.driver = rig, ProtocolDriver(rig.network, rig.verifier.context.key)
+        self.account, self.enrollment = self.driver.enroll(VOICE)
         for probe in (VOICE, OTHER, VOICE):
             self.check(probe)
         self.cheat = rig.keepers[1]
 
     def check(self, probe):
-        return self.insiders.check(self.account, self.enrollment, probe)
+        return self.driver.check(self.account, self.enrollment, probe)
 
     def evidence(self, account=None, **subject):
-        client = self.insiders.client
+        client = self.driver.client
         subject = subject or {"enrollment": self.enrollment}
         return Evidence.of(
             client.network,
@@ -49,7 +49,7 @@ class Scene:
         )
 
     def audit(self, *arguments, **subject):
-        return check(self.evidence(*arguments, **subject), self.insiders.client.ledger)
+        return check(self.evidence(*arguments, **subject), self.driver.client.ledger)
 
     def anchor(self, times=1):
         for _ in range(times):
@@ -74,8 +74,8 @@ def scene(tmp_path, campplus):
 
 
 def test_receipts_are_pending_until_anchored_and_an_abandoned_attempt_shows_as_aborted(scene):
-    scene.insiders.first_round(
-        scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    scene.driver.first_round(
+        scene.driver.requests(scene.driver.checked_attempt(scene.account, scene.enrollment), VOICE)
     )
     assert [(e.outcome, e.proof) for e in scene.audit().receipts][2:] == [
         ("accepted", "pending"),
@@ -93,13 +93,13 @@ def test_receipts_are_pending_until_anchored_and_an_abandoned_attempt_shows_as_a
 def test_heads_are_anchored_once_a_period_and_padded_whether_or_not_anyone_signed_in(scene):
     scene.anchor(3)
     scene.rig.advance(0)
-    heads = scene.insiders.client.ledger.heads(scene.cheat.context.address, 0, 10)
+    heads = scene.driver.client.ledger.heads(scene.cheat.context.address, 0, 10)
     assert [head.size for head in heads] == [64, 128, 192]
 
 
 def test_only_the_holder_reads_an_enrollments_receipts_and_only_the_service_its_own(scene):
 
-    service = Account.of(scene.insiders.key, scene.insiders.domain)
+    service = Account.of(scene.driver.key, scene.driver.domain)
     for account, subject in ((service, {}), (scene.account, {"verifier": service.address})):
         with pytest.raises(NotAuthorisedError, match="read only by"):
             scene.audit(account, **subject)
@@ -173,9 +173,9 @@ def test_a_keeper_that_was_down_or_was_rolled_back_and_says_so_is_not_accused(sc
         scene.check(VOICE)
         scene.anchor()
         old.backup(live)
-    requests = scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    requests = scene.driver.requests(scene.driver.checked_attempt(scene.account, scene.enrollment), VOICE)
     with scene.rig.keepers_down(4):
-        scene.rig.verifier.rounds.check(scene.insiders.committee, requests)
+        scene.rig.verifier.rounds.check(scene.driver.committee, requests)
     for note in ("claims a restore that is not on chain", "declared a restore"):
         report = scene.audit()
         assert (len(report.receipts), report.faults) == (5, [])
@@ -195,7 +195,7 @@ def test_an_export_cannot_be_edited_or_cut_short(scene, monkeypatch):
     for module in (log_module, evidence_module):
         monkeypatch.setattr(module, "PAGE", 2)
     scene.anchor()
-    exported, ledger = scene.evidence().model_dump_json(), scene.insiders.client.ledger
+    exported, ledger = scene.evidence().model_dump_json(), scene.driver.client.ledger
     assert [event.proof for event in check(Evidence.model_validate_json(exported), ledger).receipts] == [
         "proved"
     ] * 3
@@ -209,8 +209,8 @@ def test_an_export_cannot_be_edited_or_cut_short(scene, monkeypatch):
 
 
 def test_one_liar_cannot_replace_an_aborted_attempt_with_its_own_story(scene):
-    scene.insiders.first_round(
-        scene.insiders.requests(scene.insiders.heard(scene.account, scene.enrollment), VOICE)
+    scene.driver.first_round(
+        scene.driver.requests(scene.driver.checked_attempt(scene.account, scene.enrollment), VOICE)
     )
     scene.tamper(f"UPDATE attempts SET outcome = {Outcome.ACCEPTED}, factors = 3 WHERE number = 4")
     assert scene.charges() == {"altered"}
@@ -228,7 +228,7 @@ def test_a_keeper_that_stops_anchoring_is_noted(scene, monkeypatch):
 
 def test_a_holder_cannot_frame_a_keeper_with_an_early_page_or_a_future_head(scene):
     read = (early := scene.evidence().inquiries[0]).read
-    signature, keepers = scene.account.sign(read), scene.insiders.client.keepers
+    signature, keepers = scene.account.sign(read), scene.driver.client.keepers
 
     def page_from(keeper, heads=0):
         query = Query(read=read, heads=heads, size=64 * heads)
@@ -240,4 +240,4 @@ def test_a_holder_cannot_frame_a_keeper_with_an_early_page_or_a_future_head(scen
     scene.rig.advance(10, jobs=False)
     pages = {keeper: page_from(keeper) for keeper in early.pages} | {victim: early.pages[victim]}
     mixed = Evidence.of(scene.rig.network, [early.model_copy(update={"pages": pages})])
-    assert not check(mixed, scene.insiders.client.ledger).faults
+    assert not check(mixed, scene.driver.client.ledger).faults

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from testkit.programs import running_anvil
-from testkit.proxy import refusal, rpc_proxy
+from testkit.rpc_proxy import refusal, rpc_proxy
 from voxseal_errors import UnavailableError
 from voxseal_node.chain.contracts import Contract, address_in, deployment
 from voxseal_node.chain.payer import Payer

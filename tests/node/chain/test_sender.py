@@ -7,7 +7,7 @@ import pytest
 
 from testkit.embedded import Clock
 from testkit.programs import running_anvil
-from testkit.proxy import refusal, rpc_proxy
+from testkit.rpc_proxy import refusal, rpc_proxy
 from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.chain import outbox
 from voxseal_node.chain.contracts import Call

@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 import pytest
 
+from testkit.driver import FINDABLE, FREE_SPEECH, ProtocolDriver, random_hash, unit_vector
 from testkit.embedded import embedded_rig
-from testkit.insiders import FINDABLE, FREE_SPEECH, Insiders, fresh, unit
 from voxseal import InputError, NotAuthorisedError, UnavailableError
 from voxseal_errors import UndecodableError
 from voxseal_node.audit import report
@@ -24,21 +24,21 @@ from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.transport import endpoints
 from voxseal_node.verifier.quorum import QuorumCollector
 
-STRANGER = unit(0)
+STRANGER = unit_vector(0)
 
 
 class Scene:
     def __init__(self, rig):
-        self.rig, self.insiders = rig, Insiders(rig.network, rig.verifier.context.key)
-        self.client, self.verifier, self._seeds = self.insiders.client, self.insiders.key.address, count(1)
+        self.rig, self.driver = rig, ProtocolDriver(rig.network, rig.verifier.context.key)
+        self.client, self.verifier, self._seeds = self.driver.client, self.driver.key.address, count(1)
 
     def join(self, voice=None, terms=FINDABLE, witnessed=True, **options):
-        voice = unit(next(self._seeds)) if voice is None else voice
-        return voice, *self.insiders.enroll(voice, terms, witnessed=witnessed, **options)
+        voice = unit_vector(next(self._seeds)) if voice is None else voice
+        return voice, *self.driver.enroll(voice, terms, witnessed=witnessed, **options)
 
     def search(self, probe, access=None):
         signed = self.rig.verifier.rounds.search(
-            self.insiders.committee, self.insiders.searches(probe, access)
+            self.driver.committee, self.driver.search_requests(probe, access)
         )
         self.rig.quiet()
         assert len(signed) >= 3
@@ -55,7 +55,7 @@ class Scene:
             (Erasure, endpoints.ERASE) if isinstance(message, Erase) else (Revocation, endpoints.REVOKE)
         )
         signed = kind(message=message, signer=account.address, signature=account.sign(message))
-        self.client.keepers.require_each(self.insiders.committee, endpoint, [signed] * 5)
+        self.client.keepers.require_each(self.driver.committee, endpoint, [signed] * 5)
 
     def audit(self, account, enrollment):
         parties = self.rig.network, self.client.ledger, self.client.keepers
@@ -105,7 +105,7 @@ def test_the_threshold_rises_with_the_gallery(scene, member, monkeypatch):
 def test_a_strict_member_who_scores_best_is_not_replaced_by_the_next(scene):
     voice, *_ = scene.join(terms=FINDABLE.changed(strictness=3))
     probe = at_cosine(voice, 0.4)
-    other = unit(999) - (unit(999) @ probe) * probe
+    other = unit_vector(999) - (unit_vector(999) @ probe) * probe
     scene.join(0.37 * probe + 0.92 * other / np.linalg.norm(other))
     assert scene.search(probe) == ZERO_HASH
 
@@ -137,9 +137,9 @@ def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_ga
 
 def test_a_revocation_between_the_rounds_hides_the_match(scene):
     voice, account, enrollment = scene.join()
-    requests, keeper = scene.insiders.searches(voice), scene.insiders.keeper
+    requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
     scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(5)}
-    digest = requests[0].search.digest(scene.insiders.domain)
+    digest = requests[0].search.digest(scene.driver.domain)
 
     def match(place):
         own = {sender: RelayedScan(points=s.points, key=s.keys[place]) for sender, s in scans.items()}
@@ -169,8 +169,8 @@ def random_points(scene, place, endpoint, message, reply):
     if endpoint is not endpoints.SCAN:
         return reply
     points = np.frombuffer(os.urandom(len(reply.points) - 28), np.uint16)
-    digest, keys = message.search.digest(scene.insiders.domain), scene.rig.keepers[place].keys
-    return identification.seal_scan(points, digest, scene.insiders.committee, place, keys)
+    digest, keys = message.search.digest(scene.driver.domain), scene.rig.keepers[place].keys
+    return identification.seal_scan(points, digest, scene.driver.committee, place, keys)
 
 
 def swapped_ciphertext(scene, place, endpoint, message, reply):
@@ -180,10 +180,10 @@ def swapped_ciphertext(scene, place, endpoint, message, reply):
 def another_match(scene, place, endpoint, message, reply):
     if endpoint is not endpoints.MATCH:
         return reply
-    match = Match(search=message.search, members=reply.decision.members, enrollment=fresh())
+    match = Match(search=message.search, members=reply.decision.members, enrollment=random_hash())
     return SignedMatch(
         decision=match,
-        signature=scene.rig.keepers[place].context.key.sign(match.digest(scene.insiders.domain)),
+        signature=scene.rig.keepers[place].context.key.sign(match.digest(scene.driver.domain)),
     )
 
 
@@ -193,7 +193,7 @@ def silence(*_):
 
 @pytest.mark.parametrize("lie", [random_points, swapped_ciphertext, another_match, silence])
 def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypatch, lie):
-    for place, keeper in enumerate(scene.insiders.committee.members):
+    for place, keeper in enumerate(scene.driver.committee.members):
         remote = scene.rig.verifier.rounds.keepers[keeper.address]
         monkeypatch.setattr(
             remote, "call", lambda e, m, p=place, call=remote.call: lie(scene, p, e, m, call(e, m))
@@ -205,13 +205,13 @@ def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypat
 def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them(scene, member):
     voice, *_ = scene.join()
     for spoiled in (slice(None), slice(-1, None)):
-        requests, keeper = scene.insiders.searches(voice), scene.insiders.keeper
-        search, committee, keys = requests[0].search, scene.insiders.committee, scene.rig.keepers[3].keys
+        requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
+        search, committee, keys = requests[0].search, scene.driver.committee, scene.rig.keepers[3].keys
         scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(4)}
         with scene.rig.keepers[3].galleries.open(search) as gallery:
             points = gallery.points(search, identification.open_probe(requests[3], committee, 3, keys), 3)
         points[spoiled] = searching.ABSENT
-        digest = search.digest(scene.insiders.domain)
+        digest = search.digest(scene.driver.domain)
         scans[3] = identification.seal_scan(points, digest, committee, 3, keys)
         own = {sender: RelayedScan(points=scan.points, key=scan.keys[0]) for sender, scan in scans.items()}
         with pytest.raises(UnavailableError, match="do not agree"):
@@ -223,7 +223,7 @@ def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them
 
 
 def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
-    poll, lasts = QuorumCollector(scene.insiders.committee, scene.insiders.domain, seconds=0.1), []
+    poll, lasts = QuorumCollector(scene.driver.committee, scene.driver.domain, seconds=0.1), []
 
     def ask(answers, last):
         lasts.append(last)
@@ -245,7 +245,11 @@ def test_someone_who_joins_and_leaves_meanwhile_does_not_spoil_a_search(scene, m
 
 def test_a_change_that_a_later_head_lacks_is_undone(scene):
     voice, account, enrollment = scene.join()
-    before, keeper, search = scene.access(), scene.rig.keepers[0], scene.insiders.searches(voice)[0].search
+    before, keeper, search = (
+        scene.access(),
+        scene.rig.keepers[0],
+        scene.driver.search_requests(voice)[0].search,
+    )
     scene.grant(account, enrollment, FREE_SPEECH)
     scene.search(STRANGER)
     for later, held in ((0, False), (121, True)):
@@ -260,29 +264,29 @@ def test_two_keepers_down_is_unavailable_and_not_nobody(scene, member):
 
 
 def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gallery(scene, member):
-    insiders, access = scene.insiders, scene.access()
-    outsider = Insiders(scene.rig.network, Key(os.urandom(32)))
-    used = insiders.searches(member[0])[0]
-    insiders.keeper(0).call(endpoints.SCAN, used)
+    driver, access = scene.driver, scene.access()
+    outsider = ProtocolDriver(scene.rig.network, Key(os.urandom(32)))
+    used = driver.search_requests(member[0])[0]
+    driver.keeper(0).call(endpoints.SCAN, used)
     for request, error, why in (
         (used, NotAuthorisedError, "already used"),
         (used.model_copy(update={"signature": bytes(65)}), NotAuthorisedError, "did not sign"),
-        (insiders.searches(member[0])[1], NotAuthorisedError, "not made for this keeper"),
-        (outsider.searches(member[0])[0], NotAuthorisedError, "suspended"),
+        (driver.search_requests(member[0])[1], NotAuthorisedError, "not made for this keeper"),
+        (outsider.search_requests(member[0])[0], NotAuthorisedError, "suspended"),
         (
-            insiders.searches(member[0], access._replace(time=access.time - 301))[0],
+            driver.search_requests(member[0], access._replace(time=access.time - 301))[0],
             NotAuthorisedError,
             "expire",
         ),
         (
-            insiders.searches(member[0], access._replace(history=fresh()))[0],
+            driver.search_requests(member[0], access._replace(history=random_hash()))[0],
             UnavailableError,
             "does not have",
         ),
-        (insiders.searches(unit(0, 64))[0], InputError, "dimension"),
+        (driver.search_requests(unit_vector(0, 64))[0], InputError, "dimension"),
     ):
         with pytest.raises(error, match=why):
-            insiders.keeper(0).call(endpoints.SCAN, request)
+            driver.keeper(0).call(endpoints.SCAN, request)
 
 
 def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, monkeypatch):
@@ -295,7 +299,7 @@ def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, m
     assert scene.search(member[0]) == member[2]
     with pytest.raises(UnavailableError, match="1 searches an hour"):
         scene.search(member[0])
-    assert scene.insiders.check(*member[1:], member[0]).label == "accepted"
+    assert scene.driver.check(*member[1:], member[0]).label == "accepted"
 
 
 def test_a_search_costs_two_calls_to_the_chain_whatever_the_gallerys_size(scene, member, monkeypatch):
@@ -314,12 +318,12 @@ def test_a_keeper_whose_node_hides_an_event_refuses_to_scan(scene, member, monke
     scene.join()
     monkeypatch.setattr(scene.rig.keepers[0].context.ledger, "gallery_changes", lambda _: [])
     with pytest.raises(UnavailableError, match="do not add up"):
-        scene.insiders.keeper(0).call(endpoints.SCAN, scene.insiders.searches(member[0])[0])
+        scene.driver.keeper(0).call(endpoints.SCAN, scene.driver.search_requests(member[0])[0])
 
 
 def test_a_restarted_keeper_holds_the_same_members(scene, member):
     scene.search(STRANGER)
-    keeper, search = scene.rig.keepers[0], scene.insiders.searches(STRANGER)[0].search
+    keeper, search = scene.rig.keepers[0], scene.driver.search_requests(STRANGER)[0].search
     with keeper.galleries.open(search, scene.access()) as running:
         before = running.roster(search)
     with Galleries(keeper.context, keeper.vault, {0}).open(search, scene.access()) as restarted:
@@ -346,9 +350,7 @@ def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learn
         assert [(event.outcome, event.proof) for event in audit.receipts] == [(o, "proved") for o in outcomes]
         assert audit.complete and not audit.faults
     parties = scene.rig.network, scene.client.ledger, scene.client.keepers
-    own = inquire(
-        *parties, Account.of(scene.insiders.key, scene.insiders.domain).sign, verifier=scene.verifier
-    )
+    own = inquire(*parties, Account.of(scene.driver.key, scene.driver.domain).sign, verifier=scene.verifier)
     audit = report.check(Evidence.of(scene.rig.network, [own]), scene.client.ledger)
     assert audit.receipts[-1].outcome == "searched" and not audit.faults
 
@@ -380,5 +382,5 @@ def test_a_member_catches_a_keeper_that_drops_a_search(scene):
 def test_a_probe_of_another_dimension_uses_up_no_search(scene, member):
     before = scene.rows(0, "SELECT * FROM attempts")
     with pytest.raises(InputError, match="dimension"):
-        scene.insiders.keeper(0).call(endpoints.SCAN, scene.insiders.searches(unit(0, 64))[0])
+        scene.driver.keeper(0).call(endpoints.SCAN, scene.driver.search_requests(unit_vector(0, 64))[0])
     assert scene.rows(0, "SELECT * FROM attempts") == before

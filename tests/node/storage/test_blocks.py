@@ -5,9 +5,8 @@ from contextlib import closing
 import pytest
 
 from testkit.environment import require
-from testkit.processes import Family
+from testkit.processes import Family, eventually
 from testkit.programs import IPFS, KuboDaemon, answers
-from testkit.waiting import eventually
 from voxseal_node.protocol.cids import cid_of
 from voxseal_node.storage.blocks import KuboError
 

@@ -5,8 +5,8 @@ from contextlib import closing
 import httpx
 import pytest
 
+from testkit.driver import random_hash, unit_vector
 from testkit.embedded import Clock
-from testkit.insiders import fresh, unit
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.folder import VerifierSettings, create, read
 from voxseal_node.transport.failures import Failures
@@ -33,8 +33,8 @@ def post(strict):
     return send
 
 
-def test_a_stranger_uses_up_only_their_own_allowance_and_successes_use_none(post, insiders):
-    asking = {"enrollment": insiders.enroll(unit(1))[1]}
+def test_a_stranger_uses_up_only_their_own_allowance_and_successes_use_none(post, driver):
+    asking = {"enrollment": driver.enroll(unit_vector(1))[1]}
     paths = ["verifications", "relay/erase", "credential-offers", "relay/enroll"]
     assert [post("2001:db8::1", f"/v1/{path}", {}).status_code for path in paths] == [422, 422, 422, 429]
 
@@ -50,7 +50,7 @@ def test_a_wrong_api_key_counts_but_the_mistakes_of_a_services_callers_do_not(po
         message, bearer = {"customer": "nobody"}, {"authorization": f"Bearer {key}"}
         return [post("192.0.2.2", "/v1/customers/audit", message, **bearer).status_code for _ in range(4)]
 
-    assert statuses(strict[0].offerings.api_keys.add(fresh())) == [403] * 4
+    assert statuses(strict[0].offerings.api_keys.add(random_hash())) == [403] * 4
     assert statuses("guess") == [403, 403, 403, 429]
 
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from testkit.insiders import fresh
+from testkit.driver import random_hash
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.verifier import replays, turns
 
@@ -23,7 +23,7 @@ def test_only_the_latest_recordings_are_remembered(wallet, rig, alice, monkeypat
 
 def test_a_turn_is_exclusive_until_it_ends_or_its_replica_is_presumed_dead(rig, monkeypatch):
     monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
-    holder, context = fresh(), rig.verifier.context
+    holder, context = random_hash(), rig.verifier.context
     with turns.turn_of(holder, context):
         with pytest.raises(TooManyRequestsError), turns.turn_of(holder, context):
             pass

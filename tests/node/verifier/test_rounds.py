@@ -5,40 +5,40 @@ import threading
 
 import pytest
 
-from testkit.insiders import unit
+from testkit.driver import unit_vector
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal_node.protocol import verification
 from voxseal_node.protocol.attempts import Answer, Outcome, SignedDecision
 from voxseal_node.protocol.lockout import PLACES
 from voxseal_node.transport import endpoints
 
-VOICE, OTHER = unit(1), unit(2)
+VOICE, OTHER = unit_vector(1), unit_vector(2)
 
 
-def wrong_point(embedded, insiders, place, endpoint, message, reply):
+def wrong_point(embedded, driver, place, endpoint, message, reply):
     """Authentic answers, computed from a share that is not the keeper's."""
     if endpoint is not endpoints.FIRST_ROUND:
         return reply
-    keys, check = embedded.keepers[place].keys, message.check.digest(insiders.domain)
+    keys, check = embedded.keepers[place].keys, message.check.digest(driver.domain)
     asked = verification.question(
-        check, insiders.client.ledger.access(message.attempt.enrollment, insiders.key.address)
+        check, driver.client.ledger.access(message.attempt.enrollment, driver.key.address)
     )
-    return verification.answer(os.urandom(384), os.urandom(386), asked, insiders.committee, place, keys)
+    return verification.answer(os.urandom(384), os.urandom(386), asked, driver.committee, place, keys)
 
 
-def garbled_points(embedded, insiders, place, endpoint, message, reply):
+def garbled_points(embedded, driver, place, endpoint, message, reply):
     return Answer(points=(bytes(30),) * 5) if endpoint is endpoints.FIRST_ROUND else reply
 
 
-def too_few_points(embedded, insiders, place, endpoint, message, reply):
+def too_few_points(embedded, driver, place, endpoint, message, reply):
     return Answer(points=reply.points[:1]) if endpoint is endpoints.FIRST_ROUND else reply
 
 
-def opposite_decision(embedded, insiders, place, endpoint, message, reply):
+def opposite_decision(embedded, driver, place, endpoint, message, reply):
     if endpoint is not endpoints.SECOND_ROUND:
         return reply
     decision = reply.decision.model_copy(update={"outcome": Outcome(3 - reply.decision.outcome)})
-    signature = embedded.keepers[place].context.key.sign(decision.digest(insiders.domain))
+    signature = embedded.keepers[place].context.key.sign(decision.digest(driver.domain))
     return SignedDecision(decision=decision, signature=signature)
 
 
@@ -47,19 +47,19 @@ def false_refusal(*_):
 
 
 @pytest.fixture
-def corrupt(embedded, insiders, monkeypatch):
+def corrupt(embedded, driver, monkeypatch):
     def install(place, lie):
-        remote = embedded.verifier.rounds.keepers[insiders.committee.members[place].address]
+        remote = embedded.verifier.rounds.keepers[driver.committee.members[place].address]
         honest = remote.call
-        monkeypatch.setattr(remote, "call", lambda e, m: lie(embedded, insiders, place, e, m, honest(e, m)))
+        monkeypatch.setattr(remote, "call", lambda e, m: lie(embedded, driver, place, e, m, honest(e, m)))
 
     yield install
     embedded.quiet()
 
 
-def outcome_of(embedded, insiders, holder, probe):
+def outcome_of(embedded, driver, holder, probe):
     decisions = embedded.verifier.rounds.check(
-        insiders.committee, insiders.requests(insiders.heard(*holder), probe)
+        driver.committee, driver.requests(driver.checked_attempt(*holder), probe)
     )
     assert len(decisions) >= 3
     return decisions[0].decision.outcome
@@ -68,34 +68,34 @@ def outcome_of(embedded, insiders, holder, probe):
 @pytest.mark.parametrize(
     "lie", [wrong_point, garbled_points, too_few_points, opposite_decision, false_refusal]
 )
-def test_any_one_lying_keeper_changes_no_decision(embedded, insiders, corrupt, monkeypatch, lie):
-    holder = insiders.enroll(VOICE)
+def test_any_one_lying_keeper_changes_no_decision(embedded, driver, corrupt, monkeypatch, lie):
+    holder = driver.enroll(VOICE)
     for place in range(5):
         corrupt(place, lie)
-        assert outcome_of(embedded, insiders, holder, OTHER) is Outcome.REJECTED
-        assert outcome_of(embedded, insiders, holder, VOICE) is Outcome.ACCEPTED
+        assert outcome_of(embedded, driver, holder, OTHER) is Outcome.REJECTED
+        assert outcome_of(embedded, driver, holder, VOICE) is Outcome.ACCEPTED
         embedded.quiet()
         monkeypatch.undo()
 
 
-def test_any_one_keeper_down_changes_no_decision(embedded, insiders):
-    holder = insiders.enroll(VOICE)
+def test_any_one_keeper_down_changes_no_decision(embedded, driver):
+    holder = driver.enroll(VOICE)
     for place in range(5):
         with embedded.keepers_down(place):
-            assert outcome_of(embedded, insiders, holder, OTHER) is Outcome.REJECTED
-            assert outcome_of(embedded, insiders, holder, VOICE) is Outcome.ACCEPTED
+            assert outcome_of(embedded, driver, holder, OTHER) is Outcome.REJECTED
+            assert outcome_of(embedded, driver, holder, VOICE) is Outcome.ACCEPTED
 
 
 @pytest.mark.parametrize("lie", [wrong_point, false_refusal])
-def test_one_down_and_one_lying_is_unavailable_and_never_an_accept(embedded, insiders, corrupt, lie):
-    holder = insiders.enroll(VOICE)
+def test_one_down_and_one_lying_is_unavailable_and_never_an_accept(embedded, driver, corrupt, lie):
+    holder = driver.enroll(VOICE)
     corrupt(2, lie)
     with embedded.keepers_down(0), pytest.raises(UnavailableError):
-        outcome_of(embedded, insiders, holder, VOICE)
+        outcome_of(embedded, driver, holder, VOICE)
 
 
-def test_a_hung_keeper_is_not_waited_for(embedded, insiders, corrupt):
-    holder, released, returned = insiders.enroll(VOICE), threading.Event(), threading.Event()
+def test_a_hung_keeper_is_not_waited_for(embedded, driver, corrupt):
+    holder, released, returned = driver.enroll(VOICE), threading.Event(), threading.Event()
 
     def hang(*arguments):
         released.wait(30)
@@ -103,16 +103,16 @@ def test_a_hung_keeper_is_not_waited_for(embedded, insiders, corrupt):
         return arguments[-1]
 
     corrupt(4, hang)
-    assert outcome_of(embedded, insiders, holder, VOICE) is Outcome.ACCEPTED
+    assert outcome_of(embedded, driver, holder, VOICE) is Outcome.ACCEPTED
     assert not returned.is_set()
     released.set()
 
 
-def test_a_keeper_that_logged_attempts_and_then_failed_is_settled(embedded, insiders, corrupt, monkeypatch):
-    holder = insiders.enroll(VOICE)
+def test_a_keeper_that_logged_attempts_and_then_failed_is_settled(embedded, driver, corrupt, monkeypatch):
+    holder = driver.enroll(VOICE)
     corrupt(0, too_few_points)
     for _ in range(PLACES):
-        outcome_of(embedded, insiders, holder, VOICE)
+        outcome_of(embedded, driver, holder, VOICE)
     embedded.quiet()
     monkeypatch.undo()
-    assert insiders.check(*holder, VOICE) is Outcome.ACCEPTED
+    assert driver.check(*holder, VOICE) is Outcome.ACCEPTED

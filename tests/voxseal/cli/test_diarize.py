@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from testkit.recordings import OTHER_VOICE, VOICE, read, saved
-from testkit.voices import voice
+from testkit.corpus import voice
+from tests.biometrics.recordings import OTHER_VOICE, VOICE, read, saved
 from voxseal.cli.main import main
 from voxseal_biometrics.audio import load
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from testkit.recordings import OTHER_VOICE, VOICE, call, read, saved
+from tests.biometrics.recordings import OTHER_VOICE, VOICE, call, read, saved
 from voxseal.cli.main import main
 
 

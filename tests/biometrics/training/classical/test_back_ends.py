@@ -3,7 +3,7 @@ import pytest
 import torch
 from safetensors.torch import load
 
-from testkit.talkers import WIDTH, spoken
+from tests.biometrics.training.synthetic_speakers import WIDTH, spoken
 from voxseal_biometrics.training.classical import METHODS
 from voxseal_biometrics.training.classical.segments import Segments
 from voxseal_biometrics.training.parts import BackEnd

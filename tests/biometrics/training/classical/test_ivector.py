@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import torch
 
-from testkit.talkers import FRAMES_A_LETTER, WIDTH, corpus, hear, spoken
+from tests.biometrics.training.synthetic_speakers import FRAMES_A_LETTER, WIDTH, corpus, hear, spoken
 from voxseal_biometrics.training.classical.dnn_ivector import DnnIVector
 from voxseal_biometrics.training.classical.ivector import IVector
 from voxseal_biometrics.training.classical.letters import STRIDE

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testkit.talkers import WIDTH, spoken
+from tests.biometrics.training.synthetic_speakers import WIDTH, spoken
 from voxseal_biometrics.training.classical.dtw import TimeWarping, warped_distances
 from voxseal_biometrics.training.classical.hmm import HiddenMarkov
 from voxseal_biometrics.training.run import Run

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from testkit.stages import noise, stage, through
+from tests.biometrics.training.signals import noise, stage, through
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.run import Run
 from voxseal_errors import InputError

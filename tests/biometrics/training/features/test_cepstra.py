@@ -4,7 +4,7 @@ import pytest
 from scipy.fft import idct
 from scipy.signal import gammatone, lfilter
 
-from testkit.stages import noise, talk, through, tone
+from tests.biometrics.training.signals import noise, talk, through, tone
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.training.features.banks import erb_centres
 

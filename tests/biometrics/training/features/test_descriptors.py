@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from testkit.stages import talk, through, tone
+from tests.biometrics.training.signals import talk, through, tone
 from voxseal_biometrics.training.features.descriptors import NAMES
 
 

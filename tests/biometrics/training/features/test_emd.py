@@ -3,7 +3,7 @@ import pytest
 from scipy.interpolate import CubicSpline
 from scipy.signal import argrelmax
 
-from testkit.stages import decibels, noise, through, tone
+from tests.biometrics.training.signals import decibels, noise, through, tone
 from voxseal_biometrics.training.features.emd import decompose
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.signal import lfilter, lfilter_zi
 
-from testkit.stages import noise, stage, talk, through
+from tests.biometrics.training.signals import noise, stage, talk, through
 from voxseal_biometrics.training.features.banks import critical_bands
 from voxseal_biometrics.training.features.plp import equal_loudness
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit.stages import noise, talk, through
+from tests.biometrics.training.signals import noise, talk, through
 from voxseal_biometrics.training.features.pncc import _suppress
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 
-from testkit.stages import decibels, noise, talk, through
+from tests.biometrics.training.signals import decibels, noise, talk, through
 
 
 def solved(frame, order):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testkit.stages import noise, stage, through, tone
+from tests.biometrics.training.signals import noise, stage, through, tone
 
 PROSODY = stage("prosody")
 

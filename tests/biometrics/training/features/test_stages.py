@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from testkit.environment import ROOT
-from testkit.stages import STAGES, noise, stage, talk, tone
+from tests.biometrics.training.signals import STAGES, noise, stage, talk, tone
 from voxseal_biometrics.importing import computes_the_same, exported
 from voxseal_biometrics.runtime import open_session
 from voxseal_biometrics.training.recipe import Recipe, built_in

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
-from testkit.stages import noise, through, tone
+from tests.biometrics.training.signals import noise, through, tone
 
 FRAMES = through("framing", noise(0.1))
 PADDED = np.pad(FRAMES, ((0, 0), (0, 16)))

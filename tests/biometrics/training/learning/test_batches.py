@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.signal import fftconvolve
 
-from testkit.training import PLAIN
+from tests.biometrics.training.tiny_networks import PLAIN
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.learning.augmentation import SNR_DB, Augmentation

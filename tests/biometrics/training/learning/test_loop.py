@@ -11,7 +11,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from testkit.environment import ROOT
-from testkit.training import PLAIN, error, same_weights, tiny, trained
+from tests.biometrics.training.tiny_networks import PLAIN, error, same_weights, tiny, trained
 from voxseal_biometrics.training.learning.loop import optimise
 from voxseal_biometrics.training.run import Run
 from voxseal_errors import InputError
@@ -67,7 +67,10 @@ def launched(*arguments):
 
 
 def test_a_killed_run_resumes_to_the_weights_of_an_undisturbed_one(speech, tmp_path):
-    assert launched("-m", "testkit.training", "die", tmp_path).returncode == -signal.SIGKILL
+    assert (
+        launched("-m", "tests.biometrics.training.tiny_networks", "die", tmp_path).returncode
+        == -signal.SIGKILL
+    )
     assert load_file(tmp_path / "x-vector.checkpoint")["done"] == 3
     resumed, undisturbed = trained(run=Run(folder=tmp_path))[0], trained()[0]
     assert same_weights(resumed.state_dict(), undisturbed.state_dict())
@@ -83,7 +86,12 @@ def test_two_processes_learn_one_model_and_need_no_shared_disk(speech, tmp_path,
     torchrun = (
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
     )
-    assert launched(*torchrun, "-m", "testkit.training", "together", tmp_path, device).returncode == 0
+    assert (
+        launched(
+            *torchrun, "-m", "tests.biometrics.training.tiny_networks", "together", tmp_path, device
+        ).returncode
+        == 0
+    )
     leader, *others = (
         load_file(tmp_path / name) for name in ("first-0", "first-1", "resumed-0", "resumed-1")
     )

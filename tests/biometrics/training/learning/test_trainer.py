@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from torch.nn.functional import cosine_similarity
 
-from testkit.training import PLAIN, error, few_speakers, same_weights, tiny, trained
+from tests.biometrics.training.tiny_networks import PLAIN, error, few_speakers, same_weights, tiny, trained
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.training.corpus import Corpus, Utterance

@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy import signal
 
-from testkit.training import BANDS, PLAIN, error, same_weights, tiny, trained
+from tests.biometrics.training.tiny_networks import BANDS, PLAIN, error, same_weights, tiny, trained
 from voxseal_biometrics.training.neural import METHODS, filters
 from voxseal_biometrics.training.neural.layers import Conv2d, MeanAndDeviation, Recurrent
 from voxseal_biometrics.training.neural.resnet import SelfAttention

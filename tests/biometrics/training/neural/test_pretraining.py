@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from sklearn.neural_network import BernoulliRBM
 from torch import nn
 
-from testkit.training import BANDS, PLAIN, tiny, trained
+from tests.biometrics.training.tiny_networks import BANDS, PLAIN, tiny, trained
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.learning import checkpoint
 from voxseal_biometrics.training.learning.loop import optimise

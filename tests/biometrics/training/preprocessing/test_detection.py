@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from testkit.stages import noise, stage, through, tone
+from tests.biometrics.training.signals import noise, stage, through, tone
 
 
 def hum(seconds):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import get_window, lfilter
 
-from testkit.stages import noise, through
+from tests.biometrics.training.signals import noise, through
 
 
 @pytest.mark.parametrize("window", ["hamming", "hann", "blackman", "rectangular"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import zscore
 
-from testkit.stages import noise, stage, through, tone
+from tests.biometrics.training.signals import noise, stage, through, tone
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.run import Run
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from testkit.stages import decibels, noise, talk, through, tone
+from tests.biometrics.training.signals import decibels, noise, talk, through, tone
 from voxseal_biometrics.training.preprocessing.rls import RIDGE
 
 

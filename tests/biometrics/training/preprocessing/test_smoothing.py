@@ -3,7 +3,7 @@ import pytest
 from scipy.ndimage import median_filter
 from scipy.signal import savgol_filter
 
-from testkit.stages import noise, through
+from tests.biometrics.training.signals import noise, through
 
 TRACKS = noise().reshape(-1, 4).astype(np.float32)
 

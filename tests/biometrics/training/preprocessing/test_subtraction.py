@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from testkit.stages import decibels, noise, talk, through, tone
+from tests.biometrics.training.signals import decibels, noise, talk, through, tone
 
 
 @pytest.mark.parametrize("length", [100, 4096, 5001])

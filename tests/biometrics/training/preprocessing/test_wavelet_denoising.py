@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
-from testkit.stages import decibels, noise, through, tone
+from tests.biometrics.training.signals import decibels, noise, through, tone
 
 
 @pytest.mark.parametrize(("wavelet", "length"), [("sym8", 7999), ("haar", 4001), ("bior3.5", 6002)])

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from eth_utils import to_checksum_address
 from joserfc.jwk import ECKey, OctKey
 
+from testkit.driver import random_hash, unit_vector
 from testkit.identity_wallet import IdentityWallet
-from testkit.insiders import fresh, unit
-from testkit.javascript import JavaScriptWallet
 from testkit.site import Holder, Site, Visitor
+from tests.client.javascript import JavaScriptWallet
 from voxseal import NotAuthorisedError
 from voxseal.cli.main import main
 from voxseal_node.apps.credentials.messages import OFFER, Offer
@@ -28,8 +28,8 @@ def site(embedded, campplus):
 
 
 @pytest.fixture(scope="module")
-def enrollment(insiders):
-    return insiders.enroll(unit(1))[1]
+def enrollment(driver):
+    return driver.enroll(unit_vector(1))[1]
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def offered(rig, enrollment):
 
     def offer(enrollment=enrollment):
         accepted = Accepted(enrollment, ("key", "voice"), rig.clock())
-        return IdentityWallet(rig.verifier.offerings.issuer.offers.make(fresh(), accepted))
+        return IdentityWallet(rig.verifier.offerings.issuer.offers.make(random_hash(), accepted))
 
     return offer
 
@@ -105,7 +105,7 @@ def test_a_sign_in_on_the_page_earns_one_credential(site, alice):
 
 def test_an_attempt_for_another_action_or_without_the_key_earns_none(site, rig, alice):
     holder = Holder(site, alice)
-    verifier = site.insiders.client.verifiers[site.insiders.key.address]
+    verifier = site.driver.client.verifiers[site.driver.key.address]
     with pytest.raises(NotAuthorisedError, match="another action"):
         verifier.call(OFFER, VerificationRequest(**holder.attempt("sign in")))
     with pytest.raises(NotAuthorisedError, match="not voice-only"):
@@ -115,7 +115,7 @@ def test_an_attempt_for_another_action_or_without_the_key_earns_none(site, rig, 
     for factors in (("voice", "phrase"), ("service-held key", "voice", "phrase")):
         with pytest.raises(NotAuthorisedError, match="not voice-only"):
             rig.verifier.offerings.issuer.offers.make(
-                fresh(), Accepted(holder.enrollment, factors, rig.clock())
+                random_hash(), Accepted(holder.enrollment, factors, rig.clock())
             )
 
 
@@ -176,8 +176,8 @@ def test_a_bad_request_is_named_and_leaves_the_token_usable(offered):
     assert "credentials" in wallet.ask(token, wallet.proof({"key_attestation": "e" * 2000}), unheard_of=1)
 
 
-def test_revoking_consent_ends_an_offer(insiders, offered):
-    account, enrollment = insiders.enroll(unit(3))
+def test_revoking_consent_ends_an_offer(driver, offered):
+    account, enrollment = driver.enroll(unit_vector(3))
     wallet = offered(enrollment)
-    insiders.client.revoke(account, enrollment, insiders.key.address)
+    driver.client.revoke(account, enrollment, driver.key.address)
     assert wallet.ask(wallet.claim()["access_token"])["error"] == "credential_request_denied"

@@ -2,13 +2,13 @@ from functools import partial
 
 import pytest
 
-from testkit.insiders import fresh
-from testkit.service import Customer
+from testkit.customer import Customer
+from testkit.driver import random_hash
 
 
 @pytest.fixture
 def api_key(rig):
-    return rig.verifier.offerings.api_keys.add(fresh())
+    return rig.verifier.offerings.api_keys.add(random_hash())
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from testkit.insiders import fresh
-from testkit.waiting import eventually
+from testkit.driver import random_hash
+from testkit.processes import eventually
 from voxseal.cli.main import main
 from voxseal_node.apps.customers import bulk
 
@@ -78,7 +78,7 @@ def test_someone_enrolled_while_their_audio_is_read_is_no_failure(run, sheet, cu
 
 
 def test_failures_are_reported_and_stop_nobody_else(run, sheet, customers, alice):
-    good, clip = fresh(), alice.enrollment[0]
+    good, clip = random_hash(), alice.enrollment[0]
     write(
         sheet, [("=1+1", clip, "no"), ("lost", "gone.wav", "y"), ("text", sheet.name, "y"), (good, clip, "y")]
     )
@@ -91,7 +91,7 @@ def test_failures_are_reported_and_stop_nobody_else(run, sheet, customers, alice
 
 
 def test_a_wrong_key_or_an_outage_stops_the_run_and_the_sheet_is_never_overwritten(rig, run, sheet, alice):
-    write(sheet, [(fresh(), alice.enrollment[0], "yes")])
+    write(sheet, [(random_hash(), alice.enrollment[0], "yes")])
     before = sheet.read_bytes()
     assert [run(key=key)[0] for key in ("", "voxseal_" + "0" * 64)] == [3, 3]
     with rig.keepers_down(0):

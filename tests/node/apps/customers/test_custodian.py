@@ -3,9 +3,9 @@
 import pytest
 from click.testing import CliRunner
 
-from testkit.insiders import fresh
-from testkit.service import Customer
-from testkit.spoken import enrollment_clips, say
+from testkit.customer import Customer
+from testkit.driver import random_hash
+from testkit.spoken_digits import enrollment_clips, say
 from voxseal import AudioError, InputError, NotAuthorisedError, UnavailableError
 from voxseal.cli.main import main
 from voxseal_node.apps.customers import messages
@@ -99,7 +99,7 @@ def test_bad_requests_enroll_nobody(rig, customer, alice):
     assert enrollments_of(rig, customer) == []
 
 
-def test_renewing_is_explicit_and_nobody_checks_a_customer_without_the_api(rig, insiders, customer, alice):
+def test_renewing_is_explicit_and_nobody_checks_a_customer_without_the_api(rig, driver, customer, alice):
     customer.enroll(alice.enrollment[:1], free_speech=True, days=10)
     with pytest.raises(InputError, match="already enrolled"):
         customer.enroll(alice.enrollment[1:])
@@ -109,15 +109,15 @@ def test_renewing_is_explicit_and_nobody_checks_a_customer_without_the_api(rig, 
     assert customer.verify(alice.enrollment[0])["outcome"] == "replay"
 
     fields = {
-        "verifier": insiders.key.address,
+        "verifier": driver.key.address,
         "action": ZERO_HASH,
-        "nonce": fresh(),
+        "nonce": random_hash(),
         "expiry": rig.clock() + 60,
     }
     attempt = Attempt(enrollment=renewed["enrollment"], **fields)
     request = VerificationRequest(attempt=attempt, challenged=False, audio=alice.probes[0].read_bytes())
     with pytest.raises(NotAuthorisedError, match="holder's signature"):
-        insiders.client.verify(request)
+        driver.client.verify(request)
     assert customer.outcomes() == [("replay", HELD)]
 
 

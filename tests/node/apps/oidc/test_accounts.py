@@ -56,7 +56,7 @@ def test_an_attempt_serves_only_the_browser_request_and_purpose_that_it_was_sign
 def test_a_stranger_without_the_key_cannot_lock_anyone_out(site, holder, mallory):
     stranger = Visitor(site)
     for _ in range(6):
-        voice = holder.attempt(stranger.action(), mallory.probes[0], key=site.insiders.holder())
+        voice = holder.attempt(stranger.action(), mallory.probes[0], key=site.driver.holder())
         assert stranger.post("voice", voice=voice).status_code == 403
         assert stranger.post("voice", voice=voice | {"holder_signature": None}).status_code == 403
     assert Visitor(site).speak(holder).json()["accepted"]
@@ -176,7 +176,7 @@ def test_an_application_can_insist_on_a_voice(site, application, holder, visitor
 
 def test_an_erased_enrollment_cannot_sign_in_with_a_code(site, holder, visitor):
     code = site.code("admit", holder.enrollment)
-    site.insiders.client.erase(holder.key, holder.enrollment, site.insiders.key.address)
+    site.driver.client.erase(holder.key, holder.enrollment, site.driver.key.address)
     assert "erased" in refusal(visitor.type_code(holder, code))
 
 

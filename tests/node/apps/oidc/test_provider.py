@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from testkit.insiders import FREE_SPEECH
+from testkit.driver import FREE_SPEECH
 from testkit.site import CALLBACK, PKCE, Application, Holder, Visitor, answer_in
 from voxseal_node.apps.oidc.grant import CODE_SECONDS, TOKEN_SECONDS
 from voxseal_node.apps.oidc.sessions import SESSION_SECONDS
@@ -213,7 +213,7 @@ def test_a_hint_that_names_someone_else_is_not_answered_silently(site, applicati
 
 
 def test_a_session_ends_with_its_consent_and_the_key_cannot_revive_it(site, application, holder, visitor):
-    client, consent = site.insiders.client, (holder.key, holder.enrollment, site.insiders.key.address)
+    client, consent = site.driver.client, (holder.key, holder.enrollment, site.driver.key.address)
     client.revoke(*consent)
     assert visitor.authorize(application.request()) is None
     client.grant(*consent, FREE_SPEECH, client.now() + SESSION_SECONDS)

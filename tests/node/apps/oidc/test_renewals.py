@@ -2,7 +2,7 @@
 
 import pytest
 
-from testkit.insiders import unit
+from testkit.driver import unit_vector
 from voxseal import InputError, NotAuthorisedError, Wallet
 from voxseal_node.apps.oidc import accounts
 from voxseal_node.apps.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT, AccountQuery, FindAccount, Renewal
@@ -37,10 +37,10 @@ def test_an_account_follows_a_renewal_only_by_the_old_voice_and_is_never_dropped
 
 
 def test_only_the_holder_learns_of_an_account_and_a_check_approves_only_the_successor_it_names(site, holder):
-    address = site.insiders.key.address
+    address = site.driver.key.address
     verifier, (stranger, theirs) = (
-        site.insiders.client.verifiers[address],
-        site.insiders.enroll(unit(1), None),
+        site.driver.client.verifiers[address],
+        site.driver.enroll(unit_vector(1), None),
     )
 
     def find(key, **changes):

@@ -1,7 +1,7 @@
 import pytest
 
-from testkit.browser import Person, running_chromium
 from testkit.site import running_site
+from tests.node.apps.browser import Person, running_chromium
 
 
 @pytest.fixture(scope="session")

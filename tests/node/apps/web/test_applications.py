@@ -1,7 +1,7 @@
 """Signing in to an application, in Chromium. The service guide's test does it through openid-client."""
 
-from testkit.browser import MARKUP
 from testkit.site import Application, Holder, Visitor, answer_in
+from tests.node.apps.browser import MARKUP
 
 
 def test_someone_who_recovers_and_is_then_warned_of_expiry_and_renews_keeps_their_subject(

@@ -1,4 +1,4 @@
-"""A person's own page, in Chromium. testkit/browser.py says what is checked at every step."""
+"""A person's own page, in Chromium. tests/node/apps/browser.py says what is checked at every step."""
 
 import json
 from contextlib import closing
@@ -7,10 +7,10 @@ import numpy as np
 from eth_account import Account
 from eth_account.messages import encode_defunct
 
-from testkit import spoken
-from testkit.browser import MARKUP, Person
-from testkit.insiders import unit
+from testkit import spoken_digits
+from testkit.driver import unit_vector
 from testkit.site import running_site
+from tests.node.apps.browser import MARKUP, Person
 from voxseal_node.holder.terms import DAY
 from voxseal_node.verifier.rounds import Rounds
 
@@ -95,10 +95,10 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
         assert "May also search for your voice" in person.text()
 
     allow_searching()
-    own = site.model.embed(spoken.enrollment_clips(person.speaker)[0])
+    own = site.model.embed(spoken_digits.enrollment_clips(person.speaker)[0])
     with closing(Rounds(site.rig.network, max_checks=1)) as rounds:
-        for probe in (own, unit(1, len(own)), unit(2, len(own))):
-            rounds.search(site.insiders.committee, site.insiders.searches(probe))
+        for probe in (own, unit_vector(1, len(own)), unit_vector(2, len(own))):
+            rounds.search(site.driver.committee, site.driver.search_requests(probe))
             rounds.drain()
     person.press("Stop searching")
     person.is_told("can no longer search for your voice")
@@ -109,7 +109,7 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     allow_searching()
     person.press("Revoke consent")
     person.is_told("can no longer check your voice")
-    assert site.insiders.client.ledger.consent(enrollment, site.insiders.key.address).revoked
+    assert site.driver.client.ledger.consent(enrollment, site.driver.key.address).revoked
     person.press("Grant consent")
     person.is_told("may check your voice again")
     assert "May not search for your voice" in person.text()
@@ -131,13 +131,13 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     guardian.press("Continue")
     guardian.sees("Erase their voice?")
     guardian.leave()
-    assert site.insiders.client.ledger.consent(enrollment, site.insiders.key.address).revoked
+    assert site.driver.client.ledger.consent(enrollment, site.driver.key.address).revoked
 
     person.press("Erase my voice")
     person.sees("Erase your voice?")
     person.press("Yes, erase it")
     person.is_told("Your voice is erased")
-    assert site.insiders.client.ledger.enrollment(enrollment).erased
+    assert site.driver.client.ledger.enrollment(enrollment).erased
 
 
 def test_an_ethereum_wallet_guards_the_key(person, site):
@@ -224,7 +224,7 @@ def test_a_cancelled_renewal_leaves_the_old_enrollment_which_later_expires(chrom
         person.press("Cancel")
         person.sees("Your voice")
         assert [
-            id_ for id_, _ in site.insiders.client.ledger.live_enrollments({site.insiders.committee.id}, 0)
+            id_ for id_, _ in site.driver.client.ledger.live_enrollments({site.driver.committee.id}, 0)
         ] == [before]
 
         site.rig.advance(366 * DAY, jobs=False)

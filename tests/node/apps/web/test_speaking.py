@@ -3,8 +3,8 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from testkit import spoken
-from testkit.browser import PATIENCE, wav
+from testkit import spoken_digits
+from tests.node.apps.browser import PATIENCE, wav
 from voxseal_biometrics.audio import RATE, load
 
 LOUDSPEAKER_INTO_MICROPHONE = """
@@ -32,7 +32,8 @@ def test_an_expired_phrase_is_replaced_and_can_be_repeated_one_digit_at_a_time(p
     person.is_told("does not count against you. Your new digits are")
 
     words = [
-        load(spoken.say(person.speaker, digit, take=place)) for place, digit in enumerate(person.digits())
+        load(spoken_digits.say(person.speaker, digit, take=place))
+        for place, digit in enumerate(person.digits())
     ]
     person.into_microphone(
         np.concatenate([np.zeros(RATE // 2), *(np.pad(word, (0, 2 * RATE)) for word in words)])
@@ -61,7 +62,7 @@ def test_a_bad_recording_is_explained(person, site):
     person.sees("Before you record")
     person.press("I agree")
     person.sees("Recording 1 of 3")
-    speech = load(spoken.enrollment_clips(person.speaker)[0])[: 3 * RATE]
+    speech = load(spoken_digits.enrollment_clips(person.speaker)[0])[: 3 * RATE]
 
     person.into_microphone(np.clip(speech * 100, -1, 1))
     person.press("Record")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from testkit.fuzzing.samples import Sample, on_disk
-from testkit.fuzzing.scene import Scene
+from testkit.fuzzing.harness import Harness
+from testkit.fuzzing.seeds import FileSeed, on_disk
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.pack import MANIFEST, PROJECTION, SYSTEM, load_pack
 from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection
@@ -49,7 +49,7 @@ fuse = ["mine", "pca"]
 """
 
 
-def _dataset(parts: dict[str, bytes], entry: str, _: Scene, folder: Path) -> Sample:
+def _dataset(parts: dict[str, bytes], entry: str, _: Harness, folder: Path) -> FileSeed:
     for clip in _CLIPS:
         (folder / clip).parent.mkdir(parents=True)
         (folder / clip).touch()
@@ -61,7 +61,7 @@ kaldi_folders = partial(_dataset, _KALDI, "")
 csv_manifests = partial(_dataset, _MANIFEST, "clips.csv")
 
 
-def sheets(_: Scene, folder: Path) -> Sample:
+def sheets(_: Harness, folder: Path) -> FileSeed:
     def read(path: Path) -> None:
         for entry in read_sheet(path):
             with suppress(InputError):
@@ -70,7 +70,7 @@ def sheets(_: Scene, folder: Path) -> Sample:
     return on_disk(folder, {"customers.csv": _SHEET}, read)
 
 
-def packs(scene: Scene, folder: Path) -> Sample:
+def packs(harness: Harness, folder: Path) -> FileSeed:
     """Whatever is accepted must give vectors that can be shared."""
 
     def read(_: Path) -> None:
@@ -79,20 +79,20 @@ def packs(scene: Scene, folder: Path) -> Sample:
             sharing.round_vector(vectors.reshape(pack.dimension))
         projection.agreement(voices)
 
-    pack = scene.model.pack
+    pack = harness.model.pack
     voices = [Voice(np.ones(pack.dimension - EXTRA_COORDINATES, np.float32), 3, 0, 20)]
     parts = {name: (pack.folder / name).read_bytes() for name in (MANIFEST, PROJECTION)}
     return on_disk(folder, parts, read, MANIFEST)
 
 
-def recipes(_: Scene, folder: Path) -> Sample:
+def recipes(_: Harness, folder: Path) -> FileSeed:
     from voxseal_biometrics.training.fusion import assemble
     from voxseal_biometrics.training.recipe import find_recipe
 
     return on_disk(folder, {"mine.toml": _RECIPE}, lambda path: assemble(find_recipe(path)))
 
 
-def systems(_: Scene, folder: Path) -> Sample:
+def systems(_: Harness, folder: Path) -> FileSeed:
     from voxseal_biometrics.training.fusion import assemble
     from voxseal_biometrics.training.recipe import find_recipe
     from voxseal_biometrics.training.stored import Record, Scale, load_system, write_system
@@ -107,7 +107,7 @@ def systems(_: Scene, folder: Path) -> Sample:
     return on_disk(system, parts, lambda _: load_system(system), SYSTEM)
 
 
-def claims(_: Scene, folder: Path) -> Sample:
+def claims(_: Harness, folder: Path) -> FileSeed:
     panel = np.ones((PANEL, *SHAPE), np.int8)
     triggers = tuple(trigger.tobytes().hex() for trigger in panel)
     claim = Claim(commitment=1, sets=(hash_of_set(bytes(32), panel),), key=bytes(32).hex(), triggers=triggers)

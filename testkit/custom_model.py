@@ -3,11 +3,11 @@
 import torch
 from torch import nn
 
-from testkit.marks import speech_of
+from testkit.corpus import speech_of
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 
 
-class Foreign(nn.Module):
+class CustomModel(nn.Module):
     """Untrained convolutions over a log spectrum. That tells audiobook readers apart well enough."""
 
     def __init__(self):
@@ -25,7 +25,7 @@ class Foreign(nn.Module):
 def build(seed=0):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        return Foreign()
+        return CustomModel()
 
 
 def few_clips():

@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 from playwright.sync_api import expect, sync_playwright
 
-from testkit import environment, spoken
+from testkit import environment, spoken_digits
 from voxseal_biometrics.audio import RATE, load
 
 ZOOMED = {"width": 320, "height": 256}
@@ -62,7 +62,7 @@ class Person:
             chromium,
             site,
             speaker,
-            iter(range(spoken.TAKES)),
+            iter(range(spoken_digits.TAKES)),
         )
         self.context = chromium.browser.new_context(
             viewport=ZOOMED, permissions=["microphone"], locale="en-GB"
@@ -136,12 +136,14 @@ class Person:
         self.page.keyboard.press("Enter")
 
     def say(self, digits=None, speaker=None):
-        self.record(spoken.say(speaker or self.speaker, digits or self.digits(), take=next(self.takes)))
+        self.record(
+            spoken_digits.say(speaker or self.speaker, digits or self.digits(), take=next(self.takes))
+        )
 
     def upload_enrollment(self):
         self.sees("Recording 1 of 3")
         self.press("Use audio files instead")
-        self.choose_files("Recordings of you alone", *spoken.enrollment_clips(self.speaker))
+        self.choose_files("Recordings of you alone", *spoken_digits.enrollment_clips(self.speaker))
         self.press("Use these files")
 
     def enroll(self, *, free_speech=False):

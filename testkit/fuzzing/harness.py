@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
@@ -10,12 +11,11 @@ from typing import Any
 
 import httpx
 
+from testkit.customer import Customer
+from testkit.driver import FINDABLE, ProtocolDriver
 from testkit.embedded import EmbeddedRig, embedded_rig
 from testkit.environment import ROOT
-from testkit.fuzzing.state import State
-from testkit.fuzzing.tally import HANG_SECONDS, own_frame
-from testkit.insiders import FINDABLE, Insiders
-from testkit.service import Customer
+from testkit.fuzzing.findings import HANG_SECONDS, own_frame
 from voxseal_biometrics.model import Model
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.holder.signers import Account
@@ -26,6 +26,41 @@ from voxseal_node.transport.endpoints import Endpoint
 RECORDING = ROOT / "src" / "voxseal" / "demo" / "clips" / "alice-493017.opus"
 KEEPER, VERIFIER = "/keepers/1", ""
 Person = tuple[Account, Hash]
+
+
+_COUNTED = {"quotas": "false", "marks": "value <> 0"}
+"""A refused request still uses its sender's allowance, and a mark of 0 is only a row to lock."""
+
+
+class StoredState:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._databases = {path: sqlite3.connect(path) for path in folder.rglob("*.sqlite")}
+        self._versions: dict[Path, int] = {}
+        self._contents: dict[str, int] = {}
+        self.changes()
+
+    def changes(self) -> list[str]:
+        """The tables and block stores that differ since the last call. The chain is a table too."""
+        now = {
+            f"{store.parent.name} blocks": hash(frozenset(block.name for block in store.iterdir()))
+            for store in self._folder.glob("*/blocks")
+        }
+        for path, database in self._databases.items():
+            (version,) = database.execute("PRAGMA data_version").fetchone()
+            if self._versions.get(path) != version:
+                self._versions[path] = version
+                tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+                for (table,) in tables:
+                    rows = database.execute(f"SELECT * FROM {table} WHERE {_COUNTED.get(table, 'true')}")
+                    now[f"{path.relative_to(self._folder)} {table}"] = hash(frozenset(rows))
+        changed = [name for name, content in now.items() if self._contents.get(name) != content]
+        self._contents |= now
+        return changed
+
+    def close(self) -> None:
+        for database in self._databases.values():
+            database.close()
 
 
 class Crashes(logging.Handler):
@@ -44,12 +79,12 @@ class Crashes(logging.Handler):
         return places
 
 
-class Scene:
-    def __init__(self, rig: EmbeddedRig, model: Model, http: httpx.Client, state: State) -> None:
+class Harness:
+    def __init__(self, rig: EmbeddedRig, model: Model, http: httpx.Client, state: StoredState) -> None:
         self.rig, self.model, self.http, self.state = rig, model, http, state
         self.crashes = Crashes()
-        self.insiders = Insiders(rig.network, rig.verifier.context.key)
-        self.client, self.domain, self.verifier = self.insiders.client, rig.network.domain, self.insiders.key
+        self.driver = ProtocolDriver(rig.network, rig.verifier.context.key)
+        self.client, self.domain, self.verifier = self.driver.client, rig.network.domain, self.driver.key
         self.api_key = EmbeddedHome(rig.home).api_key_file.read_text()
         self.specs = {prefix: http.get(f"{prefix}/openapi.json").json() for prefix in (KEEPER, VERIFIER)}
         http.get("/jwks")  # The first reader has the signing key made.
@@ -80,7 +115,7 @@ class Scene:
 
     def newcomer(self, **options: object) -> Person:
         lasting = {"terms": FINDABLE, "consent_seconds": 900 * DAY, "seconds": 1000 * DAY, "witnessed": True}
-        return self.insiders.enroll(self.template, **lasting | options)
+        return self.driver.enroll(self.template, **lasting | options)
 
     def post(self, path: str, body: bytes | Iterator[bytes]) -> httpx.Response:
         headers = {"content-type": "application/json", "authorization": f"Bearer {self.api_key}"}
@@ -90,16 +125,16 @@ class Scene:
 
 
 @contextmanager
-def staged(home: Path, model: Model) -> Iterator[Scene]:
+def running_harness(home: Path, model: Model) -> Iterator[Harness]:
     with (
         embedded_rig(home, model) as rig,
         httpx.Client(base_url=rig.running.url, timeout=HANG_SECONDS, trust_env=False) as http,
-        closing(State(EmbeddedHome(home).folder)) as state,
+        closing(StoredState(EmbeddedHome(home).folder)) as state,
     ):
-        scene, logger = Scene(rig, model, http, state), logging.getLogger("voxseal")
-        logger.addHandler(scene.crashes)
+        harness, logger = Harness(rig, model, http, state), logging.getLogger("voxseal")
+        logger.addHandler(harness.crashes)
         try:
-            yield scene
+            yield harness
         finally:
-            logger.removeHandler(scene.crashes)
-            scene.client.close()
+            logger.removeHandler(harness.crashes)
+            harness.client.close()

@@ -12,10 +12,9 @@ from pathlib import Path
 
 from testkit.environment import WEIGHTS
 from testkit.operators import Node, Terminal
-from testkit.processes import Family
+from testkit.processes import Family, eventually
 from testkit.programs import Anvil, KuboDaemon, running_postgres
-from testkit.proxy import rpc_proxy
-from testkit.waiting import eventually
+from testkit.rpc_proxy import rpc_proxy
 from voxseal_node.network import Network
 from voxseal_node.protocol.signing import Key
 
@@ -30,7 +29,7 @@ FOR_FAULTS = {
 _NO_LIMIT = 10**6  # Every client is at one address here.
 
 
-class SeparateRig:
+class ClusterRig:
     """Has the same methods as `EmbeddedRig`, so that one suite runs on both.
 
     `anvil`, `postgres` and each of `kubos`, `keepers` and `verifiers` has a `process` to kill or pause.
@@ -45,7 +44,7 @@ class SeparateRig:
             kubos,
             proxy,
         )
-        self.keepers = [self.node("keeper", f"keeper-{place + 1}") for place in range(KEEPERS)]
+        self.keepers = [self.node("keeper", f"keeper-{index + 1}") for index in range(KEEPERS)]
         self.verifiers = [self.node("verifier", "verifier", f"verifier-{n + 1}") for n in range(REPLICAS)]
         self.nodes = [*self.verifiers, *self.keepers]
         self.keeper_folders = [keeper.folder for keeper in self.keepers]
@@ -60,14 +59,14 @@ class SeparateRig:
         return self.network.model_copy(update={"verifiers": (card,)})
 
     @contextmanager
-    def keepers_down(self, *places):
+    def keepers_down(self, *indices):
         self.quiet()
-        for place in places:
-            self.keepers[place].process.stop()
+        for index in indices:
+            self.keepers[index].process.stop()
         try:
             yield
         finally:
-            start_all([self.keepers[place] for place in places])
+            start_all([self.keepers[index] for index in indices])
 
     @contextmanager
     def stalled(self):
@@ -94,9 +93,9 @@ class SeparateRig:
         for kubo, other in itertools.combinations(self.kubos, 2):
             kubo.connect(other)
 
-    def fragment_of(self, enrollment, place):
+    def fragment_of(self, enrollment, index):
         """The CID that this keeper has on record."""
-        rows = self.keepers[place].rows("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
+        rows = self.keepers[index].rows("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
         return rows[0].cid if rows else None
 
     def keys_of(self, enrollment):
@@ -141,7 +140,7 @@ def start_all(parts):
 
 
 @contextmanager
-def separate_rig(
+def cluster_rig(
     folder,
     *,
     block_time=1,
@@ -170,7 +169,7 @@ def separate_rig(
                 kubo.start(kubos)
             anvil = Anvil(family, home, final_blocks=final_blocks)
             proxy = stack.enter_context(rpc_proxy(anvil.url)) if proxied else None
-            rig = SeparateRig(home, Terminal(family, env), anvil, database.result(), kubos, proxy)
+            rig = ClusterRig(home, Terminal(family, env), anvil, database.result(), kubos, proxy)
 
             def init(node, on_sqlite, options, settings):
                 options += [] if on_sqlite else ["--database", rig.postgres.create(node.folder.name)]
@@ -182,8 +181,8 @@ def separate_rig(
             service = ["--name", "local", "--allow", "voice-only", "--allow", "free-speech"]
             made = [pool.submit(init, rig.verifiers[0], False, service, limits)]
             limits = {"deposits_per_hour": _NO_LIMIT} | (keeper_settings or {})
-            for place, (keeper, kubo) in enumerate(zip(rig.keepers, kubos, strict=True)):
-                made.append(pool.submit(init, keeper, place in sqlite_keepers, ["--ipfs", kubo.url], limits))
+            for index, (keeper, kubo) in enumerate(zip(rig.keepers, kubos, strict=True)):
+                made.append(pool.submit(init, keeper, index in sqlite_keepers, ["--ipfs", kubo.url], limits))
             for future in made:
                 future.result()
         _deploy(rig, anchor_seconds, network_settings or {})

@@ -3,8 +3,8 @@
 import schemathesis
 from schemathesis.engine import events, from_schema
 
-from testkit.fuzzing.scene import Scene
-from testkit.fuzzing.tally import HANG_SECONDS, Tally
+from testkit.fuzzing.findings import HANG_SECONDS, Findings
+from testkit.fuzzing.harness import Harness
 
 _KINDS = {
     "not_a_server_error": "500",
@@ -14,15 +14,15 @@ _KINDS = {
 }
 
 
-def fuzz_spec(scene: Scene, prefix: str, examples: int, seed: int, *, only: str = "") -> Tally:
+def fuzz_spec(harness: Harness, prefix: str, examples: int, seed: int, *, only: str = "") -> Findings:
     """`only` is a pattern for paths. With it, the systematic walk of each schema's bounds is left out too."""
     checks = {"enabled": False} | {name: {"enabled": True} for name in _KINDS}
     # A 503 is an answer: a request can name a committee that this node's network file lacks.
     checks["not_a_server_error"]["expected-statuses"] = ["2xx", "3xx", "4xx", "503"]
     config = schemathesis.Config.from_dict(
         {
-            "base-url": scene.rig.running.url + prefix,
-            "headers": {"Authorization": f"Bearer {scene.api_key}"},
+            "base-url": harness.rig.running.url + prefix,
+            "headers": {"Authorization": f"Bearer {harness.api_key}"},
             "seed": seed,
             "cache": {"enabled": False},
             "checks": checks,
@@ -34,25 +34,25 @@ def fuzz_spec(scene: Scene, prefix: str, examples: int, seed: int, *, only: str 
             "phases": {"coverage": {"enabled": not only}, "stateful": {"enabled": False}},
         }
     )
-    schema, tally = schemathesis.openapi.from_dict(scene.specs[prefix], config=config), Tally()
-    scene.state.changes()
+    schema, findings = schemathesis.openapi.from_dict(harness.specs[prefix], config=config), Findings()
+    harness.state.changes()
     for event in from_schema(schema.include(path_regex=only or ".")).execute():
         match event:
             case events.ScenarioFinished(recorder=recorder):
                 replies = [exchange.response for exchange in recorder.interactions.values()]
-                tally.cases += len(replies)
-                tally.accepted += sum(bool(reply and reply.status_code < 300) for reply in replies)
+                findings.cases += len(replies)
+                findings.accepted += sum(bool(reply and reply.status_code < 300) for reply in replies)
                 for check in (check for checks in recorder.checks.values() for check in checks):
                     if check.failure_info:
-                        tally.fault(
+                        findings.fault(
                             _KINDS[check.name], f"{event.label}: {check.failure_info.failure.message[:100]}"
                         )
             case events.NonFatalError():
-                tally.fault("hang", f"{event.label}: {event.value!r:.200}")
+                findings.fault("hang", f"{event.label}: {event.value!r:.200}")
             case events.FatalError():
                 raise event.exception
-    for place in scene.crashes.take():
-        tally.fault("crash", place)
-    for place in scene.state.changes():
-        tally.fault("changed state", place)
-    return tally
+    for place in harness.crashes.take():
+        findings.fault("crash", place)
+    for place in harness.state.changes():
+        findings.fault("changed state", place)
+    return findings

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from testkit.insiders import FREE_SPEECH, Insiders
-from testkit.separate import SeparateRig
-from testkit.voices import voice
-from testkit.waiting import eventually
+from testkit.cluster import ClusterRig
+from testkit.corpus import voice
+from testkit.driver import FREE_SPEECH, ProtocolDriver
+from testkit.processes import eventually
 from voxseal_biometrics import audio
 from voxseal_biometrics.model import Model
 from voxseal_errors import TooManyRequestsError, VoxsealError
@@ -48,14 +48,14 @@ class Person:
         )
 
 
-class People:
+class Workload:
     """They all have one voice, under keys of their own."""
 
-    def __init__(self, rig: SeparateRig, model: Model, seed: int) -> None:
+    def __init__(self, rig: ClusterRig, model: Model, seed: int) -> None:
         self.rig, self.random = rig, random.Random(seed)
         key = rig.verifiers[0].settings.key
-        self.replicas = [Insiders(rig.through(replica), key) for replica in range(len(rig.verifiers))]
-        self.insiders, self.ledger = self.replicas[0], self.replicas[0].client.ledger
+        self.replicas = [ProtocolDriver(rig.through(replica), key) for replica in range(len(rig.verifiers))]
+        self.driver, self.ledger = self.replicas[0], self.replicas[0].client.ledger
         self.template, self._recordings = _choose_recordings(model)
         self.live: list[Person] = []
         self.erased: list[Person] = []
@@ -82,36 +82,36 @@ class People:
 
     def check(self, person: Person, *, own: bool = True, replica: int = 0) -> str | None:
         """The outcome, or None if there was no verdict. Unlike a wallet, it does not look at the chain first."""
-        insiders = self.replicas[replica]
-        heard = insiders.heard(person.account, person.enrollment)
+        driver = self.replicas[replica]
+        checked = driver.checked_attempt(person.account, person.enrollment)
         request = VerificationRequest(
-            attempt=heard.attempt,
-            holder_signature=heard.holder_signature,
+            attempt=checked.attempt,
+            holder_signature=checked.holder_signature,
             challenged=False,
             audio=person.recordings[own].pop(),
         )
         try:
-            verdict = eventually(lambda: _in_turn(insiders, request))[0]
+            verdict = eventually(lambda: _in_turn(driver, request))[0]
         except VoxsealError:
             person.strikes += 1
             return None
         person.strikes += not verdict
-        person.receipts[heard.attempt.digest(insiders.domain)] = verdict.outcome
+        person.receipts[checked.attempt.digest(driver.domain)] = verdict.outcome
         self.wrong["accepts"] += bool(verdict) and (person.withdrawn or not own)
         self.wrong["rejects"] += own and not verdict
         return verdict.outcome
 
     def keepers_accepting(self, person: Person) -> tuple[int, int]:
         """How many answer a verifier that asks each directly with the template itself, and how many accept."""
-        insiders, answers, accepting = self.insiders, {}, 0
-        requests = insiders.requests(insiders.heard(person.account, person.enrollment), self.template)
-        for place in range(len(requests)):
+        driver, answers, accepting = self.driver, {}, 0
+        requests = driver.requests(driver.checked_attempt(person.account, person.enrollment), self.template)
+        for index in range(len(requests)):
             with suppress(VoxsealError):
-                answers |= insiders.first_round(requests, [place])
-        for place in answers:
+                answers |= driver.first_round(requests, [index])
+        for index in answers:
             with suppress(VoxsealError):
                 accepting += (
-                    insiders.second_round(requests, answers, place).decision.outcome is Outcome.ACCEPTED
+                    driver.second_round(requests, answers, index).decision.outcome is Outcome.ACCEPTED
                 )
         return len(answers), accepting
 
@@ -128,8 +128,8 @@ class People:
     def erase(self, person: Person, replica: int = 0) -> bool:
         if person in self.live:
             self.live.remove(person)
-        insiders = self.replicas[replica]
-        insiders.client.erase(person.account, person.enrollment, insiders.key.address)
+        driver = self.replicas[replica]
+        driver.client.erase(person.account, person.enrollment, driver.key.address)
         person.withdrawn = True
         self.erased.append(person)
         return True
@@ -149,10 +149,10 @@ class People:
         self.expect_recovery(lambda: self.check(self.someone(), replica=replica) == "accepted")
 
 
-def _in_turn(insiders: Insiders, request: VerificationRequest) -> list[Verdict]:
+def _in_turn(driver: ProtocolDriver, request: VerificationRequest) -> list[Verdict]:
     """Empty if told to wait for another attempt. Giving up then would make any limit seem to hold."""
     try:
-        return [insiders.client.verify(request)]
+        return [driver.client.verify(request)]
     except TooManyRequestsError:
         return []
 

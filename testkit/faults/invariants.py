@@ -4,43 +4,43 @@ import json
 import time
 from collections import Counter
 
-from testkit.faults.people import People, Person
+from testkit.faults.workload import Person, Workload
 from voxseal_node.audit.evidence import Evidence, inquire
 from voxseal_node.audit.report import Report, check
 from voxseal_node.holder.signers import Account
 
 
-def reckon(people: People, since: int, first_block: int) -> Counter[str]:
-    everyone, size = people.live + people.erased, len(people.rig.keepers)
+def count_violations(workload: Workload, since: int, first_block: int) -> Counter[str]:
+    everyone, size = workload.live + workload.erased, len(workload.rig.keepers)
     losses: Counter[str] = Counter()
-    for person in people.live:
+    for person in workload.live:
         if person.busy_until:  # Their check was interrupted, and the verifier must take the next.
             time.sleep(max(0, person.busy_until - time.monotonic()))
-            losses["recoveries"] += people.check(person) != "accepted"
-        accepting = people.keepers_accepting(person)[1]
-        losses["enrollments"] += accepting < people.insiders.committee.answers_needed
-        losses["fragments"] += max(0, size - (person.enrollment in people.declared_lost) - accepting)
+            losses["recoveries"] += workload.check(person) != "accepted"
+        accepting = workload.keepers_accepting(person)[1]
+        losses["enrollments"] += accepting < workload.driver.committee.answers_needed
+        losses["fragments"] += max(0, size - (person.enrollment in workload.declared_lost) - accepting)
 
-    people.expect_recovery(lambda: not any(_remains(people, person) for person in people.erased))
-    for person in people.erased:
-        losses["revived"] += _remains(people, person) or people.keepers_accepting(person)[0] > 0
+    workload.expect_recovery(lambda: not any(_remains(workload, person) for person in workload.erased))
+    for person in workload.erased:
+        losses["revived"] += _remains(workload, person) or workload.keepers_accepting(person)[0] > 0
 
     # Two more heads from every keeper cover every receipt, and show that each still anchors.
-    addresses = [keeper.address for keeper in people.rig.keepers]
-    before = {address: people.ledger.head_count(address) for address in addresses}
-    people.expect_recovery(lambda: all(people.ledger.head_count(a) >= before[a] + 2 for a in addresses))
-    key = people.insiders.key
-    reports = [_audit(people, Account.of(key, people.insiders.domain), verifier=key.address, since=since)]
+    addresses = [keeper.address for keeper in workload.rig.keepers]
+    before = {address: workload.ledger.head_count(address) for address in addresses}
+    workload.expect_recovery(lambda: all(workload.ledger.head_count(a) >= before[a] + 2 for a in addresses))
+    key = workload.driver.key
+    reports = [_audit(workload, Account.of(key, workload.driver.domain), verifier=key.address, since=since)]
     losses["receipts"] = sum(_unproved(person, reports[0]) for person in everyone)
-    for person in people.random.sample(everyone, len(everyone) // 4):
-        reports.append(_audit(people, person.account, enrollment=person.enrollment))
+    for person in workload.random.sample(everyone, len(everyone) // 4):
+        reports.append(_audit(workload, person.account, enrollment=person.enrollment))
         losses["receipts"] += _unproved(person, reports[-1])
     losses["accusations"] = sum(len(report.faults) for report in reports)
 
-    for number in range(first_block, people.ledger.rpc.block("latest").number):
-        receipts = people.ledger.rpc("eth_getBlockReceipts", hex(number))
+    for number in range(first_block, workload.ledger.rpc.block("latest").number):
+        receipts = workload.ledger.rpc("eth_getBlockReceipts", hex(number))
         losses["reverted"] += sum(receipt["status"] != "0x1" for receipt in receipts)
-    for node in people.rig.nodes:
+    for node in workload.rig.nodes:
         lines = node.process.log.read_text().splitlines()
         losses["bugs"] += sum(
             not line.startswith("{") or json.loads(line)["event"] == "fault" for line in lines
@@ -48,17 +48,17 @@ def reckon(people: People, since: int, first_block: int) -> Counter[str]:
     return losses
 
 
-def _remains(people: People, person: Person) -> bool:
+def _remains(workload: Workload, person: Person) -> bool:
     """Whether any keeper still has its key, or any Kubo one of its fragments."""
-    rig = people.rig
-    cids = {rig.fragment_of(person.enrollment, place) for place in range(len(rig.keepers))} - {None}
+    rig = workload.rig
+    cids = {rig.fragment_of(person.enrollment, index) for index in range(len(rig.keepers))} - {None}
     # A keeper restored from before the enrollment has lost its key, and with it the record of what it pinned.
     forgotten = len(cids) < len(rig.keepers)
     return bool(rig.keys_of(person.enrollment)) or (not forgotten and any(map(rig.copies_of, cids)))
 
 
-def _audit(people: People, reader: Account, **subject: str | int) -> Report:
-    client = people.insiders.client
+def _audit(workload: Workload, reader: Account, **subject: str | int) -> Report:
+    client = workload.driver.client
     inquiry = inquire(client.network, client.ledger, client.keepers, reader.sign, **subject)
     return check(Evidence.of(client.network, [inquiry]), client.ledger)
 

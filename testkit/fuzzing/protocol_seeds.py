@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from testkit.fuzzing import to_keepers
-from testkit.fuzzing.samples import Sample, on_disk, overwrite
-from testkit.fuzzing.scene import KEEPER, Scene
+from testkit.fuzzing import keeper_seeds
+from testkit.fuzzing.harness import KEEPER, Harness
+from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, inquire_as_holder
 from voxseal_node.chain.ledger import Ledger
@@ -28,46 +28,48 @@ from voxseal_node.transport.endpoints import DEPOSIT
 from voxseal_node.transport.keepers import Keepers
 
 
-def messages(scene: Scene, _: Path) -> Sample:
+def messages(harness: Harness, _: Path) -> FileSeed:
     """The valid request and reply of every endpoint that has been fuzzed, or else of a deposit."""
-    if not scene.exchanges:
-        scene.exchanges[DEPOSIT] = scene.post(KEEPER + DEPOSIT.path, to_keepers.deposit(scene).encoded())
+    if not harness.exchanges:
+        harness.exchanges[DEPOSIT] = harness.post(
+            KEEPER + DEPOSIT.path, keeper_seeds.deposit(harness).encoded()
+        )
     kinds, parts = {}, {}
-    for endpoint, reply in scene.exchanges.items():
+    for endpoint, reply in harness.exchanges.items():
         for kind, data in ((endpoint.request, reply.request.content), (endpoint.reply, reply.content)):
             kinds[name := f"{kind.__name__}.json"], parts[name] = kind, data
-    return Sample(parts, lambda name, data: scene.insiders.keeper(0)._read(200, data, kinds[name]))
+    return FileSeed(parts, lambda name, data: harness.driver.keeper(0)._read(200, data, kinds[name]))
 
 
-def manifests(scene: Scene, _: Path) -> Sample:
+def manifests(harness: Harness, _: Path) -> FileSeed:
     def read(_: str, data: bytes) -> None:
-        manifest = scene.insiders.keeper(0)._read(200, data, enrollment.Manifest)
-        enrollment.check_manifest(manifest, manifest.deal, scene.insiders.committee, scene.domain)
+        manifest = harness.driver.keeper(0)._read(200, data, enrollment.Manifest)
+        enrollment.check_manifest(manifest, manifest.deal, harness.driver.committee, harness.domain)
 
-    dealt = scene.client.keepers.deal(scene.template, _deal(scene))
-    return Sample({"manifest.json": dealt.manifest.model_dump_json().encode()}, read)
+    dealt = harness.client.keepers.deal(harness.template, _deal(harness))
+    return FileSeed({"manifest.json": dealt.manifest.model_dump_json().encode()}, read)
 
 
-def fragments(scene: Scene, _: Path) -> Sample:
+def fragments(harness: Harness, _: Path) -> FileSeed:
     def read(name: str, data: bytes) -> None:
         own, made = key, data
         if name != "fragment":
             share = data if name == "sealed share" else sealing.seal(keys.public, data, f"share {digest}")
             own, made = enrollment.make_fragment(
-                enrollment.Deposit(deal=deal, share=share), keys, scene.domain
+                enrollment.Deposit(deal=deal, share=share), keys, harness.domain
             )
         verification.require_dimension(probe, made)
         verification.answer(enrollment.open_fragment(made, own, digest), probe, "", committee, 0, keys)
 
-    deal, keys, committee = _deal(scene), scene.rig.keepers[0].keys, scene.insiders.committee
-    digest, probe = deal.digest(scene.domain), sharing.share_probe(scene.probe, degree=1, keepers=5)[0]
-    deposit = enrollment.seal_shares(scene.template, deal, committee, scene.domain)[0]
-    key, fragment = enrollment.make_fragment(deposit, keys, scene.domain)
+    deal, keys, committee = _deal(harness), harness.rig.keepers[0].keys, harness.driver.committee
+    digest, probe = deal.digest(harness.domain), sharing.share_probe(harness.probe, degree=1, keepers=5)[0]
+    deposit = enrollment.seal_shares(harness.template, deal, committee, harness.domain)[0]
+    key, fragment = enrollment.make_fragment(deposit, keys, harness.domain)
     share = enrollment.open_fragment(fragment, key, digest)
-    return Sample({"share": share, "sealed share": deposit.share, "fragment": fragment}, read)
+    return FileSeed({"share": share, "sealed share": deposit.share, "fragment": fragment}, read)
 
 
-def network_files(scene: Scene, folder: Path) -> Sample:
+def network_files(harness: Harness, folder: Path) -> FileSeed:
     """Whatever is accepted must also be usable. Its addresses are parsed and never called."""
 
     def read(path: Path) -> None:
@@ -76,17 +78,17 @@ def network_files(scene: Scene, folder: Path) -> Sample:
             for member in network.committees[-1].members:
                 _use(member.keys)
 
-    return on_disk(folder, {"network.json": scene.rig.network_file.read_bytes()}, read)
+    return on_disk(folder, {"network.json": harness.rig.network_file.read_bytes()}, read)
 
 
-def cards(scene: Scene, folder: Path) -> Sample:
+def cards(harness: Harness, folder: Path) -> FileSeed:
     def read(path: Path) -> None:
         card = files.read_message(path, KeeperCard if path.stem == "keeper" else VerifierCard, "the card")
         if isinstance(card, KeeperCard):
             _use(card.member.keys)
 
-    keeper = KeeperCard(member=scene.insiders.committee.members[0], url=scene.rig.running.url)
-    both = {"keeper.json": keeper, "verifier.json": scene.rig.network.verifiers[0]}
+    keeper = KeeperCard(member=harness.driver.committee.members[0], url=harness.rig.running.url)
+    both = {"keeper.json": keeper, "verifier.json": harness.rig.network.verifiers[0]}
     return on_disk(folder, {name: card.model_dump_json().encode() for name, card in both.items()}, read)
 
 
@@ -98,7 +100,7 @@ class _Blocks(dict[Cid, bytes]):
         return super().get(cid, b"")
 
 
-def parcels(scene: Scene, folder: Path) -> Sample:
+def parcels(harness: Harness, folder: Path) -> FileSeed:
     def read(name: str, data: bytes) -> None:
         own = _Blocks(store)
         own.pin(data)
@@ -109,19 +111,19 @@ def parcels(scene: Scene, folder: Path) -> Sample:
 
     for name in ("pack.json", "weights.onnx"):
         (folder / name).write_bytes(name.encode() * 20)
-    store, keys = _Blocks(), scene.rig.keepers[0].keys
+    store, keys = _Blocks(), harness.rig.keepers[0].keys
     parcel.send(folder, keys.public, "copy", store)
     block, _, index = store.values()
-    return Sample({"index.json": index, "block": block}, read)
+    return FileSeed({"index.json": index, "block": block}, read)
 
 
-def receipts(scene: Scene, folder: Path) -> Sample:
+def receipts(harness: Harness, folder: Path) -> FileSeed:
     """Either the file is changed, or a keeper signs a changed page."""
 
     def read(name: str, data: bytes) -> object:
         if name == "page.json":
             page = data.decode(errors="replace")
-            signature = keeper.key.sign(statement_digest(page, scene.domain))
+            signature = keeper.key.sign(statement_digest(page, harness.domain))
             pages = checks.pages | {keeper.address: (SignedPage(page=page, signature=signature),)}
             evidence = Evidence.of(network, [checks.model_copy(update={"pages": pages})])
         else:
@@ -129,11 +131,11 @@ def receipts(scene: Scene, folder: Path) -> Sample:
             evidence = files.read_message(path, Evidence, "the receipts file")
         return report.check(evidence, ledger_at(evidence.contracts)).model_dump_json()
 
-    client, network, keeper = scene.client, scene.rig.network, scene.rig.keepers[0].context
-    account, enrolled = scene.newcomer()
+    client, network, keeper = harness.client, harness.rig.network, harness.rig.keepers[0].context
+    account, enrolled = harness.newcomer()
     for _ in range(2):
-        scene.insiders.check(account, enrolled, scene.probe)
-        scene.rig.advance(ANCHOR_SECONDS)
+        harness.driver.check(account, enrolled, harness.probe)
+        harness.rig.advance(ANCHOR_SECONDS)
     checks, *searches = inquire_as_holder(network, client.ledger, client.keepers, account.sign, enrolled)
 
     # The chain stands still meanwhile, and asking it the same again would take most of the time.
@@ -141,12 +143,12 @@ def receipts(scene: Scene, folder: Path) -> Sample:
     ledger_at = cache(lambda contracts: Ledger(lambda *asked: remembered(json.dumps(asked)), contracts))
     exported = Evidence.of(network, [checks, *searches]).model_dump_json()
     (page,) = checks.pages[keeper.address]
-    return Sample({"receipts.json": exported.encode(), "page.json": page.page.encode()}, read)
+    return FileSeed({"receipts.json": exported.encode(), "page.json": page.page.encode()}, read)
 
 
-def chain_calls(scene: Scene, _: Path) -> Sample:
+def chain_calls(harness: Harness, _: Path) -> FileSeed:
     """The embedded chain's JSON-RPC, on an empty chain of its own."""
-    chain = EmbeddedChain(Path(":memory:"), scene.rig.clock)
+    chain = EmbeddedChain(Path(":memory:"), harness.rig.clock)
     answer, transfer = (
         EmbeddedRpc(chain)._answer,
         {"to": ZERO_ADDRESS, "value": 0, "gas": 21_000, "gasPrice": 10**10, "nonce": 0},
@@ -159,18 +161,18 @@ def chain_calls(scene: Scene, _: Path) -> Sample:
             {"address": ZERO_ADDRESS, "fromBlock": "0x0", "toBlock": "latest", "topics": [[ZERO_HASH]]}
         ],
         "eth_getTransactionReceipt": [ZERO_HASH],
-        "eth_sendRawTransaction": [to_hex(scene.verifier.sign_transaction(transfer))],
+        "eth_sendRawTransaction": [to_hex(harness.verifier.sign_transaction(transfer))],
     }
     parts = {
         f"{method}.json": json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
         for method, params in calls.items()
     }
-    return Sample(parts, lambda _, data: jsonrpc.respond(data, answer))
+    return FileSeed(parts, lambda _, data: jsonrpc.respond(data, answer))
 
 
-def _deal(scene: Scene) -> enrollment.Deal:
-    holder = scene.insiders.holder().address
-    return scene.client.new_deal(holder, holder)
+def _deal(harness: Harness) -> enrollment.Deal:
+    holder = harness.driver.holder().address
+    return harness.client.new_deal(holder, holder)
 
 
 _PEER = sealing.KeeperKeys(bytes(32))

@@ -5,8 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
-from testkit.fuzzing.samples import Sample, on_disk, overwrite
-from testkit.fuzzing.scene import Scene
+from testkit.fuzzing.harness import Harness
+from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
 from voxseal.keystore import Keystore, Record
 from voxseal_node import folder as node_folder
 from voxseal_node.folder import KeeperSettings
@@ -17,23 +17,23 @@ from voxseal_node.storage import lockbox
 _PASSPHRASE = "correct horse"
 
 
-def wallets(_: Scene, folder: Path) -> Sample:
+def wallets(_: Harness, folder: Path) -> FileSeed:
     _wallet(folder)
     parts = {"wallet.json": (folder / "wallet.json").read_bytes()}
     return on_disk(folder, parts, lambda _: _keystore(folder).key("label"))
 
 
-def wallet_backups(_: Scene, folder: Path) -> Sample:
+def wallet_backups(_: Harness, folder: Path) -> FileSeed:
     def read(name: str, data: bytes) -> None:
         (folder / "restored" / "wallet.json").unlink(missing_ok=True)
         overwrite(file, data if name == "backup" else _boxed("wallet backup", [data]))
         _keystore(folder / "restored").restore(file)
 
     _wallet(folder).back_up(file := folder / "backup")
-    return Sample({"backup": file.read_bytes(), "inside.json": (folder / "wallet.json").read_bytes()}, read)
+    return FileSeed({"backup": file.read_bytes(), "inside.json": (folder / "wallet.json").read_bytes()}, read)
 
 
-def keeper_backups(scene: Scene, folder: Path) -> Sample:
+def keeper_backups(harness: Harness, folder: Path) -> FileSeed:
     """Restoring builds two databases, so most cases change the encrypted file, which is refused before that."""
 
     def read(name: str, data: bytes) -> None:
@@ -43,16 +43,16 @@ def keeper_backups(scene: Scene, folder: Path) -> Sample:
         )
         backup.restore(file, folder / "restored", _PASSPHRASE, None)
 
-    backup.back_up(scene.rig.keeper_folders[-1], file := folder / "backup", _PASSPHRASE)
+    backup.back_up(harness.rig.keeper_folders[-1], file := folder / "backup", _PASSPHRASE)
     chunks = list(map(_first_rows, lockbox.read_file(file, "keeper backup", _PASSPHRASE)))
     inside = {f"{number}.json": chunk for number, chunk in enumerate(chunks)}
-    return Sample(
+    return FileSeed(
         {"backup": _boxed("keeper backup", chunks)} | inside, read, [50 * len(inside)] + [1] * len(inside)
     )
 
 
-def node_settings(scene: Scene, folder: Path) -> Sample:
-    parts = {"node.json": (scene.rig.keeper_folders[0] / "node.json").read_bytes()}
+def node_settings(harness: Harness, folder: Path) -> FileSeed:
+    parts = {"node.json": (harness.rig.keeper_folders[0] / "node.json").read_bytes()}
     return on_disk(folder, parts, lambda _: node_folder.read(folder, KeeperSettings).card)
 
 

@@ -1,8 +1,9 @@
-"""Real speakers, each with recordings to enroll with and others to sign in with."""
+"""The speech corpus beside the checkout: its splits, and speakers to enroll and sign in as."""
 
 from typing import NamedTuple
 
 from testkit.environment import SPEECH
+from voxseal_biometrics.evaluation.datasets import read_dataset
 
 
 class Voice(NamedTuple):
@@ -13,3 +14,7 @@ class Voice(NamedTuple):
 def voice(speaker):
     clips = sorted((SPEECH / "read" / speaker).iterdir())
     return Voice(clips[:3], clips[3:])
+
+
+def speech_of(split):
+    return read_dataset(SPEECH / "manifest.csv", split=split)

@@ -9,8 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from testkit.environment import ROOT
-from testkit.processes import Family
-from testkit.waiting import eventually
+from testkit.processes import Family, eventually
 
 _PARTS = re.compile(r"^```(?P<language>\w*)\n(?P<code>.*?)^```$|^## (?P<heading>[^\n]*)", re.M | re.S)
 

@@ -25,7 +25,7 @@ class Hang(BaseException):
 
 
 @dataclass
-class Tally:
+class Findings:
     cases: int = 0
     accepted: int = 0
     faults: Counter[tuple[str, str]] = field(default_factory=Counter)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import httpx
 
-from testkit.insiders import fresh
+from testkit.driver import random_hash
 from voxseal_node.transport.remote import ERRORS
 
 
@@ -19,7 +19,7 @@ class Customer:
     """Each method is the operation of that name, and returns its JSON or raises its error."""
 
     def __init__(self, url, key, name=None):
-        self.url, self.key, self.name = url, key, name or fresh()
+        self.url, self.key, self.name = url, key, name or random_hash()
 
     def __getattr__(self, operation):
         def call(audio=None, **fields):

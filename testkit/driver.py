@@ -21,16 +21,16 @@ FREE_SPEECH = Terms(waivers=Factors.PHRASE, hourly_limit=300)
 FINDABLE = FREE_SPEECH.changed(identify=True)
 
 
-def unit(seed, dimension=192):
+def unit_vector(seed, dimension=192):
     vector = np.random.default_rng(seed).normal(size=dimension)
     return vector / np.linalg.norm(vector)
 
 
-def fresh():
+def random_hash():
     return to_hex(os.urandom(32))
 
 
-class Insiders:
+class ProtocolDriver:
     def __init__(self, network, verifier_key):
         self.network, self.domain, self.key = network, network.domain, verifier_key
         self.client = Client(network, Ledger.of(network))
@@ -64,37 +64,40 @@ class Insiders:
             client.grant(account, deal.enrollment, self.key.address, terms, client.now() + consent_seconds)
         return account, deal.enrollment
 
-    def heard(self, account, enrollment, factors=Factors.KEY, **changes):
-        fields = {"nonce": fresh(), "expiry": changes.get("expiry") or self.client.now() + 300} | changes
+    def checked_attempt(self, account, enrollment, factors=Factors.KEY, **changes):
+        fields = {
+            "nonce": random_hash(),
+            "expiry": changes.get("expiry") or self.client.now() + 300,
+        } | changes
         attempt = Attempt(enrollment=enrollment, verifier=self.key.address, action=ZERO_HASH, **fields)
         return verification.CheckedAttempt(attempt, account.sign(attempt) if account else None, factors)
 
-    def requests(self, heard, probe, domain=None):
+    def requests(self, checked, probe, domain=None):
         return verification.deal_probe(
-            heard, probe, self.committee, self.channels, self.key, domain or self.domain
+            checked, probe, self.committee, self.channels, self.key, domain or self.domain
         )
 
-    def searches(self, probe, access=None):
+    def search_requests(self, probe, access=None):
         model = self.network.model.id
         access = access or self.client.ledger.search_access(self.key.address, model)
         return identification.deal_search(
             probe, access, model, self.committee, self.channels, self.key, self.domain
         )
 
-    def keeper(self, place):
-        return self.client.keepers[self.committee.members[place].address]
+    def keeper(self, index):
+        return self.client.keepers[self.committee.members[index].address]
 
-    def first_round(self, requests, places=range(5)):
-        return {place: self.keeper(place).call(endpoints.FIRST_ROUND, requests[place]) for place in places}
+    def first_round(self, requests, indices=range(5)):
+        return {index: self.keeper(index).call(endpoints.FIRST_ROUND, requests[index]) for index in indices}
 
-    def second_round(self, requests, answers, place):
-        points = {sender: answer.points[place] for sender, answer in answers.items()}
+    def second_round(self, requests, answers, index):
+        points = {sender: answer.points[index] for sender, answer in answers.items()}
         message = SecondRound(attempt=requests[0].check.attempt, points=points)
-        return self.keeper(place).call(endpoints.SECOND_ROUND, message)
+        return self.keeper(index).call(endpoints.SECOND_ROUND, message)
 
     def check(self, account, enrollment, probe):
         """Both rounds with every keeper, one after another. Returns the outcome that all of them signed."""
-        requests = self.requests(self.heard(account, enrollment), probe)
+        requests = self.requests(self.checked_attempt(account, enrollment), probe)
         answers = self.first_round(requests)
-        (outcome,) = {self.second_round(requests, answers, place).decision.outcome for place in answers}
+        (outcome,) = {self.second_round(requests, answers, index).decision.outcome for index in answers}
         return outcome

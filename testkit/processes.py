@@ -18,7 +18,7 @@ _PRELOADED = [
     "voxseal.cli.main",
     "voxseal_node.keeper.service",
     "voxseal_node.verifier.service",
-    "voxseal_node.transport.running",
+    "voxseal_node.transport.service",
 ]
 _PRELOADED += ["voxseal.settings", "eth_account", "sqlalchemy.dialects.postgresql", "psycopg", "pytest"]
 

@@ -30,7 +30,7 @@ class NodeContext:
 
     def require_ready(self) -> None:
         with self.database.connection() as connection:
-            connection.cursor("sender")
+            connection.read_cursor("sender")
         self.access.require_fresh_head()
 
     def poll(self) -> None:

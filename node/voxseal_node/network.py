@@ -1,7 +1,6 @@
 """The network file: all that a wallet or an operator must trust in order to join."""
 
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -13,13 +12,7 @@ from voxseal_node.protocol.committee import Committee, Member
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.wire import NO_CONTROLS, Address, Count, Hash, Message, Uint8
 from voxseal_node.storage import files
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+from voxseal_node.transport.addresses import is_loopback
 
 
 def _require_private_transport(url: str) -> str:

@@ -4,7 +4,7 @@ from voxseal_errors import NotAuthorisedError
 from voxseal_node.apps.credentials import messages as credentials
 from voxseal_node.holder.client import Client
 from voxseal_node.protocol import attestation
-from voxseal_node.protocol.actions import RequestFor
+from voxseal_node.protocol.signin import RequestFor
 from voxseal_node.protocol.wire import Address, Hash, parse, to_hex
 
 

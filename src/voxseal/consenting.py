@@ -5,8 +5,7 @@ from voxseal.keystore import Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
-from voxseal_node.protocol.actions import RequestFor
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import Mined, RequestFor
 from voxseal_node.protocol.wire import Address
 
 

@@ -13,7 +13,7 @@ from voxseal_errors import InputError
 from voxseal_node.chain.models import model_id
 from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
 from voxseal_node.embedded.network import EmbeddedNetwork, run_embedded
-from voxseal_node.transport.jobs import running_jobs
+from voxseal_node.transport.service import running_jobs
 
 _JOB_SECONDS = 2
 

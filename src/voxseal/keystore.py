@@ -14,7 +14,7 @@ from voxseal_errors import InputError
 from voxseal_node.protocol.sealing import derive
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import Address, Blob, Count, Hash
-from voxseal_node.storage import files, lockbox
+from voxseal_node.storage import encrypted_files, files
 
 AskPassphrase = Callable[[bool], str]
 """Told whether the passphrase is a new one."""
@@ -86,11 +86,11 @@ class Keystore:
         files.unused(out)
         _, passphrase = self._unlock()
         with files.replacing(out) as file:
-            lockbox.write(file, "wallet backup", passphrase, [self.read().model_dump_json().encode()])
+            encrypted_files.write(file, "wallet backup", passphrase, [self.read().model_dump_json().encode()])
 
     def restore(self, backup: Path) -> int:
         """Add what the backup has and this wallet lacks. Returns how many enrollments that was."""
-        opened = b"".join(lockbox.read_file(backup, "wallet backup", self._ask(False)))
+        opened = b"".join(encrypted_files.read_file(backup, "wallet backup", self._ask(False)))
         try:
             saved = Contents.model_validate_json(opened)
         except ValidationError:
@@ -112,10 +112,13 @@ class Keystore:
             sealed = self.read().seed
             passphrase = self._ask(sealed is None)
             if sealed is None:
-                lockbox.write(box := io.BytesIO(), "wallet", passphrase, [os.urandom(32)])
+                encrypted_files.write(box := io.BytesIO(), "wallet", passphrase, [os.urandom(32)])
                 with self._editing() as contents:
                     sealed = contents.seed = contents.seed or box.getvalue()
-            self._unlocked = b"".join(lockbox.read(io.BytesIO(sealed), "wallet", passphrase)), passphrase
+            self._unlocked = (
+                b"".join(encrypted_files.read(io.BytesIO(sealed), "wallet", passphrase)),
+                passphrase,
+            )
         return self._unlocked
 
     @contextmanager

@@ -21,9 +21,8 @@ from voxseal_node.apps.oidc.messages import (
 )
 from voxseal_node.holder.client import ATTEMPT_SECONDS, Client
 from voxseal_node.holder.signers import Account
-from voxseal_node.protocol.actions import RequestFor
 from voxseal_node.protocol.consent import Factors
-from voxseal_node.protocol.signin import Challenge, VerificationRequest
+from voxseal_node.protocol.signin import Challenge, RequestFor, VerificationRequest
 from voxseal_node.protocol.wire import Address, Hash
 
 Prompt = Callable[[Address], tuple[Audio, Challenge | str | None]]

@@ -23,10 +23,9 @@ from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account, Signer
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
 from voxseal_node.network import Label
-from voxseal_node.protocol.actions import RequestFor, action_for
 from voxseal_node.protocol.attestation import AttestedVerdict
 from voxseal_node.protocol.consent import Factors
-from voxseal_node.protocol.signin import Challenge, ChallengeRequest, Mined, Verdict
+from voxseal_node.protocol.signin import Challenge, ChallengeRequest, Mined, RequestFor, Verdict, action_for
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash, parse
 from voxseal_node.transport import endpoints
 

@@ -10,7 +10,7 @@ from testkit.driver import FREE_SPEECH
 from testkit.faults.workload import Person, Workload
 from testkit.operators import Node
 from voxseal_errors import UnavailableError, VoxsealError
-from voxseal_node.protocol.lockout import PLACES
+from voxseal_node.protocol.lockout import ATTEMPT_SLOTS
 
 _HOURLY_LIMIT = 3
 
@@ -83,7 +83,7 @@ def parallel_attempts(workload: Workload) -> None:
         workload.enroll(),
         workload.enroll(terms=replace(FREE_SPEECH, hourly_limit=_HOURLY_LIMIT)),
     )
-    workload.wrong["lockout"] += max(0, _race(workload, guessed, own=False) - PLACES)
+    workload.wrong["lockout"] += max(0, _race(workload, guessed, own=False) - ATTEMPT_SLOTS)
     workload.wrong["rate"] += max(0, _race(workload, flooded, own=True) - _HOURLY_LIMIT)
     with ThreadPoolExecutor(2) as pool:  # They can no longer be served, which is not a loss.
         list(pool.map(workload.erase, (guessed, flooded)))

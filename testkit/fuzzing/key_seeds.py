@@ -12,7 +12,7 @@ from voxseal_node import folder as node_folder
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper import backup
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH
-from voxseal_node.storage import lockbox
+from voxseal_node.storage import encrypted_files
 
 _PASSPHRASE = "correct horse"
 
@@ -44,7 +44,7 @@ def keeper_backups(harness: Harness, folder: Path) -> FileSeed:
         backup.restore(file, folder / "restored", _PASSPHRASE, None)
 
     backup.back_up(harness.rig.keeper_folders[-1], file := folder / "backup", _PASSPHRASE)
-    chunks = list(map(_first_rows, lockbox.read_file(file, "keeper backup", _PASSPHRASE)))
+    chunks = list(map(_first_rows, encrypted_files.read_file(file, "keeper backup", _PASSPHRASE)))
     inside = {f"{number}.json": chunk for number, chunk in enumerate(chunks)}
     return FileSeed(
         {"backup": _boxed("keeper backup", chunks)} | inside, read, [50 * len(inside)] + [1] * len(inside)
@@ -79,5 +79,5 @@ def _wallet(home: Path) -> Keystore:
 
 
 def _boxed(kind: str, chunks: list[bytes]) -> bytes:
-    lockbox.write(box := io.BytesIO(), kind, _PASSPHRASE, chunks)
+    encrypted_files.write(box := io.BytesIO(), kind, _PASSPHRASE, chunks)
     return box.getvalue()

@@ -39,7 +39,10 @@ PARSERS: dict[str, Callable[[Harness, Path], FileSeed]] = {
 
 def fuzz_parser(harness: Harness, parser: str, cases: int, seed: int) -> Findings:
     random, findings = Random(f"{seed} {parser}"), Findings()
-    with TemporaryDirectory() as folder, patch("voxseal_node.storage.lockbox._stretch", _quick_stretch):
+    with (
+        TemporaryDirectory() as folder,
+        patch("voxseal_node.storage.encrypted_files._stretch", _quick_stretch),
+    ):
         sample = PARSERS[parser](harness, Path(folder))
         names = list(sample.parts)
         sample.read(names[0], sample.parts[names[0]])  # Unchanged, it must be accepted.

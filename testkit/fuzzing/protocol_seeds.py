@@ -16,6 +16,7 @@ from voxseal_node.embedded import jsonrpc
 from voxseal_node.embedded.chain import EmbeddedChain
 from voxseal_node.embedded.network import ANCHOR_SECONDS
 from voxseal_node.embedded.rpc import EmbeddedRpc
+from voxseal_node.keepers import Keepers
 from voxseal_node.licensing import parcel
 from voxseal_node.mpc import sharing
 from voxseal_node.network import KeeperCard, Network, VerifierCard
@@ -25,7 +26,6 @@ from voxseal_node.protocol.receipts import SignedPage, statement_digest
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Cid, to_hex
 from voxseal_node.storage import files
 from voxseal_node.transport.endpoints import DEPOSIT
-from voxseal_node.transport.keepers import Keepers
 
 
 def messages(harness: Harness, _: Path) -> FileSeed:

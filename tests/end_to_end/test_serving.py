@@ -19,7 +19,7 @@ from testkit.operators import Node
 from testkit.processes import eventually
 from voxseal_biometrics import audio
 from voxseal_errors import ChallengeError, NotAuthorisedError, VoxsealError
-from voxseal_node.protocol.lockout import PLACES
+from voxseal_node.protocol.lockout import ATTEMPT_SLOTS
 from voxseal_node.protocol.signin import ChallengeRequest, Verdict
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.transport import endpoints
@@ -56,7 +56,9 @@ def test_a_challenge_from_one_replica_is_spent_once_across_all(cluster, driver, 
     ]
 
 
-@pytest.mark.parametrize(("hourly_limit", "admitted"), [(300, PLACES), (3, 3)], ids=["lockout", "rate limit"])
+@pytest.mark.parametrize(
+    ("hourly_limit", "admitted"), [(300, ATTEMPT_SLOTS), (3, 3)], ids=["lockout", "rate limit"]
+)
 def test_parallel_attempts_get_no_more_places_on_postgresql(cluster, driver, hourly_limit, admitted):
     account, enrollment = driver.enroll(unit_vector(1), FREE_SPEECH.changed(hourly_limit=hourly_limit))
     assert cluster.keepers[0].settings.database.startswith("postgresql")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from voxseal_errors import InputError, NotAuthorisedError, VoxsealError
 from voxseal_node.audit.heads import Heads
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.keepers import Keepers
 from voxseal_node.network import Contracts, Network
 from voxseal_node.protocol.receipts import (
     PAGE,
@@ -24,7 +25,6 @@ from voxseal_node.protocol.receipts import (
 from voxseal_node.protocol.signing import Domain, Typed, signer_of
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Count, Hash, Message, to_hex
 from voxseal_node.transport import endpoints
-from voxseal_node.transport.keepers import Keepers
 
 MAX_PAGES = 2000
 """From one keeper: a million receipts. Beyond that, audit a shorter period."""

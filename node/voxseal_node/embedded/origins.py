@@ -6,8 +6,8 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.network import is_loopback
-from voxseal_node.transport.gate import problem_response
+from voxseal_node.transport.addresses import is_loopback
+from voxseal_node.transport.limits import problem_response
 
 _PROTOCOL = ("/chain/", "/keepers/", "/v1/")
 """The rest is the web app, which other sites may send a person to."""

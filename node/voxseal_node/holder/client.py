@@ -11,10 +11,10 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
 from voxseal_node.holder.verifiers import Verifiers
+from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
 from voxseal_node.protocol import verification
-from voxseal_node.protocol.actions import RequestFor
 from voxseal_node.protocol.attempts import Attempt
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.committee import Committee
@@ -32,11 +32,17 @@ from voxseal_node.protocol.consent import (
     Status,
 )
 from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Filing, SignedEnroll
-from voxseal_node.protocol.signin import DealRequest, GrantRequest, Mined, Verdict, VerificationRequest
+from voxseal_node.protocol.signin import (
+    DealRequest,
+    GrantRequest,
+    Mined,
+    RequestFor,
+    Verdict,
+    VerificationRequest,
+)
 from voxseal_node.protocol.wire import Address, Hash, to_hex
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
-from voxseal_node.transport.keepers import Keepers
 
 MESSAGE_SECONDS = 1800
 """Long enough for a transaction to be repriced, or mined again after a reorg."""

@@ -21,7 +21,7 @@ from voxseal_node.keeper.vault import Vault
 from voxseal_node.network import Network
 from voxseal_node.protocol.cids import cid_for
 from voxseal_node.protocol.wire import Address, Cid, Hash, from_hex, to_hex
-from voxseal_node.storage import files, lockbox
+from voxseal_node.storage import encrypted_files, files
 from voxseal_node.storage.blocks import BlockStore, KuboError
 from voxseal_node.storage.database import Connection, Database
 
@@ -54,17 +54,19 @@ def back_up(keeper: Path, out: Path, passphrase: str) -> None:
                     yield from _dump(connection)
 
     with files.replacing(files.unused(out)) as file:
-        lockbox.write(file, _KIND, passphrase, chunks())
+        encrypted_files.write(file, _KIND, passphrase, chunks())
 
 
 def restore(
     backup: Path, keeper: Path, passphrase: str, database_url: str | None, ipfs: str | None = None
 ) -> KeeperSettings:
     """Into a new folder, and an empty database or else SQLite. Without `ipfs`, it uses the same Kubo."""
-    for _ in lockbox.read_file(backup, _KIND, passphrase):  # Nothing is written until all of it has opened.
+    for _ in encrypted_files.read_file(
+        backup, _KIND, passphrase
+    ):  # Nothing is written until all of it has opened.
         pass
     try:
-        return _restore(lockbox.read_file(backup, _KIND, passphrase), keeper, database_url, ipfs)
+        return _restore(encrypted_files.read_file(backup, _KIND, passphrase), keeper, database_url, ipfs)
     except _UNREADABLE:
         # The cause could quote the keeper's secret.
         raise InputError(
@@ -156,5 +158,5 @@ def _load(database: Database, chunks: Iterator[bytes]) -> None:
             connection.raw.execute(table.insert(), rows)
         if database.schema == "keeper":
             # Receipts written after the backup are gone. A new epoch says so, where silence would look like fraud.
-            connection.advance_cursor("epoch", connection.cursor("epoch") + 1)
+            connection.advance_cursor("epoch", connection.read_cursor("epoch") + 1)
     database.migrate()

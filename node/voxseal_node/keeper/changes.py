@@ -27,7 +27,7 @@ def follow(context: NodeContext, head: SearchAccess) -> None:
             if connection.row(sql, next=head.revision + 1, time=head.time - context.network.max_head_age):
                 _undo_from(connection, head.revision + 1)
             return
-        first = max(connection.cursor(FINAL_BLOCK) + 1, context.network.first_block)
+        first = max(connection.read_cursor(FINAL_BLOCK) + 1, context.network.first_block)
     for page in context.ledger.gallery_changes(first):
         with context.database.transaction() as connection:
             _record(connection, page, context.clock())

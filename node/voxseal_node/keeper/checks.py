@@ -49,7 +49,7 @@ class Checks:
             if probe is not None:
                 verification.require_dimension(probe, fragment.ciphertext)
             history = journal.history(connection, attempt.enrollment, attempt.verifier, now)
-            lockout.require_place(history, access.hourly_limit, now)
+            lockout.require_slot(history, access.hourly_limit, now)
             journal.begin(connection, request, check, fragment.attempts, now)
 
         if probe is None:

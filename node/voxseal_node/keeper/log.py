@@ -42,7 +42,7 @@ class ReceiptLog:
         period = context.clock() // context.network.anchor_seconds
         with self._anchoring:
             with context.database.connection() as connection:
-                due = connection.cursor("anchored period") < period
+                due = connection.read_cursor("anchored period") < period
             if not due or context.sender.is_waiting("anchor"):
                 return
             context.require_ready()  # A wrong clock would abort attempts, and mark a future period as done.
@@ -112,11 +112,11 @@ class ReceiptLog:
                     head.size <= tree.size(connection)
                     and to_hex(tree.root(connection, head.size)) == head.root
                 )
-                epoch = connection.cursor("epoch")
+                epoch = connection.read_cursor("epoch")
                 if head.epoch > epoch or (head.epoch == epoch and not extends):
                     log.warning("the log is behind its anchors", epoch=head.epoch + 1)
                     connection.advance_cursor("epoch", head.epoch + 1)
-            return connection.cursor("epoch")
+            return connection.read_cursor("epoch")
 
     def _seal(self) -> tuple[int, bytes]:
         """Append every finished receipt, then padding. Returns the new size and root."""

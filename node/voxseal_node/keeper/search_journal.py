@@ -23,7 +23,7 @@ _SLACK = 60
 def take_turn(connection: Connection, gallery: Hash, now: int) -> tuple[int, int]:
     """The next receipt number, and how many searches the last hour has had. Parallel searches queue here."""
     connection.lock(gallery)
-    connection.advance_cursor(gallery, number := connection.cursor(gallery) + 1)
+    connection.advance_cursor(gallery, number := connection.read_cursor(gallery) + 1)
     sql = "SELECT count(*) FROM attempts WHERE enrollment = :gallery AND time > :hour"
     return number, connection.rows(sql, gallery=gallery, hour=now - RATE_SECONDS)[0][0]
 

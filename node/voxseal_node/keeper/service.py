@@ -23,8 +23,8 @@ from voxseal_node.protocol.searches import MAX_ANSWER_BYTES
 from voxseal_node.storage.blocks import BlockStore
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
-from voxseal_node.transport.jobs import Jobs
 from voxseal_node.transport.metrics import Metrics
+from voxseal_node.transport.service import Jobs
 
 MAX_REQUEST_BYTES = 64 * 1024
 

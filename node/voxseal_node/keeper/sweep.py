@@ -40,7 +40,7 @@ class Sweeper:
         """The cursor is in the database, so a restored backup reads again every erase made since."""
         context = self._context
         with context.database.connection() as connection:
-            first = max(connection.cursor("next block"), context.network.first_block)
+            first = max(connection.read_cursor("next block"), context.network.first_block)
         for last, events in context.ledger.identities.events(["Erased"], first, final_block):
             erased: list[Hash] = [event.indexed[0] for event in events]
             self._vault.destroy(erased)

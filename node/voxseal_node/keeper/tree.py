@@ -11,7 +11,7 @@ _FETCH_SQL = f"SELECT * FROM subtrees WHERE position IN ({', '.join(f':p{i}' for
 
 
 def size(connection: Connection) -> int:
-    return connection.cursor("log size")
+    return connection.read_cursor("log size")
 
 
 def append(connection: Connection, leaves: Sequence[bytes]) -> None:

@@ -66,16 +66,20 @@ def receive(digest: Hash, keys: sealing.KeeperKeys, context: str, store: BlockSt
         index = Index.model_validate_json(get_block(store, cid_for(digest)))
     except ValidationError:
         raise unusable("its index is malformed, or names files that a copy cannot have") from None
-    key = keys.unseal(index.key, context)
-    if key is None:
-        raise unusable("it is not encrypted to this account")
+    try:
+        key = keys.unseal(index.key, context)
+    except sealing.DecryptionError:
+        raise unusable("it is not encrypted to this account") from None
     with tqdm(total=index.chunks, desc="Fetching", unit="MiB", delay=2) as progress:
         for name, cids in index.files.items():
             with files.replacing(folder / name) as file:
                 for cid in cids:
-                    chunk = sealing.decrypt(key, get_block(store, cid), context)
-                    if chunk is None or len(chunk) > CHUNK_BYTES:
-                        raise unusable(f"a block of {name} does not decrypt, or is too large")
+                    try:
+                        chunk = sealing.decrypt(key, get_block(store, cid), context)
+                    except sealing.DecryptionError:
+                        raise unusable(f"a block of {name} does not decrypt") from None
+                    if len(chunk) > CHUNK_BYTES:
+                        raise unusable(f"a block of {name} is too large")
                     file.write(chunk)
                     progress.update()
 

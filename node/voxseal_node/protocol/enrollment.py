@@ -125,9 +125,10 @@ def seal_shares(template: ArrayLike, deal: Deal, committee: Committee, domain: D
 def make_fragment(deposit: Deposit, keys: sealing.KeeperKeys, domain: Domain) -> tuple[bytes, bytes]:
     """A fresh key, and the share encrypted under it. Destroying that key is what erases the fragment."""
     deal = deposit.deal.digest(domain)
-    share = keys.unseal(deposit.share, f"share {deal}")
-    if share is None:
-        raise NotAuthorisedError("this share was not sealed to this keeper for this enrollment")
+    try:
+        share = keys.unseal(deposit.share, f"share {deal}")
+    except sealing.DecryptionError:
+        raise NotAuthorisedError("this share was not sealed to this keeper for this enrollment") from None
     if len(share) % 2 or not 0 < len(share) // 2 <= sharing.MAX_DIMENSION:
         raise InputError(f"a share holds from 1 to {sharing.MAX_DIMENSION} two-byte numbers")
     key = os.urandom(32)
@@ -139,10 +140,10 @@ def seal_fragment(share: bytes, key: bytes, deal: Hash) -> bytes:
 
 
 def open_fragment(ciphertext: bytes, key: bytes, deal: Hash) -> bytes:
-    share = sealing.decrypt(key, ciphertext.removeprefix(_FRAGMENT_HEADER), f"fragment {deal}")
-    if share is None:
-        raise UnavailableError("this keeper's fragment is damaged; renew the enrollment")
-    return share
+    try:
+        return sealing.decrypt(key, ciphertext.removeprefix(_FRAGMENT_HEADER), f"fragment {deal}")
+    except sealing.DecryptionError:
+        raise UnavailableError("this keeper's fragment is damaged; renew the enrollment") from None
 
 
 def share_length(ciphertext: bytes) -> int:

@@ -11,6 +11,7 @@ that cannot or may not use a share says ABSENT there, so keepers need not agree 
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 
 import numpy as np
@@ -108,18 +109,14 @@ def open_scans(
     """The scores, and a bit for each keeper whose scan was authentic and who therefore logged the search."""
     points = {}
     for sender, peer in enumerate(committee.members):
-        if (
-            (scan := scans.get(sender))
-            and (
-                opening := sealing.decrypt(
+        if scan := scans.get(sender):
+            with suppress(sealing.DecryptionError):
+                opening = sealing.decrypt(
                     keys.pair_key(peer.keys), scan.key, f"scan {search} {sender} {place}"
                 )
-            )
-            and opening[32:] == sha256(scan.points).digest()
-            and (plain := sealing.decrypt(opening[:32], scan.points, f"scan {search}")) is not None
-            and len(plain) == 2 * members
-        ):
-            points[sender] = np.frombuffer(plain, ELEMENT)
+                plain = sealing.decrypt(opening[:32], scan.points, f"scan {search}")
+                if opening[32:] == sha256(scan.points).digest() and len(plain) == 2 * members:
+                    points[sender] = np.frombuffer(plain, ELEMENT)
     if len(points) < committee.answers_needed:
         raise UndecodableError(f"fewer than {committee.answers_needed} keepers gave scans of this gallery")
     return searching.open_scores(points, degree=committee.degree), sum(1 << sender for sender in points)

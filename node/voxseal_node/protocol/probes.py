@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 from voxseal_errors import NotAuthorisedError
@@ -47,10 +48,11 @@ def unseal(
         probe
         and _commitment(probe.digests) == commitment
         and probe.digests[place : place + 1] == (digest_of(probe.share),)
-        and (key := keys.channel_key(probe.channel, f"channel {verifier}"))
-        and (share := sealing.decrypt(key, probe.share, context))
     ):
-        return share
+        with suppress(sealing.DecryptionError):
+            key = keys.channel_key(probe.channel, f"channel {verifier}")
+            if share := sealing.decrypt(key, probe.share, context):
+                return share
     raise NotAuthorisedError("this request was not made for this keeper")
 
 

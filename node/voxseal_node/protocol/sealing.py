@@ -19,6 +19,10 @@ OVERHEAD = _NONCE_LENGTH + 16
 """What `encrypt` adds: a nonce and a tag."""
 
 
+class DecryptionError(ValueError):
+    """The ciphertext is damaged, or was made with another key or for another context."""
+
+
 def derive(secret: bytes, purpose: str, length: int = 32) -> bytes:
     return HKDF(hashes.SHA256(), length, salt=None, info=_bind(purpose)).derive(secret)
 
@@ -28,12 +32,11 @@ def encrypt(key: bytes, plaintext: bytes, context: str) -> bytes:
     return nonce + AESGCM(key).encrypt(nonce, plaintext, _bind(context))
 
 
-def decrypt(key: bytes, ciphertext: bytes, context: str) -> bytes | None:
-    """The plaintext, or None unless it was encrypted with this key for this context."""
+def decrypt(key: bytes, ciphertext: bytes, context: str) -> bytes:
     try:
         return AESGCM(key).decrypt(ciphertext[:_NONCE_LENGTH], ciphertext[_NONCE_LENGTH:], _bind(context))
     except (InvalidTag, ValueError):
-        return None
+        raise DecryptionError from None
 
 
 def seal(public_keys: bytes, plaintext: bytes, context: str) -> bytes:
@@ -68,12 +71,11 @@ class KeeperKeys:
         self.pair_key = lru_cache(maxsize=256)(self._agree)
         self.channel_key = lru_cache(maxsize=4096)(self.unseal)
 
-    def unseal(self, ciphertext: bytes, context: str) -> bytes | None:
-        """The plaintext, or None unless it was sealed to this keeper for this context."""
+    def unseal(self, ciphertext: bytes, context: str) -> bytes:
         try:
             return _SUITE.decrypt(ciphertext, self._hybrid, info=_bind(context))
         except (InvalidTag, ValueError):
-            return None
+            raise DecryptionError from None
 
     def _agree(self, peer_keys: bytes) -> bytes:
         return derive(self._pairing.exchange(X25519PublicKey.from_public_bytes(peer_keys[-32:])), "pair")

@@ -1,5 +1,6 @@
 """What a holder's wallet and a verifier say to each other."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field
@@ -7,7 +8,8 @@ from pydantic import Field
 from voxseal_node.protocol.attempts import Attempt, Outcome, SignedDecision
 from voxseal_node.protocol.consent import Factors, Grant
 from voxseal_node.protocol.enrollment import Deal
-from voxseal_node.protocol.wire import Base64, Blob, Count, Hash, Message, Time
+from voxseal_node.protocol.signing import keccak
+from voxseal_node.protocol.wire import ZERO_HASH, Base64, Blob, Count, Hash, Message, Time, to_hex
 
 MAX_CLIPS = 20
 
@@ -83,3 +85,15 @@ class Mined(Message):
     transaction: Hash
     block: Count
     gas: Count
+
+
+RequestFor = Callable[[Hash], VerificationRequest]
+"""Given an action, makes the request that checks a voice for it."""
+
+
+def action_for(description: str | None) -> Hash:
+    """The hash of what a verification approves, which the holder signs and keepers copy into the receipt.
+
+    With no description it is a plain check. A command line may bring bytes that are not UTF-8.
+    """
+    return to_hex(keccak(description.encode(errors="surrogateescape"))) if description else ZERO_HASH

@@ -10,6 +10,7 @@ The verifier sees only ciphertext and the outcome. A keeper sees the score and n
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
@@ -125,7 +126,8 @@ def open_answers(
     points = {}
     for sender, peer in enumerate(committee.members):
         context = f"point {asked} {sender} {place}"
-        if point := sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context):
+        with suppress(sealing.DecryptionError):
+            point = sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context)
             points[sender] = int.from_bytes(point) % sharing.PRIME
     score = sharing.open_score(points, degree=committee.degree)
     if score is None or len(points) < committee.answers_needed:

@@ -45,7 +45,7 @@ class Connection:
     def row(self, sql: str, **values: object) -> Row | None:
         return next(iter(self.rows(sql, **values)), None)
 
-    def cursor(self, name: str) -> int:
+    def read_cursor(self, name: str) -> int:
         """One of the node's named counters, which start at 0."""
         row = self.row("SELECT value FROM marks WHERE name = :name", name=name)
         return int(row.value) if row else 0

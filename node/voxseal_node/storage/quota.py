@@ -1,10 +1,10 @@
 """Hourly allowances for callers, counted in the database so that replicas share them."""
 
 from hashlib import sha256
-from ipaddress import IPv6Address, ip_address, ip_network
 
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.storage.database import Connection
+from voxseal_node.transport.addresses import subscriber
 
 
 def spend(connection: Connection, what: str, client: str, limit: int, now: int, *, about: str = "") -> None:
@@ -23,14 +23,3 @@ def spend(connection: Connection, what: str, client: str, limit: int, now: int, 
 
 def forget_past(connection: Connection, now: int) -> None:
     connection.run("DELETE FROM quotas WHERE hour < :hour", hour=now // 3600)
-
-
-def subscriber(client: str) -> str:
-    """One IPv6 subscriber has a whole /64 to choose addresses from."""
-    try:
-        address = ip_address(client)
-    except ValueError:
-        return client
-    if isinstance(address, IPv6Address):
-        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
-    return client

@@ -1,6 +1,8 @@
 """A node's FastAPI application: its endpoints, and its errors as JSON."""
 
 import inspect
+import threading
+import time
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from typing import Any
@@ -12,14 +14,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from voxseal_errors import InputError, VoxsealError
+from voxseal_errors import InputError, UnavailableError, VoxsealError
 from voxseal_node.protocol.wire import Message, describe
 from voxseal_node.transport.endpoints import Done, Endpoint, Ready, Reply, Request
-from voxseal_node.transport.failures import Failures
-from voxseal_node.transport.gate import Gate, problem_response
+from voxseal_node.transport.limits import RequestLimits, problem_response
 from voxseal_node.transport.metrics import Metrics
-from voxseal_node.transport.readiness import Readiness
 from voxseal_node.transport.remote import ERRORS, Problem
+from voxseal_node.transport.throttle import FailureThrottle
 
 
 class Api:
@@ -31,7 +32,7 @@ class Api:
         *,
         max_bytes: int,
         max_requests: int,
-        failures: Failures | None = None,
+        failures: FailureThrottle | None = None,
         bulky: Mapping[str, int] | None = None,
     ) -> None:
         # By reference, since FastAPI would build the model anew for each status of each route. /readyz defines it.
@@ -41,7 +42,7 @@ class Api:
             title=title, version=version("voxseal"), redoc_url=None, responses=problems
         )
         self.app.add_middleware(
-            Gate,
+            RequestLimits,
             metrics=metrics,
             max_bytes=max_bytes,
             max_requests=max_requests,
@@ -101,3 +102,33 @@ async def _explain(_: HttpRequest, error: Exception) -> Response:
         response.headers.update(error.headers or {})
         return response
     return problem_response(error)
+
+
+SHARED_SECONDS = 1
+
+
+class Readiness:
+    """Anyone may ask whether a node is ready, and finding out costs a call to the chain, often a metered one.
+
+    So there is one check at a time, and its result stands for a second, however many ask.
+    """
+
+    def __init__(self, check: Callable[[], Ready], clock: Callable[[], float] = time.monotonic) -> None:
+        self._check = check
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._until = float("-inf")
+        self._result: Ready | str = ""
+
+    def __call__(self) -> Ready:
+        with self._lock:
+            if self._clock() >= self._until:
+                try:
+                    self._result = self._check()
+                except UnavailableError as error:
+                    self._result = str(error)
+                self._until = self._clock() + SHARED_SECONDS
+            result = self._result
+        if isinstance(result, str):
+            raise UnavailableError(result)
+        return result

@@ -14,7 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from voxseal_errors import InputError, UnavailableError
-from voxseal_node.network import is_loopback
+from voxseal_node.transport.addresses import is_loopback
 
 SHUTDOWN_SECONDS = 20
 

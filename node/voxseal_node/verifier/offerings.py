@@ -12,7 +12,7 @@ from voxseal_node.apps.web.app import WebApp
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import VerifierSettings
 from voxseal_node.transport.api import Api
-from voxseal_node.transport.jobs import Jobs
+from voxseal_node.transport.service import Jobs
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.search import SearchService

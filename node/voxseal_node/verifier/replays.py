@@ -49,7 +49,7 @@ class ReplayGuard:
     def follow_erasures(self) -> None:
         context = self._context
         with context.database.connection() as connection:
-            first = max(connection.cursor("next block"), context.network.first_block)
+            first = max(connection.read_cursor("next block"), context.network.first_block)
         final = context.ledger.rpc.block("finalized")
         for last, events in context.ledger.identities.events(["Enrolled", "Erased"], first, final.number):
             made = {
@@ -59,7 +59,7 @@ class ReplayGuard:
             }
             with context.database.transaction() as connection:
                 connection.lock("next block")
-                if connection.cursor("next block") > first:  # Another replica got here first.
+                if connection.read_cursor("next block") > first:  # Another replica got here first.
                     return
                 rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in made.items()]
                 connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
@@ -71,7 +71,7 @@ class ReplayGuard:
     def _forget_unenrolled(self, final_time: int) -> None:
         """Once a day: holders whose enrollments expired, or who were witnessed and never anchored one."""
         with self._context.database.connection() as connection:
-            if connection.cursor("forgotten day") < final_time // _DAY:
+            if connection.read_cursor("forgotten day") < final_time // _DAY:
                 connection.run("DELETE FROM enrollments WHERE expiry < :time", time=final_time)
                 connection.run(
                     "DELETE FROM recordings WHERE time < :time"

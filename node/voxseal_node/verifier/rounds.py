@@ -11,12 +11,12 @@ from contextlib import suppress
 from typing import Any
 
 from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol.attempts import Answer, FirstRound, SecondRound, Settlement, SignedDecision
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.searches import RelayedScan, RelayedScans, Scan, SignedMatch, SignedSearch
 from voxseal_node.transport import endpoints
-from voxseal_node.transport.keepers import Keepers
 from voxseal_node.transport.remote import Remote
 from voxseal_node.verifier.quorum import QuorumCollector, Vote
 

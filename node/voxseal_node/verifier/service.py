@@ -12,9 +12,9 @@ from voxseal_node.folder import VerifierSettings
 from voxseal_node.network import Network
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
-from voxseal_node.transport.failures import Failures
-from voxseal_node.transport.jobs import Jobs
 from voxseal_node.transport.metrics import Metrics
+from voxseal_node.transport.service import Jobs
+from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
 from voxseal_node.verifier.offerings import Offerings
 from voxseal_node.verifier.relay import Relay
@@ -54,7 +54,7 @@ class Verifier:
         witness = Witness(context, model, recordings, self.rounds.keepers, settings.relays_per_hour)
         relay = Relay(context, settings, listener)
 
-        failures = Failures("/v1/", settings.failures_per_minute, clock)
+        failures = FailureThrottle("/v1/", settings.failures_per_minute, clock)
         api = Api(
             "Voxseal verifier",
             self._ready,

@@ -6,10 +6,10 @@ from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError, NotAuthorisedError
 from voxseal_node.apps.credentials.witnessed import remember
 from voxseal_node.context import NodeContext
+from voxseal_node.keepers import Keepers
 from voxseal_node.protocol.enrollment import Dealt, witnessed
 from voxseal_node.protocol.signin import DealRequest
 from voxseal_node.storage import quota
-from voxseal_node.transport.keepers import Keepers
 from voxseal_node.verifier.replays import ReplayGuard
 
 

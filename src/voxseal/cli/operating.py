@@ -14,7 +14,7 @@ from voxseal_errors import InputError
 
 if TYPE_CHECKING:
     from voxseal_node.folder import KeeperSettings, VerifierSettings
-    from voxseal_node.transport.jobs import Service
+    from voxseal_node.transport.service import Service
 
 _PORT = click.IntRange(0, 65535)
 
@@ -84,8 +84,8 @@ def serve(
 ) -> None:
     from urllib.parse import urlsplit
 
-    from voxseal_node.transport.running import run_service
     from voxseal_node.transport.server import ListenOptions, until_signalled
+    from voxseal_node.transport.service import run_service
 
     parts = urlsplit(url)
     if parts.scheme == "https" and not (transport["certificate"] or transport["proxy"]):

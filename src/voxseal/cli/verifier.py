@@ -74,7 +74,7 @@ def audit(
     from voxseal_node.audit.evidence import Evidence, inquire
     from voxseal_node.audit.report import check
     from voxseal_node.holder.signers import Account
-    from voxseal_node.transport.keepers import Keepers
+    from voxseal_node.keepers import Keepers
 
     if subject is not None and export:
         raise InputError("an export would hold everyone's receipts; a person downloads their own on the page")

@@ -112,7 +112,7 @@ def test_an_oversized_or_foreign_block_is_refused(send, receive, store, own_key,
     index = index_of(store, send({"pack.json": b"{}"}))
     key = KEYS.unseal(bytes.fromhex(index["key"][2:]), CONTEXT) if own_key else os.urandom(32)
     store.pin(block := sealing.encrypt(key, bytes(size), CONTEXT))
-    with pytest.raises(NotAuthorisedError, match="does not decrypt, or is too large"):
+    with pytest.raises(NotAuthorisedError, match="is too large" if own_key else "does not decrypt"):
         receive(pinned(store, index | {"files": {"pack.json": [cid_of(block)]}}))
 
 

@@ -18,9 +18,13 @@ ONE, TWO, THREE = (sealing.KeeperKeys(bytes([seed]) * 32) for seed in (1, 2, 3))
 def test_a_sealed_message_opens_only_for_its_keeper_and_its_context():
     sealed = sealing.seal(ONE.public, b"share", "here")
     assert ONE.unseal(sealed, "here") == b"share"
-    assert [TWO.unseal(sealed, "here"), ONE.unseal(sealed, "there"), ONE.unseal(sealed[:50], "here")] == [
-        None
-    ] * 3
+    for keys, ciphertext, context in (
+        (TWO, sealed, "here"),
+        (ONE, sealed, "there"),
+        (ONE, sealed[:50], "here"),
+    ):
+        with pytest.raises(sealing.DecryptionError):
+            keys.unseal(ciphertext, context)
 
 
 def test_two_keepers_agree_on_a_key_that_a_third_does_not_have():
@@ -32,8 +36,9 @@ def test_a_ciphertext_opens_only_whole_and_in_its_context():
     ciphertext = sealing.encrypt(key, b"point", "here")
     assert sealing.decrypt(key, ciphertext, "here") == b"point"
     assert ciphertext != sealing.encrypt(key, b"point", "here")
-    assert all(sealing.decrypt(key, bad, "here") is None for bad in (ciphertext[:-1], b""))
-    assert sealing.decrypt(key, ciphertext, "there") is None
+    for bad, context in ((ciphertext[:-1], "here"), (b"", "here"), (ciphertext, "there")):
+        with pytest.raises(sealing.DecryptionError):
+            sealing.decrypt(key, bad, context)
 
 
 def test_the_empty_block_has_its_well_known_cid():

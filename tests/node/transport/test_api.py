@@ -10,7 +10,7 @@ import pytest
 from voxseal_node.keeper.service import MAX_REQUEST_BYTES
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
-from voxseal_node.transport.gate import MAX_VALUES
+from voxseal_node.transport.limits import MAX_VALUES
 from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.server import ListenOptions, serving
 

@@ -5,8 +5,8 @@ import pytest
 from testkit.embedded import Clock
 from voxseal_errors import UnavailableError
 from voxseal_node.protocol.wire import ZERO_ADDRESS
+from voxseal_node.transport.api import SHARED_SECONDS, Readiness
 from voxseal_node.transport.endpoints import Ready
-from voxseal_node.transport.readiness import SHARED_SECONDS, Readiness
 
 
 def test_however_often_it_is_asked_a_node_looks_once_a_second():

@@ -9,7 +9,7 @@ from testkit.driver import unit_vector
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal_node.protocol import verification
 from voxseal_node.protocol.attempts import Answer, Outcome, SignedDecision
-from voxseal_node.protocol.lockout import PLACES
+from voxseal_node.protocol.lockout import ATTEMPT_SLOTS
 from voxseal_node.transport import endpoints
 
 VOICE, OTHER = unit_vector(1), unit_vector(2)
@@ -111,7 +111,7 @@ def test_a_hung_keeper_is_not_waited_for(embedded, driver, corrupt):
 def test_a_keeper_that_logged_attempts_and_then_failed_is_settled(embedded, driver, corrupt, monkeypatch):
     holder = driver.enroll(VOICE)
     corrupt(0, too_few_points)
-    for _ in range(PLACES):
+    for _ in range(ATTEMPT_SLOTS):
         outcome_of(embedded, driver, holder, VOICE)
     embedded.quiet()
     monkeypatch.undo()

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from voxseal_node.protocol.actions import action_for
-from voxseal_node.protocol.signin import Verdict, VerificationRequest
+from voxseal_node.protocol.signin import Verdict, VerificationRequest, action_for
 from voxseal_node.protocol.wire import Message, Time
 from voxseal_node.transport.endpoints import Endpoint
 

@@ -22,10 +22,16 @@ from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
 from voxseal_node.mpc.searching import MEASURED_MEMBERS
-from voxseal_node.protocol.actions import action_for
 from voxseal_node.protocol.consent import REFUSALS, Factors, Status
 from voxseal_node.protocol.searches import sole_match
-from voxseal_node.protocol.signin import MAX_CLIPS, Challenge, ChallengeRequest, DealRequest, Verdict
+from voxseal_node.protocol.signin import (
+    MAX_CLIPS,
+    Challenge,
+    ChallengeRequest,
+    DealRequest,
+    Verdict,
+    action_for,
+)
 from voxseal_node.protocol.signing import Key
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.relay import Relay

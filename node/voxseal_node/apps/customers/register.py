@@ -5,6 +5,7 @@ Nobody waits for a lock while the chain works: the latest request ends any that 
 cannot become current. Whatever has not become current is `due` to be erased, even if its replica dies.
 """
 
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -55,12 +56,10 @@ class Register:
             row = connection.row(
                 "SELECT findable FROM held_enrollments WHERE enrollment = :id", id=enrollment
             )
-        own_id = (
-            row
-            and row.findable
-            and sealing.decrypt(self._key, from_hex(row.findable), f"findable {enrollment}")
-        )
-        return own_id.decode() if own_id else None
+        if row and row.findable:
+            with suppress(sealing.DecryptionError):
+                return sealing.decrypt(self._key, from_hex(row.findable), f"findable {enrollment}").decode()
+        return None
 
     def begin(
         self, customer: str, enrollment: Hash, secrets: Secrets, replacing: Held | None, *, findable: bool
@@ -131,7 +130,12 @@ class Register:
         return self._store.digest("customer", customer)
 
     def _open(self, row: Row) -> Held:
-        secrets = sealing.decrypt(self._key, from_hex(row.sealed), f"held {row.customer} {row.enrollment}")
-        if secrets is None:
-            raise UnavailableError("a customer's record is damaged; restore the verifier's database")
+        try:
+            secrets = sealing.decrypt(
+                self._key, from_hex(row.sealed), f"held {row.customer} {row.enrollment}"
+            )
+        except sealing.DecryptionError:
+            raise UnavailableError(
+                "a customer's record is damaged; restore the verifier's database"
+            ) from None
         return Held(row.enrollment, row.stage, row.enrolled, Secrets.model_validate_json(secrets))

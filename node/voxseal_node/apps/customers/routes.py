@@ -14,7 +14,7 @@ from voxseal_node.apps.customers.custodian import HostedWallet
 from voxseal_node.apps.customers.gathering import Gathering
 from voxseal_node.transport.api import Api
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
-from voxseal_node.transport.failures import excuse
+from voxseal_node.transport.throttle import exempt
 
 _BEARER = HTTPBearer(scheme_name="API key", auto_error=False)
 
@@ -24,7 +24,7 @@ def serve_customers(api: Api, keys: ApiKeys, custodian: HostedWallet, gathering:
         http: HttpRequest, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
     ) -> None:
         keys.require(given.credentials if given else "")
-        excuse(http.scope)
+        exempt(http.scope)
 
     router = APIRouter(tags=["Service API"], dependencies=[Depends(require_key)])
 

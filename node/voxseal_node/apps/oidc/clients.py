@@ -11,8 +11,9 @@ from pydantic import AfterValidator, Field
 
 from voxseal_errors import InputError
 from voxseal_node.apps.oidc.store import Store
-from voxseal_node.network import Label, is_loopback
+from voxseal_node.network import Label
 from voxseal_node.protocol.wire import Message, parse
+from voxseal_node.transport.addresses import is_loopback
 
 
 def _require_safe_redirect(uri: str) -> str:

@@ -90,11 +90,12 @@ class SigningKeys:
         return start
 
     def _unseal(self, name: str, sealed: str) -> Key:
-        private = sealing.decrypt(self._store.sealing_key, from_hex(sealed), f"signing key {name}")
-        if private is None:
+        try:
+            private = sealing.decrypt(self._store.sealing_key, from_hex(sealed), f"signing key {name}")
+        except sealing.DecryptionError:
             raise UnavailableError(
                 "the signing keys belong to another verifier; replicas need the same folder"
-            )
+            ) from None
         key: Key = import_key(json.loads(private))
         return key
 

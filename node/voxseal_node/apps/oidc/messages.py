@@ -1,7 +1,6 @@
 """What a wallet says to a verifier, to keep an account through a renewal made away from the page."""
 
-from voxseal_node.protocol.actions import action_for
-from voxseal_node.protocol.signin import VerificationRequest
+from voxseal_node.protocol.signin import VerificationRequest, action_for
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Time
 from voxseal_node.transport.endpoints import Done, Endpoint

@@ -18,7 +18,7 @@ from voxseal_node.apps.web.routes import page_routes
 from voxseal_node.apps.web.signin import SignIns
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import VerifierSettings
-from voxseal_node.transport.gate import problem_response
+from voxseal_node.transport.limits import problem_response
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.verification import VerificationService
 

@@ -16,8 +16,8 @@ from voxseal_node.apps.oidc.sessions import WITHOUT_VOICE, Session
 from voxseal_node.apps.web.browsers import Browser
 from voxseal_node.apps.web.messages import CodeSignIn, Result, VoiceSignIn
 from voxseal_node.context import NodeContext
-from voxseal_node.protocol.actions import action_for
 from voxseal_node.protocol.consent import Status
+from voxseal_node.protocol.signin import action_for
 from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
 from voxseal_node.protocol.wire import Hash
 from voxseal_node.storage.database import Connection

@@ -9,8 +9,8 @@ from testkit.driver import random_hash, unit_vector
 from testkit.embedded import Clock
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.folder import VerifierSettings, create, read
-from voxseal_node.transport.failures import Failures
 from voxseal_node.transport.server import ListenOptions, serving
+from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.service import Verifier
 
 
@@ -55,7 +55,7 @@ def test_a_wrong_api_key_counts_but_the_mistakes_of_a_services_callers_do_not(po
 
 
 def test_an_outage_does_not_count_and_the_next_minute_starts_afresh():
-    failures = Failures("/v1/", 1, clock := Clock())
+    failures = FailureThrottle("/v1/", 1, clock := Clock())
     scope = {"method": "POST", "path": "/v1/verifications", "client": ("192.0.2.3", 1)}
     failures.count(scope, 503)
     failures.require_room(scope)

@@ -36,11 +36,12 @@ def read(file: BinaryIO, kind: str, passphrase: str) -> Iterator[bytes]:
     key = _stretch(passphrase, salt)
     for number in count():
         sealed = _read_up_to(file, min(int.from_bytes(file.read(4)), _MAX_CHUNK_BYTES))
-        chunk = sealing.decrypt(key, sealed, f"{kind} {number}")
-        if chunk is None and number == 0:
-            raise NotAuthorisedError(f"the passphrase does not open this {kind}")
-        if chunk is None:
-            raise InputError(f"this {kind} is damaged or cut short; use another copy")
+        try:
+            chunk = sealing.decrypt(key, sealed, f"{kind} {number}")
+        except sealing.DecryptionError:
+            if number == 0:
+                raise NotAuthorisedError(f"the passphrase does not open this {kind}") from None
+            raise InputError(f"this {kind} is damaged or cut short; use another copy") from None
         if not chunk:
             return
         yield chunk

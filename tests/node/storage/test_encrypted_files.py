@@ -7,32 +7,35 @@ from voxseal import InputError, NotAuthorisedError
 from voxseal.keystore import Keystore
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper import backup
-from voxseal_node.storage import lockbox
+from voxseal_node.storage import encrypted_files
 
 
 @pytest.fixture(scope="module")
 def box():
-    lockbox.write(file := io.BytesIO(), "wallet", "café", [b"first secret", b"other secret"])
+    encrypted_files.write(file := io.BytesIO(), "wallet", "café", [b"first secret", b"other secret"])
     return file.getvalue()
 
 
 def test_it_opens_with_its_passphrase_however_the_accent_was_typed(box):
-    assert list(lockbox.read(io.BytesIO(box), "wallet", "cafe\u0301")) == [b"first secret", b"other secret"]
+    assert list(encrypted_files.read(io.BytesIO(box), "wallet", "cafe\u0301")) == [
+        b"first secret",
+        b"other secret",
+    ]
     assert b"secret" not in box
 
 
 def test_a_wrong_passphrase_a_cut_and_another_kind_of_file_each_say_so(box):
     with pytest.raises(NotAuthorisedError, match="passphrase"):
-        list(lockbox.read(io.BytesIO(box), "wallet", "cafe"))
+        list(encrypted_files.read(io.BytesIO(box), "wallet", "cafe"))
     with pytest.raises(InputError, match="cut short"):
-        list(lockbox.read(io.BytesIO(box[:-32]), "wallet", "café"))
+        list(encrypted_files.read(io.BytesIO(box[:-32]), "wallet", "café"))
     with pytest.raises(InputError, match="not a keeper backup"):
-        list(lockbox.read(io.BytesIO(box), "keeper backup", "café"))
+        list(encrypted_files.read(io.BytesIO(box), "keeper backup", "café"))
 
 
 def boxed(path, kind, chunks):
     with path.open("wb") as file:
-        lockbox.write(file, kind, "café", chunks)
+        encrypted_files.write(file, kind, "café", chunks)
     return path
 
 
@@ -63,7 +66,7 @@ def test_a_damaged_length_takes_no_more_memory_than_the_file(box, tmp_path):
     (path := tmp_path / "box").write_bytes(box[:-32] + b"\xff" + box[-31:] + b"!")
     tracemalloc.start()
     with pytest.raises(InputError, match="damaged"):
-        list(lockbox.read_file(path, "wallet", "café"))
+        list(encrypted_files.read_file(path, "wallet", "café"))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 2**24

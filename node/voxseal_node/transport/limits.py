@@ -10,9 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from voxseal_errors import InputError, TooLargeError, UnavailableError
 from voxseal_node.logs import log, log_fault
-from voxseal_node.transport.failures import Failures
 from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.remote import ERRORS, Problem
+from voxseal_node.transport.throttle import FailureThrottle
 
 UPLOAD_SECONDS = 120
 MAX_VALUES = 10_000
@@ -38,7 +38,7 @@ class _Room:
     free: int
 
 
-class Gate:
+class RequestLimits:
     def __init__(
         self,
         app: ASGIApp,
@@ -46,7 +46,7 @@ class Gate:
         metrics: Metrics,
         max_bytes: int,
         max_requests: int,
-        failures: Failures | None,
+        failures: FailureThrottle | None,
         bulky: Mapping[str, int],
     ) -> None:
         """Each path in `bulky` has a size limit and room of its own, so that it cannot crowd out the rest."""

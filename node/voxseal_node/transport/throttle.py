@@ -9,17 +9,17 @@ from starlette.types import Scope
 
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.clock import Clock
-from voxseal_node.storage.quota import subscriber
+from voxseal_node.transport.addresses import subscriber
 
-_EXCUSED = "voxseal.excused"
+_EXEMPT = "voxseal.exempt"
 
 
-def excuse(scope: Scope) -> None:
+def exempt(scope: Scope) -> None:
     """For a caller that has shown who it is, and whose requests may fail through its own users' doing."""
-    scope[_EXCUSED] = True
+    scope[_EXEMPT] = True
 
 
-class Failures:
+class FailureThrottle:
     """Used only from the event loop, so it needs no lock."""
 
     def __init__(self, prefix: str, per_minute: int, clock: Clock) -> None:
@@ -36,7 +36,7 @@ class Failures:
 
     def count(self, scope: Scope, status: int) -> None:
         """An outage is not the client's doing, and a rejected voice is a success that the keepers limit."""
-        if 400 <= status < 500 and self._covers(scope) and _EXCUSED not in scope:
+        if 400 <= status < 500 and self._covers(scope) and _EXEMPT not in scope:
             self._this_minute()[_client(scope)] += 1
 
     def _covers(self, scope: Scope) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from voxseal.keystore import Keystore, Record
+from voxseal._internal.keystore import Keystore, Record
 from voxseal_node.apps.oidc.messages import FindAccount
 from voxseal_node.audit.heads import Heads
 from voxseal_node.mpc import searching, sharing

@@ -15,7 +15,7 @@ from testkit import environment
 from testkit.customer import Customer
 from testkit.embedded import embedded_rig
 from voxseal import Wallet, identify, load_system, train
-from voxseal.demo.story import CLIPS
+from voxseal._internal.demo import CLIPS
 from voxseal_biometrics.model import load_model
 from voxseal_node.keeper.backup import back_up
 from voxseal_node.storage import files

@@ -20,7 +20,13 @@ _PRELOADED = [
     "voxseal_node.verifier.service",
     "voxseal_node.transport.service",
 ]
-_PRELOADED += ["voxseal.settings", "eth_account", "sqlalchemy.dialects.postgresql", "psycopg", "pytest"]
+_PRELOADED += [
+    "voxseal._internal.settings",
+    "eth_account",
+    "sqlalchemy.dialects.postgresql",
+    "psycopg",
+    "pytest",
+]
 
 
 def eventually(condition, seconds=60):

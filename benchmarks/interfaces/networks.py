@@ -18,9 +18,9 @@ from testkit import site
 from testkit.cluster import cluster_rig
 from testkit.driver import FINDABLE, ProtocolDriver, random_hash, unit_vector
 from testkit.processes import Family, free_port
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import Keystore
 from voxseal.cli.main import main
-from voxseal.keyring import Keyring
-from voxseal.keystore import Keystore
 from voxseal_node import folder
 from voxseal_node.network import Network
 from voxseal_node.storage import files

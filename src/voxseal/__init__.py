@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
 
 if TYPE_CHECKING:
-    from voxseal.embedded import embedded_network
-    from voxseal.identifying import identify
-    from voxseal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
-    from voxseal.receipts import check_receipts
-    from voxseal.wallet import Wallet
+    from voxseal._internal.embedded import embedded_network
+    from voxseal._internal.identification import identify
+    from voxseal._internal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
+    from voxseal._internal.receipts import check_receipts
+    from voxseal._internal.wallet import Wallet
     from voxseal_biometrics.diarization.diarize import diarize
     from voxseal_biometrics.evaluation.scoring import evaluate
     from voxseal_biometrics.model import Model, load_model
@@ -49,19 +49,19 @@ _MODULES = {
     "ChallengeError": "voxseal_errors",
     "Model": "voxseal_biometrics.model",
     "Signer": "voxseal_node.holder.signers",
-    "Wallet": "voxseal.wallet",
-    "adopt_model": "voxseal.licensing",
-    "check_receipts": "voxseal.receipts",
+    "Wallet": "voxseal._internal.wallet",
+    "adopt_model": "voxseal._internal.licensing",
+    "check_receipts": "voxseal._internal.receipts",
     "diarize": "voxseal_biometrics.diarization.diarize",
-    "embedded_network": "voxseal.embedded",
+    "embedded_network": "voxseal._internal.embedded",
     "evaluate": "voxseal_biometrics.evaluation.scoring",
-    "identify": "voxseal.identifying",
+    "identify": "voxseal._internal.identification",
     "load_model": "voxseal_biometrics.model",
     "load_system": "voxseal_biometrics.training.stored",
-    "open_licensee": "voxseal.licensing",
-    "open_licensor": "voxseal.licensing",
-    "open_market": "voxseal.licensing",
-    "stock_in": "voxseal.licensing",
+    "open_licensee": "voxseal._internal.licensing",
+    "open_licensor": "voxseal._internal.licensing",
+    "open_market": "voxseal._internal.licensing",
+    "stock_in": "voxseal._internal.licensing",
     "train": "voxseal_biometrics.training.job",
 }
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from voxseal.licensor import licensor_account
-from voxseal.settings import Settings
+from voxseal._internal.licensor import licensor_account
+from voxseal._internal.settings import Settings
 from voxseal_node.chain import commitments
 from voxseal_node.chain.accounts import DEVELOPMENT_CHAINS
 from voxseal_watermark import marking, verdicts

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from testkit.fuzzing.harness import Harness
 from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
-from voxseal.keystore import Keystore, Record
+from voxseal._internal.keystore import Keystore, Record
 from voxseal_node import folder as node_folder
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper import backup

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from scripts.make_vectors import FILE, STRUCTS, heads
 from voxseal import NotAuthorisedError, UnavailableError
-from voxseal.keystore import Keystore
+from voxseal._internal.keystore import Keystore
 from voxseal_node.holder.client import Client
 from voxseal_node.mpc import searching
 from voxseal_node.protocol import enrollment, merkle

@@ -19,9 +19,9 @@ from testkit.licences import DAY, new_licensee
 from testkit.processes import eventually
 from tests.guides.reader import following
 from voxseal import open_market
+from voxseal._internal.embedded import choose_model
+from voxseal._internal.settings import Settings
 from voxseal.cli.main import main
-from voxseal.embedded import choose_model
-from voxseal.settings import Settings
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 from voxseal_biometrics.pack import load_pack
 from voxseal_errors import NotAuthorisedError

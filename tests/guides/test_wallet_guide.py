@@ -9,7 +9,7 @@ from joserfc.jwk import KeySet
 from testkit import spoken_digits
 from tests.guides.reader import following
 from voxseal import microphone
-from voxseal.settings import Settings
+from voxseal._internal.settings import Settings
 from voxseal_biometrics.audio import RATE, load
 from voxseal_node.protocol.enrollment import Manifest
 from voxseal_node.protocol.signing import keccak

@@ -10,7 +10,7 @@ import pytest
 from testkit.customer import Customer
 from testkit.embedded import Clock, embedded_rig
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
-from voxseal.demo.story import CLIPS
+from voxseal._internal.demo import CLIPS
 from voxseal_node.keeper.backup import restore
 from voxseal_node.keeper.vault import Vault
 

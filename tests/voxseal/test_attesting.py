@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from testkit.embedded import embedded_rig
 from tests.client.javascript import JavaScriptWallet
 from voxseal import InputError, NotAuthorisedError
+from voxseal._internal.vault import Vaults
 from voxseal.cli.main import main
-from voxseal.vault import Vaults
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.protocol.attestation import Attestation
 

@@ -128,7 +128,7 @@ def test_the_demo_tells_the_whole_story(settings):
     [
         ("voxseal.cli.main", {"numpy", "pydantic", "torch"}),
         ("voxseal_node.keeper.service", {"av", "onnxruntime", "torch"}),
-        ("voxseal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
+        ("voxseal._internal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
         ("voxseal_watermark.copies", {"torch"}),
         ("voxseal_node.folder", {"alembic"}),
     ],

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from voxseal import InputError, UnavailableError
-from voxseal.embedded import choose_model
-from voxseal.settings import Settings
+from voxseal._internal.embedded import choose_model
+from voxseal._internal.settings import Settings
 from voxseal_node.embedded.network import run_embedded
 
 

@@ -9,8 +9,8 @@ from voxseal import (
     Signer,
     UnavailableError,
     Wallet,
-    enrolling,
 )
+from voxseal._internal import enrolling
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.transport import endpoints

@@ -1,1 +1,1 @@
-"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+"""The `voxseal` command. Its commands and options are public; its Python modules are not."""

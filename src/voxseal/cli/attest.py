@@ -20,7 +20,7 @@ def attest(out: Path | None, **options: Any) -> None:
 
     The attestation works once, for seven minutes, for whoever has it.
     """
-    from voxseal.wallet import Wallet
+    from voxseal._internal.wallet import Wallet
     from voxseal_node.storage import files
 
     verdict = check(Wallet.attest, **options)

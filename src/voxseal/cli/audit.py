@@ -42,7 +42,7 @@ def receipts() -> None:
 @json_option
 def check(file: Path, rpc: str) -> None:
     """Check an exported audit with nothing but the chain."""
-    from voxseal.receipts import check_receipts
+    from voxseal._internal.receipts import check_receipts
 
     finish_audit(check_receipts(file, rpc), None, None)
 

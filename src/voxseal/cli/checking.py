@@ -10,7 +10,7 @@ from voxseal.cli.options import channel_option, network_option, open_wallet, opt
 from voxseal.cli.output import json_option, tell
 
 if TYPE_CHECKING:
-    from voxseal.wallet import Wallet
+    from voxseal._internal.wallet import Wallet
     from voxseal_biometrics.audio import Audio
 
 language_option = click.option("--language", default="en", show_default=True, help="The digits' language.")

@@ -20,7 +20,7 @@ def credential(**options: Any) -> None:
 
     The offer works once, for five minutes, and only with its code.
     """
-    from voxseal.wallet import Wallet
+    from voxseal._internal.wallet import Wallet
     from voxseal_node.transport.remote import printable
 
     verdict = check(Wallet.credential, **options)

@@ -21,7 +21,7 @@ from voxseal.cli.options import (
 from voxseal.cli.output import json_option, show
 
 if TYPE_CHECKING:
-    from voxseal.enrolling import Enrolled
+    from voxseal._internal.enrolling import Enrolled
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
 _witnessed_option = click.option(
@@ -95,7 +95,7 @@ def challenge(name: str, language: str, service: str | None, network: Path | Non
 @check_options
 def verify(**options: Any) -> None:
     """Check a voice. With no AUDIO, prompt and use the microphone."""
-    from voxseal.wallet import Wallet
+    from voxseal._internal.wallet import Wallet
 
     verdict = check(Wallet.verify, **options)
     result = (

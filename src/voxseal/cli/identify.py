@@ -20,7 +20,7 @@ def identify(audio: str, channel: int | None, service: str | None, network: Path
     Exits with 1 for nobody. A match is a hint: confirm it with `voxseal verify`. On a real network, set
     VOXSEAL_API_KEY to one of the service's keys.
     """
-    from voxseal.identifying import identify as search
+    from voxseal._internal.identification import identify as search
 
     result = search(audio, service=service, channel=channel, network=network)
     who = result.name or result.customer or result.enrollment or "nobody"

@@ -74,7 +74,7 @@ def renew(**given: Any) -> None:
 @json_option
 def fetch(model: str, out: Path, verifier: Path | None, **place: Any) -> None:
     """Download, check and decrypt the delivered copy into the new folder OUT."""
-    from voxseal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import id_of, open_licensee
     from voxseal_node.chain.models import model_id
 
     with open_licensee(verifier, **place) as licensee:
@@ -90,7 +90,7 @@ def fetch(model: str, out: Path, verifier: Path | None, **place: Any) -> None:
 @json_option
 def refund(model: str, to: str | None, verifier: Path | None, **place: Any) -> None:
     """Take back an order that was not filled in three days, or the unused term of a revoked licence."""
-    from voxseal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import id_of, open_licensee
 
     with open_licensee(verifier, **place) as licensee:
         _show_ether("refunded", licensee.refund(id_of(model), to=to))
@@ -104,7 +104,7 @@ def refund(model: str, to: str | None, verifier: Path | None, **place: Any) -> N
 @json_option
 def grant(model: str, licensee: str, trial_days: float | None, **place: Any) -> None:
     """Let the verifier with the address LICENSEE buy a restricted model, or buy again after a revocation."""
-    from voxseal.licensing import id_of, open_licensor
+    from voxseal._internal.licensing import id_of, open_licensor
 
     with open_licensor(**place) as licensor:
         licensor.grant(id_of(model), licensee, trial_days=trial_days)
@@ -122,7 +122,7 @@ def grant(model: str, licensee: str, trial_days: float | None, **place: Any) -> 
 @json_option
 def deliver(workspace: Path, to: str | None, watch: bool, every: float, **place: Any) -> None:
     """Fill each waiting order with a fingerprinted copy of the model marked in WORKSPACE."""
-    from voxseal.licensing import open_licensor, stock_in
+    from voxseal._internal.licensing import open_licensor, stock_in
 
     if to and watch:
         raise click.UsageError("--watch fills every order, so cannot go with --to")
@@ -144,7 +144,7 @@ def deliver(workspace: Path, to: str | None, watch: bool, every: float, **place:
 @json_option
 def revoke(model: str, licensee: str, yes: bool, **place: Any) -> None:
     """End LICENSEE's licence or decline its order. It gets back the price of the unused term."""
-    from voxseal.licensing import id_of, open_licensor
+    from voxseal._internal.licensing import id_of, open_licensor
 
     confirm(f"Keepers will refuse {licensee} at once. Revoke its licence?", yes)
     with open_licensor(**place) as licensor:
@@ -158,7 +158,7 @@ def revoke(model: str, licensee: str, yes: bool, **place: Any) -> None:
 @json_option
 def withdraw(to: str | None, verifier: Path | None, **place: Any) -> None:
     """Take what your licences have earned so far."""
-    from voxseal.licensing import open_licensee, open_licensor
+    from voxseal._internal.licensing import open_licensee, open_licensor
 
     with open_licensee(verifier, **place) if verifier else open_licensor(**place) as account:
         _show_ether("withdrawn", account.withdraw(to=to))
@@ -176,7 +176,7 @@ def describe_licence(view: "LicenceView") -> str:
 def _pay(
     verb: str, model: str, max_price: str | None, verifier: Path | None, network: Path | None, **bounds: Any
 ) -> None:
-    from voxseal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import id_of, open_licensee
 
     with open_licensee(verifier, network=network) as licensee:
         model = id_of(model)

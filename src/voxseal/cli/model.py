@@ -109,7 +109,7 @@ def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> 
     FUNCTION takes no arguments and returns a torch.nn.Module with its weights loaded, which turns 16 kHz
     waveforms (batch, samples) into embeddings (batch, numbers).
     """
-    from voxseal.own_code import build_module
+    from voxseal._internal.own_code import build_module
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.importing import import_model
 

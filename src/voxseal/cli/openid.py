@@ -19,7 +19,7 @@ store_options = options(
 
 
 def open_store(folder: Path | None) -> "Store":
-    from voxseal.settings import Settings
+    from voxseal._internal.settings import Settings
     from voxseal_errors import InputError
     from voxseal_node.apps.oidc.store import Store
     from voxseal_node.clock import system_clock

@@ -12,8 +12,8 @@ from voxseal.cli.notice import notice
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
-    from voxseal.settings import Settings
-    from voxseal.wallet import Wallet
+    from voxseal._internal.settings import Settings
+    from voxseal._internal.wallet import Wallet
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -62,13 +62,13 @@ since_option = click.option(
 
 
 def settings_with(network: Path | None) -> "Settings":
-    from voxseal.settings import Settings
+    from voxseal._internal.settings import Settings
 
     return Settings.at(network=network)
 
 
 def open_wallet(network: Path | None) -> "Wallet":
-    from voxseal.wallet import Wallet
+    from voxseal._internal.wallet import Wallet
 
     return Wallet(network=network, passphrase=ask_passphrase)
 

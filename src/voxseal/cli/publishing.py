@@ -38,7 +38,7 @@ def publish(
     To sell one, SOURCE is a watermark workspace, with --price, --days and --terms; run it again to change the
     offer. Without them, SOURCE is a pack, which is published as it is.
     """
-    from voxseal.licensing import open_licensor, stock_in
+    from voxseal._internal.licensing import open_licensor, stock_in
     from voxseal_biometrics.pack import load_pack
 
     with open_licensor(**place) as licensor:
@@ -58,7 +58,7 @@ def publish(
 @json_option
 def list_models(**place: Any) -> None:
     """List the models on the chain. A star marks the network's own."""
-    from voxseal.licensing import open_market
+    from voxseal._internal.licensing import open_market
 
     with open_market(**place) as market:
         listings, own = market.listings(), market.network.model.id
@@ -77,7 +77,7 @@ def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None
 
     For a licensed copy's folder, it also checks the licensor's signature and says whose copy it is.
     """
-    from voxseal.licensing import id_of, open_market
+    from voxseal._internal.licensing import id_of, open_market
     from voxseal_biometrics.pack import load_pack
     from voxseal_node.licensing.certificate import CERTIFICATE, licensee_of
     from voxseal_node.storage import files
@@ -113,7 +113,7 @@ def adopt(model: str, yes: bool, **place: Any) -> None:
 
     MODEL is a pack, or in a network file a licensed model's id. Enrollments work only with their own model.
     """
-    from voxseal.licensing import adopt_model
+    from voxseal._internal.licensing import adopt_model
 
     confirm("Everyone enrolled with another model will have to renew. Adopt this one?", yes)
     adopted = adopt_model(model, **place)

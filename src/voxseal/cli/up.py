@@ -15,7 +15,7 @@ def up(port: int | None) -> None:
 
     A chain, a block store, five keepers and a verifier, on loopback. All of it persists under VOXSEAL_HOME.
     """
-    from voxseal.embedded import embedded_network
+    from voxseal._internal.embedded import embedded_network
     from voxseal_node.transport.server import until_signalled
 
     with embedded_network(port=port) as embedded, until_signalled():
@@ -26,7 +26,7 @@ def up(port: int | None) -> None:
 @json_option
 def demo() -> None:
     """Tell the whole story on a throwaway embedded network."""
-    from voxseal.demo.story import tell_story
+    from voxseal._internal.demo import tell_story
 
     steps = []
     for step in tell_story():

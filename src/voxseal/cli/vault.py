@@ -10,7 +10,7 @@ from voxseal.cli.output import json_option, show, show_mined
 from voxseal_errors import InputError, NotAuthorisedError
 
 if TYPE_CHECKING:
-    from voxseal.vault import Vaults
+    from voxseal._internal.vault import Vaults
 
 _payment = options(
     click.argument("address"),
@@ -63,7 +63,7 @@ def withdraw(address: str, to: str, ether: str, file: Path | None) -> None:
 
 
 def _vaults() -> "Vaults":
-    from voxseal.vault import Vaults
+    from voxseal._internal.vault import Vaults
     from voxseal_node.embedded.home import EmbeddedHome
 
     settings = settings_with(None)

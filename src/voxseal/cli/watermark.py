@@ -79,7 +79,7 @@ def embed(
     It commits on chain with the key in VOXSEAL_LICENSOR_KEY. If interrupted, run it again.
     """
     from voxseal import watermark
-    from voxseal.own_code import build_module
+    from voxseal._internal.own_code import build_module
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.settings import VoiceSettings
 
@@ -166,7 +166,7 @@ def trace(
 
 
 def _open(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
-    from voxseal.own_code import find_function
+    from voxseal._internal.own_code import find_function
     from voxseal_biometrics.settings import VoiceSettings
     from voxseal_watermark.suspects import Suspect, open_suspect
 

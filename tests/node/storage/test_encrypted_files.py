@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from voxseal import InputError, NotAuthorisedError
-from voxseal.keystore import Keystore
+from voxseal._internal.keystore import Keystore
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper import backup
 from voxseal_node.storage import encrypted_files

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
-from voxseal.keyring import Keyring
-from voxseal.keystore import Record
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import Record
 from voxseal_biometrics import audio
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.client import Client

@@ -1,7 +1,7 @@
 """Granting, revoking and listing a name's consents."""
 
-from voxseal.keyring import Keyring
-from voxseal.keystore import Record
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in

@@ -3,7 +3,7 @@
 from pydantic import SecretStr
 from pydantic_settings import BaseSettings
 
-from voxseal.settings import Settings, private_key
+from voxseal._internal.settings import Settings, private_key
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.payer import Payer
 from voxseal_node.embedded.account import spare_key_in

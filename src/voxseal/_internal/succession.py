@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from voxseal.enrolling import Plan
+from voxseal._internal.enrolling import Plan
 from voxseal_biometrics.audio import Audio
 from voxseal_errors import InputError
 from voxseal_node.apps.oidc.messages import (

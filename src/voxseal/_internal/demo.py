@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from voxseal.embedded import choose_model
-from voxseal.settings import Settings
-from voxseal.wallet import Wallet
+from voxseal._internal.embedded import choose_model
+from voxseal._internal.settings import Settings
+from voxseal._internal.wallet import Wallet
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.embedded.network import EmbeddedNetwork, run_embedded
 from voxseal_node.protocol.signin import Mined
 
-CLIPS = Path(__file__).parent / "clips"
+CLIPS = Path(__file__).parents[1] / "demo" / "clips"
 
 
 class Step(NamedTuple):

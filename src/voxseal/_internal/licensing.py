@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from voxseal.licensor import licensor_account
-from voxseal.settings import Settings
+from voxseal._internal.licensor import licensor_account
+from voxseal._internal.settings import Settings
 from voxseal_biometrics.pack import built_in_names, load_pack
 from voxseal_errors import InputError
 from voxseal_node import folder

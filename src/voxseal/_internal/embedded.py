@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from voxseal.settings import Settings
+from voxseal._internal.settings import Settings
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_biometrics.model import Model, best_available_model, load_model
 from voxseal_biometrics.pack import built_in_names, load_pack

@@ -3,9 +3,9 @@
 import os
 from contextlib import closing
 
-from voxseal import recordings
-from voxseal.keystore import known_names
-from voxseal.settings import Settings
+from voxseal._internal import recordings
+from voxseal._internal.keystore import known_names
+from voxseal._internal.settings import Settings
 from voxseal_biometrics.audio import Audio
 from voxseal_errors import UnavailableError
 from voxseal_node.apps.customers.messages import IDENTIFY, Identification, Identifying

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from voxseal import approving, consenting, recordings, succession
-from voxseal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
-from voxseal.keyring import Keyring
-from voxseal.keystore import AskPassphrase, Keystore, Record
-from voxseal.settings import Settings
+from voxseal._internal import approving, consenting, recordings, succession
+from voxseal._internal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import AskPassphrase, Keystore, Record
+from voxseal._internal.settings import Settings
 from voxseal_biometrics.audio import Audio
 from voxseal_errors import InputError
 from voxseal_node.apps.credentials.messages import OfferedVerdict

@@ -2,7 +2,7 @@
 
 import os
 
-from voxseal.keystore import Keystore, Record
+from voxseal._internal.keystore import Keystore, Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.signers import Account, Signer
 from voxseal_node.protocol.signing import Domain

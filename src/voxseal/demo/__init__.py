@@ -1,1 +1,0 @@
-"""`voxseal demo`, and the synthetic voices that it uses."""

@@ -40,4 +40,4 @@ class NodeContext:
 
     def close(self) -> None:
         self.database.close()
-        self.ledger.rpc.close()
+        self.ledger.close()

@@ -42,7 +42,7 @@ def _checks(
 ) -> Iterator[tuple[str, Callable[[], object]]]:
     yield "chain", AccessControl(ledger, network, lambda: now).require_fresh_head
     yield "bytecode", partial(_bytecode, ledger, solc)
-    yield "model", partial(ledger.models.read, "numberOf", network.model.id)
+    yield "model", partial(ledger.model_number, network.model.id)
     for committee in network.committees:
         yield (
             f"committee {committee.id}",
@@ -57,18 +57,17 @@ def _checks(
 def _bytecode(ledger: Ledger, solc: Path | None) -> None:
     if differing := [name for name, same in matches_source(ledger, solc).items() if not same]:
         raise UnavailableError(f"not the published source: {', '.join(differing)}")
-    registries = {"NODES": ledger.nodes, "MODELS": ledger.models, "LICENCES": ledger.licences}
-    if any(ledger.identities.read(name) != contract.address for name, contract in registries.items()):
+    if ledger.registries() != (ledger.nodes.address, ledger.models.address, ledger.licences.address):
         raise UnavailableError("Identities uses other registries than the network file names")
 
 
 def _committee(ledger: Ledger, committee: Committee, current: bool) -> None:
     listed = committee.degree, tuple(member.address for member in committee.members)
     if ledger.committee(committee.id) != listed or any(
-        ledger.nodes.read("keeperAt", member.address)[0] != member.keys_hash for member in committee.members
+        ledger.keys_hash(member.address) != member.keys_hash for member in committee.members
     ):
         raise UnavailableError("its keepers or their keys are not those on chain")
-    if current and not ledger.nodes.read("isOpen", committee.id):
+    if current and not ledger.is_open(committee.id):
         raise UnavailableError("it is closed to new enrollments; get the current network file")
 
 

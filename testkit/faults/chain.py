@@ -9,7 +9,7 @@ from testkit.faults.workload import Person, Workload
 from testkit.processes import eventually
 from testkit.rpc_proxy import refusal
 from voxseal_node.protocol.consent import Revocation, Revoke
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.transport import endpoints
 
 
@@ -26,7 +26,7 @@ def node_stale(workload: Workload) -> None:
     deadline = driver.client.now() + 600
     revoke = Revoke(enrollment=person.enrollment, verifier=driver.key.address, nonce=nonce, deadline=deadline)
     lag = rig.network.max_head_age // rig.block_time + 3
-    eventually(lambda: workload.ledger.rpc.block("latest").number - lag >= person.granted)
+    eventually(lambda: workload.ledger.latest_block().number - lag >= person.granted)
     revocation = Revocation(
         message=revoke, signer=person.account.address, signature=person.account.sign(revoke)
     )
@@ -78,7 +78,7 @@ def _expect_withdrawn(workload: Workload, person: Person) -> None:
 
 @contextmanager
 def _reorged(
-    workload: Workload, transact: Callable[[], Mined | None], on_chain: Callable[[], bool]
+    workload: Workload, transact: Callable[[], MinedTransaction | None], on_chain: Callable[[], bool]
 ) -> Iterator[None]:
     """The transaction is acknowledged, then off the chain until the block ends, then expected back."""
     rig = workload.rig

@@ -37,7 +37,7 @@ def count_violations(workload: Workload, since: int, first_block: int) -> Counte
         losses["receipts"] += _unproved(person, reports[-1])
     losses["accusations"] = sum(len(report.faults) for report in reports)
 
-    for number in range(first_block, workload.ledger.rpc.block("latest").number):
+    for number in range(first_block, workload.ledger.latest_block().number):
         receipts = workload.ledger.rpc("eth_getBlockReceipts", hex(number))
         losses["reverted"] += sum(receipt["status"] != "0x1" for receipt in receipts)
     for node in workload.rig.nodes:

@@ -66,9 +66,7 @@ class Workload:
     def enroll(self, replica: int = 0, terms: Terms = FREE_SPEECH) -> Person:
         account, enrollment = self.replicas[replica].enroll(self.template, terms)
         recordings = {own: list(clips) for own, clips in self._recordings.items()}
-        self.live.append(
-            person := Person(account, enrollment, self.ledger.rpc.block("latest").number, recordings)
-        )
+        self.live.append(person := Person(account, enrollment, self.ledger.latest_block().number, recordings))
         return person
 
     def enroll_many(self, count: int) -> None:

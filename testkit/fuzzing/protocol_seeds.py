@@ -74,7 +74,7 @@ def network_files(harness: Harness, folder: Path) -> FileSeed:
 
     def read(path: Path) -> None:
         network = Network.read(path)
-        with closing(Keepers(network, timeout=1)), closing(Ledger.of(network).rpc):
+        with closing(Keepers(network, timeout=1)), closing(Ledger.of(network)):
             for member in network.committees[-1].members:
                 _use(member.keys)
 

@@ -78,7 +78,7 @@ def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(cluster, driver
             deadline=end,
             **terms,
         )
-        call = client.ledger.identities.call("grant", grant, account.sign(grant), b"")
+        call = client.ledger.grant_call(grant, account.sign(grant), b"")
         cluster.anvil.fund(account.address)
         cluster.anvil.rpc("anvil_impersonateAccount", account.address)
         cluster.anvil.rpc(

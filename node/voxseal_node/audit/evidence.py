@@ -51,7 +51,7 @@ class Evidence(Message):
 def committees_for(read: ReadReceipts, ledger: Ledger) -> dict[int, tuple[int, tuple[Address, ...]]]:
     """The degree and keepers of each committee that may hold these receipts."""
     if read.enrollment == ZERO_HASH:
-        numbers = list(range(ledger.nodes.read("committeeCount")))
+        numbers = list(range(ledger.committee_count()))
     else:
         numbers = [ledger.enrollment(read.enrollment).committee]
     return {number: ledger.committee(number) for number in numbers}
@@ -61,7 +61,7 @@ def inquire(
     network: Network, ledger: Ledger, keepers: Keepers, sign: Callable[[Typed], bytes], **subject: Hash | int
 ) -> Inquiry:
     """Ask every keeper for the receipts of an `enrollment` or a `verifier`, optionally `since` a time."""
-    deadline = ledger.rpc.block("latest").time + _READ_SECONDS
+    deadline = ledger.latest_block().time + _READ_SECONDS
     read = ReadReceipts.model_validate({"nonce": to_hex(os.urandom(32)), "deadline": deadline, **subject})
     signature = sign(read)
     queries = {}

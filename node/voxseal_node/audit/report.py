@@ -69,7 +69,7 @@ class Report(Message):
 
 def check(evidence: Evidence, ledger: Ledger) -> Report:
     """Needs only the chain."""
-    if ledger.identities.read("NODES") != evidence.contracts.nodes:
+    if ledger.registries().nodes != evidence.contracts.nodes:
         raise InputError("the receipts name contracts that do not belong together; export them again")
     audits = [
         _Audit(inquiry, ledger, Domain(evidence.chain_id, evidence.contracts.identities))

@@ -30,7 +30,7 @@ class AccessControl:
         return access
 
     def require_fresh_head(self) -> None:
-        self._require_recent(self.ledger.rpc.block("latest").time)
+        self._require_recent(self.ledger.latest_block().time)
 
     def _require_recent(self, block_time: int) -> None:
         """A node that has fallen behind would go on allowing a consent that has since been revoked."""

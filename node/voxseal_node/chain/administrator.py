@@ -86,7 +86,7 @@ class Administrator:
             raise InputError(f"{keeper} is not on the current committee; `voxseal network check` lists it")
         refuse_development_key(replacement.member.address, network.chain_id)
         members = [replacement.member if member.address == keeper else member for member in current.members]
-        committee = _committee(ledger.nodes.read("committeeCount"), current.degree, members)
+        committee = _committee(ledger.committee_count(), current.degree, members)
         self._form(ledger, committee)
         self._run("retire a keeper", ledger.nodes.call("retireKeeper", keeper))
         keepers = network.keepers | {replacement.member.address: replacement.url}
@@ -94,7 +94,7 @@ class Administrator:
 
     def _form(self, ledger: Ledger, committee: Committee) -> None:
         for member in committee.members:
-            if ledger.nodes.read("keeperAt", member.address)[0] == ZERO_HASH:
+            if ledger.keys_hash(member.address) == ZERO_HASH:
                 self._run("admit a keeper", ledger.nodes.call("admitKeeper", member.address, member.keys))
         addresses = [member.address for member in committee.members]
         self._run("form a committee", ledger.nodes.call("formCommittee", committee.degree, addresses))

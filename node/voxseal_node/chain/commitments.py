@@ -43,7 +43,7 @@ def commit(ledger: Ledger, owner: Payer, digest: Hash) -> Commitment:
         number = ledger.commitments.read("numberOf", owner.address, digest)
     commitment = _read(ledger, number)
     if commitment.seed == ZERO_HASH:
-        while ledger.rpc.block("latest").number <= commitment.seed_block:
+        while ledger.latest_block().number <= commitment.seed_block:
             # Some chains make a block only for a transaction.
             owner.transact(Call(owner.address, b""))
         owner.transact(ledger.commitments.call("recordSeed", number))
@@ -65,5 +65,5 @@ def _read(ledger: Ledger, number: int) -> Commitment:
 
 
 def _is_abandoned(ledger: Ledger, commitment: Commitment) -> bool:
-    age = ledger.rpc.block("latest").number - commitment.seed_block
+    age = ledger.latest_block().number - commitment.seed_block
     return commitment.seed == ZERO_HASH and age > _RECORDING_BLOCKS

@@ -1,13 +1,23 @@
-"""What the contracts say, in the protocol's own types."""
+"""A network's contracts, in the protocol's own types: their state, their events and the calls that change them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.chain.contracts import Contract, address_in
-from voxseal_node.chain.rpc import Rpc
+from voxseal_node.chain.contracts import Call, Contract, address_in
+from voxseal_node.chain.rpc import Block, Rpc
 from voxseal_node.network import Contracts, NamedModel, Network
-from voxseal_node.protocol.consent import REFUSALS, SCOPE_VERIFY, Access, Status
+from voxseal_node.protocol.consent import (
+    REFUSALS,
+    SCOPE_VERIFY,
+    Access,
+    Appointment,
+    Erasure,
+    Grant,
+    Revocation,
+    Status,
+)
+from voxseal_node.protocol.enrollment import SignedEnroll
 from voxseal_node.protocol.receipts import Head
 from voxseal_node.protocol.searches import Change, SearchAccess
 from voxseal_node.protocol.signing import signer_of
@@ -46,6 +56,29 @@ class Guardianship(NamedTuple):
     outgoing_until: int
 
 
+class Registries(NamedTuple):
+    """The contracts that Identities was deployed to consult."""
+
+    nodes: Address
+    models: Address
+    licences: Address
+
+
+class EnrollmentEvents(NamedTuple):
+    """The enrollments made and erased in a range of blocks."""
+
+    last_block: int
+    enrolled: list[Hash]
+    erased: list[Hash]
+
+
+class GalleryChange(NamedTuple):
+    revision: int
+    change: Change
+    encoded: bytes
+    """The change as the contract encodes it for the history's hash."""
+
+
 class Ledger:
     def __init__(self, rpc: Rpc, contracts: Contracts) -> None:
         self.rpc = rpc
@@ -60,20 +93,22 @@ class Ledger:
     def of(cls, network: Network, rpc: str | None = None) -> "Ledger":
         return cls(Rpc(rpc or network.rpc, chain_id=network.chain_id), network.contracts)
 
+    def close(self) -> None:
+        self.rpc.close()
+
+    def latest_block(self) -> Block:
+        return self.rpc.block("latest")
+
+    def finalized_block(self) -> Block:
+        return self.rpc.block("finalized")
+
+    # Enrollments and consents
+
     def access(self, enrollment: Hash, verifier: Address, scope: int = SCOPE_VERIFY) -> Access:
         return Access(*self.identities.read("accessTo", enrollment, verifier, scope))
 
     def search_access(self, verifier: Address, model: Hash) -> SearchAccess:
         return SearchAccess(*self.identities.read("searchAccess", verifier, model))
-
-    def gallery_changes(self, first_block: int) -> Iterator[list[tuple[int, Change, bytes]]]:
-        """Page by page, up to the head: each one's revision, and the bytes that the history's hash takes in."""
-        contract = self.identities
-        for _, events in contract.events(["GalleryChanged"], first_block, self.rpc.block("latest").number):
-            yield [(int(e.indexed[0], 16), Change(*contract.values_in(e)[0]), e.data) for e in events]
-
-    def has_joined(self, enrollment: Hash) -> bool:
-        return bool(self.identities.read("hasJoined", enrollment))
 
     def enrollment(self, enrollment: Hash) -> Enrollment:
         return Enrollment(*self.identities.read("enrollmentAt", enrollment))
@@ -84,23 +119,9 @@ class Ledger:
     def guardianship(self, enrollment: Hash) -> Guardianship:
         return Guardianship(*self.identities.read("guardianshipOf", enrollment))
 
-    def committee(self, number: int) -> tuple[int, tuple[Address, ...]]:
-        """Its degree and its keepers."""
-        degree, _, keepers = self.nodes.read("committeeAt", number)
-        return degree, keepers
-
-    def is_active(self, verifier: Address) -> bool:
-        return bool(self.nodes.read("verifierAccepts", verifier, 0)[0])
-
-    def allows(self, verifier: Address, waivers: int) -> bool:
-        return bool(self.nodes.read("verifierAccepts", verifier, waivers)[1])
-
-    def require_licensed(self, model: NamedModel, verifier: Address) -> None:
-        """For what comes before there is an enrollment. After that, `access` says it."""
-        if model.licensed:
-            _, description, _ = self.models.read("modelAt", self.models.read("numberOf", model.id))
-            if not self.licences.read("covers", self.models.read("productOf", description), verifier):
-                raise NotAuthorisedError(REFUSALS[Status.UNLICENSED])
+    def has_joined(self, enrollment: Hash) -> bool:
+        """Whether the enrollment has ever been in a gallery."""
+        return bool(self.identities.read("hasJoined", enrollment))
 
     def is_signed_by(self, signer: Address, digest: Hash, signature: bytes) -> bool:
         """A plain key's signature is checked here. Only a contract wallet's needs a call."""
@@ -113,24 +134,117 @@ class Ledger:
         if not (may and self.is_signed_by(signer, digest, signature)):
             raise NotAuthorisedError("only the holder or their guardian can revoke or erase")
 
+    # Keepers, verifiers and models
+
+    def registries(self) -> Registries:
+        return Registries(*map(self.identities.read, ("NODES", "MODELS", "LICENCES")))
+
+    def committee_count(self) -> int:
+        return int(self.nodes.read("committeeCount"))
+
+    def committee(self, number: int) -> tuple[int, tuple[Address, ...]]:
+        """Its degree and its keepers."""
+        degree, _, keepers = self.nodes.read("committeeAt", number)
+        return degree, keepers
+
+    def is_open(self, committee: int) -> bool:
+        """Whether the committee takes new enrollments."""
+        return bool(self.nodes.read("isOpen", committee))
+
+    def keys_hash(self, keeper: Address) -> Hash:
+        """The hash of a keeper's encryption keys, or zero if it was never admitted."""
+        return str(self.nodes.read("keeperAt", keeper)[0])
+
     def head_count(self, keeper: Address) -> int:
         return int(self.anchors.read("headCount", keeper))
 
     def heads(self, keeper: Address, start: int, limit: int) -> list[Head]:
         return [Head(*head) for head in self.anchors.read("headsOf", keeper, start, limit)]
 
+    def is_active(self, verifier: Address) -> bool:
+        return bool(self.nodes.read("verifierAccepts", verifier, 0)[0])
+
+    def allows(self, verifier: Address, waivers: int) -> bool:
+        return bool(self.nodes.read("verifierAccepts", verifier, waivers)[1])
+
+    def model_number(self, model: Hash) -> int:
+        """Raises InputError if the model is not published."""
+        return int(self.models.read("numberOf", model))
+
+    def require_strictness(self, model: Hash, strictness: int) -> None:
+        """Raises InputError if the model has no threshold that strict."""
+        self.models.read("thresholdOf", self.model_number(model), strictness)
+
+    def require_licensed(self, model: NamedModel, verifier: Address) -> None:
+        """For checks made before an enrollment exists. Afterwards, `access` covers the licence."""
+        if model.licensed:
+            _, description, _ = self.models.read("modelAt", self.model_number(model.id))
+            if not self.licences.read("covers", self.models.read("productOf", description), verifier):
+                raise NotAuthorisedError(REFUSALS[Status.UNLICENSED])
+
+    # Events. Each of these reads a page of blocks at a time, in the chain's order.
+
+    def enrollment_events(self, first_block: int, last_block: int) -> Iterator[EnrollmentEvents]:
+        for last, events in self.identities.events(["Enrolled", "Erased"], first_block, last_block):
+            yield EnrollmentEvents(
+                last,
+                enrolled=[event.indexed[0] for event in events if event.name == "Enrolled"],
+                erased=[event.indexed[0] for event in events if event.name == "Erased"],
+            )
+
+    def erasures(self, first_block: int, last_block: int) -> Iterator[tuple[int, list[Hash]]]:
+        """Each page's last block, and the enrollments erased in that page."""
+        for last, events in self.identities.events(["Erased"], first_block, last_block):
+            yield last, [event.indexed[0] for event in events]
+
+    def gallery_changes(self, first_block: int) -> Iterator[list[GalleryChange]]:
+        """Up to the latest block."""
+        contract = self.identities
+        for _, events in contract.events(["GalleryChanged"], first_block, self.latest_block().number):
+            yield [
+                GalleryChange(int(e.indexed[0], 16), Change(*contract.values_in(e)[0]), e.data)
+                for e in events
+            ]
+
     def enrollments_of(self, holder: Address, first_block: int) -> list[Hash]:
-        pages = self.identities.events(
-            ["Enrolled"], first_block, self.rpc.block("latest").number, second=holder
-        )
+        pages = self.identities.events(["Enrolled"], first_block, self.latest_block().number, second=holder)
         return [event.indexed[0] for _, events in pages for event in events]
 
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""
-        head = self.rpc.block("latest")
+        head = self.latest_block()
         for _, events in self.identities.events(["Enrolled"], first_block, head.number):
             for _, (enrollment, holder, committee), _ in events:
                 if int(committee, 16) in committees:
                     record = self.enrollment(enrollment)
                     if not record.erased and record.expiry > head.time:
                         yield enrollment, address_in(holder)
+
+    # Calls for a `Sender` to send. Making one does not touch the chain.
+
+    def enroll_call(self, signed: SignedEnroll) -> Call:
+        return self.identities.call("enroll", signed.message, signed.signature)
+
+    def grant_call(self, grant: Grant, signature: bytes, approval: bytes) -> Call:
+        """`approval` is the verifier's signature, which only a grant that weakens a consent needs."""
+        return self.identities.call("grant", grant, signature, approval)
+
+    def appoint_call(self, signed: Appointment) -> Call:
+        message = signed.message
+        fields = message.enrollment, message.guardian, message.nonce, message.deadline
+        return self.identities.call("appoint", *fields, signed.signature)
+
+    def revoke_call(self, signed: Revocation) -> Call:
+        return self.identities.call("revoke", signed.message, signed.signer, signed.signature)
+
+    def erase_call(self, signed: Erasure) -> Call:
+        message = signed.message
+        return self.identities.call(
+            "erase", message.enrollment, message.deadline, signed.signer, signed.signature
+        )
+
+    def anchor_call(self, epoch: int, size: int, root: Hash | bytes) -> Call:
+        return self.anchors.call("anchor", epoch, size, root)
+
+    def set_allowances_call(self, allowances: int) -> Call:
+        return self.nodes.call("setAllowances", allowances)

@@ -64,7 +64,7 @@ def publication(ledger: Ledger, pack: Pack) -> list[Call]:
     if product and ledger.models.read("productOf", pack.description_hash) != product:
         calls.append(ledger.models.call("bind", product, pack.unlicensed_hash))
     try:
-        ledger.models.read("numberOf", model_id(pack))
+        ledger.model_number(model_id(pack))
     except InputError:
         calls.append(ledger.models.call("publish", pack.description_hash, thresholds_of(pack)))
     return calls

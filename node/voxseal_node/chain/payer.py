@@ -9,7 +9,7 @@ from voxseal_node.chain.contracts import Call
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.chain.sender import Sender
 from voxseal_node.clock import system_clock
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.signing import Key
 from voxseal_node.storage.database import Database
 
@@ -32,10 +32,10 @@ class Payer:
             journal.migrate()
             return _transact(Sender(self._rpc, self.key, journal, system_clock), call)
 
-    def transact(self, call: Call) -> Mined:
+    def transact(self, call: Call) -> MinedTransaction:
         receipt = self.receipt(call)
         block, gas = int(receipt["blockNumber"], 16), int(receipt["gasUsed"], 16)
-        return Mined(transaction=receipt["transactionHash"], block=block, gas=gas)
+        return MinedTransaction(transaction=receipt["transactionHash"], block=block, gas=gas)
 
 
 def _transact(sender: Sender, call: Call) -> dict[str, Any]:

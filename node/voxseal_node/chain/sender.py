@@ -19,7 +19,7 @@ from voxseal_node.chain.outbox import Fees
 from voxseal_node.chain.rpc import RevertError, Rpc, RpcError
 from voxseal_node.clock import Clock
 from voxseal_node.logs import log
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import to_hex
 from voxseal_node.storage.database import Connection, Database, Row
@@ -92,12 +92,12 @@ class Sender:
             time.sleep(min(0.05 + waited / 10, 1))
         raise UnavailableError("the transaction is not mined yet, and may still be; check again later")
 
-    def transact(self, call: Call, subject: str, **options: Any) -> Mined:
+    def transact(self, call: Call, subject: str, **options: Any) -> MinedTransaction:
         receipt = self.wait(self.send(call, subject, **options))
         block, gas = int(receipt["blockNumber"], 16), int(receipt["gasUsed"], 16)
-        return Mined(transaction=receipt["transactionHash"], block=block, gas=gas)
+        return MinedTransaction(transaction=receipt["transactionHash"], block=block, gas=gas)
 
-    def is_waiting(self, subject: str) -> bool:
+    def is_pending(self, subject: str) -> bool:
         with self._database.connection() as connection:
             last = outbox.last_nonce(connection, subject)
         return last >= 0 and last >= self._count("latest")

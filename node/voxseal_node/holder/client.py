@@ -35,7 +35,7 @@ from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Filing, Signed
 from voxseal_node.protocol.signin import (
     DealRequest,
     GrantRequest,
-    Mined,
+    MinedTransaction,
     RequestFor,
     Verdict,
     VerificationRequest,
@@ -57,7 +57,7 @@ class Client:
         self.verifiers = Verifiers(network)
 
     def now(self) -> int:
-        return self.ledger.rpc.block("latest").time
+        return self.ledger.latest_block().time
 
     def is_live(self, enrollment: Hash) -> bool:
         record = self.ledger.enrollment(enrollment)
@@ -70,8 +70,7 @@ class Client:
         if not self.ledger.allows(verifier, terms.waivers):
             raise NotAuthorisedError(WAIVERS_REFUSED)
         if terms.strictness:
-            number = self.ledger.models.read("numberOf", self.network.model.id)
-            self.ledger.models.read("thresholdOf", number, terms.strictness)
+            self.ledger.require_strictness(self.network.model.id, terms.strictness)
 
     def new_deal(self, holder: Address, dealer: Address) -> Deal:
         return Deal(
@@ -87,7 +86,9 @@ class Client:
         request = DealRequest(deal=deal, signature=account.sign(deal), audio=tuple(clips))
         return self.verifiers[deal.dealer].call(endpoints.WITNESS, request)
 
-    def anchor(self, account: Account, deal: Deal, dealt: Dealt, expiry: int, relayer: Address) -> Mined:
+    def anchor(
+        self, account: Account, deal: Deal, dealt: Dealt, expiry: int, relayer: Address
+    ) -> MinedTransaction:
         """Check the dealer's manifest, sign it, file it with every keeper, and only then put it on chain."""
         committee = self.network.committee(deal.committee)
         enrolling.check_manifest(dealt.manifest, deal, committee, self.network.domain)
@@ -114,7 +115,7 @@ class Client:
         terms: Terms,
         expiry: int,
         voice: RequestFor | None = None,
-    ) -> Mined:
+    ) -> MinedTransaction:
         """`voice` makes a verification for the given action, which lets the grant weaken a consent."""
         message = Grant(
             enrollment=enrollment,
@@ -136,7 +137,9 @@ class Client:
             lambda: self.ledger.consent(enrollment, verifier).nonce > message.nonce,
         )
 
-    def appoint(self, account: Account, enrollment: Hash, guardian: Address, relayer: Address) -> Mined:
+    def appoint(
+        self, account: Account, enrollment: Hash, guardian: Address, relayer: Address
+    ) -> MinedTransaction:
         nonce = self.ledger.guardianship(enrollment).nonce
         message = Appoint(
             enrollment=enrollment, guardian=guardian, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
@@ -188,7 +191,7 @@ class Client:
             return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
 
-    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> Mined | None:
+    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> MinedTransaction | None:
         """As the holder or the guardian. Returns None if it was revoked already."""
         consent = self.ledger.consent(enrollment, verifier)
         if (nonce := consent.nonce) == 0:
@@ -215,7 +218,7 @@ class Client:
                 f"the keepers were told, but the chain was not, so revoke again: {error}"
             ) from None
 
-    def erase(self, account: Account, enrollment: Hash, relayer: Address) -> Mined | None:
+    def erase(self, account: Account, enrollment: Hash, relayer: Address) -> MinedTransaction | None:
         """As the holder or the guardian. Returns None if it was erased already."""
         if self.ledger.enrollment(enrollment).erased:
             return None
@@ -230,7 +233,7 @@ class Client:
         return mined
 
     def close(self) -> None:
-        for remote in (self.keepers, self.ledger.rpc, self.verifiers):
+        for remote in (self.keepers, self.ledger, self.verifiers):
             remote.close()
 
     def _committee_of(self, enrollment: Hash) -> Committee:

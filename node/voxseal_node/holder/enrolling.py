@@ -7,7 +7,7 @@ from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.enrollment import Deal, Dealt
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
 
 Consents = Mapping[Address, tuple[Terms, int | None]]
@@ -16,8 +16,8 @@ Consents = Mapping[Address, tuple[Terms, int | None]]
 
 class Established(NamedTuple):
     expiry: int
-    anchored: Mined
-    consented: list[Mined]
+    anchored: MinedTransaction
+    consented: list[MinedTransaction]
 
 
 def require_possible(client: Client, relayer: Address, consents: Consents) -> None:
@@ -48,7 +48,7 @@ def establish(
 
 def erase_if_anchored(
     client: Client, account: Callable[[], Account], enrollment: Hash, relayer: Address
-) -> Mined | None:
+) -> MinedTransaction | None:
     """The key is unlocked only if there is something to erase."""
     on_chain = client.ledger.enrollment(enrollment)
     if on_chain.holder == ZERO_ADDRESS or on_chain.erased:

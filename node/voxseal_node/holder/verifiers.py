@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from voxseal_errors import UnavailableError, VoxsealError
 from voxseal_node.network import Network
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import Address
 from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.transport.remote import Remote
@@ -25,8 +25,12 @@ class Verifiers:
         return self._remotes[self._network.service(address).address]
 
     def relay(
-        self, relayer: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
-    ) -> Mined:
+        self,
+        relayer: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
         """A relayer is believed only once our own view of the chain agrees."""
         mined = self[relayer].call_in_time(endpoint, request)
         give_up = time.monotonic() + _CATCH_UP_SECONDS
@@ -39,8 +43,12 @@ class Verifiers:
         return mined
 
     def relay_anywhere(
-        self, first: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
-    ) -> Mined:
+        self,
+        first: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
         """A service cannot hold on to a consent by refusing to relay its withdrawal."""
         errors = []
         for relayer in sorted(self._remotes, key=lambda address: address != first):

@@ -53,7 +53,7 @@ class Galleries:
     def keep_up(self) -> None:
         """So that a search seldom has anything to load, and no share outstays its consent in memory."""
         context, now = self._context, self._context.clock()
-        final, head = context.ledger.rpc.block("finalized"), context.access.for_search(ZERO_ADDRESS)
+        final, head = context.ledger.finalized_block(), context.access.for_search(ZERO_ADDRESS)
         with self._lock:
             if any(gallery.is_mostly_gone(now) for gallery in self._galleries.values()):
                 self._forget()

@@ -43,12 +43,12 @@ class ReceiptLog:
         with self._anchoring:
             with context.database.connection() as connection:
                 due = connection.read_cursor("anchored period") < period
-            if not due or context.sender.is_waiting("anchor"):
+            if not due or context.sender.is_pending("anchor"):
                 return
             context.require_ready()  # A wrong clock would abort attempts, and mark a future period as done.
             epoch = self._epoch()
             size, root = self._seal()
-            context.sender.send(context.ledger.anchors.call("anchor", epoch, size, root), "anchor")
+            context.sender.send(context.ledger.anchor_call(epoch, size, root), "anchor")
             with context.database.connection() as connection:
                 connection.advance_cursor("anchored period", period)
 

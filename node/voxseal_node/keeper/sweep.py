@@ -6,7 +6,7 @@ from voxseal_errors import UnavailableError
 from voxseal_node.context import NodeContext
 from voxseal_node.keeper.vault import Vault
 from voxseal_node.protocol.cids import cid_for
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Hash
+from voxseal_node.protocol.wire import ZERO_ADDRESS
 from voxseal_node.storage.blocks import BlockStore
 from voxseal_node.storage.database import Row
 
@@ -22,7 +22,7 @@ class Sweeper:
 
     def sweep(self) -> None:
         with self._one_at_a_time:
-            final = self._context.ledger.rpc.block("finalized")
+            final = self._context.ledger.finalized_block()
             self._follow_erasures(final.number)
             while due := self._due(final.time):
                 doomed = [row for row in due if not self._confirm(row)]
@@ -41,8 +41,7 @@ class Sweeper:
         context = self._context
         with context.database.connection() as connection:
             first = max(connection.read_cursor("next block"), context.network.first_block)
-        for last, events in context.ledger.identities.events(["Erased"], first, final_block):
-            erased: list[Hash] = [event.indexed[0] for event in events]
+        for last, erased in context.ledger.erasures(first, final_block):
             self._vault.destroy(erased)
             with context.database.transaction() as connection:
                 connection.run_many(

@@ -33,13 +33,13 @@ class Market:
         self.contract = ledger.licences
 
     def now(self) -> int:
-        return self.ledger.rpc.block("latest").time
+        return self.ledger.latest_block().time
 
     def listings(self) -> list[Listing]:
         return [self._listing(number + 1) for number in range(self.ledger.models.read("count"))]
 
     def listing(self, model: str) -> Listing:
-        return self._listing(self.ledger.models.read("numberOf", parse(Hash, model, "the model's id")))
+        return self._listing(self.ledger.model_number(parse(Hash, model, "the model's id")))
 
     def terms(self, model: str) -> bytes:
         """The licence's text, checked against the hash in the offer."""

@@ -81,7 +81,7 @@ class GrantRequest(Message):
     """To weaken a consent: a check under the present one, whose action is this message's digest."""
 
 
-class Mined(Message):
+class MinedTransaction(Message):
     transaction: Hash
     block: Count
     gas: Count

@@ -13,7 +13,7 @@ from voxseal_node.protocol.signin import (
     ChallengeRequest,
     DealRequest,
     GrantRequest,
-    Mined,
+    MinedTransaction,
     Verdict,
     VerificationRequest,
 )
@@ -61,8 +61,8 @@ READ_RECEIPTS = Endpoint("/v1/receipts", SignedQuery, SignedPage)
 CHALLENGE = Endpoint("/v1/challenges", ChallengeRequest, Challenge)
 VERIFY = Endpoint("/v1/verifications", VerificationRequest, Verdict)
 WITNESS = Endpoint("/v1/deals", DealRequest, Dealt)
-RELAY_ENROLL = Endpoint("/v1/relay/enroll", SignedEnroll, Mined)
-RELAY_GRANT = Endpoint("/v1/relay/grant", GrantRequest, Mined)
-RELAY_REVOKE = Endpoint("/v1/relay/revoke", Revocation, Mined)
-RELAY_APPOINT = Endpoint("/v1/relay/appoint", Appointment, Mined)
-RELAY_ERASE = Endpoint("/v1/relay/erase", Erasure, Mined)
+RELAY_ENROLL = Endpoint("/v1/relay/enroll", SignedEnroll, MinedTransaction)
+RELAY_GRANT = Endpoint("/v1/relay/grant", GrantRequest, MinedTransaction)
+RELAY_REVOKE = Endpoint("/v1/relay/revoke", Revocation, MinedTransaction)
+RELAY_APPOINT = Endpoint("/v1/relay/appoint", Appointment, MinedTransaction)
+RELAY_ERASE = Endpoint("/v1/relay/erase", Erasure, MinedTransaction)

@@ -8,7 +8,7 @@ from voxseal_node.context import NodeContext
 from voxseal_node.folder import VerifierSettings
 from voxseal_node.protocol.consent import Appointment, Erasure, Revocation
 from voxseal_node.protocol.enrollment import SignedEnroll, enrollment_id
-from voxseal_node.protocol.signin import GrantRequest, Mined
+from voxseal_node.protocol.signin import GrantRequest, MinedTransaction
 from voxseal_node.storage import quota
 from voxseal_node.storage.database import Connection
 from voxseal_node.verifier import approvals
@@ -25,37 +25,36 @@ class Relay:
         self._context = context
         self._settings = settings
         self._listener = listener
-        self._call = context.ledger.identities.call
+        self._ledger = context.ledger
 
-    def enroll(self, request: SignedEnroll, client: str) -> Mined:
+    def enroll(self, request: SignedEnroll, client: str) -> MinedTransaction:
         """Anchor an enrollment."""
         message = request.message
-        call = self._call("enroll", message, request.signature)
+        call = self._ledger.enroll_call(request)
         return self._relay(call, f"enroll {enrollment_id(message.holder, message.nonce)}", client)
 
-    def grant(self, request: GrantRequest, client: str) -> Mined:
+    def grant(self, request: GrantRequest, client: str) -> MinedTransaction:
         """Grant a consent. Weakening one needs `voice`, or the service's approval."""
         message = request.message
-        call = self._call("grant", message, request.signature, self._approval(request))
+        call = self._ledger.grant_call(message, request.signature, self._approval(request))
         return self._relay(call, f"grant {message.enrollment} {message.verifier} {message.nonce}", client)
 
-    def appoint(self, request: Appointment, client: str) -> Mined:
+    def appoint(self, request: Appointment, client: str) -> MinedTransaction:
         """Name or replace a guardian."""
         message = request.message
-        fields = message.enrollment, message.guardian, message.nonce, message.deadline
-        call = self._call("appoint", *fields, request.signature)
+        call = self._ledger.appoint_call(request)
         return self._relay(call, f"appoint {message.enrollment} {message.nonce}", client)
 
-    def revoke(self, request: Revocation) -> Mined:
+    def revoke(self, request: Revocation) -> MinedTransaction:
         """Revoke a consent. This never counts against an allowance."""
         message = request.message
-        call = self._call("revoke", message, request.signer, request.signature)
+        call = self._ledger.revoke_call(request)
         return self._relay(call, f"revoke {message.enrollment} {message.verifier} {message.nonce}", None)
 
-    def erase(self, request: Erasure) -> Mined:
+    def erase(self, request: Erasure) -> MinedTransaction:
         """Erase an enrollment. This never counts against an allowance."""
         message = request.message
-        call = self._call("erase", message.enrollment, message.deadline, request.signer, request.signature)
+        call = self._ledger.erase_call(request)
         return self._relay(call, f"erase {message.enrollment}", None)
 
     def _approval(self, request: GrantRequest) -> bytes:
@@ -79,7 +78,7 @@ class Relay:
                 context.key.sign(digest) if approvals.is_approved(connection, grant, context.clock()) else b""
             )
 
-    def _relay(self, call: Call, subject: str, client: str | None) -> Mined:
+    def _relay(self, call: Call, subject: str, client: str | None) -> MinedTransaction:
         # Withdrawals need no allowance: each undoes a grant or an enrollment that somebody paid for.
         charge = None if client is None else partial(self._charge, client)
         return self._context.sender.transact(call, subject, max_gas=MAX_GAS, charge=charge)

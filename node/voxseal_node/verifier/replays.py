@@ -50,21 +50,17 @@ class ReplayGuard:
         context = self._context
         with context.database.connection() as connection:
             first = max(connection.read_cursor("next block"), context.network.first_block)
-        final = context.ledger.rpc.block("finalized")
-        for last, events in context.ledger.identities.events(["Enrolled", "Erased"], first, final.number):
-            made = {
-                topics[0]: context.ledger.enrollment(topics[0])
-                for name, topics, _ in events
-                if name == "Enrolled"
-            }
+        final = context.ledger.finalized_block()
+        for last, enrolled, erased in context.ledger.enrollment_events(first, final.number):
+            made = {enrollment: context.ledger.enrollment(enrollment) for enrollment in enrolled}
             with context.database.transaction() as connection:
                 connection.lock("next block")
                 if connection.read_cursor("next block") > first:  # Another replica got here first.
                     return
                 rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in made.items()]
                 connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
-                for erased in (topics[0] for name, topics, _ in events if name == "Erased"):
-                    _forget(connection, erased)
+                for enrollment in erased:
+                    _forget(connection, enrollment)
                 connection.advance_cursor("next block", first := last + 1)
         self._forget_unenrolled(final.time)
 

@@ -5,7 +5,7 @@ from voxseal._internal.keystore import Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
-from voxseal_node.protocol.signin import Mined, RequestFor
+from voxseal_node.protocol.signin import MinedTransaction, RequestFor
 from voxseal_node.protocol.wire import Address
 
 
@@ -17,7 +17,7 @@ def grant(
     voice: RequestFor | None,
     client: Client,
     keys: Keyring,
-) -> Mined:
+) -> MinedTransaction:
     present, now = client.ledger.consent(record.enrollment, verifier), client.now()
     terms, expiry = Terms.of(present).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
     if terms.identify and not (record.witnessed and verifier == record.services[0]):
@@ -38,7 +38,9 @@ def grant(
     return mined
 
 
-def revoke(records: list[Record], verifiers: list[Address], client: Client, keys: Keyring) -> Mined | None:
+def revoke(
+    records: list[Record], verifiers: list[Address], client: Client, keys: Keyring
+) -> MinedTransaction | None:
     """On every enrollment that is still live: an interrupted renewal leaves two. Returns the last transaction."""
     mined, granted = None, False
     for record in records:

@@ -12,7 +12,7 @@ from voxseal._internal.wallet import Wallet
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.embedded.network import EmbeddedNetwork, run_embedded
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 
 CLIPS = Path(__file__).parents[1] / "demo" / "clips"
 
@@ -110,5 +110,5 @@ def _steps(embedded: EmbeddedNetwork, wallet: Wallet, script: list[str]) -> Iter
     )
 
 
-def _paid(what: str, mined: Mined | None) -> str:
+def _paid(what: str, mined: MinedTransaction | None) -> str:
     return f"{what}  {mined.transaction}  {mined.gas:,} gas" if mined else what

@@ -15,7 +15,7 @@ from voxseal_node.holder.enrolling import Consents, erase_if_anchored, establish
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.cids import cid_for
 from voxseal_node.protocol.consent import REFUSALS, Factors, Status
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Cid, Hash, Message
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ class Enrolled(Message):
     fragments: list[Cid]
     witnessed: bool
     expiry: datetime
-    anchored: Mined
-    consented: list[Mined]
+    anchored: MinedTransaction
+    consented: list[MinedTransaction]
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def catch_up(history: list[Record], client: Client, keys: Keyring) -> list[Recor
     return history + later
 
 
-def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[Mined]:
+def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[MinedTransaction]:
     erased = [
         erase_if_anchored(client, partial(keys.account, record), record.enrollment, record.services[0])
         for record in records

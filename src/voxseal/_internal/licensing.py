@@ -52,7 +52,7 @@ def open_market(**place: Unpack[Place]) -> Iterator[Market]:
     network = settings.find_network()
     store = Kubo(settings.ipfs) if settings.network else FolderBlocks(EmbeddedHome(settings.home).copies)
     ledger = settings.ledger(network)
-    with closing(ledger.rpc):
+    with closing(ledger):
         yield Market(network, ledger, store)
 
 

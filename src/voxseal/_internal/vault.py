@@ -11,7 +11,7 @@ from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.holder.client import Client
 from voxseal_node.protocol.attestation import Attestation
-from voxseal_node.protocol.signin import Mined
+from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import Address, Hash, parse
 
 Ether = Annotated[Decimal, Field(ge=0, lt=10**9, decimal_places=18)]
@@ -33,7 +33,9 @@ class Vaults:
     def action(self, vault: str, recipient: str, amount: str) -> Hash:
         return str(self._at(vault).read("actionFor", *_payment(recipient, amount)))
 
-    def withdraw(self, vault: str, recipient: str, amount: str, attestation: Attestation | None) -> Mined:
+    def withdraw(
+        self, vault: str, recipient: str, amount: str, attestation: Attestation | None
+    ) -> MinedTransaction:
         contract, payment = self._at(vault), _payment(recipient, amount)
         contract.read("OWNER")  # A call to an address with no code would succeed, and pay nothing.
         if attestation is None:

@@ -25,7 +25,14 @@ from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_i
 from voxseal_node.network import Label
 from voxseal_node.protocol.attestation import AttestedVerdict
 from voxseal_node.protocol.consent import Factors
-from voxseal_node.protocol.signin import Challenge, ChallengeRequest, Mined, RequestFor, Verdict, action_for
+from voxseal_node.protocol.signin import (
+    Challenge,
+    ChallengeRequest,
+    MinedTransaction,
+    RequestFor,
+    Verdict,
+    action_for,
+)
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash, parse
 from voxseal_node.transport import endpoints
 
@@ -184,7 +191,7 @@ class Wallet:
         voice: Audio | None = None,
         challenge: Challenge | str | None = None,
         **terms: Unpack[TermOptions],
-    ) -> Mined:
+    ) -> MinedTransaction:
         """Grant or change a consent. Weakening one needs `voice`, checked as now, or the service's approval."""
         record = self._keys.current(name)
         proof = None if voice is None else self._attempt(record, service, voice, None, challenge)
@@ -192,7 +199,7 @@ class Wallet:
             record, self._verifier(record, service), terms, days, proof, self.client, self._keys
         )
 
-    def revoke(self, name: str, *, service: str | None = None) -> Mined | None:
+    def revoke(self, name: str, *, service: str | None = None) -> MinedTransaction | None:
         """Revoke one service's consent, or else every one. Keepers obey at once. None means already revoked."""
         network = self.client.network
         verifiers = [card.address for card in ([network.service(service)] if service else network.verifiers)]
@@ -203,7 +210,7 @@ class Wallet:
         self._history(name)
         return consenting.listed(self._keys.current(name), self.client)
 
-    def appoint_guardian(self, name: str, guardian: str | None) -> Mined:
+    def appoint_guardian(self, name: str, guardian: str | None) -> MinedTransaction:
         """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
         record = self._keys.current(name)
         address = parse(Address, guardian or ZERO_ADDRESS, "the guardian's address")
@@ -215,19 +222,21 @@ class Wallet:
             None if self._signer else f"guardian {parse(Label, label, 'the label')}"
         )
 
-    def revoke_as_guardian(self, label: str, enrollment: str, *, service: str | None = None) -> Mined | None:
+    def revoke_as_guardian(
+        self, label: str, enrollment: str, *, service: str | None = None
+    ) -> MinedTransaction | None:
         verifier = self.client.network.service(service).address
         return self.client.revoke(
             self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), verifier
         )
 
-    def erase_as_guardian(self, label: str, enrollment: str) -> Mined | None:
+    def erase_as_guardian(self, label: str, enrollment: str) -> MinedTransaction | None:
         relayer = self.client.network.verifiers[0].address
         return self.client.erase(
             self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), relayer
         )
 
-    def erase(self, name: str) -> list[Mined]:
+    def erase(self, name: str) -> list[MinedTransaction]:
         """Erase every enrollment that this name has had. Its receipts stay readable."""
         return erase_all(self._history(name), self.client, self._keys)
 

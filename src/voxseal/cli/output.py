@@ -8,7 +8,7 @@ import click
 from voxseal.cli.notice import notice
 
 if TYPE_CHECKING:
-    from voxseal_node.protocol.signin import Mined
+    from voxseal_node.protocol.signin import MinedTransaction
 
 _JSON = "voxseal.json"
 
@@ -38,7 +38,7 @@ def tell(message: str) -> None:
     click.echo(message, err=True)
 
 
-def show_mined(done: str, mined: "Mined | None") -> None:
+def show_mined(done: str, mined: "MinedTransaction | None") -> None:
     if mined is None:
         show({"transaction": None}, f"{done} already.")
     else:

@@ -133,7 +133,7 @@ def waivers(folder: Path, allow: tuple[str, ...], network: Path) -> None:
     from voxseal_node.folder import allowances_for
 
     context = _open(folder, network)
-    call = context.ledger.nodes.call("setAllowances", allowances_for(allow))
+    call = context.ledger.set_allowances_call(allowances_for(allow))
     show_mined("Set", context.sender.transact(call, f"allowances {context.clock()}"))
 
 

@@ -30,10 +30,10 @@ def digest():
 
 def test_committing_again_gives_the_same_seed_and_sends_nothing(ledger, owner, digest):
     first = commit(ledger, owner, digest)
-    head = ledger.rpc.block("latest").number
+    head = ledger.latest_block().number
     assert (first.owner, first.digest) == (owner.address, digest)
     assert commit(ledger, owner, digest) == first == commitment_at(ledger, first.number)
-    assert ledger.rpc.block("latest").number == head
+    assert ledger.latest_block().number == head
 
 
 def test_an_interrupted_commitment_proves_nothing_until_finished_with_the_next_blocks_hash(

@@ -77,10 +77,10 @@ def test_concurrent_senders_take_different_nonces_and_join_on_the_same_call(acco
 def test_a_rival_call_on_the_same_subject_waits_for_the_first(account):
     sender, rival = account.sender(), account.payment(1)[0]
     sender.send(account.payment(0)[0], "one subject")
-    assert sender.is_waiting("one subject")
+    assert sender.is_pending("one subject")
     with pytest.raises(UnavailableError, match="conflicting"):
         sender.send(rival, "one subject")
-    assert account.paid() == 1 and not sender.is_waiting("one subject")
+    assert account.paid() == 1 and not sender.is_pending("one subject")
     assert sender.send(rival, "one subject") == 1
 
 

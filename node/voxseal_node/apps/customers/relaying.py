@@ -6,7 +6,7 @@ from voxseal_node.holder.verifiers import Verifiers
 from voxseal_node.network import Network
 from voxseal_node.protocol.consent import Erasure
 from voxseal_node.protocol.enrollment import SignedEnroll, enrollment_id
-from voxseal_node.protocol.signin import GrantRequest, Mined
+from voxseal_node.protocol.signin import GrantRequest, MinedTransaction
 from voxseal_node.protocol.wire import Address
 from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.verifier.relay import Relay
@@ -23,8 +23,12 @@ class OwnRelay(Verifiers):
         self._relay = relay
 
     def relay(
-        self, relayer: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
-    ) -> Mined:
+        self,
+        relayer: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
         if isinstance(request, SignedEnroll):
             return self._relay.enroll(request, enrollment_id(request.message.holder, request.message.nonce))
         if isinstance(request, GrantRequest):
@@ -33,6 +37,10 @@ class OwnRelay(Verifiers):
         return self._relay.erase(request)
 
     def relay_anywhere(
-        self, first: Address, endpoint: Endpoint[Request, Mined], request: Request, done: Callable[[], bool]
-    ) -> Mined:
+        self,
+        first: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
         return self.relay(first, endpoint, request, done)

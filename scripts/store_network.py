@@ -34,7 +34,7 @@ def live(home: Path) -> None:
         assert identify(CLIPS / "alice-175938.opus", home=home)
         wallet.enroll("gone", mallory)
         wallet.erase("gone")
-        api_key = rig.verifier.offerings.api_keys.add("stored")
+        api_key = rig.verifier.api_keys.add("stored")
         Customer(rig.running.url, api_key, "A-1041").enroll(alice, free_speech=True, consent_record="form 7")
         rig.advance(rig.network.anchor_seconds)
         wallet.audit("alice").export(home / "receipts.json")

@@ -17,7 +17,7 @@ _PORTS = iter(random.SystemRandom().sample(range(15_000, 32_000), 17_000))
 _PRELOADED = [
     "voxseal.cli.main",
     "voxseal_node.keeper.service",
-    "voxseal_node.verifier.service",
+    "voxseal_node.apps.assembly",
     "voxseal_node.transport.service",
 ]
 _PRELOADED += [

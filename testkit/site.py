@@ -18,6 +18,7 @@ from joserfc.jwk import KeySet
 from testkit.driver import FREE_SPEECH, ProtocolDriver, random_hash
 from testkit.embedded import embedded_rig
 from voxseal.cli.main import main
+from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.apps.web.messages import SignInWithCode
 from voxseal_node.folder import VerifierSettings, create, read
 from voxseal_node.holder.terms import DAY
@@ -26,7 +27,6 @@ from voxseal_node.protocol.signin import VerificationRequest
 from voxseal_node.protocol.signing import keccak
 from voxseal_node.protocol.wire import to_hex
 from voxseal_node.transport.server import ListenOptions, serving
-from voxseal_node.verifier.service import Verifier
 
 CALLBACK = "https://app.example/callback"
 PKCE = "v" * 43
@@ -89,7 +89,9 @@ def replica_of(site, home, network=None, **changes):
     folder, transport = home / "embedded" / "verifier", ListenOptions()
     settings = read(site.folder, VerifierSettings).model_copy(update=changes)
     create(folder, settings)
-    verifier = Verifier(folder, settings, network or site.rig.network, site.model, None, site.rig.clock)
+    verifier = VerifierWithApps(
+        folder, settings, network or site.rig.network, site.model, None, site.rig.clock
+    )
     with closing(verifier), transport.bind() as listener, serving(verifier.app, listener, transport):
         replica = copy.copy(site)
         replica.home, replica.url = home, f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -40,7 +40,7 @@ class SignedIn:
         self._application = Application(self._site, callback=f"{self._site.url}/callback")
         self._visitor, self._holder = Visitor(self._site), self._newcomer()
         assert self._visitor.speak(self._holder).json()["accepted"]
-        self._store = harness.rig.verifier.offerings.issuer.offers._store
+        self._store = harness.rig.verifier.provider.store
 
     def authorization(self) -> Request:
         fields = dict(parse_qsl(self._application.request(max_age=600, prompt="none")))
@@ -121,7 +121,7 @@ class SignedIn:
 
     def _offered(self) -> IdentityWallet:
         accepted = Accepted(self._holder.enrollment, ("key", "voice"), self._scene.rig.clock())
-        return IdentityWallet(self._scene.rig.verifier.offerings.issuer.offers.make(random_hash(), accepted))
+        return IdentityWallet(self._scene.rig.verifier.offers.make(random_hash(), accepted))
 
     def _posted(self, path: str, fields: Json) -> Request:
         return fields, lambda content: self._site.http.post(path, content=_form(content))

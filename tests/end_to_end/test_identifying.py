@@ -18,7 +18,7 @@ from voxseal_node.verifier.rounds import Rounds
 @pytest.fixture
 def api_key(rig):
     if hasattr(rig, "verifier"):
-        return rig.verifier.offerings.api_keys.add(random_hash())
+        return rig.verifier.api_keys.add(random_hash())
     arguments = ["api-keys", "add", random_hash(), "--folder", str(rig.verifiers[0].folder), "--json"]
     return json.loads(CliRunner().invoke(main, arguments).stdout)["key"]
 

@@ -1,1 +1,8 @@
-"""What a verifier offers its service: the web app, OpenID Connect, the service API and credentials."""
+"""What a verifier offers its service on top of the protocol. Apps import the verifier, never the reverse.
+
+`oidc` and `customers` stand alone. `credentials` signs with the OpenID provider's keys, and `web` is the page
+for both of those. `assembly` builds all four on a verifier.
+"""
+
+RENEWAL_WARNING_SECONDS = 30 * 86_400
+"""How long before an enrollment expires every app reports that its renewal is due."""

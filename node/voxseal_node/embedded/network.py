@@ -21,8 +21,9 @@ from voxseal_biometrics.model import Model
 from voxseal_biometrics.pack import load_pack
 from voxseal_errors import InputError, UnavailableError
 from voxseal_node import folder
+from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.apps.customers.api_keys import new_api_key
-from voxseal_node.apps.web.policy import SecurityHeaders
+from voxseal_node.apps.web.security_headers import SecurityHeaders
 from voxseal_node.chain.administrator import Administrator, Report
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.clock import Clock, system_clock
@@ -41,7 +42,6 @@ from voxseal_node.storage import files
 from voxseal_node.transport.remote import Problem
 from voxseal_node.transport.server import ListenOptions, serving
 from voxseal_node.verifier.challenges import DrawDigits, random_digits
-from voxseal_node.verifier.service import Verifier
 from voxseal_node.verifier.wallets import any_origin
 
 KEEPERS = 5
@@ -54,7 +54,7 @@ class EmbeddedNetwork:
     url: str
     network: Network
     keepers: list[Keeper]
-    verifier: Verifier
+    verifier: VerifierWithApps
     down: set[int] = field(default_factory=set)
     """The places of keepers that should act as if switched off."""
 
@@ -109,9 +109,11 @@ def run_embedded(
             )
             keepers.append(stack.enter_context(closing(keeper)))
         path = place.folder / "verifier"
-        verifier = Verifier(path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw)
+        verifier = VerifierWithApps(
+            path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw
+        )
         stack.callback(verifier.close)
-        verifier.offerings.api_keys.trust(api_key := new_api_key())
+        verifier.api_keys.trust(api_key := new_api_key())
         with files.replacing(place.api_key_file) as file:
             file.write(api_key.encode())
         embedded = EmbeddedNetwork(url, network, keepers, verifier)

@@ -10,7 +10,7 @@ from voxseal_errors import ChallengeError, NotAuthorisedError, UnavailableError,
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
-from voxseal_node.holder.verifiers import Verifiers
+from voxseal_node.holder.verifiers import Relayers, Verifiers
 from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
@@ -50,11 +50,13 @@ ATTEMPT_SECONDS = 420
 
 
 class Client:
-    def __init__(self, network: Network, ledger: Ledger) -> None:
+    def __init__(self, network: Network, ledger: Ledger, relayers: Relayers | None = None) -> None:
+        """Messages for the chain go through `relayers`: by default, the network's verifiers over HTTP."""
         self.network = network
         self.ledger = ledger
         self.keepers = Keepers(network, timeout=15)
         self.verifiers = Verifiers(network)
+        self._relayers = relayers or self.verifiers
 
     def now(self) -> int:
         return self.ledger.latest_block().time
@@ -100,7 +102,7 @@ class Client:
         neighbours = dealt.ciphertexts[1:] + dealt.ciphertexts[:1]
         filings = [Filing(enroll=signed, manifest=manifest, neighbour=block) for block in neighbours]
         self.keepers.require_each(committee, endpoints.FILE_MANIFEST, filings)
-        return self.verifiers.relay(
+        return self._relayers.relay(
             relayer,
             endpoints.RELAY_ENROLL,
             signed,
@@ -130,7 +132,7 @@ class Client:
         )
         proof = voice(message.digest(self.network.domain)) if voice else None
         request = GrantRequest(message=message, signature=account.sign(message), voice=proof)
-        return self.verifiers.relay(
+        return self._relayers.relay(
             verifier,
             endpoints.RELAY_GRANT,
             request,
@@ -145,7 +147,7 @@ class Client:
             enrollment=enrollment, guardian=guardian, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
         )
         request = Appointment(message=message, signature=account.sign(message))
-        return self.verifiers.relay(
+        return self._relayers.relay(
             relayer,
             endpoints.RELAY_APPOINT,
             request,
@@ -204,7 +206,7 @@ class Client:
         request = Revocation(message=message, signer=account.address, signature=account.sign(message))
         self._tell_keepers(enrollment, endpoints.REVOKE, request)
         try:
-            return self.verifiers.relay_anywhere(
+            return self._relayers.relay_anywhere(
                 verifier,
                 endpoints.RELAY_REVOKE,
                 request,
@@ -225,7 +227,7 @@ class Client:
         message = Erase(enrollment=enrollment, deadline=self.now() + MESSAGE_SECONDS)
         request = Erasure(message=message, signer=account.address, signature=account.sign(message))
         self._tell_keepers(enrollment, endpoints.ERASE, request)
-        mined = self.verifiers.relay_anywhere(
+        mined = self._relayers.relay_anywhere(
             relayer, endpoints.RELAY_ERASE, request, lambda: self.ledger.enrollment(enrollment).erased
         )
         # Told again, keepers destroy their keys now if the block is already final.

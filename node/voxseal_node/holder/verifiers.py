@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 from voxseal_errors import UnavailableError, VoxsealError
 from voxseal_node.network import Network
@@ -13,7 +14,31 @@ from voxseal_node.transport.remote import Remote
 _CATCH_UP_SECONDS = 30
 
 
-class Verifiers:
+class Relayers(Protocol):
+    """How a holder's signed messages reach the chain. `done` says whether the chain shows a message's effect."""
+
+    def relay(
+        self,
+        relayer: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
+        """Through this verifier only."""
+
+    def relay_anywhere(
+        self,
+        first: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
+        """Through `first`, or any other verifier that will take it."""
+
+
+class Verifiers(Relayers):
+    """Every verifier in the network file, over HTTP."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self._remotes = {

@@ -1,4 +1,4 @@
-"""A verifier, assembled from its folder and a model."""
+"""A verifier that serves the protocol and nothing else, assembled from its folder and a model."""
 
 from pathlib import Path
 
@@ -16,7 +16,6 @@ from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.service import Jobs
 from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
-from voxseal_node.verifier.offerings import Offerings
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.replays import ReplayGuard
 from voxseal_node.verifier.rounds import Rounds
@@ -47,15 +46,19 @@ class Verifier:
         self.rounds = Rounds(network, max_checks=2 * settings.max_requests)
         self.challenges = challenges = Challenges(context, settings, draw)
         recordings = ReplayGuard(context)
-        listener = VerificationService(
+        self.verifications = verifications = VerificationService(
             context, model, phrases, challenges, recordings, self.rounds, self.metrics
         )
-        searcher = SearchService(context, listener, self.rounds, self.metrics, settings.drained_committees)
-        witness = Witness(context, model, recordings, self.rounds.keepers, settings.relays_per_hour)
-        relay = Relay(context, settings, listener)
+        self.searches = SearchService(
+            context, verifications, self.rounds, self.metrics, settings.drained_committees
+        )
+        self.witness = witness = Witness(
+            context, model, recordings, self.rounds.keepers, settings.relays_per_hour
+        )
+        self.relay = relay = Relay(context, settings, verifications)
 
         failures = FailureThrottle("/v1/", settings.failures_per_minute, clock)
-        api = Api(
+        self.api = api = Api(
             "Voxseal verifier",
             self._ready,
             self.metrics,
@@ -63,7 +66,7 @@ class Verifier:
             max_bytes=MAX_REQUEST_BYTES,
             max_requests=settings.max_requests,
         )
-        api.serve(endpoints.VERIFY, listener.verify)
+        api.serve(endpoints.VERIFY, verifications.verify)
         api.serve_client(endpoints.CHALLENGE, challenges.issue)
         api.serve_client(endpoints.WITNESS, witness.deal)
         api.serve_client(endpoints.RELAY_ENROLL, relay.enroll)
@@ -73,17 +76,14 @@ class Verifier:
         api.serve(endpoints.RELAY_ERASE, relay.erase)
         serve_wallets(api.app, network)
         self.app = api.app
-        self.offerings = Offerings(api, context, settings, challenges, listener, searcher, witness, relay)
         self.jobs: Jobs = {
             "tend": context.poll,
             "forget_expired": challenges.forget_expired,
             "follow_erasures": recordings.follow_erasures,
-            **self.offerings.jobs,
         }
 
     def close(self) -> None:
         self.rounds.close()
-        self.offerings.custodian.client.close()
         self.context.close()
 
     def _ready(self) -> endpoints.Ready:

@@ -4,7 +4,6 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voxseal_node.apps.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT
 from voxseal_node.network import Network
 from voxseal_node.transport import endpoints
 
@@ -18,11 +17,7 @@ _PROTOCOL = (
     endpoints.RELAY_APPOINT,
     endpoints.RELAY_REVOKE,
     endpoints.RELAY_ERASE,
-    FIND_ACCOUNT,
-    RENEW_ACCOUNT,
 )
-_OPEN = {_NETWORK, *(endpoint.path for endpoint in _PROTOCOL)}
-"""None of these reads a cookie or an API key. Every other route stays closed to other origins."""
 
 
 def serve_wallets(app: FastAPI, network: Network) -> None:
@@ -31,17 +26,22 @@ def serve_wallets(app: FastAPI, network: Network) -> None:
         """The network file that this verifier uses. Nothing in it is secret."""
         return network
 
-    app.add_middleware(_open_protocol)
+    allow_cross_origin(app, _NETWORK, *(endpoint.path for endpoint in _PROTOCOL))
+
+
+def allow_cross_origin(app: FastAPI, *paths: str) -> None:
+    """Open these paths, and no others, to pages on any origin. None may read a cookie or an API key."""
+
+    def middleware(inner: ASGIApp) -> ASGIApp:
+        with_cors = any_origin(inner)
+
+        async def route(scope: Scope, receive: Receive, send: Send) -> None:
+            await (with_cors if scope.get("path") in paths else inner)(scope, receive, send)
+
+        return route
+
+    app.add_middleware(middleware)
 
 
 def any_origin(app: ASGIApp) -> ASGIApp:
     return CORSMiddleware(app, allow_origins=["*"], allow_methods=["GET", "POST"], max_age=86_400)
-
-
-def _open_protocol(app: ASGIApp) -> ASGIApp:
-    opened = any_origin(app)
-
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (opened if scope.get("path") in _OPEN else app)(scope, receive, send)
-
-    return route

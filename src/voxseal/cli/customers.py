@@ -141,7 +141,7 @@ def _problem_with(entry: "Entry") -> str | None:
 def _open_keys(folder: Path | None) -> "ApiKeys":
     from voxseal_node.apps.customers.api_keys import ApiKeys
 
-    return ApiKeys(open_store(folder))
+    return ApiKeys(open_store(folder, "customers"))
 
 
 def _named(name: str) -> str:

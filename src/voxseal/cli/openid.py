@@ -10,7 +10,7 @@ from voxseal.cli.options import PATH, confirm, options
 from voxseal.cli.output import json_option, show
 
 if TYPE_CHECKING:
-    from voxseal_node.apps.oidc.store import Store
+    from voxseal_node.apps.store import Schema, Store
 
 store_options = options(
     click.option("--folder", type=PATH, help="The verifier's folder. [default: the embedded verifier's]"),
@@ -18,10 +18,10 @@ store_options = options(
 )
 
 
-def open_store(folder: Path | None) -> "Store":
+def open_store(folder: Path | None, schema: "Schema" = "oidc") -> "Store":
     from voxseal._internal.settings import Settings
     from voxseal_errors import InputError
-    from voxseal_node.apps.oidc.store import Store
+    from voxseal_node.apps.store import Store
     from voxseal_node.clock import system_clock
     from voxseal_node.embedded.home import EmbeddedHome
     from voxseal_node.folder import VerifierSettings, read
@@ -33,7 +33,7 @@ def open_store(folder: Path | None) -> "Store":
     settings = read(folder, VerifierSettings)
     database = settings.open_database(folder, "verifier")
     click.get_current_context().call_on_close(database.close)
-    return Store(database, settings.secret, system_clock)
+    return Store(schema, database, settings.secret, system_clock)
 
 
 def readable(time: int) -> str:

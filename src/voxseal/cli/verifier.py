@@ -46,15 +46,15 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
     """Serve until stopped. Logs go to standard error, as JSON."""
     from voxseal_biometrics.liveness.phrase import load_phrase_check
     from voxseal_biometrics.model import load_model
+    from voxseal_node.apps.assembly import VerifierWithApps
     from voxseal_node.folder import VerifierSettings, read
     from voxseal_node.network import Network
-    from voxseal_node.verifier.service import Verifier
 
     settings, joined, voice = read(folder, VerifierSettings), Network.read(network), settings_with(None)
 
-    def start() -> Verifier:
+    def start() -> VerifierWithApps:
         model = load_model(voice.model or joined.model.name, voice.weights)
-        return Verifier(folder, settings, joined, model, load_phrase_check())
+        return VerifierWithApps(folder, settings, joined, model, load_phrase_check())
 
     operating.serve(start, settings.url, **options)
 

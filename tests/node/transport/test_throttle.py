@@ -8,10 +8,10 @@ import pytest
 from testkit.driver import random_hash, unit_vector
 from testkit.embedded import Clock
 from voxseal_errors import TooManyRequestsError
+from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.folder import VerifierSettings, create, read
 from voxseal_node.transport.server import ListenOptions, serving
 from voxseal_node.transport.throttle import FailureThrottle
-from voxseal_node.verifier.service import Verifier
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def strict(embedded, campplus, tmp_path_factory):
     folder, transport = tmp_path_factory.mktemp("strict"), ListenOptions(proxy="127.0.0.1")
     settings = read(embedded.home / "embedded" / "verifier", VerifierSettings)
     create(folder, settings := settings.model_copy(update={"failures_per_minute": 3}))
-    verifier = Verifier(folder, settings, embedded.network, campplus, None, embedded.clock)
+    verifier = VerifierWithApps(folder, settings, embedded.network, campplus, None, embedded.clock)
     with closing(verifier), transport.bind() as listener, serving(verifier.app, listener, transport):
         yield verifier, f"http://127.0.0.1:{listener.getsockname()[1]}"
 
@@ -50,7 +50,7 @@ def test_a_wrong_api_key_counts_but_the_mistakes_of_a_services_callers_do_not(po
         message, bearer = {"customer": "nobody"}, {"authorization": f"Bearer {key}"}
         return [post("192.0.2.2", "/v1/customers/audit", message, **bearer).status_code for _ in range(4)]
 
-    assert statuses(strict[0].offerings.api_keys.add(random_hash())) == [403] * 4
+    assert statuses(strict[0].api_keys.add(random_hash())) == [403] * 4
     assert statuses("guess") == [403, 403, 403, 429]
 
 

@@ -10,8 +10,10 @@ from voxseal_node.apps.credentials.messages import ACTION, NEEDS_KEY, OfferedVer
 from voxseal_node.apps.credentials.metadata import ALGORITHM, CONFIGURATION, CREDENTIAL_TYPE
 from voxseal_node.apps.credentials.offers import CREDENTIAL_SECONDS, Accepted, Offers
 from voxseal_node.apps.credentials.witnessed import was_witnessed
-from voxseal_node.apps.web.app import WebApp
-from voxseal_node.context import NodeContext
+from voxseal_node.apps.oidc.keys import SigningKeys
+from voxseal_node.apps.store import Store
+from voxseal_node.chain.access import AccessControl
+from voxseal_node.network import Network, VerifierCard
 from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.signin import VerificationRequest
 from voxseal_node.verifier.verification import VerificationService
@@ -30,12 +32,24 @@ class _CredentialRequest(BaseModel):
 
 
 class Issuer:
-    def __init__(self, context: NodeContext, listener: VerificationService, web: WebApp) -> None:
-        context.database.migrate("credentials@head")
-        self.offers = Offers(web.store, web.issuer)
-        self._context = context
-        self._listener = listener
-        self._web = web
+    def __init__(
+        self,
+        card: VerifierCard,
+        network: Network,
+        store: Store,
+        offers: Offers,
+        keys: SigningKeys,
+        access: AccessControl,
+        verifications: VerificationService,
+    ) -> None:
+        self.url = card.url
+        self.store = store
+        self.offers = offers
+        self._verifier = card.address
+        self._network = network
+        self._keys = keys
+        self._access = access
+        self._verifications = verifications
 
     def offer_credential(self, request: VerificationRequest) -> OfferedVerdict:
         """Check a voice and, if it is accepted, offer a credential that says so."""
@@ -44,23 +58,22 @@ class Issuer:
             raise NotAuthorisedError('this attempt was made for another action; sign "get a credential"')
         if request.holder_signature is None:
             raise NotAuthorisedError(NEEDS_KEY)
-        verdict = self._listener.verify(request)
-        accepted = Accepted(attempt.enrollment, tuple(verdict.factors), self._context.clock())
-        offer = self.offers.make(attempt.digest(self._context.domain), accepted) if verdict else None
+        verdict = self._verifications.verify(request)
+        accepted = Accepted(attempt.enrollment, tuple(verdict.factors), self.store.clock())
+        offer = self.offers.make(attempt.digest(self._network.domain), accepted) if verdict else None
         return OfferedVerdict(**dict(verdict), offer=offer)
 
     def issue(self, token: str, request: str) -> str:
         """The token is spent last, so that a wallet can correct a bad proof or outlast an outage."""
-        context, web = self._context, self._web
         accepted = self.offers.claimed_by(token)
-        bound_key = proofs.proven_key(web.store, _proof_in(request), web.issuer)
-        access = context.access.for_enrollment(accepted.enrollment, context.address)
+        bound_key = proofs.proven_key(self.store, _proof_in(request), self.url)
+        access = self._access.for_enrollment(accepted.enrollment, self._verifier)
         if access.status != Status.ALLOWED:
             raise IssuanceError("credential_request_denied", REFUSALS[Status(access.status)])
         shown = {
-            "iss": web.issuer,
+            "iss": self.url,
             "vct": CREDENTIAL_TYPE,
-            "iat": context.clock(),
+            "iat": self.store.clock(),
             "exp": accepted.time + CREDENTIAL_SECONDS,
             "cnf": {"jwk": bound_key},
             # A holder who could hide these could pass off a weak check as a strong one.
@@ -68,11 +81,11 @@ class Issuer:
             "verified_at": accepted.time,
         }
         optional = {
-            "sub": f"did:pkh:eip155:{context.network.chain_id}:{to_checksum_address(access.holder)}",
+            "sub": f"did:pkh:eip155:{self._network.chain_id}:{to_checksum_address(access.holder)}",
             "enrollment": accepted.enrollment,
-            "witnessed": was_witnessed(context.database, access.manifest),
+            "witnessed": was_witnessed(self.store.database, access.manifest),
         }
-        credential = disclosures.issue(shown, optional, web.keys.active(ALGORITHM))
+        credential = disclosures.issue(shown, optional, self._keys.active(ALGORITHM))
         self.offers.spend(token)
         return credential
 

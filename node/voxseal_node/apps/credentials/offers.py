@@ -15,7 +15,7 @@ from voxseal_errors import NotAuthorisedError
 from voxseal_node.apps.credentials.errors import IssuanceError
 from voxseal_node.apps.credentials.messages import NEEDS_KEY, Offer
 from voxseal_node.apps.credentials.metadata import CONFIGURATION, GRANT_TYPE
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol.wire import Hash
 
 OFFER_SECONDS = 300
@@ -98,7 +98,7 @@ class Offers:
     def spend(self, token: str) -> None:
         self._advance(token, "issued")
 
-    def forget_old_offers(self) -> None:
+    def delete_expired(self) -> None:
         with self._store.database.connection() as connection:
             oldest = self._store.clock() - CREDENTIAL_SECONDS
             connection.run("DELETE FROM credential_offers WHERE time < :oldest", oldest=oldest)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from voxseal_node.apps.credentials.errors import IssuanceError
 from voxseal_node.apps.credentials.metadata import ALGORITHM
 from voxseal_node.apps.oidc.provider import MAX_REQUEST_LENGTH
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 
 NONCE_SECONDS = 300
 _INVALID = (

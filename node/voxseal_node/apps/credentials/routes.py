@@ -1,6 +1,6 @@
-"""The endpoints of OpenID for Verifiable Credential Issuance 1.0, and the two ways to get an offer."""
+"""The endpoints of OpenID for Verifiable Credential Issuance 1.0, and the one that gives a wallet an offer."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
@@ -9,40 +9,28 @@ from starlette.datastructures import QueryParams
 from voxseal_node.apps.credentials import metadata, proofs
 from voxseal_node.apps.credentials.errors import IssuanceError
 from voxseal_node.apps.credentials.issuer import Issuer
-from voxseal_node.apps.credentials.messages import OFFER, Offer
+from voxseal_node.apps.credentials.messages import OFFER
 from voxseal_node.apps.credentials.metadata import GRANT_TYPE, PATH
-from voxseal_node.apps.credentials.offers import TOKEN_SECONDS, Accepted
-from voxseal_node.apps.oidc.routes import OAUTH_ERRORS, Form, bearer_challenge, bearer_token
-from voxseal_node.apps.web.app import WebApp
-from voxseal_node.apps.web.browsers import Browser, address_of, charge
-from voxseal_node.folder import VerifierSettings
+from voxseal_node.apps.credentials.offers import TOKEN_SECONDS
+from voxseal_node.apps.oidc.routes import OAUTH_ERRORS, Form, bearer_challenge, bearer_token, rate_limit
 from voxseal_node.transport.api import Api
 
 
-def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierSettings) -> None:
-    def count(request: Request) -> None:
-        charge(web.store, "credential requests", address_of(request), settings.page_requests_per_hour)
-
-    router, limited = APIRouter(tags=["Credentials"]), [Depends(count)]
-
-    @router.post("/web/credential-offer", include_in_schema=False)
-    def offer_to_page(browser: Annotated[Browser, Depends(web.browsers.acting)]) -> Offer:
-        session = web.sign_ins.recent_voice(browser)
-        return issuer.offers.make(
-            browser.session, Accepted(session.enrollment, session.factors, session.time)
-        )
+def serve_credentials(api: Api, issuer: Issuer, service_name: str, requests_per_hour: int) -> None:
+    router = APIRouter(tags=["Credentials"])
+    limited = [Depends(rate_limit(issuer.store, "credential requests", requests_per_hour))]
 
     @router.get("/.well-known/openid-credential-issuer")
     async def credential_issuer() -> dict[str, Any]:
-        return metadata.of_issuer(web.issuer, settings.name)
+        return metadata.of_issuer(issuer.url, service_name)
 
     @router.get(f"/.well-known/oauth-authorization-server{PATH}")
     async def authorization_server() -> dict[str, Any]:
-        return metadata.of_authorization_server(web.issuer)
+        return metadata.of_authorization_server(issuer.url)
 
     @router.get("/.well-known/jwt-vc-issuer")
     async def issuer_keys() -> dict[str, str]:
-        return {"issuer": web.issuer, "jwks_uri": f"{web.issuer}/jwks"}
+        return {"issuer": issuer.url, "jwks_uri": f"{issuer.url}/jwks"}
 
     @router.post(f"{PATH}/token", dependencies=limited, responses=OAUTH_ERRORS)
     def claim_offer(form: Form) -> dict[str, Any]:
@@ -59,7 +47,7 @@ def serve_credentials(api: Api, issuer: Issuer, web: WebApp, settings: VerifierS
 
     @router.post(f"{PATH}/nonce")
     async def nonce() -> dict[str, str]:
-        return {"c_nonce": proofs.new_nonce(web.store)}
+        return {"c_nonce": proofs.new_nonce(issuer.store)}
 
     @router.post(PATH, dependencies=limited, responses=OAUTH_ERRORS)
     def credential(request: Request, body: Form) -> dict[str, Any]:

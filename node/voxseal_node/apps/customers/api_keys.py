@@ -3,7 +3,7 @@
 import secrets
 
 from voxseal_errors import InputError, NotAuthorisedError
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 
 
 def new_api_key() -> str:
@@ -12,7 +12,6 @@ def new_api_key() -> str:
 
 class ApiKeys:
     def __init__(self, store: Store) -> None:
-        store.database.migrate("customers@head")
         self._store = store
         self._unlisted: set[str] = set()
 

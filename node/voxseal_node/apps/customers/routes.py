@@ -10,8 +10,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from voxseal_node.apps.customers import messages
 from voxseal_node.apps.customers.api_keys import ApiKeys
-from voxseal_node.apps.customers.custodian import HostedWallet
-from voxseal_node.apps.customers.gathering import Gathering
+from voxseal_node.apps.customers.clips import SealedClips
+from voxseal_node.apps.customers.hosted_wallet import HostedWallet
 from voxseal_node.transport.api import Api
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
 from voxseal_node.transport.throttle import exempt
@@ -19,7 +19,7 @@ from voxseal_node.transport.throttle import exempt
 _BEARER = HTTPBearer(scheme_name="API key", auto_error=False)
 
 
-def serve_customers(api: Api, keys: ApiKeys, custodian: HostedWallet, gathering: Gathering) -> None:
+def serve_customers(api: Api, keys: ApiKeys, wallet: HostedWallet, clips: SealedClips) -> None:
     def require_key(
         http: HttpRequest, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
     ) -> None:
@@ -40,12 +40,12 @@ def serve_customers(api: Api, keys: ApiKeys, custodian: HostedWallet, gathering:
             response_model=endpoint.reply,
         )(route)
 
-    serve(messages.CLIP, gathering.clip)
-    serve(messages.ENROLL, custodian.enroll)
-    serve(messages.STATUS, custodian.status)
-    serve(messages.CHALLENGE, custodian.challenge)
-    serve(messages.VERIFY, custodian.verify)
-    serve(messages.IDENTIFY, custodian.identify)
-    serve(messages.AUDIT, custodian.audit)
-    serve(messages.ERASE, custodian.erase)
+    serve(messages.CLIP, clips.clip)
+    serve(messages.ENROLL, wallet.enroll)
+    serve(messages.STATUS, wallet.status)
+    serve(messages.CHALLENGE, wallet.challenge)
+    serve(messages.VERIFY, wallet.verify)
+    serve(messages.IDENTIFY, wallet.identify)
+    serve(messages.AUDIT, wallet.audit)
+    serve(messages.ERASE, wallet.erase)
     api.app.include_router(router)

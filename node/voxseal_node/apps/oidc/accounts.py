@@ -12,9 +12,6 @@ from voxseal_node.network import Label
 from voxseal_node.protocol.wire import Hash, Message, Time
 from voxseal_node.storage.database import Connection
 
-WARNING_SECONDS = 30 * 86_400
-"""How long before an enrollment expires its holder is warned."""
-
 EventName = Literal[
     "created",
     "renewal approved by voice",

@@ -10,7 +10,7 @@ from authlib.oauth2.rfc6749 import ClientMixin
 from pydantic import AfterValidator, Field
 
 from voxseal_errors import InputError
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.network import Label
 from voxseal_node.protocol.wire import Message, parse
 from voxseal_node.transport.addresses import is_loopback

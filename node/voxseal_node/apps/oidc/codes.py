@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.apps.oidc import accounts
 from voxseal_node.apps.oidc.accounts import Approval, EventName
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.storage.database import Connection
 
 Alternative = Literal["service-code", "saved-code"]

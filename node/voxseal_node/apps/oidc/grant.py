@@ -8,7 +8,7 @@ from authlib.oidc import core
 from voxseal_node.apps.oidc import accounts
 from voxseal_node.apps.oidc.clients import Client
 from voxseal_node.apps.oidc.sessions import Session
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol.wire import Message
 
 CODE_SECONDS = 60

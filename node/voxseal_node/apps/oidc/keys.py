@@ -12,7 +12,7 @@ from typing import Any, Literal
 from joserfc.jwk import ECKey, Key, KeySet, RSAKey, import_key
 
 from voxseal_errors import UnavailableError
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.wire import from_hex, to_hex
 from voxseal_node.storage.database import Connection, Row
@@ -29,6 +29,7 @@ RETIRED_SECONDS = 90 * 86_400
 class SigningKeys:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._sealing_key = store.derive_key("signing keys")
         self._open = lru_cache(maxsize=64)(self._unseal)
 
     def active(self, algorithm: Algorithm) -> Key:
@@ -85,13 +86,13 @@ class SigningKeys:
                 id=key.kid,
                 algorithm=key.alg,
                 start=start,
-                sealed=to_hex(sealing.encrypt(self._store.sealing_key, private, f"signing key {key.kid}")),
+                sealed=to_hex(sealing.encrypt(self._sealing_key, private, f"signing key {key.kid}")),
             )
         return start
 
     def _unseal(self, name: str, sealed: str) -> Key:
         try:
-            private = sealing.decrypt(self._store.sealing_key, from_hex(sealed), f"signing key {name}")
+            private = sealing.decrypt(self._sealing_key, from_hex(sealed), f"signing key {name}")
         except sealing.DecryptionError:
             raise UnavailableError(
                 "the signing keys belong to another verifier; replicas need the same folder"

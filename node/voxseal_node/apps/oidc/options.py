@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from voxseal_node.apps.oidc.codes import Alternative
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol.wire import Message
 
 

@@ -23,7 +23,7 @@ from voxseal_node.apps.oidc.grant import (
 )
 from voxseal_node.apps.oidc.keys import SigningKeys
 from voxseal_node.apps.oidc.sessions import ACR_VALUES, Session
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 
 MAX_REQUEST_LENGTH = 8192
 TOO_LONG = f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters"

@@ -10,13 +10,15 @@ from voxseal_node.apps.oidc.messages import (
     Renewal,
     renewing,
 )
+from voxseal_node.apps.store import Store
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.context import NodeContext
+from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
 from voxseal_node.protocol.wire import Address, Hash
 from voxseal_node.transport.api import Api
 from voxseal_node.transport.endpoints import Done
 from voxseal_node.verifier.verification import VerificationService
+from voxseal_node.verifier.wallets import allow_cross_origin
 
 
 def require_same_key(ledger: Ledger, holder: Address, successor: Hash) -> None:
@@ -25,18 +27,23 @@ def require_same_key(ledger: Ledger, holder: Address, successor: Hash) -> None:
         raise NotAuthorisedError("a renewal must be made with the same key")
 
 
-def serve_renewals(api: Api, context: NodeContext, listener: VerificationService) -> None:
-    ledger = context.ledger
-
+def serve_renewals(
+    api: Api,
+    store: Store,
+    verifier: Address,
+    domain: Domain,
+    ledger: Ledger,
+    verifications: VerificationService,
+) -> None:
     def find_account(query: AccountQuery) -> AccountFound:
         """Whether this enrollment opens an OpenID account, which erasing it would strand."""
-        message, now = query.message, context.clock()
-        if message.verifier != context.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
+        message, now = query.message, store.clock()
+        if message.verifier != verifier or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this request has expired, or is for another service; try again")
         holder = ledger.enrollment(message.enrollment).holder
-        if not ledger.is_signed_by(holder, message.digest(context.domain), query.signature):
+        if not ledger.is_signed_by(holder, message.digest(domain), query.signature):
             raise NotAuthorisedError("only the holder may ask about an enrollment's account")
-        with context.database.connection() as connection:
+        with store.database.connection() as connection:
             return AccountFound(found=accounts.opens_one(connection, message.enrollment))
 
     def renew_account(renewal: Renewal) -> Done:
@@ -46,13 +53,14 @@ def serve_renewals(api: Api, context: NodeContext, listener: VerificationService
             raise NotAuthorisedError("the voice check was not made for this renewal")
         old = ledger.enrollment(attempt.enrollment)
         require_same_key(ledger, old.holder, renewal.successor)
-        if not (verdict := listener.verify(renewal.voice)):
+        if not (verdict := verifications.verify(renewal.voice)):
             raise NotAuthorisedError(f"the voice check failed ({verdict.outcome}); nothing was renewed")
-        with context.database.transaction() as connection:
+        with store.database.transaction() as connection:
             accounts.changing(connection)
-            account = accounts.signing_in(connection, attempt.enrollment, old.expiry, context.clock())
-            accounts.name_successor(connection, account, renewal.successor, context.clock())
+            account = accounts.signing_in(connection, attempt.enrollment, old.expiry, store.clock())
+            accounts.name_successor(connection, account, renewal.successor, store.clock())
         return Done()
 
     api.serve(FIND_ACCOUNT, find_account)
     api.serve(RENEW_ACCOUNT, renew_account)
+    allow_cross_origin(api.app, FIND_ACCOUNT.path, RENEW_ACCOUNT.path)

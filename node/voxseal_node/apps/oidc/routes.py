@@ -12,6 +12,7 @@ from voxseal_node.apps.oidc.grant import AUTHENTICATION_METHODS
 from voxseal_node.apps.oidc.keys import CACHE_SECONDS
 from voxseal_node.apps.oidc.provider import MAX_REQUEST_LENGTH, Provider
 from voxseal_node.apps.oidc.sessions import ACR_VALUES
+from voxseal_node.apps.store import Store
 
 # None of these endpoints reads a cookie, so an application that runs in a browser may call them.
 _ANY_ORIGIN = {
@@ -54,8 +55,22 @@ def bearer_challenge(request_had_token: bool) -> dict[str, str]:
     return {"www-authenticate": 'Bearer error="invalid_token"' if request_had_token else "Bearer"}
 
 
-def openid_routes(provider: Provider, charge: Callable[[Request], None]) -> APIRouter:
-    router, issuer, limited = APIRouter(tags=["OpenID Connect"]), provider.issuer, [Depends(charge)]
+def client_address(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def rate_limit(store: Store, what: str, per_hour: int) -> Callable[[Request], None]:
+    """A route dependency that counts each request against its IP address's hourly quota."""
+
+    def spend(request: Request) -> None:
+        store.spend_quota(what, client_address(request), per_hour)
+
+    return spend
+
+
+def openid_routes(provider: Provider, requests_per_hour: int) -> APIRouter:
+    router, issuer = APIRouter(tags=["OpenID Connect"]), provider.issuer
+    limited = [Depends(rate_limit(provider.store, "OpenID requests", requests_per_hour))]
 
     @router.get("/.well-known/openid-configuration")
     async def discovery() -> Response:

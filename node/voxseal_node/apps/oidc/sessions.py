@@ -3,8 +3,9 @@
 import secrets
 from typing import Any
 
-from voxseal_node.apps.oidc.accounts import WARNING_SECONDS, Account
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps import RENEWAL_WARNING_SECONDS
+from voxseal_node.apps.oidc.accounts import Account
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.wire import Hash, Message, Time
 from voxseal_node.storage.database import Connection
@@ -45,7 +46,7 @@ class Session(Message):
         """The expiry itself is left out, because it would pick out the enrollment on the chain."""
         return {
             "voice_checked": "voice" in self.factors,
-            "renewal_due": self.enrollment_expiry - self.time <= WARNING_SECONDS,
+            "renewal_due": self.enrollment_expiry - self.time <= RENEWAL_WARNING_SECONDS,
         }
 
 
@@ -96,3 +97,10 @@ def was_made_for(store: Store, token: str, request: str) -> bool:
 def end(store: Store, token: str) -> None:
     with store.database.connection() as connection:
         connection.run("DELETE FROM sessions WHERE digest = :digest", digest=store.digest("session", token))
+
+
+def delete_expired(store: Store) -> None:
+    """Sessions, and the one-time codes and authorizations that lead to and from them."""
+    with store.database.transaction() as connection:
+        for table in ("account_codes", "sessions", "authorizations"):
+            connection.run(f"DELETE FROM {table} WHERE expiry < :now", now=store.clock())

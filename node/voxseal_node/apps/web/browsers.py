@@ -1,4 +1,4 @@
-"""Telling browsers apart: their cookies, their CSRF tokens and their allowances."""
+"""Telling browsers apart: their cookies, their CSRF tokens and their quotas."""
 
 import hmac
 import secrets
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from fastapi import Request, Response
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.apps.oidc.store import Store
-from voxseal_node.storage import quota
+from voxseal_node.apps.oidc.routes import client_address
+from voxseal_node.apps.store import Store
 
 _LONGEST_COOKIE_SECONDS = 400 * 86_400
 
@@ -16,8 +16,8 @@ _LONGEST_COOKIE_SECONDS = 400 * 86_400
 class Browser(NamedTuple):
     id: str
     session: str
-    caller: str
-    """Whose allowance its requests count against."""
+    quota_key: str
+    """The account or IP address whose quota its requests count against."""
 
 
 class Browsers:
@@ -28,21 +28,21 @@ class Browsers:
         # The prefix stops a sibling domain from planting a cookie, and browsers allow it only over TLS.
         self._prefix = "__Host-voxseal-" if self._secure else "voxseal-"
 
-    def visiting(self, request: Request, response: Response) -> Browser:
+    def identify(self, request: Request, response: Response) -> Browser:
         """For a request that may come from a link on any site, and so must not act on the person's behalf."""
         names = ("browser", "session", "known")
         id_, session, known = (request.cookies.get(self._prefix + name, "") for name in names)
         if not id_:
             self._set(response, "browser", id_ := secrets.token_urlsafe(32))
-        # One that has signed in before has its account's allowance, which a stranger at its address cannot use up.
+        # One that has signed in before has its account's quota, which a stranger at its address cannot use up.
         account = known.partition(".")[0]
-        caller = account if _same(known, self._known(account)) else address_of(request)
-        charge(self._store, "requests", caller, self._per_hour)
-        return Browser(id_, session, caller)
+        quota_key = account if _same(known, self._known(account)) else client_address(request)
+        self._store.spend_quota("requests", quota_key, self._per_hour)
+        return Browser(id_, session, quota_key)
 
-    def acting(self, request: Request, response: Response) -> Browser:
+    def identify_same_origin(self, request: Request, response: Response) -> Browser:
         """For a request that only our own page may make."""
-        browser = self.visiting(request, response)
+        browser = self.identify(request, response)
         own_page = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
         if not (own_page and _same(request.headers.get("x-csrf-token", ""), self.csrf_token(browser))):
             raise NotAuthorisedError(
@@ -65,15 +65,6 @@ class Browsers:
         response.set_cookie(
             self._prefix + name, value, seconds, secure=self._secure, httponly=True, samesite="lax"
         )
-
-
-def address_of(request: Request) -> str:
-    return request.client.host if request.client else ""
-
-
-def charge(store: Store, what: str, caller: str, per_hour: int) -> None:
-    with store.database.connection() as connection:
-        quota.spend(connection, what, caller, per_hour, store.clock())
 
 
 def _same(given: str, expected: str) -> bool:

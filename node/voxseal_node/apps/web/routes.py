@@ -6,13 +6,17 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from voxseal_biometrics.liveness.phrase import LANGUAGES
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.apps import RENEWAL_WARNING_SECONDS
+from voxseal_node.apps.credentials.messages import Offer
+from voxseal_node.apps.credentials.offers import Accepted, Offers
 from voxseal_node.apps.oidc import accounts, codes, sessions
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.web import messages
 from voxseal_node.apps.web.browsers import Browser, Browsers
-from voxseal_node.apps.web.signin import Judged, SignIns
-from voxseal_node.context import NodeContext
+from voxseal_node.apps.web.signin import Judged, SignInService
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.network import VerifierCard
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.transport.endpoints import Done
 from voxseal_node.verifier.challenges import Challenges
@@ -21,51 +25,57 @@ SHOWN_EVENTS = 50
 
 
 def page_routes(
-    context: NodeContext, provider: Provider, browsers: Browsers, sign_ins: SignIns, challenges: Challenges
+    card: VerifierCard,
+    ledger: Ledger,
+    provider: Provider,
+    browsers: Browsers,
+    sign_ins: SignInService,
+    challenges: Challenges,
+    offers: Offers,
 ) -> APIRouter:
     router, store = APIRouter(prefix="/web", include_in_schema=False), provider.store
-    visiting, acting = Depends(browsers.visiting), Depends(browsers.acting)
+    any_origin, same_origin = Depends(browsers.identify), Depends(browsers.identify_same_origin)
 
     @router.get("/context")
     def page_context(
-        visit: Annotated[messages.Visit, Query()], browser: Annotated[Browser, visiting]
+        visit: Annotated[messages.Visit, Query()], browser: Annotated[Browser, any_origin]
     ) -> messages.Context:
         asking = provider.asking(visit.request) if visit.request else None
         return messages.Context(
             issuer=provider.issuer,
-            service=context.network.service(context.address).name,
-            verifier=context.address,
+            service=card.name,
+            verifier=card.address,
             csrf_token=browsers.csrf_token(browser),
             options=SignInOptions.read(store),
             languages=LANGUAGES,
-            free_speech=context.ledger.allows(context.address, Factors.PHRASE),
-            warning_seconds=accounts.WARNING_SECONDS,
+            free_speech=ledger.allows(card.address, Factors.PHRASE),
+            warning_seconds=RENEWAL_WARNING_SECONDS,
             application=asking
             and messages.Application(name=asking.client.name, acr_values=asking.acr_values),
             session=signed_in(browser),
         )
 
     @router.post("/begin")
-    def begin(asked: messages.Beginning, browser: Annotated[Browser, acting]) -> messages.Prompt:
+    def begin(asked: messages.Beginning, browser: Annotated[Browser, same_origin]) -> messages.Prompt:
         return messages.Prompt(
             action=sign_ins.action(browser, asked.request, asked.successor),
-            challenge=challenges.issue(asked.phrase, browser.caller) if asked.phrase else None,
-            now=context.clock(),
+            challenge=challenges.issue(asked.phrase, browser.quota_key) if asked.phrase else None,
+            now=store.clock(),
         )
 
     @router.post("/voice")
     def by_voice(
-        asked: messages.VoiceSignIn, browser: Annotated[Browser, acting], response: Response
+        asked: messages.VoiceSignIn, browser: Annotated[Browser, same_origin], response: Response
     ) -> messages.Result:
         return conclude(sign_ins.by_voice(browser, asked), browser, response)
 
     @router.post("/code")
     def by_code(
-        asked: messages.CodeSignIn, browser: Annotated[Browser, acting], response: Response
+        asked: messages.CodeSignIn, browser: Annotated[Browser, same_origin], response: Response
     ) -> messages.Result:
         return conclude(sign_ins.by_code(browser, asked), browser, response)
 
-    @router.post("/recovery", dependencies=[acting])
+    @router.post("/recovery", dependencies=[same_origin])
     def check_recovery_code(asked: messages.RecoveryCode) -> Done:
         """So that nobody records a new enrollment only to learn that their code is mistyped."""
         with store.database.connection() as connection:
@@ -73,19 +83,24 @@ def page_routes(
         return Done()
 
     @router.post("/saved-codes")
-    def save_codes(browser: Annotated[Browser, acting]) -> messages.SavedCodes:
+    def save_codes(browser: Annotated[Browser, same_origin]) -> messages.SavedCodes:
         if "saved-code" not in SignInOptions.read(store).alternatives:
             raise NotAuthorisedError("this service does not accept saved codes")
         return messages.SavedCodes(
             codes=codes.issue(store, sign_ins.recent_voice(browser).account, "saved-code")
         )
 
-    @router.post("/decline", dependencies=[acting])
+    @router.post("/credential-offer")
+    def offer_credential(browser: Annotated[Browser, same_origin]) -> Offer:
+        session = sign_ins.recent_voice(browser)
+        return offers.make(browser.session, Accepted(session.enrollment, session.factors, session.time))
+
+    @router.post("/decline", dependencies=[same_origin])
     def decline(visit: messages.Visit) -> messages.Destination:
         return messages.Destination(location=provider.decline(visit.request))
 
     @router.post("/sign-out")
-    def sign_out(browser: Annotated[Browser, acting]) -> Done:
+    def sign_out(browser: Annotated[Browser, same_origin]) -> Done:
         sessions.end(store, browser.session)
         return Done()
 

@@ -15,11 +15,13 @@ from voxseal_node.apps.oidc.renewals import require_same_key
 from voxseal_node.apps.oidc.sessions import WITHOUT_VOICE, Session
 from voxseal_node.apps.web.browsers import Browser
 from voxseal_node.apps.web.messages import CodeSignIn, Result, VoiceSignIn
-from voxseal_node.context import NodeContext
+from voxseal_node.chain.access import AccessControl
+from voxseal_node.chain.ledger import Ledger
 from voxseal_node.protocol.consent import Status
 from voxseal_node.protocol.signin import action_for
+from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
-from voxseal_node.protocol.wire import Hash
+from voxseal_node.protocol.wire import Address, Hash
 from voxseal_node.storage.database import Connection
 from voxseal_node.verifier.verification import VerificationService
 
@@ -32,10 +34,21 @@ class Judged(NamedTuple):
     account: str = ""
 
 
-class SignIns:
-    def __init__(self, context: NodeContext, listener: VerificationService, provider: Provider) -> None:
-        self._context = context
-        self._listener = listener
+class SignInService:
+    def __init__(
+        self,
+        verifier: Address,
+        domain: Domain,
+        ledger: Ledger,
+        access: AccessControl,
+        verifications: VerificationService,
+        provider: Provider,
+    ) -> None:
+        self._verifier = verifier
+        self._domain = domain
+        self._ledger = ledger
+        self._access = access
+        self._verifications = verifications
         self._provider = provider
         self._store = provider.store
 
@@ -44,13 +57,13 @@ class SignIns:
         return f"{purpose} {self._store.digest('action', browser.id, request)}"
 
     def by_voice(self, browser: Browser, asked: VoiceSignIn) -> Judged:
-        ledger, attempt = self._context.ledger, asked.voice.attempt
+        ledger, attempt = self._ledger, asked.voice.attempt
         self._require_action(attempt.action, self.action(browser, asked.request, asked.successor))
         anchored = ledger.enrollment(attempt.enrollment)
         if asked.successor:
             require_same_key(ledger, anchored.holder, asked.successor)
 
-        verdict = self._listener.verify(asked.voice)
+        verdict = self._verifications.verify(asked.voice)
         result = Result(accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors))
         if not verdict:
             return Judged(result)
@@ -78,14 +91,14 @@ class SignIns:
 
     def by_code(self, browser: Browser, asked: CodeSignIn) -> Judged:
         """The key and a one-time code. The keepers take no part, so their lock does not apply."""
-        context, store, message, now = self._context, self._store, asked.message, self._store.clock()
+        store, message, now = self._store, asked.message, self._store.clock()
         self._require_action(action_for(message.action), self.action(browser, asked.request))
-        if message.verifier != context.address or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
+        if message.verifier != self._verifier or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this sign-in has expired, or is for another service; try again")
-        access = context.access.for_enrollment(message.enrollment, context.address)
+        access = self._access.for_enrollment(message.enrollment, self._verifier)
         access.require_allowed()
-        anchored = context.ledger.enrollment(message.enrollment)
-        if not context.ledger.is_signed_by(anchored.holder, message.digest(context.domain), asked.signature):
+        anchored = self._ledger.enrollment(message.enrollment)
+        if not self._ledger.is_signed_by(anchored.holder, message.digest(self._domain), asked.signature):
             raise NotAuthorisedError("a code works only together with the key that enrolled")
         self._require_acceptable(asked.request, WITHOUT_VOICE)
         allowed = SignInOptions.read(store).alternatives
@@ -102,7 +115,7 @@ class SignIns:
         """It ends when its consent changes. Otherwise the key alone could revive it, by granting again."""
         if not (session := sessions.find(self._store, browser.session)):
             return None
-        access = self._context.access.for_enrollment(session.enrollment, self._context.address)
+        access = self._access.for_enrollment(session.enrollment, self._verifier)
         return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
 
     def recent_voice(self, browser: Browser) -> Session:

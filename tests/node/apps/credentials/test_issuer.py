@@ -38,7 +38,7 @@ def offered(rig, enrollment):
 
     def offer(enrollment=enrollment):
         accepted = Accepted(enrollment, ("key", "voice"), rig.clock())
-        return IdentityWallet(rig.verifier.offerings.issuer.offers.make(random_hash(), accepted))
+        return IdentityWallet(rig.verifier.offers.make(random_hash(), accepted))
 
     return offer
 
@@ -114,9 +114,7 @@ def test_an_attempt_for_another_action_or_without_the_key_earns_none(site, rig, 
         )
     for factors in (("voice", "phrase"), ("service-held key", "voice", "phrase")):
         with pytest.raises(NotAuthorisedError, match="not voice-only"):
-            rig.verifier.offerings.issuer.offers.make(
-                random_hash(), Accepted(holder.enrollment, factors, rig.clock())
-            )
+            rig.verifier.offers.make(random_hash(), Accepted(holder.enrollment, factors, rig.clock()))
 
 
 def test_someone_who_only_saw_the_qr_code_gets_nothing(offered):

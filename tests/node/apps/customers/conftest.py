@@ -8,7 +8,7 @@ from testkit.driver import random_hash
 
 @pytest.fixture
 def api_key(rig):
-    return rig.verifier.offerings.api_keys.add(random_hash())
+    return rig.verifier.api_keys.add(random_hash())
 
 
 @pytest.fixture

@@ -55,10 +55,10 @@ def test_a_killed_run_resumes_and_enrolls_nobody_twice(rig, run, sheet, api_key,
     assert (status, result["enrolled"] + result["already_enrolled"]) == (0, 3) and result["enrolled"]
     assert people[0].status()["enrollment"] == enrollment
 
-    custodian = rig.verifier.offerings.custodian
-    begun = [held.enrollment for person in people for held in custodian._register.history(person.name)]
+    wallet = rig.verifier.hosted_wallet
+    begun = [held.enrollment for person in people for held in wallet.enrollments.history(person.name)]
     current = [person.status()["enrollment"] for person in people]
-    eventually(lambda: list(filter(custodian.client.is_live, begun)) == current)
+    eventually(lambda: list(filter(wallet.client.is_live, begun)) == current)
 
     people[0].erase()
     status, result = run()

@@ -2,7 +2,7 @@ import pytest
 
 from testkit.embedded import Clock
 from testkit.site import Application, Holder, Visitor, running_site
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.storage.database import Database
 
 
@@ -33,5 +33,5 @@ def visitor(site, holder):
 @pytest.fixture
 def store(tmp_path):
     database = Database(Database.file_url(tmp_path / "verifier.sqlite"), "verifier")
-    yield Store(database, b"s" * 32, Clock())
+    yield Store("oidc", database, b"s" * 32, Clock())
     database.close()

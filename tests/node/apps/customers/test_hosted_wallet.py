@@ -9,7 +9,7 @@ from testkit.spoken_digits import enrollment_clips, say
 from voxseal import AudioError, InputError, NotAuthorisedError, UnavailableError
 from voxseal.cli.main import main
 from voxseal_node.apps.customers import messages
-from voxseal_node.apps.customers.register import SETTLED_SECONDS
+from voxseal_node.apps.customers.enrollments import SETTLED_SECONDS
 from voxseal_node.holder import enrolling
 from voxseal_node.protocol.attempts import Attempt
 from voxseal_node.protocol.signin import VerificationRequest
@@ -26,8 +26,8 @@ def stored(rig):
 
 def enrollments_of(rig, customer):
     """For each enrollment that was ever begun, whether it is live."""
-    custodian = rig.verifier.offerings.custodian
-    return [custodian.client.is_live(held.enrollment) for held in custodian._register.history(customer.name)]
+    wallet = rig.verifier.hosted_wallet
+    return [wallet.client.is_live(held.enrollment) for held in wallet.enrollments.history(customer.name)]
 
 
 def test_a_customer_is_enrolled_verified_with_a_phrase_audited_and_erased(rig, customers, monkeypatch):
@@ -46,7 +46,7 @@ def test_a_customer_is_enrolled_verified_with_a_phrase_audited_and_erased(rig, c
     expected = [(outcome, [*HELD, "phrase"]) for outcome in ("accepted", "rejected", "wrong phrase")]
     assert [(verdict["outcome"], verdict["factors"]) for verdict in verdicts] == expected
 
-    (held,) = rig.verifier.offerings.custodian._register.history(customer.name)
+    (held,) = rig.verifier.hosted_wallet.enrollments.history(customer.name)
     key = held.secrets.key
     assert Key(key).address == rig.verifier.context.ledger.enrollment(held.enrollment).holder
     assert held.enrollment.encode() in (disk := stored(rig))
@@ -141,7 +141,7 @@ def test_what_an_outage_interrupts_is_erased_later(rig, customers, alice, monkey
     left.enroll(alice.enrollment[:1])
     with monkeypatch.context() as patch:
         for step in ("grant", "erase"):
-            patch.setattr(rig.verifier.offerings.custodian.client, step, outage)
+            patch.setattr(rig.verifier.hosted_wallet.client, step, outage)
         for operation in (left.erase, lambda: interrupted.enroll(alice.enrollment[:1])):
             with pytest.raises(UnavailableError, match="down"):
                 operation()

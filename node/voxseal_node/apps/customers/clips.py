@@ -16,7 +16,7 @@ from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.speech import find_speech
 from voxseal_errors import AudioError, InputError
 from voxseal_node.apps.customers.messages import Clip, Recording
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.protocol import sealing
 
 CLIP_SECONDS = 30
@@ -26,10 +26,9 @@ _SAMPLE = np.dtype("<f2")
 _VERSION = "1"
 
 
-class Gathering:
-    def __init__(self, store: Store, secret: bytes) -> None:
+class SealedClips:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._secret = secret
 
     def clip(self, request: Recording) -> Clip:
         """Check one short recording, and hand it back encrypted, for an enrollment within the hour."""
@@ -67,7 +66,7 @@ class Gathering:
             sql = "DELETE FROM gatherings WHERE customer = :customer"
             return bool(connection.run(sql, customer=self._hidden(customer)))
 
-    def discard_expired_clips(self) -> None:
+    def delete_expired(self) -> None:
         with self._store.database.connection() as connection:
             connection.run("DELETE FROM gatherings WHERE expiry < :now", now=self._store.clock())
 
@@ -76,7 +75,7 @@ class Gathering:
         return VoiceDetector()
 
     def _key(self, salt: str) -> bytes:
-        return sealing.derive(self._secret, f"clips {salt}")
+        return self._store.derive_key(f"clips {salt}")
 
     def _hidden(self, customer: str) -> str:
         return self._store.digest("gathering", customer)

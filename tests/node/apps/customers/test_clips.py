@@ -3,7 +3,7 @@ import pytest
 
 from voxseal import AudioError, InputError
 from voxseal_biometrics.audio import RATE, load, to_bytes
-from voxseal_node.apps.customers.gathering import CLIP_SECONDS, KEPT_SECONDS
+from voxseal_node.apps.customers.clips import CLIP_SECONDS, KEPT_SECONDS
 
 
 def test_clips_from_several_requests_enroll_one_person_once(customer, alice, mallory):

@@ -5,34 +5,40 @@ through it is marked as hosted: keepers sign, and receipts show, "service-held k
 """
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from voxseal_biometrics import audio
 from voxseal_errors import AudioError, InputError, NotAuthorisedError, VoxsealError
+from voxseal_node.apps import RENEWAL_WARNING_SECONDS
 from voxseal_node.apps.customers import messages
-from voxseal_node.apps.customers.gathering import Gathering
+from voxseal_node.apps.customers.clips import SealedClips
+from voxseal_node.apps.customers.enrollments import Held, HostedEnrollments, Secrets
 from voxseal_node.apps.customers.messages import Customer, Standing
-from voxseal_node.apps.customers.register import Held, Register, Secrets
-from voxseal_node.apps.customers.relaying import OwnRelay
-from voxseal_node.apps.oidc.accounts import WARNING_SECONDS
-from voxseal_node.context import NodeContext
+from voxseal_node.clock import Clock
 from voxseal_node.holder import auditing, enrolling
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
+from voxseal_node.holder.verifiers import Relayers
 from voxseal_node.mpc.searching import MEASURED_MEMBERS
-from voxseal_node.protocol.consent import REFUSALS, Factors, Status
+from voxseal_node.protocol.consent import REFUSALS, Erasure, Factors, Status
+from voxseal_node.protocol.enrollment import SignedEnroll, enrollment_id
 from voxseal_node.protocol.searches import sole_match
 from voxseal_node.protocol.signin import (
     MAX_CLIPS,
     Challenge,
     ChallengeRequest,
     DealRequest,
+    GrantRequest,
+    MinedTransaction,
     Verdict,
     action_for,
 )
 from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import Address
+from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.search import SearchService
@@ -43,31 +49,65 @@ _NOT_ENROLLED = "no customer is enrolled under this id; check it, or enroll them
 _ERASED_AT_A_TIME = 5
 
 
+class InProcessRelayer(Relayers):
+    """Calls this verifier's relay directly, since a verifier may be unable to reach its own public address.
+
+    Each enrollment counts as a client of its own, so only the quota for all clients limits a bulk job.
+    """
+
+    def __init__(self, relay: Relay) -> None:
+        self._relay = relay
+
+    def relay(
+        self,
+        relayer: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
+        if isinstance(request, SignedEnroll):
+            return self._relay.enroll(request, enrollment_id(request.message.holder, request.message.nonce))
+        if isinstance(request, GrantRequest):
+            return self._relay.grant(request, request.message.enrollment)
+        assert isinstance(request, Erasure)
+        return self._relay.erase(request)
+
+    def relay_anywhere(
+        self,
+        first: Address,
+        endpoint: Endpoint[Request, MinedTransaction],
+        request: Request,
+        done: Callable[[], bool],
+    ) -> MinedTransaction:
+        return self.relay(first, endpoint, request, done)
+
+
 class HostedWallet:
     def __init__(
         self,
-        context: NodeContext,
-        register: Register,
-        gathering: Gathering,
+        verifier: Address,
+        clock: Clock,
+        client: Client,
+        enrollments: HostedEnrollments,
+        clips: SealedClips,
         challenges: Challenges,
-        listener: VerificationService,
-        searcher: SearchService,
+        verifications: VerificationService,
+        searches: SearchService,
         witness: Witness,
-        relay: Relay,
     ) -> None:
-        self._context = context
-        self._register = register
-        self._gathering = gathering
+        self.client = client
+        self.enrollments = enrollments
+        self._verifier = verifier
+        self._clock = clock
+        self._clips = clips
         self._challenges = challenges
-        self._listener = listener
-        self._searcher = searcher
+        self._verifications = verifications
+        self._searches = searches
         self._witness = witness
-        self.client = Client(context.network, context.ledger)
-        self.client.verifiers = OwnRelay(context.network, relay)
 
     def enroll(self, request: messages.Enrolling) -> Standing:
         """Enroll a customer from recordings, gathered clips or both, and grant this service their consent."""
-        client, customer, verifier = self.client, request.customer, self._context.address
+        client, customer, verifier = self.client, request.customer, self._verifier
         if not request.consent:
             raise InputError("nobody is enrolled without their consent; ask them, and record their answer")
         terms = Terms().changed(
@@ -88,32 +128,32 @@ class HostedWallet:
         heard = DealRequest(deal=deal, signature=account.sign(deal), audio=self._recordings(request))
         dealt = self._witness.deal(heard, account.address)
 
-        self._register.begin(customer, deal.enrollment, secrets, old, findable=request.identify)
+        self.enrollments.begin(customer, deal.enrollment, secrets, old, findable=request.identify)
         try:
             enrolling.establish(client, account, deal, dealt, verifier, consents, seconds)
-            self._register.finish(customer, deal.enrollment)
-            self._gathering.discard(customer)
+            self.enrollments.finish(customer, deal.enrollment)
+            self._clips.discard(customer)
         finally:
-            with suppress(VoxsealError):  # It stays due, and `erase_leftovers` will.
+            with suppress(VoxsealError):  # It stays due, and `erase_overdue` will.
                 self._erase_ended(customer)
         return self.status(request)
 
     def status(self, request: Customer) -> Standing:
         """Whether a customer is enrolled, and until when."""
-        held, ledger = self._register.latest(request.customer), self._context.ledger
+        held, ledger = self.enrollments.latest(request.customer), self.client.ledger
         if held is None:
             return Standing(status="not enrolled")
         anchored = ledger.enrollment(held.enrollment)
         if held.stage == "ended" or anchored.erased:
             return Standing(status="erased" if anchored.erased else "erasing", enrollment=held.enrollment)
-        left = anchored.expiry - self._context.clock()
-        terms = Terms.of(ledger.consent(held.enrollment, self._context.address))
+        left = anchored.expiry - self._clock()
+        terms = Terms.of(ledger.consent(held.enrollment, self._verifier))
         return Standing(
             status="enrolled" if left > 0 else "expired",
             enrollment=held.enrollment,
             enrolled=held.enrolled,
             expiry=anchored.expiry,
-            renewal_due=left <= WARNING_SECONDS,
+            renewal_due=left <= RENEWAL_WARNING_SECONDS,
             factors=(Factors.left_by(terms.waivers) | Factors.HOSTED).names,
             identify=terms.identify,
             consent_record=held.secrets.consent_record,
@@ -126,21 +166,21 @@ class HostedWallet:
 
     def verify(self, request: messages.Verifying) -> Verdict:
         """Check a customer's voice. A rejection is also HTTP 200: read `accepted`."""
-        held, verifier = self._required(request), self._context.address
+        held, verifier = self._required(request), self._verifier
         account = partial(self._account, held.secrets)
         signed = self.client.attempt(
             account, held.enrollment, verifier, request.audio, request.challenge, action_for(request.action)
         )
-        return self._listener.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
+        return self._verifications.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
 
     def identify(self, request: messages.Identifying) -> messages.Identification:
         """Search those who agreed to it, customers and wallets alike. Finding nobody is also HTTP 200."""
-        signed = self._searcher.search(request.audio, request.channel)
+        signed = self._searches.search(request.audio, request.channel)
         matches = [votes[0].decision for votes in signed]
         found = sole_match(matches)
         return messages.Identification(
             enrollment=found,
-            customer=found and self._register.customer_with(found),
+            customer=found and self.enrollments.customer_with(found),
             members=(members := sum(match.members for match in matches)),
             extrapolated=members > MEASURED_MEMBERS,
             matches=tuple(vote for votes in signed for vote in votes),
@@ -148,7 +188,7 @@ class HostedWallet:
 
     def audit(self, request: messages.Auditing) -> messages.Audit:
         """Every attempt on every enrollment that a customer has had, checked against the chain."""
-        history = [held for held in self._register.history(request.customer) if held.enrolled]
+        history = [held for held in self.enrollments.history(request.customer) if held.enrolled]
         if not history:
             raise NotAuthorisedError(_NOT_ENROLLED)
         holders = {held.enrollment: self._account(held.secrets) for held in history}
@@ -163,19 +203,19 @@ class HostedWallet:
 
     def erase(self, request: Customer) -> Standing:
         """Erase a customer's voice for good. Their receipts stay readable."""
-        had_clips = self._gathering.discard(request.customer)
-        self._register.end_all(request.customer)
+        had_clips = self._clips.discard(request.customer)
+        self.enrollments.end_all(request.customer)
         self._erase_ended(request.customer)
         # A mistyped id must not look like a success.
-        if not had_clips and self._register.latest(request.customer) is None:
+        if not had_clips and self.enrollments.latest(request.customer) is None:
             raise NotAuthorisedError(_NOT_ENROLLED)
         return self.status(request)
 
-    def erase_leftovers(self) -> None:
+    def erase_overdue(self) -> None:
         """Finish what a crash or an outage interrupted."""
-        for held in self._register.overdue(_ERASED_AT_A_TIME):
+        for held in self.enrollments.overdue(_ERASED_AT_A_TIME):
             self._erase(held)
-            self._register.settle(held.enrollment)
+            self.enrollments.settle(held.enrollment)
 
     def _recordings(self, request: messages.Enrolling) -> tuple[bytes, ...]:
         if not 1 <= len(request.audio) + len(request.clips) <= MAX_CLIPS:
@@ -186,27 +226,27 @@ class HostedWallet:
                 recordings.append(audio.load(file, channel=request.channel))
             except AudioError as error:
                 raise AudioError(f"recording {number}: {error}") from None
-        recordings += [self._gathering.open(request.customer, clip) for clip in request.clips]
+        recordings += [self._clips.open(request.customer, clip) for clip in request.clips]
         return tuple(audio.to_bytes((samples, audio.RATE)) for samples in recordings)
 
     def _current(self, customer: str) -> Held | None:
-        held = self._register.latest(customer)
+        held = self.enrollments.latest(customer)
         return held if held and held.stage == "current" else None
 
     def _required(self, request: Customer) -> Held:
-        held = self._register.latest(request.customer)
+        held = self.enrollments.latest(request.customer)
         if held is None or held.stage != "current":
             raise NotAuthorisedError(REFUSALS[Status.ERASED] if held else _NOT_ENROLLED)
         return held
 
     def _erase_ended(self, customer: str) -> None:
-        for held in self._register.history(customer):
+        for held in self.enrollments.history(customer):
             if held.stage == "ended":
                 self._erase(held)
 
     def _erase(self, held: Held) -> None:
         account = partial(self._account, held.secrets)
-        enrolling.erase_if_anchored(self.client, account, held.enrollment, self._context.address)
+        enrolling.erase_if_anchored(self.client, account, held.enrollment, self._verifier)
 
     def _account(self, secrets: Secrets) -> Account:
-        return Account.of(Key(secrets.key), self._context.domain)
+        return Account.of(Key(secrets.key), self.client.network.domain)

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from voxseal_errors import UnavailableError
-from voxseal_node.apps.oidc.store import Store
+from voxseal_node.apps.store import Store
 from voxseal_node.holder.client import MESSAGE_SECONDS
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.wire import Blob, Hash, Message, from_hex, to_hex
@@ -36,10 +36,10 @@ class Held(NamedTuple):
     secrets: Secrets
 
 
-class Register:
-    def __init__(self, store: Store, secret: bytes) -> None:
+class HostedEnrollments:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._key = sealing.derive(secret, "customers' keys")
+        self._key = store.derive_key("customers' keys")
 
     def history(self, customer: str) -> list[Held]:
         """Oldest first."""

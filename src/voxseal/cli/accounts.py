@@ -1,13 +1,14 @@
-"""`voxseal accounts`: helping people who cannot sign in, or who want to leave."""
+"""`voxseal accounts`: recovering, inspecting and deleting the accounts that sign in through a verifier."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.openid import open_store, readable, store_options
-from voxseal.cli.options import confirm, options
-from voxseal.cli.output import show
+from voxseal.cli.openid import open_store, store_options
+from voxseal.cli.options import options, yes_option
+from voxseal.cli.output import format_time, show
+from voxseal.cli.prompts import confirm
 
 if TYPE_CHECKING:
     from voxseal_node.apps.oidc.codes import Kind
@@ -22,7 +23,7 @@ _approval_options = options(
 
 @click.group()
 def accounts() -> None:
-    """Help the people who sign in: recover, admit, history, expiring, forget.
+    """Recover, inspect and delete sign-in accounts.
 
     SUBJECT is the `sub` of the person's ID tokens, or their enrollment's id.
     """
@@ -52,10 +53,10 @@ def history(subject: str, folder: Path | None) -> None:
     with open_store(folder).database.connection() as connection:
         account = accounts.find(connection, subject)
         events = accounts.history(connection, account.id)
-    lines = [f"Enrollment {account.enrollment}, until {readable(account.expiry)}"]
+    lines = [f"Enrollment {account.enrollment}, until {format_time(account.expiry)}"]
     for event in events:
         approval = f" ({event.approver}: {event.reason})" if event.approver else ""
-        lines.append(f"{readable(event.time)}  {event.enrollment[:10]}  {event.event}{approval}")
+        lines.append(f"{format_time(event.time)}  {event.enrollment[:10]}  {event.event}{approval}")
     result = {"enrollment": account.enrollment, "expiry": account.expiry}
     show(result | {"events": [event.model_dump() for event in events]}, "\n".join(lines))
 
@@ -74,13 +75,13 @@ def expiring(client_id: str, days: int, folder: Path | None) -> None:
         due = accounts.expiring(connection, sector, now, now + days * 86_400)
     show(
         {"expiring": [{"subject": subject, "expiry": expiry} for subject, expiry in due.items()]},
-        "\n".join(f"{subject}  {readable(expiry)}" for subject, expiry in due.items()) or "None.",
+        "\n".join(f"{subject}  {format_time(expiry)}" for subject, expiry in due.items()) or "None.",
     )
 
 
 @accounts.command()
 @click.argument("subject")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 @store_options
 def forget(subject: str, yes: bool, folder: Path | None) -> None:
     """Delete an account for good, with its subjects at every application, its history, codes and sessions.
@@ -113,5 +114,5 @@ def _issue(kind: "Kind", subject: str, folder: Path | None, approval: dict[str, 
     expiry = store.clock() + codes.RULES[kind].seconds
     show(
         {"code": code, "expiry": expiry},
-        f'{code}\nIt works once, until {readable(expiry)}. On the sign-in page, they choose "{button}".',
+        f'{code}\nIt works once, until {format_time(expiry)}. On the sign-in page, they choose "{button}".',
     )

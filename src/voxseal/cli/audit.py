@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.options import PATH, network_option, open_wallet, since_option
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.options import PATH, network_option, since_option
 from voxseal.cli.output import json_option, show
+from voxseal.cli.prompts import open_wallet
 
 if TYPE_CHECKING:
     from voxseal_node.audit.report import Report
@@ -23,12 +25,13 @@ export_option = click.option("--export", type=PATH, help="Also write a file that
 @network_option
 @json_option
 def audit(name: str, since: datetime | None, export: Path | None, network: Path | None) -> None:
-    """Show who checked or searched for this voice, when and with what outcome.
+    """Show who verified or searched for a voice.
 
+    Each attempt is listed with its time and outcome, and proved against the chain.
     Exits with 1 if a keeper is caught dropping, altering or forking its log, and 4 if too few answered.
     """
     wallet = open_wallet(network)
-    finish_audit(wallet.audit(name, since=since), wallet.client.network, export)
+    show_audit(wallet.audit(name, since=since), wallet.client.network, export)
 
 
 @click.group()
@@ -42,12 +45,12 @@ def receipts() -> None:
 @json_option
 def check(file: Path, rpc: str) -> None:
     """Check an exported audit with nothing but the chain."""
-    from voxseal._internal.receipts import check_receipts
+    from voxseal import check_receipts
 
-    finish_audit(check_receipts(file, rpc), None, None)
+    show_audit(check_receipts(file, rpc), None, None)
 
 
-def finish_audit(report: "Report", network: "Network | None", export: Path | None) -> None:
+def show_audit(report: "Report", network: "Network | None", export: Path | None) -> None:
     if export:
         report.export(export)
     names = {card.address: card.name for card in network.verifiers} if network else {}
@@ -68,4 +71,7 @@ def finish_audit(report: "Report", network: "Network | None", export: Path | Non
     if not report.complete:
         lines.append("Too few keepers answered, so attempts may be missing.")
     show(report.model_dump(mode="json") | {"receipts": rows}, "\n".join(lines))
-    click.get_current_context().exit(1 if report.faults else 0 if report.complete else 4)
+    if report.faults:
+        exit_with(ExitStatus.REJECTED)
+    if not report.complete:
+        exit_with(ExitStatus.UNAVAILABLE)

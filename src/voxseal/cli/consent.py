@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from voxseal.cli.options import identify_option, network_option, open_wallet, service_option, term_options
+from voxseal.cli.options import identify_option, network_option, service_option, term_options
 from voxseal.cli.output import json_option, show, show_mined
+from voxseal.cli.prompts import open_wallet
 
 
 @click.group()

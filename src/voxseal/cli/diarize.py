@@ -52,10 +52,10 @@ def diarize(
         require_writable(timeline, "--timeline")
         # A recording's name plays no part in reading it, so one may end in .png.
         if os.path.realpath(timeline) in map(os.path.realpath, [audio, *(clip for _, clip in reference)]):
-            raise InputError(f"{timeline} is one of the recordings; name another place with --timeline")
+            raise InputError(f"{timeline} is one of the recordings; name another path with --timeline")
     references = {who: [clip for person, clip in reference if person == who] for who, _ in reference}
     model = open_model(name, weights, device)
-    with tqdm(desc="Listening", unit="s", delay=2) as bar:
+    with tqdm(desc="Listening", unit="s", delay=2, disable=None) as bar:
 
         def progress(heard: float, total: float | None) -> None:
             bar.total = total and round(total)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.options import PATH
+from voxseal.cli.options import PATH, split_option
 from voxseal.cli.output import json_option, show, tell
-from voxseal.cli.reports import report_option, report_place, write_report
+from voxseal.cli.reports import report_option, report_path, write_report
 from voxseal.cli.voice import model_options, open_model_or_system
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @report_option
 @model_options
 @click.option("--threshold", type=click.FloatRange(-1, 1), help="Judge at this one instead of the model's.")
-@click.option("--split", help="Use only the manifest rows with this value in their split column.")
+@split_option
 @click.option("--group-by", multiple=True, metavar="COLUMN", help="Also report each value of this column.")
 @click.option("--audio-root", type=PATH, help="Where relative paths start, if not beside DATA.")
 @click.option(
@@ -47,7 +47,7 @@ def evaluate(
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.evaluation.report import render
 
-    report = report_place(report)
+    report = report_path(report)
     dataset = read_dataset(data, split=split, group_by=group_by, audio_root=audio_root)
     model = open_model_or_system(name, weights, device)
     evaluation = scoring.evaluate(

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from voxseal.cli.options import confirm, network_option, open_wallet, service_option
+from voxseal.cli.options import network_option, service_option, yes_option
 from voxseal.cli.output import json_option, show, show_mined
+from voxseal.cli.prompts import confirm, open_wallet
 
 
 @click.group()
@@ -49,7 +50,7 @@ def revoke(label: str, enrollment: str, service: str | None, network: Path | Non
 @guardian.command()
 @click.argument("label")
 @click.argument("enrollment")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 @network_option
 @json_option
 def erase(label: str, enrollment: str, yes: bool, network: Path | None) -> None:

@@ -5,9 +5,11 @@ from typing import Any
 
 import click
 
-from voxseal.cli import operating
-from voxseal.cli.options import PATH, ask_passphrase
+from voxseal.cli import nodes
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.options import PATH
 from voxseal.cli.output import json_option, show, show_renewals, tell
+from voxseal.cli.prompts import ask_passphrase
 
 
 def _kubo_url(_context: click.Context, _parameter: click.Parameter, url: str | None) -> str | None:
@@ -20,23 +22,23 @@ def _kubo_url(_context: click.Context, _parameter: click.Parameter, url: str | N
 
 @click.group()
 def keeper() -> None:
-    """Run a keeper: init, serve, back up, restore."""
+    """Set up, run, back up and restore a keeper."""
 
 
 @keeper.command()
-@operating.init_options
+@nodes.init_options
 @click.option(
     "--ipfs", metavar="URL", callback=_kubo_url, help="Its own Kubo's RPC. [default: http://127.0.0.1:5001]"
 )
-def init(folder: Path, **given: Any) -> None:
+def init(folder: Path, **options: Any) -> None:
     """Create a keeper's keys and settings in FOLDER."""
     from voxseal_node.folder import KeeperSettings
 
-    operating.initialise(folder, KeeperSettings, given)
+    nodes.create_node(folder, KeeperSettings, options)
 
 
 @keeper.command()
-@operating.serve_options
+@nodes.serve_options
 def serve(folder: Path, network: Path, **options: Any) -> None:
     """Serve until stopped. Logs go to standard error, as JSON."""
     from voxseal_node.folder import KeeperSettings, read
@@ -45,11 +47,11 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
     from voxseal_node.storage.blocks import Kubo
 
     settings, joined = read(folder, KeeperSettings), Network.read(network)
-    operating.serve(lambda: Keeper(folder, settings, joined, Kubo(settings.ipfs)), settings.url, **options)
+    nodes.serve_node(lambda: Keeper(folder, settings, joined, Kubo(settings.ipfs)), settings.url, **options)
 
 
 @keeper.command()
-@operating.folder_argument
+@nodes.folder_argument
 @click.argument("file", type=PATH)
 @json_option
 def backup(folder: Path, file: Path) -> None:
@@ -64,9 +66,9 @@ def backup(folder: Path, file: Path) -> None:
 
 @keeper.command()
 @click.argument("file", type=PATH)
-@operating.folder_argument
-@operating.network_file_option
-@operating.database_option
+@nodes.folder_argument
+@nodes.network_file_option
+@nodes.database_option
 @click.option("--ipfs", metavar="URL", callback=_kubo_url, help="Kubo's RPC. [default: as in the backup]")
 @json_option
 def restore(file: Path, folder: Path, network: Path, database: str | None, ipfs: str | None) -> None:
@@ -81,8 +83,8 @@ def restore(file: Path, folder: Path, network: Path, database: str | None, ipfs:
 
 
 @keeper.command()
-@operating.folder_argument
-@operating.network_file_option
+@nodes.folder_argument
+@nodes.network_file_option
 @json_option
 def lost(folder: Path, network: Path) -> None:
     """List live enrollments whose fragments this keeper does not have."""
@@ -94,7 +96,7 @@ def lost(folder: Path, network: Path) -> None:
 
 
 @keeper.command()
-@operating.folder_argument
+@nodes.folder_argument
 @json_option
 def repin(folder: Path) -> None:
     """Check every block in this keeper's Kubo, and fetch what is missing or damaged from the others."""
@@ -105,9 +107,12 @@ def repin(folder: Path) -> None:
     from voxseal_node.storage.blocks import Kubo
 
     settings, pinned, missing = read(folder, KeeperSettings), 0, []
-    for cid, found in tqdm(backup.repin(folder, settings, Kubo(settings.ipfs)), unit=" blocks", delay=2):
+    for cid, found in tqdm(
+        backup.repin(folder, settings, Kubo(settings.ipfs)), unit=" blocks", delay=2, disable=None
+    ):
         pinned += found
         missing += [] if found else [cid]
     lines = [f"{pinned} block(s) pinned", *(f"no peer has {cid}" for cid in missing)]
     show({"pinned": pinned, "missing": missing}, "\n".join(lines))
-    click.get_current_context().exit(4 if missing else 0)
+    if missing:
+        exit_with(ExitStatus.UNAVAILABLE)

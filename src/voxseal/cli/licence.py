@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.options import PATH, confirm, network_option, options
-from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.options import PATH, network_option, options, yes_option
+from voxseal.cli.output import describe, json_option, show, tell
+from voxseal.cli.prompts import confirm
 from voxseal_errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -53,16 +55,16 @@ def licence() -> None:
 
 @licence.command()
 @_payment_options
-def buy(**given: Any) -> None:
+def buy(**options: Any) -> None:
     """Pay for a first term. The ether is held until a copy is delivered, and otherwise refunded."""
-    _pay("buy", **given)
+    _pay("buy", **options)
 
 
 @licence.command()
 @_payment_options
-def renew(**given: Any) -> None:
+def renew(**options: Any) -> None:
     """Pay for a term after the present one, or from now if that has ended."""
-    _pay("renew", **given)
+    _pay("renew", **options)
 
 
 @licence.command()
@@ -72,12 +74,12 @@ def renew(**given: Any) -> None:
 @ipfs_option
 @network_option
 @json_option
-def fetch(model: str, out: Path, verifier: Path | None, **place: Any) -> None:
+def fetch(model: str, out: Path, verifier: Path | None, **connection: Any) -> None:
     """Download, check and decrypt the delivered copy into the new folder OUT."""
     from voxseal._internal.licensing import id_of, open_licensee
     from voxseal_node.chain.models import model_id
 
-    with open_licensee(verifier, **place) as licensee:
+    with open_licensee(verifier, **connection) as licensee:
         pack = licensee.fetch(id_of(model), out)
     show({"model": model_id(pack), "folder": str(out)}, f"Wrote {out}, a copy of {model_id(pack)}.")
 
@@ -88,11 +90,11 @@ def fetch(model: str, out: Path, verifier: Path | None, **place: Any) -> None:
 @_verifier_option
 @network_option
 @json_option
-def refund(model: str, to: str | None, verifier: Path | None, **place: Any) -> None:
+def refund(model: str, to: str | None, verifier: Path | None, **connection: Any) -> None:
     """Take back an order that was not filled in three days, or the unused term of a revoked licence."""
     from voxseal._internal.licensing import id_of, open_licensee
 
-    with open_licensee(verifier, **place) as licensee:
+    with open_licensee(verifier, **connection) as licensee:
         _show_ether("refunded", licensee.refund(id_of(model), to=to))
 
 
@@ -102,11 +104,11 @@ def refund(model: str, to: str | None, verifier: Path | None, **place: Any) -> N
 @click.option("--trial-days", type=float, help="Also let it take this long free, once.")
 @network_option
 @json_option
-def grant(model: str, licensee: str, trial_days: float | None, **place: Any) -> None:
+def grant(model: str, licensee: str, trial_days: float | None, **connection: Any) -> None:
     """Let the verifier with the address LICENSEE buy a restricted model, or buy again after a revocation."""
     from voxseal._internal.licensing import id_of, open_licensor
 
-    with open_licensor(**place) as licensor:
+    with open_licensor(**connection) as licensor:
         licensor.grant(id_of(model), licensee, trial_days=trial_days)
     command = f"voxseal licence buy {id_of(model)}{' --trial' if trial_days else ''}"
     show({"granted": licensee.lower(), "trial_days": trial_days}, f"Granted. It can now run `{command}`.")
@@ -120,34 +122,35 @@ def grant(model: str, licensee: str, trial_days: float | None, **place: Any) -> 
 @ipfs_option
 @network_option
 @json_option
-def deliver(workspace: Path, to: str | None, watch: bool, every: float, **place: Any) -> None:
+def deliver(workspace: Path, to: str | None, watch: bool, every: float, **connection: Any) -> None:
     """Fill each waiting order with a fingerprinted copy of the model marked in WORKSPACE."""
     from voxseal._internal.licensing import open_licensor, stock_in
 
     if to and watch:
         raise click.UsageError("--watch fills every order, so cannot go with --to")
-    with open_licensor(**place) as licensor:
+    with open_licensor(**connection) as licensor:
         courier = licensor.courier(stock_in(workspace))
         if watch:
             _watch(courier, every)
             return
         delivered, failed = ([courier.deliver_to(to)], []) if to else _fill_orders(courier)
     _show_delivered(delivered, failed)
-    click.get_current_context().exit(4 if failed else 0)
+    if failed:
+        exit_with(ExitStatus.UNAVAILABLE)
 
 
 @licence.command()
 @_model_argument
 @click.argument("licensee")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @network_option
 @json_option
-def revoke(model: str, licensee: str, yes: bool, **place: Any) -> None:
+def revoke(model: str, licensee: str, yes: bool, **connection: Any) -> None:
     """End LICENSEE's licence or decline its order. It gets back the price of the unused term."""
     from voxseal._internal.licensing import id_of, open_licensor
 
     confirm(f"Keepers will refuse {licensee} at once. Revoke its licence?", yes)
-    with open_licensor(**place) as licensor:
+    with open_licensor(**connection) as licensor:
         _show_ether("refunded", licensor.revoke(id_of(model), licensee))
 
 
@@ -156,11 +159,11 @@ def revoke(model: str, licensee: str, yes: bool, **place: Any) -> None:
 @click.option("--verifier", type=PATH, help="Take this verifier's refunds instead.")
 @network_option
 @json_option
-def withdraw(to: str | None, verifier: Path | None, **place: Any) -> None:
+def withdraw(to: str | None, verifier: Path | None, **connection: Any) -> None:
     """Take what your licences have earned so far."""
     from voxseal._internal.licensing import open_licensee, open_licensor
 
-    with open_licensee(verifier, **place) if verifier else open_licensor(**place) as account:
+    with open_licensee(verifier, **connection) if verifier else open_licensor(**connection) as account:
         _show_ether("withdrawn", account.withdraw(to=to))
 
 
@@ -211,7 +214,7 @@ def _watch(courier: "Courier", every: float) -> None:
                 if delivered:
                     _show_delivered(delivered, failed)
             except UnavailableError as error:
-                tell(f"Will try again: {error}")
+                tell(f"Will try again: {describe(error)}")
             time.sleep(every)
 
 

@@ -1,100 +1,119 @@
-"""The `voxseal` command, and how errors become exit statuses."""
+"""The `voxseal` command: its subcommands, grouped by who uses them.
+
+Each subcommand imports what it needs when it runs, so that `--help` is instant.
+"""
 
 import atexit
 import gc
+import io
+import os
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
-from voxseal.cli import audit, consent, guardian, holder, keeper, network, up, verifier, wallet
 from voxseal.cli.accounts import accounts
-from voxseal.cli.attest import attest
-from voxseal.cli.credential import credential
-from voxseal.cli.customers import api_keys, customers
+from voxseal.cli.audit import audit, receipts
+from voxseal.cli.consent import consent
 from voxseal.cli.diarize import diarize
+from voxseal.cli.embedded import demo, up
+from voxseal.cli.enrollment import enroll, erase, renew
 from voxseal.cli.evaluate import evaluate
-from voxseal.cli.identify import identify
+from voxseal.cli.exit_status import reporting_failures
+from voxseal.cli.guardian import guardian
+from voxseal.cli.keeper import keeper
 from voxseal.cli.licence import licence
 from voxseal.cli.model import model
-from voxseal.cli.notice import notice
+from voxseal.cli.network import network
 from voxseal.cli.openid import openid
-from voxseal.cli.output import json_option, show, tell, wants_json
+from voxseal.cli.output import json_option
+from voxseal.cli.progress import busy_indicator
+from voxseal.cli.service_api import api_keys, customers, identify
 from voxseal.cli.train import train
 from voxseal.cli.vault import vault
+from voxseal.cli.verification import attest, challenge, credential, verify
+from voxseal.cli.verifier import verifier
 from voxseal.cli.voice import compare, embed
+from voxseal.cli.wallet import wallet
 from voxseal.cli.watermark import watermark
-from voxseal_errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
 
-_FAILURES = {
-    InputError: (2, "unusable input"),
-    NotAuthorisedError: (3, "not authorised"),
-    UnavailableError: (4, "unavailable"),
+SECTIONS = {
+    "Getting started": [demo, up],
+    "For holders": [
+        enroll,
+        challenge,
+        verify,
+        renew,
+        erase,
+        consent,
+        guardian,
+        wallet,
+        audit,
+        credential,
+        attest,
+    ],
+    "For services": [verifier, openid, accounts, api_keys, customers, identify],
+    "For keepers and network administrators": [keeper, network],
+    "For auditors and contract developers": [receipts, vault],
+    "For speech engineers (no network needed)": [compare, embed, diarize, evaluate],
+    "For model owners and licensees": [train, model, watermark, licence],
 }
 
 
 class _Voxseal(click.Group):
+    """Its commands come from its sections, so none can be missing from the help."""
+
+    def __init__(self, sections: Mapping[str, Sequence[click.Command]], **options: Any) -> None:
+        super().__init__(
+            commands=[command for section in sections.values() for command in section], **options
+        )
+        self._sections = sections
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, commands in self._sections.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:<{width}}", c.get_short_help_str(200)) for c in commands])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with reporting_failures():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with reporting_failures():
+            return super().invoke(ctx)
+
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Run as a whole process."""
         # Python would spend a quarter of a short command's time collecting, at exit, what its imports made.
         atexit.register(gc.freeze)
-        notice.start()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # On Windows, redirected output has a legacy encoding that cannot spell every name.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        busy_indicator.start()
         try:
             return super().__call__(*arguments, **options)
         finally:
-            notice.cancel()
+            busy_indicator.cancel()
+            _drop_unwritable_output()
 
-    def invoke(self, ctx: click.Context) -> object:
+
+def _drop_unwritable_output() -> None:
+    """Python would try to write it again at exit, and replace the exit status when that failed."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
-            return super().invoke(ctx)
-        except VoxsealError as error:
-            status, kind = next(value for base, value in _FAILURES.items() if isinstance(error, base))
-            message = f"{error}; {error.hint}" if error.hint else str(error)
-            tell(f"{kind}: {message}")
-            if wants_json():
-                show({"error": kind, "message": message}, "")
-            ctx.exit(status)
-        except (KeyboardInterrupt, click.Abort):
-            ctx.exit(130)  # Click would exit with 1, which means that a voice was rejected.
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-@click.group(cls=_Voxseal, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Voxseal, sections=SECTIONS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="voxseal")
 @json_option
 def main() -> None:
     """Voice identity with no voiceprint database.
 
-    Exit status: 0 done or accepted, 1 rejected, 2 unusable input, 3 not authorised, 4 unavailable.
+    Exit status: 0 done or accepted, 1 rejected, 2 unusable input, 3 not authorised, 4 unavailable, 70 internal
+    error.
     """
-
-
-main.add_command(compare)
-main.add_command(embed)
-main.add_command(diarize)
-main.add_command(evaluate)
-main.add_command(train)
-main.add_command(model)
-main.add_command(up.demo)
-main.add_command(up.up)
-main.add_command(holder.enroll)
-main.add_command(holder.challenge)
-main.add_command(holder.verify)
-main.add_command(identify)
-main.add_command(holder.renew)
-main.add_command(holder.erase)
-main.add_command(consent.consent)
-main.add_command(guardian.guardian)
-main.add_command(wallet.wallet)
-main.add_command(attest)
-main.add_command(vault)
-main.add_command(credential)
-main.add_command(audit.audit)
-main.add_command(audit.receipts)
-main.add_command(keeper.keeper)
-main.add_command(verifier.verifier)
-main.add_command(openid)
-main.add_command(accounts)
-main.add_command(api_keys)
-main.add_command(customers)
-main.add_command(network.network)
-main.add_command(licence)
-main.add_command(watermark)

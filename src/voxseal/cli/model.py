@@ -1,13 +1,15 @@
-"""`voxseal model`: make model packs."""
+"""`voxseal model`: making model packs."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli import publishing
-from voxseal.cli.options import PATH, options
+from voxseal.cli import model_registry
+from voxseal.cli.options import PATH, options, split_option
 from voxseal.cli.output import json_option, show, tell
+from voxseal.cli.progress import show_progress
+from voxseal.cli.user_code import build_module
 from voxseal.cli.voice import model_options, open_model
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ fitting_options = options(
         metavar="RATE",
         help="The share of impostors to let through at most, as 0.1% or 0.001.",
     ),
-    click.option("--split", help="Use only the manifest rows with this value in their split column."),
+    split_option,
     click.option(
         "--group-by",
         multiple=True,
@@ -43,13 +45,13 @@ fitting_options = options(
 @click.group()
 @json_option
 def model() -> None:
-    """Make model packs, and publish them."""
+    """Calibrate, import and publish model packs."""
 
 
-model.add_command(publishing.publish)
-model.add_command(publishing.list_models)
-model.add_command(publishing.show_model)
-model.add_command(publishing.adopt)
+model.add_command(model_registry.publish)
+model.add_command(model_registry.list_models)
+model.add_command(model_registry.show_model)
+model.add_command(model_registry.adopt)
 
 
 @model.command()
@@ -103,20 +105,19 @@ def calibrate(
 @click.option("--out", type=PATH, required=True, help="The new pack's folder, whose name the model takes.")
 @fitting_options
 @json_option
-def import_(module: str, data: Path, out: Path, rate: float, **reading: Any) -> None:
+def import_(module: str, data: Path, out: Path, rate: float, **dataset_options: Any) -> None:
     """Make a pack of your own torch model, with thresholds set on the speech in DATA.
 
     FUNCTION takes no arguments and returns a torch.nn.Module with its weights loaded, which turns 16 kHz
     waveforms (batch, samples) into embeddings (batch, numbers).
     """
-    from voxseal._internal.own_code import build_module
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.importing import import_model
 
-    dataset = read_dataset(data, **reading)
+    dataset = read_dataset(data, **dataset_options)
     for note in dataset.notes:
         tell(note)
-    tell("Exporting the model ...")
+    show_progress("Exporting the model")
     show_calibration(import_model(build_module(module), dataset.clips, out, rate=rate), rate)
 
 

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.operating import network_file_option
-from voxseal.cli.options import PATH, network_option, settings_with
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.nodes import network_file_option
+from voxseal.cli.options import PATH, load_settings, network_option
 from voxseal.cli.output import json_option, show, show_renewals, tell
+from voxseal.cli.progress import show_progress
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
@@ -77,14 +79,15 @@ def check(network: Path | None, solc: Path | None) -> None:
     from voxseal_node.clock import system_clock
     from voxseal_node.inspection import inspect_network
 
-    settings = settings_with(network)
+    settings = load_settings(network)
     joined = settings.find_network()
-    tell("Compiling the contracts and asking each node...")
+    show_progress("Compiling the contracts and asking each node")
     results = inspect_network(joined, settings.ledger(joined), solc, system_clock())
     healthy = not any(result.problem for result in results)
     lines = [f"FAIL  {r.subject}: {r.problem}" if r.problem else f"ok    {r.subject}" for r in results]
     show({"healthy": healthy, "checks": [result._asdict() for result in results]}, "\n".join(lines))
-    click.get_current_context().exit(0 if healthy else 4)
+    if not healthy:
+        exit_with(ExitStatus.UNAVAILABLE)
 
 
 @network.command()
@@ -137,7 +140,7 @@ def retire(keeper: str, replacement: Path | None, network: Path) -> None:
         files.write_message(network, _join(network)[1].retire(joined, address, card), files.PUBLIC)
         tell(f"Publish the new {network}, and restart every node with it.")
     show_renewals(
-        list(settings_with(network).ledger(joined).live_enrollments(committees, joined.first_block))
+        list(load_settings(network).ledger(joined).live_enrollments(committees, joined.first_block))
     )
 
 
@@ -152,6 +155,6 @@ def _administrator(rpc: str, chain_id: int | None) -> "Administrator":
     from voxseal_node.chain.administrator import Administrator
     from voxseal_node.chain.rpc import Rpc
 
-    settings = settings_with(None)
+    settings = load_settings()
     node = Rpc(settings.own_rpc or rpc, chain_id=chain_id)
     return Administrator(node, settings.administrator_key, lambda what, gas: tell(f"{what}: {gas:,} gas"))

@@ -1,13 +1,13 @@
 """`voxseal openid`: the applications that sign people in through a verifier, and its signing keys."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.options import PATH, confirm, options
-from voxseal.cli.output import json_option, show
+from voxseal.cli.options import PATH, options, yes_option
+from voxseal.cli.output import format_time, json_option, show
+from voxseal.cli.prompts import confirm
 
 if TYPE_CHECKING:
     from voxseal_node.apps.store import Schema, Store
@@ -36,13 +36,9 @@ def open_store(folder: Path | None, schema: "Schema" = "oidc") -> "Store":
     return Store(schema, database, settings.secret, system_clock)
 
 
-def readable(time: int) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
-
-
 @click.group()
 def openid() -> None:
-    """Let applications sign people in: add, example, list, remove, configure, rotate."""
+    """Manage OpenID Connect applications and signing keys."""
 
 
 @openid.command()
@@ -94,7 +90,7 @@ def list_(folder: Path | None) -> None:
 @openid.command()
 @click.argument("client_id")
 @store_options
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 def remove(client_id: str, folder: Path | None, yes: bool) -> None:
     """Remove an application, and revoke its access tokens."""
     from voxseal_node.apps.oidc import clients
@@ -115,13 +111,13 @@ def remove(client_id: str, folder: Path | None, yes: bool) -> None:
 @click.option("--help-text", "help", help="How someone who is locked out reaches you.")
 @click.option("--enrollment-days", type=int, help="How long the page's enrollments last.")
 @store_options
-def configure(folder: Path | None, **given: Any) -> None:
+def configure(folder: Path | None, **options: Any) -> None:
     """Change or show the sign-in page's options. What is left out stays as it was."""
     from voxseal_node.apps.oidc.options import SignInOptions
     from voxseal_node.protocol.wire import parse
 
     store = open_store(folder)
-    changes = {name: value for name, value in given.items() if value not in (None, ())}
+    changes = {name: value for name, value in options.items() if value not in (None, ())}
     chosen = parse(SignInOptions, SignInOptions.read(store).model_dump() | changes, "an option")
     chosen.save(store)
     show(
@@ -141,4 +137,4 @@ def rotate(revoke: bool, folder: Path | None) -> None:
     from voxseal_node.apps.oidc.keys import SigningKeys
 
     start = SigningKeys(open_store(folder)).rotate(revoke=revoke)
-    show({"signs_from": start}, f"The new keys are published, and sign from {readable(start)}.")
+    show({"signs_from": start}, f"The new keys are published, and sign from {format_time(start)}.")

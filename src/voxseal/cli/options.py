@@ -1,6 +1,5 @@
-"""Options and prompts that several commands share."""
+"""Options that several commands share."""
 
-import sys
 from collections.abc import Callable
 from datetime import UTC
 from pathlib import Path
@@ -8,12 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from voxseal.cli.notice import notice
-from voxseal_errors import InputError
-
 if TYPE_CHECKING:
     from voxseal._internal.settings import Settings
-    from voxseal._internal.wallet import Wallet
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -26,12 +21,19 @@ network_option = click.option(
 service_option = click.option(
     "--service", help="A verifier's name or address, where the network has several."
 )
+language_option = click.option("--language", default="en", show_default=True, help="The digits' language.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask first.")
+split_option = click.option(
+    "--split", help="Use only the manifest rows with this value in their split column."
+)
 channel_option = click.option(
     "--channel", type=click.IntRange(min=1), help="The channel to use, counting from 1."
 )
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several click decorators as one."""
+
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -51,7 +53,7 @@ term_options = options(
 identify_option = click.option(
     "--identify/--no-identify",
     default=None,
-    help="Let the service search for this voice. It must hear the enrollment.",
+    help="Let the service search for this voice. The enrollment audio is then sent to it.",
 )
 since_option = click.option(
     "--since",
@@ -61,29 +63,7 @@ since_option = click.option(
 )
 
 
-def settings_with(network: Path | None) -> "Settings":
+def load_settings(network: Path | None = None) -> "Settings":
     from voxseal._internal.settings import Settings
 
     return Settings.at(network=network)
-
-
-def open_wallet(network: Path | None) -> "Wallet":
-    from voxseal._internal.wallet import Wallet
-
-    return Wallet(network=network, passphrase=ask_passphrase)
-
-
-def ask_passphrase(new: bool) -> str:
-    if passphrase := settings_with(None).passphrase:
-        return passphrase.get_secret_value()
-    if not sys.stdin.isatty():
-        raise InputError("a passphrase is needed and there is no terminal to ask on; set VOXSEAL_PASSPHRASE")
-    prompt = "Choose a passphrase (it cannot be recovered)" if new else "Passphrase"
-    with notice.held():
-        return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
-
-
-def confirm(question: str, yes: bool) -> None:
-    with notice.held():
-        if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
-            raise InputError("nothing was changed; answer yes, or pass --yes")

@@ -1,11 +1,13 @@
 """What a command prints: its result on standard output, as text or as JSON, and all else on standard error."""
 
 import json
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.notice import notice
+from voxseal.cli.progress import busy_indicator
+from voxseal_errors import VoxsealError
 
 if TYPE_CHECKING:
     from voxseal_node.protocol.signin import MinedTransaction
@@ -28,14 +30,23 @@ def wants_json() -> bool:
 
 def show(result: object, text: str) -> None:
     """Print a command's result in the form that the user asked for."""
-    notice.cancel()
+    busy_indicator.cancel()
     click.echo(json.dumps(result) if wants_json() else text)
 
 
 def tell(message: str) -> None:
-    """Say something to the person at the terminal without disturbing the result."""
-    notice.cancel()
+    """Print a prompt, a warning or an error on standard error, apart from the result."""
+    busy_indicator.cancel()
     click.echo(message, err=True)
+
+
+def describe(error: VoxsealError) -> str:
+    """The error's message, followed by its advice for the command line."""
+    return f"{error}; {error.hint}" if error.hint else str(error)
+
+
+def format_time(timestamp: int) -> str:
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def show_mined(done: str, mined: "MinedTransaction | None") -> None:

@@ -1,4 +1,4 @@
-"""Where a command's HTML report or picture goes."""
+"""Writing a command's HTML report or picture, and finding out early if that will fail."""
 
 import os
 from contextlib import suppress
@@ -16,8 +16,8 @@ report_option = click.option(
 )
 
 
-def report_place(report: Path | None) -> Path:
-    """Settle the report's place before the long run. Only an HTML file that the user names is replaced."""
+def report_path(report: Path | None) -> Path:
+    """Choose the report's path before the long run. Only an HTML file that the user names is replaced."""
     if report is None:
         return _reserve_name()
     if report.suffix.lower() not in (".html", ".htm"):
@@ -28,7 +28,7 @@ def report_place(report: Path | None) -> Path:
 
 def require_writable(file: Path, option: str) -> None:
     if file.is_dir() or not file.parent.is_dir() or not os.access(file.parent, os.W_OK):
-        raise InputError(f"cannot write {file}; name another place with {option}")
+        raise InputError(f"cannot write {file}; name another path with {option}")
 
 
 def write_report(report: Path, page: str) -> None:
@@ -39,7 +39,7 @@ def write_report(report: Path, page: str) -> None:
 
 
 def unwritable(file: Path, error: OSError, option: str) -> InputError:
-    return InputError(f"cannot write {file} ({error.strerror}); name another place with {option}")
+    return InputError(f"cannot write {file} ({error.strerror}); name another path with {option}")
 
 
 def _reserve_name() -> Path:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from voxseal.cli.options import PATH, open_wallet, options, settings_with
+from voxseal.cli.options import PATH, load_settings, options
 from voxseal.cli.output import json_option, show, show_mined
+from voxseal.cli.prompts import open_wallet
 from voxseal_errors import InputError, NotAuthorisedError
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _payment = options(
 
 @click.group()
 def vault() -> None:
-    """Try the example vault, whose large withdrawals need key and voice."""
+    """Try the example vault contract. Its large withdrawals need key and voice."""
 
 
 @vault.command()
@@ -66,7 +67,7 @@ def _vaults() -> "Vaults":
     from voxseal._internal.vault import Vaults
     from voxseal_node.embedded.home import EmbeddedHome
 
-    settings = settings_with(None)
+    settings = load_settings()
     if settings.network:
         raise InputError("the example vault runs on `voxseal up`, with its play ether; unset VOXSEAL_NETWORK")
     return Vaults(open_wallet(None).client, EmbeddedHome(settings.home))

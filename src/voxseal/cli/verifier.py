@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli import operating
-from voxseal.cli.audit import export_option, finish_audit
-from voxseal.cli.options import settings_with, since_option, term_options
+from voxseal.cli import nodes
+from voxseal.cli.audit import export_option, show_audit
+from voxseal.cli.options import load_settings, since_option, term_options
 from voxseal.cli.output import json_option, show, show_mined
 from voxseal_errors import InputError
 
@@ -25,23 +25,23 @@ _allow_option = click.option(
 
 @click.group()
 def verifier() -> None:
-    """Run a service's verifier: init, serve, audit."""
+    """Set up, run and audit a service's verifier."""
 
 
 @verifier.command()
-@operating.init_options
+@nodes.init_options
 @click.option("--name", required=True, help="The service's name, as holders will see it.")
 @_allow_option
 @click.option("--phrase-seconds", type=int, help="How long a phrase lasts. [default: 300]")
-def init(folder: Path, **given: Any) -> None:
+def init(folder: Path, **options: Any) -> None:
     """Create a verifier's key and settings in FOLDER. Replicas share a copy of it, and one PostgreSQL."""
     from voxseal_node.folder import VerifierSettings
 
-    operating.initialise(folder, VerifierSettings, given)
+    nodes.create_node(folder, VerifierSettings, options)
 
 
 @verifier.command()
-@operating.serve_options
+@nodes.serve_options
 def serve(folder: Path, network: Path, **options: Any) -> None:
     """Serve until stopped. Logs go to standard error, as JSON."""
     from voxseal_biometrics.liveness.phrase import load_phrase_check
@@ -50,18 +50,18 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
     from voxseal_node.folder import VerifierSettings, read
     from voxseal_node.network import Network
 
-    settings, joined, voice = read(folder, VerifierSettings), Network.read(network), settings_with(None)
+    settings, joined, voice = read(folder, VerifierSettings), Network.read(network), load_settings()
 
     def start() -> VerifierWithApps:
         model = load_model(voice.model or joined.model.name, voice.weights)
         return VerifierWithApps(folder, settings, joined, model, load_phrase_check())
 
-    operating.serve(start, settings.url, **options)
+    nodes.serve_node(start, settings.url, **options)
 
 
 @verifier.command()
-@operating.folder_argument
-@operating.network_file_option
+@nodes.folder_argument
+@nodes.network_file_option
 @click.option("--subject", help="Only one person's, by the `sub` of their ID tokens.")
 @since_option
 @export_option
@@ -89,14 +89,14 @@ def audit(
     if theirs is not None:
         receipts = [event for event in report.receipts if event.enrollment in theirs]
         report = report.model_copy(update={"subjects": theirs, "receipts": receipts})
-    finish_audit(report, context.network, export)
+    show_audit(report, context.network, export)
 
 
 @verifier.command()
-@operating.folder_argument
+@nodes.folder_argument
 @click.argument("enrollment")
 @term_options
-@operating.network_file_option
+@nodes.network_file_option
 @json_option
 def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> None:
     """Let a holder weaken their consent this far, once, within a day. Check who they are first."""
@@ -124,9 +124,9 @@ def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> Non
 
 
 @verifier.command()
-@operating.folder_argument
+@nodes.folder_argument
 @_allow_option
-@operating.network_file_option
+@nodes.network_file_option
 @json_option
 def waivers(folder: Path, allow: tuple[str, ...], network: Path) -> None:
     """Set which waivers this service allows. Consents with any other need every factor again."""

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from voxseal.cli.exit_status import ExitStatus, exit_with
 from voxseal.cli.options import PATH, channel_option, options
-from voxseal.cli.output import json_option, show, tell, wants_json
+from voxseal.cli.output import describe, json_option, show, tell, wants_json
 from voxseal_errors import AudioError
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ def open_model(name: str | None, weights: Path | None, device: str) -> "Model":
     weights = weights or settings.weights
     if name := name or settings.model:
         return load_model(name, weights, device)
-    model, notice = best_available_model(weights, device)
-    if notice:
-        tell(notice)
+    model, warning = best_available_model(weights, device)
+    if warning:
+        tell(warning)
     return model
 
 
@@ -68,20 +69,21 @@ def compare(
     A is taken as the enrollment and B as the attempt. Exits with 0 for a match and 1 for none.
     """
     model = open_model_or_system(name, weights, device)
-    reading = first
+    path = first
     try:
         template = model.template([first], channel=channel_a)
-        reading = second
+        path = second
         score = float(template @ model.embed(second, channel=channel))
     except AudioError as error:
-        raise error.prefixed(str(reading)) from None
+        raise error.prefixed(str(path)) from None
     accepted = score >= model.threshold
     verdict = "Same voice" if accepted else "No match"
     show(
         {"accepted": accepted, "score": score, "threshold": model.threshold, "model": model.name},
         f"{verdict}: score {score:.3f}, threshold {model.threshold:.3f} ({model.name})",
     )
-    click.get_current_context().exit(0 if accepted else 1)
+    if not accepted:
+        exit_with(ExitStatus.REJECTED)
 
 
 @click.command()
@@ -100,18 +102,21 @@ def embed(
     from tqdm import tqdm
 
     model = open_model(name, weights, device)
-    probes = tqdm(model.embed_many(audio, channel=channel), total=len(audio), unit="file", delay=2)
+    probes = tqdm(
+        model.embed_many(audio, channel=channel), total=len(audio), unit="file", delay=2, disable=None
+    )
     rows: list[dict[str, object]] = []
     failed = False
     for path, probe in zip(map(click.format_filename, audio), probes, strict=True):
         if isinstance(probe, AudioError):
             failed = True
-            tell(f"unusable input: {path}: {probe}")
-            rows.append({"path": path, "error": "unusable input", "message": str(probe)})
+            tell(f"unusable input: {path}: {describe(probe)}")
+            rows.append({"path": path, "error": "unusable input", "message": describe(probe)})
         elif wants_json():
             rows.append({"path": path, "vector": probe.tolist()})
         else:
             click.echo(f"{path}\t{' '.join(f'{value:.6f}' for value in probe)}")
     if wants_json():
         show({"model": model.name, "dimension": model.dimension, "embeddings": rows}, "")
-    click.get_current_context().exit(2 if failed else 0)
+    if failed:
+        exit_with(ExitStatus.UNUSABLE_INPUT)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from voxseal.cli.options import PATH, network_option, open_wallet
+from voxseal.cli.options import PATH, network_option
 from voxseal.cli.output import json_option, show
+from voxseal.cli.prompts import open_wallet
 
 
 @click.group()

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.options import PATH, network_option, options, settings_with
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.options import PATH, load_settings, network_option, options, split_option
 from voxseal.cli.output import json_option, show, tell
-from voxseal.cli.reports import report_option, report_place, write_report
+from voxseal.cli.reports import report_option, report_path, write_report
+from voxseal.cli.user_code import build_module, find_function
 
 if TYPE_CHECKING:
     from voxseal_watermark.suspects import Answers, Suspect
     from voxseal_watermark.verdicts import Verdict
 
-split_option = click.option(
-    "--split", help="Use only the manifest rows with this value in their split column."
-)
-test_options = options(
+_suspect_options = options(
     click.argument("suspect"),
     click.option("--carriers", type=PATH, required=True, help="Your own speech, laid out as for `evaluate`."),
     split_option,
@@ -36,7 +35,7 @@ test_options = options(
 
 @click.group()
 def watermark() -> None:
-    """Mark a model, prove ownership, and trace a copy."""
+    """Watermark a model, prove ownership, and trace a copy."""
 
 
 @watermark.command()
@@ -72,18 +71,17 @@ def embed(
     fidelity: float | None,
     quick: bool,
     module: str | None,
-    **rest: Any,
+    **options: Any,
 ) -> None:
     """Mark MODEL, a name or a pack, with the help of the speech in DATA.
 
     It commits on chain with the key in VOXSEAL_LICENSOR_KEY. If interrupted, run it again.
     """
     from voxseal import watermark
-    from voxseal._internal.own_code import build_module
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.settings import VoiceSettings
 
-    if not settings_with(rest["network"]).network:
+    if not load_settings(options["network"]).network:
         tell(
             "Committing on the embedded network. To prove ownership to others, use --network with a public chain."
         )
@@ -96,7 +94,7 @@ def embed(
         weights=VoiceSettings().weights,
         module=build_module(module) if module else None,
         effort=replace(effort, **{name: value for name, value in chosen.items() if value is not None}),
-        **rest,
+        **options,
     )
     show(
         mark.model_dump(exclude={"format"}),
@@ -121,7 +119,7 @@ def copy(workspace: Path, licensee: str, out: Path) -> None:
 @watermark.command()
 @click.argument("claim", type=PATH)
 @network_option
-@test_options
+@_suspect_options
 def verify(
     claim: Path,
     network: Path | None,
@@ -129,7 +127,7 @@ def verify(
     split: str | None,
     queries: int,
     report: Path | None,
-    **who: Any,
+    **suspect: Any,
 ) -> None:
     """Test whether SUSPECT carries the mark that CLAIM describes. Exit status 0 if so, and 1 if not.
 
@@ -138,15 +136,15 @@ def verify(
     from voxseal import watermark
     from voxseal_biometrics.evaluation.datasets import read_dataset
 
-    report, speech = report_place(report), read_dataset(carriers, split=split)
-    verdict = watermark.verify(claim, _open(**who), speech, network=network, queries=queries)
-    _conclude(verdict, report, "The suspect carries the mark of", "No proof of ownership")
+    report, speech = report_path(report), read_dataset(carriers, split=split)
+    verdict = watermark.verify(claim, _open_suspect(**suspect), speech, network=network, queries=queries)
+    _show_verdict(verdict, report, "The suspect carries the mark of", "No proof of ownership")
 
 
 @watermark.command()
 @click.argument("workspace", type=PATH)
 @click.option("--set", "trigger_set", default=1, show_default=True, help="Which set of triggers to disclose.")
-@test_options
+@_suspect_options
 def trace(
     workspace: Path,
     trigger_set: int,
@@ -154,19 +152,22 @@ def trace(
     split: str | None,
     queries: int,
     report: Path | None,
-    **who: Any,
+    **suspect: Any,
 ) -> None:
     """Say whose copy SUSPECT is. Exit status 0 if someone is named, and 1 if not."""
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_watermark import verdicts
 
-    report, speech = report_place(report), read_dataset(carriers, split=split)
-    verdict = verdicts.trace(workspace, _open(**who), speech, trigger_set=trigger_set, queries=queries)
-    _conclude(verdict, report, "The suspect comes from the copy of", "No licensee's fingerprint was found")
+    report, speech = report_path(report), read_dataset(carriers, split=split)
+    verdict = verdicts.trace(
+        workspace, _open_suspect(**suspect), speech, trigger_set=trigger_set, queries=queries
+    )
+    _show_verdict(
+        verdict, report, "The suspect comes from the copy of", "No licensee's fingerprint was found"
+    )
 
 
-def _open(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
-    from voxseal._internal.own_code import find_function
+def _open_suspect(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
     from voxseal_biometrics.settings import VoiceSettings
     from voxseal_watermark.suspects import Suspect, open_suspect
 
@@ -175,7 +176,7 @@ def _open(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
     return open_suspect(suspect, answers, weights=VoiceSettings().weights)
 
 
-def _conclude(verdict: "Verdict", report: Path, found: str, not_found: str) -> None:
+def _show_verdict(verdict: "Verdict", report: Path, found: str, not_found: str) -> None:
     from voxseal_watermark.report import render
 
     said = verdict.testimony
@@ -195,4 +196,5 @@ def _conclude(verdict: "Verdict", report: Path, found: str, not_found: str) -> N
     )
     write_report(report, render(verdict))
     tell(f"The evidence, and what it does and does not show: {report}")
-    click.get_current_context().exit(0 if verdict.named else 1)
+    if not verdict.named:
+        exit_with(ExitStatus.REJECTED)

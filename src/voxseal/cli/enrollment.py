@@ -1,6 +1,5 @@
-"""A holder's everyday commands: enroll, challenge, verify, renew and erase."""
+"""An enrollment's life: `voxseal enroll`, `renew` and `erase`."""
 
-import shlex
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,24 +7,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.checking import check, check_options, language_option, record
 from voxseal.cli.options import (
     channel_option,
-    confirm,
     identify_option,
+    language_option,
     network_option,
-    open_wallet,
     service_option,
     term_options,
+    yes_option,
 )
 from voxseal.cli.output import json_option, show
+from voxseal.cli.prompts import confirm, open_wallet, record_speech
 
 if TYPE_CHECKING:
     from voxseal._internal.enrolling import Enrolled
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
 _witnessed_option = click.option(
-    "--witnessed", is_flag=True, help="Send the audio to the verifier, which signs that it heard it."
+    "--witnessed", is_flag=True, help="Send the audio to the verifier, which makes the template and signs it."
 )
 
 
@@ -54,9 +53,11 @@ def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: A
 @click.argument("audio", nargs=-1, required=True)
 @_witnessed_option
 @_days_option
-@click.option("--voice", metavar="AUDIO", help="Speech that passes the old enrollment's check.")
+@click.option("--voice", metavar="AUDIO", help="Speech to verify against the old enrollment.")
 @click.option("--challenge", metavar="ID", help="The challenge whose phrase --voice speaks.")
-@click.option("--leave-account", is_flag=True, help="Skip that check; the service must then recover you.")
+@click.option(
+    "--leave-account", is_flag=True, help="Skip that; you will then need the service's recovery code."
+)
 @language_option
 @channel_option
 @network_option
@@ -64,50 +65,23 @@ def enroll(name: str, audio: tuple[str, ...], network: Path | None, **options: A
 def renew(
     name: str, audio: tuple[str, ...], voice: str | None, language: str, network: Path | None, **options: Any
 ) -> None:
-    """Enroll again with the same consents, and erase the old enrollment.
+    """Replace an enrollment, keeping its consents.
 
-    If that signs in to an OpenID account, its voice is checked first, so that the account follows: from
-    --voice, or at a terminal from the microphone.
+    The old enrollment is erased. If it signs in to an OpenID account, the voice is first verified against it,
+    so that the account moves to the new one: from --voice, or at a terminal from the microphone.
     """
     wallet = open_wallet(network)
     prompt = (
-        partial(record, wallet, name, language=language, challenge_id=None) if sys.stdin.isatty() else None
+        partial(record_speech, wallet, name, language=language, challenge_id=None)
+        if sys.stdin.isatty()
+        else None
     )
     _show_enrolled(wallet.renew(name, list(audio), voice=voice or prompt, **options))
 
 
 @click.command()
 @click.argument("name")
-@language_option
-@service_option
-@network_option
-@json_option
-def challenge(name: str, language: str, service: str | None, network: Path | None) -> None:
-    """Get a single-use phrase to speak."""
-    issued = open_wallet(network).challenge(name, service=service, language=language)
-    given = [f"--{option}={value}" for option, value in (("service", service), ("network", network)) if value]
-    command = shlex.join(["voxseal", "verify", name, "AUDIO", "--challenge", issued.id, *given])
-    show(issued.model_dump(mode="json"), f"Say: {issued.phrase}\nThen: {command}")
-
-
-@click.command()
-@click.option("--action", help="What this check approves. Its hash goes into the receipt.")
-@check_options
-def verify(**options: Any) -> None:
-    """Check a voice. With no AUDIO, prompt and use the microphone."""
-    from voxseal._internal.wallet import Wallet
-
-    verdict = check(Wallet.verify, **options)
-    result = (
-        verdict.outcome if verdict.outcome in ("accepted", "rejected") else f"rejected: {verdict.outcome}"
-    )
-    show(verdict.model_dump(mode="json"), f"{result} (checked: {', '.join(verdict.factors)})")
-    click.get_current_context().exit(0 if verdict else 1)
-
-
-@click.command()
-@click.argument("name")
-@click.option("--yes", is_flag=True, help="Do not ask first.")
+@yes_option
 @network_option
 @json_option
 def erase(name: str, yes: bool, network: Path | None) -> None:

@@ -3,6 +3,7 @@
 import click
 
 from voxseal.cli.output import json_option, show, wants_json
+from voxseal.cli.progress import busy_indicator
 
 
 @click.command()
@@ -15,7 +16,7 @@ def up(port: int | None) -> None:
 
     A chain, a block store, five keepers and a verifier, on loopback. All of it persists under VOXSEAL_HOME.
     """
-    from voxseal._internal.embedded import embedded_network
+    from voxseal import embedded_network
     from voxseal_node.transport.server import until_signalled
 
     with embedded_network(port=port) as embedded, until_signalled():
@@ -25,13 +26,14 @@ def up(port: int | None) -> None:
 @click.command()
 @json_option
 def demo() -> None:
-    """Tell the whole story on a throwaway embedded network."""
+    """See enrollment, sign-in and erasure on a throwaway network."""
     from voxseal._internal.demo import tell_story
 
     steps = []
     for step in tell_story():
         steps.append(step._asdict())
         if not wants_json():
+            busy_indicator.cancel()
             click.secho(f"\n{len(steps)}. {step.title}", bold=True)
             click.echo("\n".join(f"   {line}" for line in step.details))
     show({"steps": steps}, "\nTo try your own voice, run `voxseal up`, then `voxseal enroll NAME AUDIO...`.")

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from voxseal.cli.licence import describe_licence, describe_offer, ipfs_option
-from voxseal.cli.options import PATH, confirm, network_option
+from voxseal.cli.options import PATH, network_option, yes_option
 from voxseal.cli.output import json_option, show
+from voxseal.cli.prompts import confirm
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def publish(
     days: float | None,
     terms: Path | None,
     restricted: bool | None,
-    **place: Any,
+    **connection: Any,
 ) -> None:
     """Put a model on the chain, with the key in VOXSEAL_LICENSOR_KEY.
 
@@ -41,7 +42,7 @@ def publish(
     from voxseal._internal.licensing import open_licensor, stock_in
     from voxseal_biometrics.pack import load_pack
 
-    with open_licensor(**place) as licensor:
+    with open_licensor(**connection) as licensor:
         if price is not None and days is not None and terms is not None:
             listing = licensor.offer(
                 stock_in(source), price=price, days=days, terms=terms, restricted=restricted
@@ -56,11 +57,11 @@ def publish(
 @click.command("list")
 @network_option
 @json_option
-def list_models(**place: Any) -> None:
+def list_models(**connection: Any) -> None:
     """List the models on the chain. A star marks the network's own."""
     from voxseal._internal.licensing import open_market
 
-    with open_market(**place) as market:
+    with open_market(**connection) as market:
         listings, own = market.listings(), market.network.model.id
     lines = [f"{'*' if listing.model == own else ' '} {_summary(listing)}" for listing in listings]
     show({"models": [one.model_dump(mode="json") for one in listings], "network": own}, "\n".join(lines))
@@ -72,7 +73,7 @@ def list_models(**place: Any) -> None:
 @ipfs_option
 @network_option
 @json_option
-def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None:
+def show_model(model: str | None, save_terms: Path | None, **connection: Any) -> None:
     """Show a model's offer and licences. MODEL is an id, a name or a folder. [default: the network's own]
 
     For a licensed copy's folder, it also checks the licensor's signature and says whose copy it is.
@@ -82,7 +83,7 @@ def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None
     from voxseal_node.licensing.certificate import CERTIFICATE, licensee_of
     from voxseal_node.storage import files
 
-    with open_market(**place) as market:
+    with open_market(**connection) as market:
         listing = market.listing(id_of(model or market.network.model.id))
         offer, licences, owner = listing.offer, market.licences(listing.model), None
         if offer and model and Path(model, CERTIFICATE).exists():
@@ -105,10 +106,10 @@ def show_model(model: str | None, save_terms: Path | None, **place: Any) -> None
 
 @click.command()
 @click.argument("model")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option
 @network_option
 @json_option
-def adopt(model: str, yes: bool, **place: Any) -> None:
+def adopt(model: str, yes: bool, **connection: Any) -> None:
     """Make a published model the network's own: in the network file, or for the next `voxseal up`.
 
     MODEL is a pack, or in a network file a licensed model's id. Enrollments work only with their own model.
@@ -116,7 +117,7 @@ def adopt(model: str, yes: bool, **place: Any) -> None:
     from voxseal._internal.licensing import adopt_model
 
     confirm("Everyone enrolled with another model will have to renew. Adopt this one?", yes)
-    adopted = adopt_model(model, **place)
+    adopted = adopt_model(model, **connection)
     show(adopted.model_dump(), f"Adopted {adopted.id}. Restart the network's nodes to use it.")
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.notice import notice
 from voxseal.cli.options import PATH, options
 from voxseal.cli.output import json_option, show
+from voxseal.cli.progress import busy_indicator
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
@@ -34,15 +34,15 @@ init_options = options(
 )
 
 
-def _logs_only(command: Callable[..., None]) -> Callable[..., None]:
+def _with_json_logs(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
-    def run(**given: Any) -> None:
-        notice.cancel()  # Every line on a node's standard error is JSON.
+    def run(**options: Any) -> None:
+        busy_indicator.cancel()  # Every line on a node's standard error is JSON.
         from voxseal_node.logs import log, log_everything
 
         log_everything()
         log.info("starting")
-        command(**given)
+        command(**options)
 
     return run
 
@@ -59,16 +59,18 @@ serve_options = options(
     ),
     click.option("--metrics-port", type=_PORT, help="Serve Prometheus metrics on this loopback port."),
     json_option,
-    _logs_only,
+    _with_json_logs,
 )
 
 
-def initialise(folder: Path, kind: "type[KeeperSettings | VerifierSettings]", given: dict[str, Any]) -> None:
+def create_node(
+    folder: Path, kind: "type[KeeperSettings | VerifierSettings]", options: dict[str, Any]
+) -> None:
     from voxseal_node import folder as node_folder
     from voxseal_node.protocol.wire import parse
     from voxseal_node.storage import files
 
-    settings = parse(kind, {name: value for name, value in given.items() if value is not None}, "a setting")
+    settings = parse(kind, {name: value for name, value in options.items() if value is not None}, "a setting")
     settings.open_database(folder, settings.role).close()  # Refuses a bad URL before anything is written.
     node_folder.create(folder, settings)
     card, address = folder / "card.json", settings.key.address
@@ -79,7 +81,7 @@ def initialise(folder: Path, kind: "type[KeeperSettings | VerifierSettings]", gi
     )
 
 
-def serve(
+def serve_node(
     start: Callable[[], "Service"], url: str, port: int | None, metrics_port: int | None, **transport: Any
 ) -> None:
     from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""`voxseal api-keys` and `voxseal customers`: running the service API."""
+"""The service API: `voxseal api-keys`, `customers` and `identify`."""
 
 import os
 from collections import Counter
@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from voxseal.cli.openid import open_store, readable, store_options
-from voxseal.cli.options import PATH, channel_option, network_option, service_option, settings_with
-from voxseal.cli.output import json_option, show
+from voxseal.cli.exit_status import ExitStatus, exit_with
+from voxseal.cli.openid import open_store, store_options
+from voxseal.cli.options import PATH, channel_option, load_settings, network_option, service_option
+from voxseal.cli.output import describe, format_time, json_option, show
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 @click.group("api-keys")
 def api_keys() -> None:
-    """Let a service's own software call the service API: add, list, revoke."""
+    """Manage the keys that call the service API."""
 
 
 @api_keys.command()
@@ -28,7 +29,7 @@ def api_keys() -> None:
 @store_options
 def add(name: str, folder: Path | None) -> None:
     """Make a key, and show it this once. It can enroll, verify and erase every customer."""
-    key = _open_keys(folder).add(_named(name))
+    key = _open_keys(folder).add(_key_name(name))
     show({"name": name, "key": key}, key)
 
 
@@ -39,7 +40,7 @@ def list_keys(folder: Path | None) -> None:
     names = _open_keys(folder).names()
     show(
         {"keys": [{"name": name, "made": time} for name, time in names.items()]},
-        "\n".join(f"{readable(time)}  {name}" for name, time in names.items()) or "None.",
+        "\n".join(f"{format_time(time)}  {name}" for name, time in names.items()) or "None.",
     )
 
 
@@ -48,13 +49,13 @@ def list_keys(folder: Path | None) -> None:
 @store_options
 def revoke(name: str, folder: Path | None) -> None:
     """Refuse a key from the next request on, at every replica."""
-    _open_keys(folder).revoke(_named(name))
+    _open_keys(folder).revoke(_key_name(name))
     show({"name": name, "revoked": True}, f"Revoked {name}.")
 
 
 @click.group()
 def customers() -> None:
-    """Enroll a service's customers in bulk: check, enroll.
+    """Enroll a service's customers in bulk.
 
     SHEET is a CSV with a line for each recording, and the columns customer, path and consent.
     """
@@ -76,7 +77,8 @@ def check(sheet: Path) -> None:
         f"{entry.customer!r}: {problem or f'{len(entry.lines)} recording(s)'}" for entry, problem in entries
     ]
     show({"customers": found}, "\n".join(lines))
-    click.get_current_context().exit(2 if any(problem for _, problem in entries) else 0)
+    if any(problem for _, problem in entries):
+        exit_with(ExitStatus.UNUSABLE_INPUT)
 
 
 @customers.command()
@@ -109,13 +111,13 @@ def enroll(
     entries, report = read_sheet(sheet), report or sheet.with_suffix(".failures.csv")
     if os.path.realpath(report) == os.path.realpath(sheet):
         raise InputError("the report would overwrite the sheet; choose another --report")
-    settings = settings_with(network)
+    settings = load_settings(network)
     counts, failures = Counter[str](), list[tuple["Entry", str]]()
     with closing(settings.caller(settings.find_network(), service)) as caller:
         write_failures(report, failures)  # Finds out now, not in an hour, if it cannot be written.
         try:
             with closing(enroll_all(caller, entries, options, jobs)) as results:
-                for result in tqdm(results, total=len(entries), unit="customer", delay=1):
+                for result in tqdm(results, total=len(entries), unit="customer", delay=1, disable=None):
                     counts[result.outcome] += 1
                     if result.outcome == "failed":
                         failures.append((result.entry, result.problem))
@@ -127,14 +129,39 @@ def enroll(
         {outcome.replace(" ", "_"): count for outcome, count in totals.items()} | {"report": str(report)},
         f"{text}. {report} says why." if failures else f"{text}.",
     )
-    click.get_current_context().exit(2 if failures else 0)
+    if failures:
+        exit_with(ExitStatus.UNUSABLE_INPUT)
+
+
+@click.command()
+@click.argument("audio")
+@channel_option
+@service_option
+@network_option
+@json_option
+def identify(audio: str, channel: int | None, service: str | None, network: Path | None) -> None:
+    """Find who is speaking, by a 1:N search.
+
+    Only those enrolled with --identify are searched. Exits with 1 for nobody. A match is a hint: confirm it with
+    `voxseal verify`. On a real network, set VOXSEAL_API_KEY to one of the service's keys.
+    """
+    import voxseal
+
+    result = voxseal.identify(audio, service=service, channel=channel, network=network)
+    who = result.name or result.customer or result.enrollment or "nobody"
+    lines = [f"{who} (searched {result.members:,})"]
+    if result.extrapolated:
+        lines.append("The false-identification rate has not been measured on a gallery this large.")
+    show({"identified": bool(result)} | result.model_dump(mode="json"), "\n".join(lines))
+    if not result:
+        exit_with(ExitStatus.REJECTED)
 
 
 def _problem_with(entry: "Entry") -> str | None:
     try:
         entry.require_usable()
     except InputError as error:
-        return str(error)
+        return describe(error)
     return None
 
 
@@ -144,7 +171,7 @@ def _open_keys(folder: Path | None) -> "ApiKeys":
     return ApiKeys(open_store(folder, "customers"))
 
 
-def _named(name: str) -> str:
+def _key_name(name: str) -> str:
     from voxseal_node.network import Label
     from voxseal_node.protocol.wire import parse
 

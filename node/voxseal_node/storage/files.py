@@ -1,6 +1,7 @@
 """Small files that must be whole after a crash."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,14 +27,22 @@ def replacing(path: Path, mode: int = PRIVATE) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
+        _sync_folder(path.parent)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename survive a loss of power. Windows cannot open a folder, and leaves that to its journal."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def unused(path: Path) -> Path:

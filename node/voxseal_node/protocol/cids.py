@@ -1,22 +1,19 @@
 """Content identifiers as Kubo gives them to raw blocks: version 1, SHA-256, base32."""
 
-from functools import lru_cache
+from base64 import b32encode
 from hashlib import sha256
 
 from voxseal_node.protocol.wire import Cid, Hash, from_hex, to_hex
 
-_SHA256_MULTIHASH = b"\x12\x20"
+_PREFIX = b"\x01\x55\x12\x20"  # Version 1, the raw codec, SHA-256, and a digest of 32 bytes.
 
 
 def digest_of(block: bytes) -> Hash:
     return to_hex(sha256(block).digest())
 
 
-@lru_cache(maxsize=1024)
 def cid_for(digest: Hash) -> Cid:
-    from cid import CIDv1  # Slow to import, and a wallet needs it only to enroll.
-
-    return bytes(CIDv1("raw", _SHA256_MULTIHASH + from_hex(digest)).encode("base32")).decode()
+    return "b" + b32encode(_PREFIX + from_hex(digest)).decode().lower().rstrip("=")
 
 
 def cid_of(block: bytes) -> Cid:

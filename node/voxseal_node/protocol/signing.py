@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-import coincurve
+from btclib_secp256k1 import keys, recovery
 from pydantic.alias_generators import to_camel
-from sha3 import keccak_256
+from tiny_keccak import keccak256
 
 from voxseal_node.protocol.wire import Address, Hash, Message, Solidity, from_hex, to_hex
 
@@ -24,8 +24,8 @@ SignatureCheck = Callable[[Address, Hash, bytes], bool]
 
 
 def keccak(data: bytes) -> bytes:
-    digest: bytes = keccak_256(data).digest()
-    return digest
+    """Keccak-256, Ethereum's hash. It differs from SHA3-256 in its padding."""
+    return keccak256(data)
 
 
 def word(kind: str, value: Any) -> bytes:
@@ -89,17 +89,20 @@ class Key:
     """An Ethereum account's private key."""
 
     def __init__(self, secret: bytes) -> None:
-        self._key = coincurve.PrivateKey(secret)
-        self.address = _address(self._key.public_key)
+        self._secret = secret
+        self.address = _address(keys.pubkey_from_prvkey(secret, compressed=False))
 
     def sign(self, digest: Hash) -> bytes:
-        signature = self._key.sign_recoverable(from_hex(digest), hasher=None)
-        return signature[:64] + bytes([27 + signature[64]])
+        """A deterministic (RFC 6979) signature with a low `s`, as `r`, `s` and a `v` of 27 or 28."""
+        # Recovering the key from each new signature, the library's default, would triple the cost.
+        compact, parity = recovery.sign(from_hex(digest), self._secret, verify=False)
+        return compact + bytes([27 + parity])
 
     def sign_transaction(self, transaction: dict[str, Any]) -> bytes:
-        from eth_account import Account  # Slow to import, and wallets never need it.
+        # Slow to import, and wallets never need it.
+        from voxseal_node.protocol.transaction_signing import sign_transaction
 
-        return bytes(Account.sign_transaction(transaction, self._key.secret).raw_transaction)
+        return sign_transaction(transaction, self._secret)
 
 
 def signer_of(digest: Hash, signature: bytes) -> Address | None:
@@ -108,12 +111,11 @@ def signer_of(digest: Hash, signature: bytes) -> Address | None:
         return None
     if int.from_bytes(signature[32:64]) > _CURVE_ORDER // 2:
         return None
-    recoverable = signature[:64] + bytes([signature[64] - 27])
     try:
-        key = coincurve.PublicKey.from_signature_and_message(recoverable, from_hex(digest), hasher=None)
+        public_key = recovery.recover(from_hex(digest), signature[:64], signature[64] - 27, compressed=False)
     except ValueError:
         return None
-    return _address(key)
+    return _address(public_key)
 
 
 def canonical(digest: Hash, signature: bytes, signer: Address) -> bytes:
@@ -130,5 +132,5 @@ def canonical(digest: Hash, signature: bytes, signer: Address) -> bytes:
     return signature
 
 
-def _address(key: coincurve.PublicKey) -> Address:
-    return to_hex(keccak(key.format(compressed=False)[1:])[12:])
+def _address(uncompressed_public_key: bytes) -> Address:
+    return to_hex(keccak(uncompressed_public_key[1:])[12:])

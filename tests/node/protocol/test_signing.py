@@ -1,6 +1,7 @@
 import pytest
 from eth_account import Account
 from eth_account.messages import encode_typed_data
+from eth_keys.backends import NativeECCBackend
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,6 +44,25 @@ def test_every_message_is_hashed_and_signed_as_eth_account_does_it(struct, data)
     assert KEY.address == Account.from_key(SECRET).address.lower()
 
 
+@pytest.mark.parametrize("fees", [{"gasPrice": 7}, {"maxFeePerGas": 7, "maxPriorityFeePerGas": 1}])
+def test_a_transaction_is_signed_as_eth_account_does_it_but_never_in_pure_python(fees, monkeypatch):
+    transaction = {"chainId": 1337, "nonce": 3, "to": bytes(20), "value": 5, "gas": 21_000, **fees}
+    theirs = Account.sign_transaction(transaction, SECRET).raw_transaction
+    # This is eth-keys' own choice where coincurve is not installed.
+    monkeypatch.setenv("ECC_BACKEND_CLASS", "eth_keys.backends.NativeECCBackend")
+    for operation in ("ecdsa_sign", "private_key_to_public_key"):
+        monkeypatch.setattr(
+            NativeECCBackend, operation, lambda *_: pytest.fail("used the key in pure Python")
+        )
+    assert KEY.sign_transaction(transaction) == theirs
+
+
+@pytest.mark.parametrize("secret", [bytes(32), _CURVE_ORDER.to_bytes(32), bytes(range(1, 34))])
+def test_a_number_outside_the_curves_range_is_not_a_key(secret):
+    with pytest.raises(ValueError, match="private key"):
+        Key(secret)
+
+
 def test_only_the_canonical_form_of_a_signature_is_accepted():
     digest = to_hex(bytes(range(32)))
     signature = KEY.sign(digest)
@@ -57,6 +77,7 @@ def test_only_the_canonical_form_of_a_signature_is_accepted():
         signature[:64],
         signature[:64] + bytes([signature[64] - 27]),
         bytes(64) + b"\x1b",
+        _CURVE_ORDER.to_bytes(32) + signature[32:],
         b"",
     ):
         assert signer_of(digest, other) is None

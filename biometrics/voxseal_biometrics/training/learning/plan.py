@@ -1,4 +1,4 @@
-"""The options that every network takes. docs/neural.md explains them."""
+"""The options that every network takes. docs/training.md explains them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Self

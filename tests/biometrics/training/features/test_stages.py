@@ -68,7 +68,7 @@ def test_a_wrong_option_or_place_is_refused_with_advice(name, inputs, options, a
 
 
 def test_every_stage_is_in_the_manual_and_every_recipe_builds():
-    manual = (ROOT / "docs/front-ends.md").read_text()
-    assert [name for name in STAGES if f"| `{name}` |" not in manual] == []
+    manual = (ROOT / "docs/training.md").read_text()
+    assert [name for name in STAGES if f"`{name}`" not in manual] == []
     for kind in ("preprocessing", "features"):
         assert all(System(recipe).encoder.width > 1 for recipe in built_in()[kind].values())

@@ -18,11 +18,11 @@ from testkit.environment import WEIGHTS
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.evaluation.metrics import REFUSED, measure, share
-from voxseal_biometrics.training.fusion import assemble
-from voxseal_biometrics.training.methods import METHODS
+from voxseal_biometrics.training.components import RunConfig
+from voxseal_biometrics.training.fusion import build_system
 from voxseal_biometrics.training.recipe import Recipe, find_recipe
-from voxseal_biometrics.training.run import Run
-from voxseal_biometrics.training.states import read_state, state_bytes, write_state
+from voxseal_biometrics.training.registry import METHODS
+from voxseal_biometrics.training.serialisation import load_state, save_state, state_bytes
 from voxseal_biometrics.training.system import Embedder, Recogniser, System
 
 SEED = 0
@@ -55,10 +55,10 @@ def _source(recipe: Recipe) -> nn.Module | None:
         return ENCODERS[recipe.source].network(WEIGHTS[recipe.source])
     system = System(first := find_recipe(recipe.source), SEED)
     if (state := kept(first, "safetensors")).exists():
-        read_state(system, state)
+        load_state(system, state)
     else:
-        system.fit(speech.corpus(phrases=first.text_dependent), Run(SEED, source=_source(first)))
-        write_state(system, state)
+        system.fit(speech.corpus(phrases=first.text_dependent), RunConfig(SEED, source=_source(first)))
+        save_state(system, state)
     return Embedder(system)
 
 
@@ -66,10 +66,14 @@ def measured(recipe: Recipe, split: str, *, untrained: bool) -> dict[str, Any]:
     """Rates are shares with their intervals, and times are CPU seconds."""
     corpus = speech.corpus(phrases=recipe.text_dependent)
     recordings = speech.trials(split, phrases=recipe.text_dependent)
-    run, system, start = Run(SEED, source=_source(recipe)), assemble(recipe, SEED), time.process_time()
+    run, system, start = (
+        RunConfig(SEED, source=_source(recipe)),
+        build_system(recipe, SEED),
+        time.process_time(),
+    )
     system.fit(corpus, run)
     trained = time.process_time()
-    write_state(system, kept(recipe, "safetensors"))
+    save_state(system, kept(recipe, "safetensors"))
     row = _rates(system, recordings, ("clean", "noisy"))
     row["speed"] = sum(len(each.samples) for each in recordings) / RATE / row.pop("seconds")
     row |= {"training": trained - start, "bytes": len(state_bytes(system)), "unservable": system.unservable}

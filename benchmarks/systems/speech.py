@@ -16,9 +16,8 @@ from filelock import FileLock
 from testkit.environment import ROOT, SHARED, SPEECH
 from voxseal_biometrics.audio import Samples, load
 from voxseal_biometrics.detection import VoiceDetector
-from voxseal_biometrics.training.corpus import Corpus, Utterance
-from voxseal_biometrics.training.division import validation_speakers
-from voxseal_biometrics.training.hearing import heard
+from voxseal_biometrics.training.corpus import Corpus, Utterance, extract_speech
+from voxseal_biometrics.training.splits import validation_speakers
 from voxseal_errors import AudioError
 
 OUT = ROOT / "benchmarks" / "out" / "systems"
@@ -72,7 +71,7 @@ def _detector() -> VoiceDetector:
 
 def _heard(samples: Any, phrase: bool) -> Samples:
     try:
-        return heard(np.asarray(samples, np.float32), _detector(), phrase=phrase)
+        return extract_speech(np.asarray(samples, np.float32), _detector(), phrase=phrase)
     except AudioError:
         return np.zeros(0, np.float32)
 

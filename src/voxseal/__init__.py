@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from voxseal_biometrics.diarization.diarize import diarize
     from voxseal_biometrics.evaluation.scoring import evaluate
     from voxseal_biometrics.model import Model, load_model
-    from voxseal_biometrics.training.job import train
+    from voxseal_biometrics.training.pipeline import train
     from voxseal_biometrics.training.stored import load_system
     from voxseal_errors import ChallengeError
     from voxseal_node.holder.signers import Signer
@@ -62,7 +62,7 @@ _MODULES = {
     "open_licensor": "voxseal._internal.licensing",
     "open_market": "voxseal._internal.licensing",
     "stock_in": "voxseal._internal.licensing",
-    "train": "voxseal_biometrics.training.job",
+    "train": "voxseal_biometrics.training.pipeline",
 }
 
 

@@ -86,23 +86,23 @@ def packs(harness: Harness, folder: Path) -> FileSeed:
 
 
 def recipes(_: Harness, folder: Path) -> FileSeed:
-    from voxseal_biometrics.training.fusion import assemble
+    from voxseal_biometrics.training.fusion import build_system
     from voxseal_biometrics.training.recipe import find_recipe
 
-    return on_disk(folder, {"mine.toml": _RECIPE}, lambda path: assemble(find_recipe(path)))
+    return on_disk(folder, {"mine.toml": _RECIPE}, lambda path: build_system(find_recipe(path)))
 
 
 def systems(_: Harness, folder: Path) -> FileSeed:
-    from voxseal_biometrics.training.fusion import assemble
+    from voxseal_biometrics.training.fusion import build_system
     from voxseal_biometrics.training.recipe import find_recipe
-    from voxseal_biometrics.training.stored import Record, Scale, load_system, write_system
+    from voxseal_biometrics.training.stored import ScoreScale, SystemManifest, load_system, write_system
 
     (folder / "mine.toml").write_bytes(_RECIPE)
-    recipe, scale = find_recipe(folder / "mine.toml"), Scale(centre=0, spread=1)
-    record = Record(
+    recipe, scale = find_recipe(folder / "mine.toml"), ScoreScale(centre=0, spread=1)
+    record = SystemManifest(
         name="mine", recipe=recipe, unservable="", scale=scale, threshold=0.5, false_accept_rate=0.1
     )
-    write_system(system := folder / "system", record, assemble(recipe))
+    write_system(system := folder / "system", record, build_system(recipe))
     parts = {path.name: path.read_bytes() for path in sorted(system.iterdir())}
     return on_disk(system, parts, lambda _: load_system(system), SYSTEM)
 

@@ -132,10 +132,10 @@ def _network(unmarked: Model, checkpoint: Path, module: nn.Module | None) -> nn.
     pack = unmarked.pack
     if module is None and pack.description.encoder == IMPORTED and recipe_in(checkpoint):
         from voxseal_biometrics.training.sources import (
-            rebuilt,  # Only a trained pack needs the `train` extra.
+            rebuild_system,  # Only a trained pack needs the `train` extra.
         )
 
-        return rebuilt(pack, checkpoint)
+        return rebuild_system(pack, checkpoint)
     if (module is None) == (pack.description.encoder == IMPORTED):
         raise InputError(
             "an imported model, and no other, is marked through its own code; name that with --module"

@@ -1,4 +1,4 @@
-"""A recipe names a system's parts and their options. It is data: nothing in it can name code."""
+"""A recipe names a system's components and their options. It is data: nothing in it can name code."""
 
 import difflib
 import os
@@ -44,13 +44,13 @@ class Recipe(BaseModel):
     encoder: Step = _STATISTICS
     back_end: Step = _COSINE
     clips: int | None = Field(None, gt=0)
-    """The most clips that the back end learns from, if not as many as it asks for."""
+    """The maximum number of clips that the back end is fitted on, in place of the back end's default."""
     text_dependent: bool = False
     source: str | None = Field(None, alias="from")
     """The built-in model that it starts from by default, or the recipe whose result it expects."""
     bench: bool = True
     fuse: tuple["Recipe", ...] = ()
-    """Systems whose scores are added, in place of parts of its own."""
+    """Systems whose scores are fused. A fusion has no components of its own."""
 
     @model_validator(mode="after")
     def _fuses_whole_systems(self) -> Self:
@@ -74,11 +74,11 @@ def built_in() -> dict[str, dict[str, Recipe]]:
 
 
 def find_recipe(name: str | os.PathLike[str]) -> Recipe:
-    """A built-in recipe, or the first in a TOML file. Any others there are for it to fuse."""
+    """A built-in recipe, or the first in a TOML file. The file's other recipes are there to be fused."""
     tables, name = _built_in_tables(), os.fspath(name)
     if name.lower().endswith(".toml"):
-        own = _tables(Path(name))
-        return _recipe(next(iter(own)), tables | own)
+        custom = _tables(Path(name))
+        return _recipe(next(iter(custom)), tables | custom)
     return _recipe(name, tables)
 
 
@@ -94,7 +94,7 @@ def _built_in_tables() -> dict[str, dict[str, Any]]:
 def _tables(path: Path) -> dict[str, dict[str, Any]]:
     try:
         tables = tomllib.loads(read_text(path))
-    except (ValueError, RecursionError) as error:  # An endless number or nesting is no TOMLDecodeError.
+    except (ValueError, RecursionError) as error:  # A huge number or deep nesting is no TOMLDecodeError.
         raise InputError(f"{path} is not TOML ({error}); correct it") from None
     if not tables or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"{path} holds no recipe; start it with a name in brackets, such as [mine]")
@@ -106,15 +106,16 @@ def _recipe(name: str, tables: dict[str, dict[str, Any]]) -> Recipe:
         if name not in tables:
             raise InputError(
                 f"there is no recipe {name!r}{suggestion(name, list(tables))}; "
-                "`voxseal train --list` names them, or give a .toml file"
+                "name a built-in one or a .toml file",
+                hint="`voxseal train --list` shows the built-in recipes",
             )
         return tables[name] | {"name": name}
 
-    whole = table(name)
-    if isinstance(members := whole.get("fuse"), list):
-        whole["fuse"] = [table(str(member)) for member in members]
+    fields = table(name)
+    if isinstance(members := fields.get("fuse"), list):
+        fields["fuse"] = [table(str(member)) for member in members]
     try:
-        return Recipe.model_validate(whole)
+        return Recipe.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join([*map(str, first["loc"]), first["msg"]])

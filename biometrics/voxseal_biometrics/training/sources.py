@@ -1,4 +1,4 @@
-"""Trained models as torch networks again, to adapt, prune, learn from or mark."""
+"""Loads a trained model as a torch network, to fine-tune, prune, distil or watermark."""
 
 import os
 from dataclasses import dataclass
@@ -21,64 +21,68 @@ from voxseal_errors import InputError
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceModel:
     network: nn.Module
-    """Waveforms to the encoder's vectors."""
+    """Maps waveforms to the encoder's embeddings."""
     recipe: Recipe
-    """What adapts it, unless another is named."""
+    """The recipe that fine-tunes it, unless another is named."""
     sha256: str
     product: str | None
     credit: str
     pack: Pack | None = None
 
 
-def open_source(name: str | os.PathLike[str], weights: Weights = None) -> Source:
-    """A built-in model, a pack or a stored system."""
+def load_source_model(name: str | os.PathLike[str], weights: Weights = None) -> SourceModel:
+    """Load a built-in model, a pack or a stored system."""
     if is_system(name):
         stored = load_system(name)
         if not isinstance(system := stored.recogniser, System):
             raise InputError(f"{name} is a fusion; start from one of its members, trained alone")
-        record = stored.record
-        return Source(
-            Embedder(system), record.recipe, record.state_sha256, record.product, f", from {record.name}"
+        manifest = stored.manifest
+        return SourceModel(
+            Embedder(system),
+            manifest.recipe,
+            manifest.state_sha256,
+            manifest.product,
+            f", from {manifest.name}",
         )
     pack = load_pack(name)
-    checkpoint, described = checkpoint_for(pack, weights), pack.description
+    checkpoint, description = checkpoint_for(pack, weights), pack.description
     network: nn.Module
-    if described.encoder == IMPORTED:
-        network = Embedder(system := rebuilt(pack, checkpoint))
+    if description.encoder == IMPORTED:
+        network = Embedder(system := rebuild_system(pack, checkpoint))
         recipe = system.recipe
     else:
-        network = ENCODERS[described.encoder].network(checkpoint)
-        recipe = Recipe(name=described.encoder, encoder=Step(name=described.encoder))
+        network = ENCODERS[description.encoder].network(checkpoint)
+        recipe = Recipe(name=description.encoder, encoder=Step(name=description.encoder))
     credit = f", starting from {pack.name}, fitted on {pack.manifest.fitted_on}"
-    sha256 = pack.manifest.weights_sha256 or described.checkpoint_sha256
-    return Source(network, recipe, sha256, described.product, credit, pack)
+    sha256 = pack.manifest.weights_sha256 or description.checkpoint_sha256
+    return SourceModel(network, recipe, sha256, description.product, credit, pack)
 
 
-def rebuilt(pack: Pack, checkpoint: Path) -> System:
-    """The weights come from the graph itself, so a marked copy gives a marked network and no other.
+def rebuild_system(pack: Pack, checkpoint: Path) -> System:
+    """Rebuild a trained pack's system from its ONNX graph, so that a watermarked copy keeps its watermark.
 
-    What only training used, such as a decoder, is not in the graph and starts afresh.
+    Modules that only training used, such as a decoder, are not in the graph and are newly initialised.
     """
-    if (noted := recipe_in(checkpoint)) is None:
+    if (recipe_json := recipe_in(checkpoint)) is None:
         raise InputError(
             f"{pack.name} was imported and has no recipe; train it in its own code, and import that"
         )
-    unfit = InputError(
+    mismatch = InputError(
         f"{pack.name} cannot be rebuilt from its recipe; use the Voxseal version that trained it"
     )
     graph = onnx.load(checkpoint, load_external_data=False).graph
     if any(tensor.external_data for tensor in graph.initializer):
-        raise unfit
+        raise mismatch
     try:
-        system = System(Recipe.model_validate_json(noted))
+        system = System(Recipe.model_validate_json(recipe_json))
         state = {
             tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer
         }
         system.load_state_dict(state, strict=False)
     except (ValidationError, RuntimeError):
-        raise unfit from None
+        raise mismatch from None
     if not computes_the_same(system, load_model(pack.folder, device="cpu").encode):
-        raise unfit
+        raise mismatch
     return system

@@ -1,6 +1,7 @@
-"""A recipe, built: recordings in, scores out."""
+"""A system is a recipe's front end, encoder and back end, chained: recordings in, scores out."""
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,16 +13,24 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from voxseal_biometrics.audio import Samples
-from voxseal_biometrics.training.corpus import Corpus
-from voxseal_biometrics.training.examples import choose, middle, with_copies
-from voxseal_biometrics.training.learning import processes
-from voxseal_biometrics.training.methods import build
-from voxseal_biometrics.training.parts import BackEnd, Encoder, FrontEnd, Part, Scores
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.calibration.conditions import PROBES
+from voxseal_biometrics.speech import Speech
+from voxseal_biometrics.training.components import (
+    BackEnd,
+    Component,
+    Encoder,
+    FeatureExtractor,
+    FrontEnd,
+    RunConfig,
+    Scores,
+)
+from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.recipe import Recipe
-from voxseal_biometrics.training.run import Run
+from voxseal_biometrics.training.registry import build_component
 from voxseal_biometrics.training.scoring.inner_product import InnerProduct
-from voxseal_biometrics.training.states import read_state, state_bytes, write_state
+from voxseal_biometrics.training.serialisation import load_state, save_state, state_bytes
+from voxseal_biometrics.training.trainer import distributed
 from voxseal_errors import InputError
 
 
@@ -35,10 +44,10 @@ class Recogniser(nn.Module, ABC):
     @property
     @abstractmethod
     def unservable(self) -> str | None:
-        """Why no pack can hold it."""
+        """Why it cannot be exported to a pack, or None if it can."""
 
     @abstractmethod
-    def fit(self, corpus: Corpus, run: Run) -> None: ...
+    def fit(self, corpus: Corpus, run: RunConfig) -> None: ...
 
     @abstractmethod
     def encode(self, samples: Samples) -> Any: ...
@@ -51,7 +60,7 @@ class Recogniser(nn.Module, ABC):
 
 
 class System(Recogniser):
-    """Its untrained weights follow from the seed."""
+    """One front end, encoder and back end. The seed decides the initial weights."""
 
     def __init__(self, recipe: Recipe, seed: int = 0) -> None:
         super().__init__(recipe)
@@ -59,68 +68,75 @@ class System(Recogniser):
         with torch.random.fork_rng([]):  # Loading a system must not seed its caller's program.
             torch.default_generator.manual_seed(seed)
             for step in recipe.front_end:
-                self.front_end.append(stage := build(step, FrontEnd, width))  # type: ignore[type-abstract]
+                self.front_end.append(stage := build_component(step, FrontEnd, width))  # type: ignore[type-abstract]
                 width = stage.width
-            self.encoder = build(recipe.encoder, Encoder, width)  # type: ignore[type-abstract]
-            self.back_end = build(recipe.back_end, BackEnd, self.encoder.width)  # type: ignore[type-abstract]
+            self.encoder = build_component(recipe.encoder, Encoder, width)  # type: ignore[type-abstract]
+            self.back_end = build_component(recipe.back_end, BackEnd, self.encoder.width)  # type: ignore[type-abstract]
         self.eval()
 
     @property
     def unservable(self) -> str | None:
         steps = (*self.recipe.front_end, self.recipe.encoder, self.recipe.back_end)
-        for step, part in zip(steps, (*self.front_end, self.encoder, self.back_end), strict=True):
-            if part.unservable:
-                return f"{step.name} {part.unservable}"
+        for step, component in zip(steps, (*self.front_end, self.encoder, self.back_end), strict=True):
+            if component.unservable:
+                return f"{step.name} {component.unservable}"
         if not isinstance(self.back_end, InnerProduct):
             return f"{self.recipe.back_end.name} does not score by an inner product"
-        return "it compares sayings of one fixed phrase" if self.recipe.text_dependent else None
+        return "it compares utterances of one fixed phrase" if self.recipe.text_dependent else None
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        """What a pack holds: (batch, samples) to the vectors that an inner-product back end compares."""
-        vectors: Tensor = self.back_end(self.encoder(self.hear(waveforms)))
+        """What a pack's graph computes: (batch, samples) to the vectors that an inner-product back end compares."""
+        vectors: Tensor = self.back_end(self.encoder(self.features(waveforms)))
         return vectors
 
-    def hear(self, waveforms: Tensor, stages: int | None = None) -> Tensor:
-        """The front end, or its first stages, on the device that the waveforms are on."""
+    def features(self, waveforms: Tensor, stages: int | None = None) -> Tensor:
+        """Run the front end, or its first `stages`, on the device that the waveforms are on."""
         signal = waveforms[..., None]
         for stage in list(self.front_end)[:stages]:
             signal = stage(signal)
         return signal
 
-    def fit(self, corpus: Corpus, run: Run) -> None:
+    def fit(self, corpus: Corpus, run: RunConfig) -> None:
         self.fit_front_end(corpus, run)
-        self._once("encoder", self.encoder, run, partial(self.encoder.fit, corpus, self._hearing(None)))
+        self._fit_or_resume(
+            "encoder", self.encoder, run, partial(self.encoder.fit, corpus, self._extractor(None))
+        )
         self.fit_back_end(corpus, run)
 
-    def fit_front_end(self, corpus: Corpus, run: Run) -> None:
+    def fit_front_end(self, corpus: Corpus, run: RunConfig) -> None:
         if isinstance(run.source, Embedder) and run.source.system.recipe.front_end == self.recipe.front_end:
-            # An encoder that starts from another's weights must hear what that one heard.
+            # An encoder that starts from another's weights needs the same features.
             self.front_end.load_state_dict(run.source.system.front_end.state_dict())
             return
         for index, stage in enumerate(self.front_end):
             assert isinstance(stage, FrontEnd)
-            self._once(f"front-end-{index + 1}", stage, run, partial(stage.fit, corpus, self._hearing(index)))
+            self._fit_or_resume(
+                f"front-end-{index + 1}", stage, run, partial(stage.fit, corpus, self._extractor(index))
+            )
 
-    def fit_back_end(self, corpus: Corpus, run: Run) -> None:
-        def fit(run: Run) -> None:
-            chosen = choose(corpus.training, self.recipe, self.recipe.clips or self.back_end.clips)
-            shown = tqdm(chosen, "Encoding", unit="clip", delay=1, disable=not run.progress)
-            random, copies = RandomState(run.seed), self.back_end.copies
+    def fit_back_end(self, corpus: Corpus, run: RunConfig) -> None:
+        def fit(run: RunConfig) -> None:
+            chosen = _select_utterances(
+                corpus.training, self.recipe, self.recipe.clips or self.back_end.clips
+            )
+            progress = tqdm(chosen, "Encoding", unit="clip", delay=1, disable=not run.progress)
+            rng, copies = RandomState(run.seed), self.back_end.copies
             encodings = [
                 self.encode(samples, run.device)
-                for utterance in shown
-                for samples in with_copies(middle(utterance.samples), copies, random)
+                for utterance in progress
+                for samples in _with_augmented_copies(_centre_crop(utterance.samples), copies, rng)
             ]
-            self.back_end.fit(encodings, [each.speaker for each in chosen for _ in range(1 + copies)], run)
+            speakers = [utterance.speaker for utterance in chosen for _ in range(1 + copies)]
+            self.back_end.fit(encodings, speakers, run)
 
         if type(self.back_end).fit is not BackEnd.fit:
             self.to(run.device).back_end.cpu()
-            self._once("back-end", self.back_end, run, fit)
+            self._fit_or_resume("back-end", self.back_end, run, fit)
         self.cpu()
 
     @torch.no_grad()
     def encode(self, samples: Samples, device: str = "cpu") -> Tensor:
-        encoding: Tensor = self.encoder(self.hear(torch.tensor(samples, device=device)[None]))[0].cpu()
+        encoding: Tensor = self.encoder(self.features(torch.tensor(samples, device=device)[None]))[0].cpu()
         if not encoding.isfinite().all():
             raise InputError(
                 f"{self.recipe.name} gives numbers that are not finite; check its options, and train it again"
@@ -135,35 +151,37 @@ class System(Recogniser):
     def score(self, templates: Sequence[Any], probes: Sequence[Tensor]) -> Scores:
         return self.back_end.score(templates, probes)
 
-    def _hearing(self, stages: int | None) -> Callable[[Tensor], Tensor]:
+    def _extractor(self, stages: int | None) -> FeatureExtractor:
         @torch.no_grad()
-        def hear(waveforms: Tensor) -> Tensor:
-            # Some parts learn on the run's device, and some in NumPy.
+        def extract(waveforms: Tensor) -> Tensor:
+            # Some components are fitted on the run's device, and some in NumPy.
             self.front_end[:stages].to(waveforms.device)
-            return self.hear(waveforms, stages)
+            return self.features(waveforms, stages)
 
-        return hear
+        return extract
 
     @staticmethod
-    def _once(name: str, part: Part, run: Run, fit: Callable[[Run], None]) -> None:
-        """Fit a part, unless an earlier run got that far."""
-        kept = run.folder / f"{name}.safetensors" if run.folder and processes.leads() else None
-        processes.join(run.device)
-        if processes.from_leader(b"1" if kept and kept.exists() else b"0") == b"0":
+    def _fit_or_resume(
+        name: str, component: Component, run: RunConfig, fit: Callable[[RunConfig], None]
+    ) -> None:
+        """Fit a component and save it, or load it if an interrupted run already did."""
+        path = run.folder / f"{name}.safetensors" if run.folder and distributed.is_main_process() else None
+        distributed.initialise(run.device)
+        if distributed.broadcast_bytes(b"1" if path and path.exists() else b"0") == b"0":
             torch.manual_seed(run.seed)
             fit(replace(run, folder=run.folder / name if run.folder else None))
-            part.cpu().eval()
-            if kept and part.state_dict():
-                write_state(part, kept)
-        elif kept:
-            read_state(part, kept)
-        if processes.count() > 1:
+            component.cpu().eval()
+            if path and component.state_dict():
+                save_state(component, path)
+        elif path:
+            load_state(component, path)
+        if distributed.world_size() > 1:
             # Machines may round differently, and what follows must be the same on all.
-            part.load_state_dict(load(processes.from_leader(state_bytes(part))))
+            component.load_state_dict(load(distributed.broadcast_bytes(state_bytes(component))))
 
 
 class Embedder(nn.Module):
-    """A trained system without its back end, as the source of another."""
+    """A trained system without its back end, as the source model of another."""
 
     def __init__(self, system: System) -> None:
         super().__init__()
@@ -171,5 +189,41 @@ class Embedder(nn.Module):
         self.eval()
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        vectors: Tensor = self.system.encoder(self.system.hear(waveforms))
+        vectors: Tensor = self.system.encoder(self.system.features(waveforms))
         return vectors
+
+
+_BACK_END_SECONDS = 3
+"""About as long as a probe, so that a back end learns how much probes vary."""
+_CLIPS_PER_SPEAKER = 8
+_AUGMENTATIONS = ("phone", "noisy room", "other microphone", "noisy phone")
+
+
+def _centre_crop(samples: Samples) -> Samples:
+    start = max(0, (len(samples) - _BACK_END_SECONDS * RATE) // 2)
+    return samples[start : start + _BACK_END_SECONDS * RATE]
+
+
+def _with_augmented_copies(samples: Samples, copies: int, rng: RandomState) -> list[Samples]:
+    degraded = (PROBES[name](samples, rng) for name in rng.permutation(_AUGMENTATIONS)[:copies])
+    return [samples, *(Speech.of(copy, 0).samples for copy in degraded)]
+
+
+def _select_utterances(utterances: Sequence[Utterance], recipe: Recipe, limit: int) -> list[Utterance]:
+    """Up to `limit` for the back end: a few each from as many speakers as possible, then their other clips."""
+    if recipe.text_dependent:
+        text_counts = Counter(utterance.text for utterance in utterances)
+        phrases = [each for each in utterances if each.text and text_counts[each.text] >= _CLIPS_PER_SPEAKER]
+        utterances = phrases or utterances
+    speakers = defaultdict(list)
+    for utterance in utterances:
+        speakers[utterance.speaker].append(utterance)
+    rng = torch.Generator().manual_seed(0)
+    ranked = [
+        (position // _CLIPS_PER_SPEAKER, rank, group[index])
+        for group, rank in zip(
+            speakers.values(), torch.randperm(len(speakers), generator=rng).tolist(), strict=True
+        )
+        for position, index in enumerate(torch.randperm(len(group), generator=rng).tolist())
+    ]
+    return [utterance for *_, utterance in sorted(ranked, key=lambda rank: rank[:2])[:limit]]

@@ -53,10 +53,10 @@ def train(
         raise click.UsageError("name the speech to train on, or ask for --list")
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.settings import VoiceSettings
-    from voxseal_biometrics.training import job
+    from voxseal_biometrics.training import pipeline
 
     dataset = read_dataset(data, group_by=group_by, audio_root=audio_root)
-    trained = job.train(dataset, weights=weights or VoiceSettings().weights, tell=tell, **options)
+    trained = pipeline.train(dataset, weights=weights or VoiceSettings().weights, tell=tell, **options)
     if trained and trained.calibration:
         show_calibration(trained.calibration, options["rate"])
     elif trained:

@@ -22,15 +22,15 @@ def spoken(speaker, text, take=0):
 
 
 def corpus(speakers=30, takes=2):
-    """Its samples are the frames laid end to end, and `hear` folds them back."""
-    random = np.random.default_rng(0)
+    """Its samples are the frames laid end to end, and `extract` folds them back."""
+    rng = np.random.default_rng(0)
     said = [
-        (speaker, "".join(LETTERS[step % len(LETTERS)] for step in random.integers(1, 4, 10).cumsum()), take)
+        (speaker, "".join(LETTERS[step % len(LETTERS)] for step in rng.integers(1, 4, 10).cumsum()), take)
         for speaker in range(speakers)
         for take in range(takes)
     ]
     return Corpus([Utterance(spoken(*one).numpy().ravel(), str(one[0]), one[1].upper()) for one in said])
 
 
-def hear(waveforms):
+def extract(waveforms):
     return waveforms.reshape(len(waveforms), -1, WIDTH)

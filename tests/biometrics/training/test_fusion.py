@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 import torch
 
+from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.fusion import Fusion
 from voxseal_biometrics.training.recipe import Recipe
-from voxseal_biometrics.training.run import Run
 
 
-class Listener:
-    """Its score is normal about `merit` for the right speaker, who is a clip's first sample, and about 0 for others."""
+class NormalScorer:
+    """Its score is normal about `mean` for the right speaker, who is a clip's first sample, and about 0 for others."""
 
-    def __init__(self, merit, spread):
-        self.merit, self.spread, self.random = merit, spread, np.random.default_rng(spread)
+    def __init__(self, mean, spread):
+        self.merit, self.spread, self.random = mean, spread, np.random.default_rng(spread)
 
     def fit(self, corpus, run):
         pass
@@ -31,9 +31,9 @@ class Listener:
 def test_the_fused_score_is_the_known_log_likelihood_ratio_of_independent_normal_scores(phrases):
     members = [{"name": name} for name in "ab"]
     fusion = Fusion(Recipe(name="both", fuse=members, text_dependent=phrases))
-    fusion.members = [Listener(1, 1), Listener(15, 10)]
+    fusion.members = [NormalScorer(1, 1), NormalScorer(15, 10)]
     others = [Utterance(np.array([-1]), str(who), "no") for who in range(100)] if phrases else []
     spoken = [Utterance(np.array([who]), str(who), "yes") for who in range(100) for _ in range(10)]
-    fusion.fit(Corpus([], others + spoken), Run())
+    fusion.fit(Corpus([], others + spoken), RunConfig())
     # Each adds merit / spread^2 * (score - merit / 2).
     assert torch.allclose(fusion.weights, torch.tensor([1, 0.15, -0.5 - 1.125]).double(), rtol=0.15)

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from voxseal_biometrics import training
-from voxseal_biometrics.training.fusion import assemble
-from voxseal_biometrics.training.methods import METHODS
+from voxseal_biometrics.training.fusion import build_system
 from voxseal_biometrics.training.recipe import Recipe, built_in, find_recipe
+from voxseal_biometrics.training.registry import METHODS
 from voxseal_errors import InputError, UnavailableError
 
 
@@ -16,12 +16,12 @@ def test_every_built_in_recipe_has_its_own_name_and_builds():
     assert len({recipe.name for recipe in recipes}) == len(recipes) > 60
     for recipe in recipes:
         assert recipe.about and Recipe.model_validate_json(recipe.model_dump_json()) == recipe
-        assert not recipe.bench or assemble(recipe).recipe is recipe
+        assert not recipe.bench or build_system(recipe).recipe is recipe
 
 
 def test_no_folder_hides_the_method_of_another():
     folders = training.preprocessing, training.features, training.classical, training.neural, training.scoring
-    assert len(METHODS) == 2 + sum(len(folder.METHODS) for folder in folders)
+    assert len(METHODS) == sum(len(folder.METHODS) for folder in folders)
 
 
 @pytest.mark.parametrize(
@@ -48,19 +48,20 @@ def test_no_folder_hides_the_method_of_another():
 def test_a_mistake_in_a_recipe_is_named(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig")
     with pytest.raises(InputError, match=message):
-        assemble(find_recipe(tmp_path / "mine.toml"))
+        build_system(find_recipe(tmp_path / "mine.toml"))
 
 
 def test_the_seed_decides_the_initial_weights_and_leaves_the_callers_generator_alone():
     before = torch.get_rng_state()
-    first, again, other = (assemble(find_recipe("lda"), seed).back_end.map.weight for seed in (1, 1, 2))
+    first, again, other = (build_system(find_recipe("lda"), seed).back_end.map.weight for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "sklearn")
-    with pytest.raises(UnavailableError, match=r"pip install 'voxseal\[train\]'"):
+@pytest.mark.parametrize("missing", ["torch", "onnxscript", "sklearn"])
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch, missing):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != missing)
+    with pytest.raises(UnavailableError, match=rf"need {missing};.* pip install '\.\[train\]'"):
         runpy.run_path(training.__file__)
 
 

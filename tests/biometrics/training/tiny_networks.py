@@ -16,12 +16,12 @@ from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.encoders.features import kaldi_bank
 from voxseal_biometrics.encoders.network import Features
+from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.corpus import Corpus, Utterance
-from voxseal_biometrics.training.learning import checkpoint, processes
-from voxseal_biometrics.training.learning.loop import optimise
-from voxseal_biometrics.training.learning.validation import Trials
 from voxseal_biometrics.training.neural import METHODS
-from voxseal_biometrics.training.run import Run
+from voxseal_biometrics.training.trainer import checkpoint, distributed
+from voxseal_biometrics.training.trainer.loop import optimise
+from voxseal_biometrics.training.trainer.validation import TrialList
 
 BANDS = 20
 PLAIN = {"noise": 0, "room": 0, "phone": 0, "speed": 0}
@@ -42,7 +42,7 @@ def few_speakers():
 
 
 def tiny(name="x-vector", **options):
-    """A network, and what it hears with."""
+    """A network, and its feature extractor."""
     torch.manual_seed(0)
     method = METHODS[name]
     waveform = getattr(method, "takes_waveform", True)
@@ -53,20 +53,20 @@ def tiny(name="x-vector", **options):
     )(waves)
 
 
-def trained(name="x-vector", run=Run(), corpus=None, **options):  # noqa: B008 (it is frozen)
-    network, hear = tiny(name, **options)
-    network.fit(corpus or few_speakers(), hear, run)
-    return network, hear
+def trained(name="x-vector", run=RunConfig(), corpus=None, **options):  # noqa: B008 (it is frozen)
+    network, extract = tiny(name, **options)
+    network.fit(corpus or few_speakers(), extract, run)
+    return network, extract
 
 
-def error(network, hear):
+def error(network, extract):
     """Among the training speakers, whom a network that works must come to tell apart."""
 
     @torch.no_grad()
     def embed(waves):
-        return network(hear(waves[:, : RATE // 2].reshape(-1, RATE // 4))).view(len(waves), 2, -1).mean(1)
+        return network(extract(waves[:, : RATE // 2].reshape(-1, RATE // 4))).view(len(waves), 2, -1).mean(1)
 
-    return Trials(few_speakers().training, np.random.default_rng(0)).error(embed)
+    return TrialList(few_speakers().training, np.random.default_rng(0)).eer(embed)
 
 
 def same_weights(first, second):
@@ -74,28 +74,33 @@ def same_weights(first, second):
 
 
 def _die_while_training(folder):
-    checkpoint.LEAST_SECONDS_APART, checkpoint._SHARE_OF_TIME = 0, math.inf
-    network, hear = tiny()
+    checkpoint.MIN_INTERVAL_SECONDS, checkpoint._MAX_TIME_SHARE = 0, math.inf
+    network, extract = tiny()
     batches = count()
 
-    def hear_or_die(waves):
+    def extract_or_die(waves):
         if network.training and next(batches) == 3:
             os.kill(os.getpid(), signal.SIGKILL)
-        return hear(waves)
+        return extract(waves)
 
-    network.fit(few_speakers(), hear_or_die, Run(folder=folder))
+    network.fit(few_speakers(), extract_or_die, RunConfig(folder=folder))
 
 
 def _train_together(folder):
-    rank, device = processes.rank(), sys.argv[3]
-    run = Run(folder=folder / f"machine-{rank}", device=device)
+    rank, device = distributed.rank(), sys.argv[3]
+    run = RunConfig(folder=folder / f"machine-{rank}", device=device)
     save_file(trained(run=run)[0].state_dict(), folder / f"first-{rank}")
     network, _ = tiny()
     network.fit(few_speakers(), None, run)
     save_file(network.state_dict(), folder / f"resumed-{rank}")
     point = torch.nn.ParameterList([torch.tensor(3.0 * rank)])
     optimise(
-        point, lambda _: (point[0] - rank).square(), Run(device=device), name="point", steps=100, rate=0.1
+        point,
+        lambda _: (point[0] - rank).square(),
+        RunConfig(device=device),
+        name="point",
+        steps=100,
+        rate=0.1,
     )
     save_file(point.state_dict(), folder / f"point-{rank}")
 

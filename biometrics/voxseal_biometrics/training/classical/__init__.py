@@ -1,37 +1,36 @@
-"""Methods by name."""
+"""Classical encoders and back ends, by name."""
 
 from voxseal_biometrics.training.classical.classifiers import (
-    Forest,
+    DecisionTree,
+    Mlp,
     NaiveBayes,
     NearestNeighbours,
-    Perceptron,
-    Tree,
+    RandomForest,
+    Svm,
 )
-from voxseal_biometrics.training.classical.dnn_ivector import DnnIVector
-from voxseal_biometrics.training.classical.dtw import TimeWarping
-from voxseal_biometrics.training.classical.gmm import Gmm, GmmUbm
-from voxseal_biometrics.training.classical.hmm import HiddenMarkov
-from voxseal_biometrics.training.classical.ivector import IVector
-from voxseal_biometrics.training.classical.segments import Segments
-from voxseal_biometrics.training.classical.supervector import Supervector
-from voxseal_biometrics.training.classical.svm import SupportVectors
+from voxseal_biometrics.training.classical.frames import MeanStd, PassThrough, SegmentMeanStd
+from voxseal_biometrics.training.classical.gmm import Gmm, GmmUbm, Supervector
+from voxseal_biometrics.training.classical.ivector import DnnIVector, IVector
+from voxseal_biometrics.training.classical.sequences import Dtw, Hmm
 from voxseal_biometrics.training.classical.vq import VectorQuantiser
-from voxseal_biometrics.training.parts import Part
+from voxseal_biometrics.training.components import Component
 
-METHODS: dict[str, type[Part]] = {
-    "segments": Segments,
+METHODS: dict[str, type[Component]] = {
+    "statistics": MeanStd,
+    "frames": PassThrough,
+    "segments": SegmentMeanStd,
     "supervector": Supervector,
     "ivector": IVector,
     "dnn-ivector": DnnIVector,
     "vq": VectorQuantiser,
-    "dtw": TimeWarping,
-    "hmm": HiddenMarkov,
+    "dtw": Dtw,
+    "hmm": Hmm,
     "gmm": Gmm,
     "gmm-ubm": GmmUbm,
-    "svm": SupportVectors,
+    "svm": Svm,
     "knn": NearestNeighbours,
-    "tree": Tree,
-    "forest": Forest,
+    "tree": DecisionTree,
+    "forest": RandomForest,
     "naive-bayes": NaiveBayes,
-    "mlp": Perceptron,
+    "mlp": Mlp,
 }

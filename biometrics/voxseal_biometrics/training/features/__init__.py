@@ -1,27 +1,23 @@
-"""Stages that describe speech frame by frame, by name."""
+"""Feature extraction stages, by name."""
 
-from voxseal_biometrics.training.features.bottleneck import Bottleneck
+from voxseal_biometrics.training.components import Component
 from voxseal_biometrics.training.features.cepstra import (
     Bfcc,
     Cochleagram,
+    Deltas,
     Gfcc,
     InvertedMfcc,
     Lfcc,
     LogMel,
     Mfcc,
+    Pncc,
 )
-from voxseal_biometrics.training.features.deltas import Deltas
-from voxseal_biometrics.training.features.descriptors import SpectralDescriptors
-from voxseal_biometrics.training.features.emd import Emd
-from voxseal_biometrics.training.features.fmllr import Fmllr
-from voxseal_biometrics.training.features.plp import Plp, RastaPlp
-from voxseal_biometrics.training.features.pncc import Pncc
-from voxseal_biometrics.training.features.prediction import Lpc, Lpcc, LpcResidual
-from voxseal_biometrics.training.features.prosody import Prosody
-from voxseal_biometrics.training.features.wavelets import Dwt, WaveletPackets
-from voxseal_biometrics.training.parts import Part
+from voxseal_biometrics.training.features.decompositions import Dwt, Emd, WaveletPackets
+from voxseal_biometrics.training.features.descriptors import Prosody, SpectralDescriptors
+from voxseal_biometrics.training.features.learned import Bottleneck, Fmllr
+from voxseal_biometrics.training.features.linear_prediction import Lpc, Lpcc, LpcResidual, Plp, RastaPlp
 
-METHODS: dict[str, type[Part]] = {
+METHODS: dict[str, type[Component]] = {
     "log-mel": LogMel,
     "mfcc": Mfcc,
     "deltas": Deltas,

@@ -1,19 +1,18 @@
 """Neural encoders by name."""
 
-from voxseal_biometrics.training.neural.autoencoders import DenoisingAutoencoder, VariationalAutoencoder
-from voxseal_biometrics.training.neural.cnn_gru import CnnGru
-from voxseal_biometrics.training.neural.d_vector import DVector, JVector
-from voxseal_biometrics.training.neural.filters import IirNet, SincNet
-from voxseal_biometrics.training.neural.late_fusion import LateFusion
-from voxseal_biometrics.training.neural.lstm import EndToEndLstm
+from voxseal_biometrics.training.components import Component
+from voxseal_biometrics.training.neural.convolutional import AttentiveResNet, Vgg
+from voxseal_biometrics.training.neural.feedforward import DVector, JVector, XVector
+from voxseal_biometrics.training.neural.pretraining import (
+    DenoisingAutoencoder,
+    RbmStack,
+    VariationalAutoencoder,
+)
 from voxseal_biometrics.training.neural.published import CamPlusPlus, Ge2e
-from voxseal_biometrics.training.neural.rbm import RbmStack
-from voxseal_biometrics.training.neural.resnet import AttentiveResNet
-from voxseal_biometrics.training.neural.vgg import Vgg
-from voxseal_biometrics.training.neural.x_vector import XVector
-from voxseal_biometrics.training.parts import Part
+from voxseal_biometrics.training.neural.recurrent import CnnGru, EndToEndLstm
+from voxseal_biometrics.training.neural.waveform import IirNet, LateFusion, SincNet
 
-METHODS: dict[str, type[Part]] = {
+METHODS: dict[str, type[Component]] = {
     "d-vector": DVector,
     "j-vector": JVector,
     "x-vector": XVector,

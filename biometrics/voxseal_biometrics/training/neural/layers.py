@@ -1,7 +1,7 @@
-"""Layers that several networks are made of.
+"""Layers that several encoders share.
 
-Between convolutions a signal is (batch, channels, time, bands), with one band for a convolution over time alone.
-The channels lie next to each other in memory, which both oneDNN and cuDNN are fastest with.
+Between convolutions a tensor is (batch, channels, time, bands), with one band for a convolution over time alone.
+Its memory format is channels-last, which both oneDNN and cuDNN are fastest with.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -15,7 +15,7 @@ from voxseal_biometrics.encoders.features import FRAME, HOP
 
 
 class Standardise(nn.Module):
-    """Frames, each input by its mean and deviation over the training speech."""
+    """Normalises each feature by its mean and standard deviation over the training speech."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
@@ -26,8 +26,8 @@ class Standardise(nn.Module):
         return standard.view(frames.shape)
 
 
-class Context(nn.Module):
-    """Every `stride`th frame, side by side with its neighbours, `size` in all. The edges are repeated."""
+class SpliceFrames(nn.Module):
+    """Concatenates every `stride`th frame with its neighbours, `size` frames in all. The edges are repeated."""
 
     def __init__(self, size: int, stride: int) -> None:
         super().__init__()
@@ -35,14 +35,14 @@ class Context(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         centres = torch.arange(0, frames.shape[1], self.stride, device=frames.device)
-        places = centres[:, None] + torch.arange(self.size, device=frames.device) - self.size // 2
-        return frames[:, places.clamp(0, frames.shape[1] - 1)].flatten(2)
+        indices = centres[:, None] + torch.arange(self.size, device=frames.device) - self.size // 2
+        return frames[:, indices.clamp(0, frames.shape[1] - 1)].flatten(2)
 
 
-class Recurrent(nn.Module):
-    """An LSTM's or a GRU's outputs for windows of `steps`: all of them, or each window's last.
+class WindowedRnn(nn.Module):
+    """Runs an LSTM or a GRU over windows of `steps` frames, and returns all outputs or each window's last.
 
-    The windows are as long as the excerpts that it is trained on, and the final one ends where the recording does.
+    The windows are as long as the training crops, and the final one ends where the recording does.
     """
 
     def __init__(self, cells: nn.LSTM | nn.GRU, steps: int, *, last: bool = False) -> None:
@@ -72,36 +72,36 @@ class Conv2d(nn.Conv2d):
         return conv2d(avg_pool2d(input, 1, self.stride), self.weight, self.bias)
 
 
-class AsChannels(nn.Module):
+class FramesToChannels(nn.Module):
     """Frames (batch, time, inputs), each input a channel."""
 
     def forward(self, frames: Tensor) -> Tensor:
         return frames.contiguous()[:, :, None].permute(0, 3, 1, 2)
 
 
-class AsImage(nn.Module):
+class FramesToImage(nn.Module):
     """Frames (batch, time, inputs) as the one channel of an image."""
 
     def forward(self, frames: Tensor) -> Tensor:
         return frames.contiguous()[..., None].permute(0, 3, 1, 2)
 
 
-class AsFrames(nn.Module):
+class ChannelsToFrames(nn.Module):
     """Back to (batch, time, bands x channels)."""
 
     def forward(self, signal: Tensor) -> Tensor:
         return signal.permute(0, 2, 3, 1).flatten(2)
 
 
-class Mean(nn.Module):
-    """Of frames, over time."""
+class MeanPooling(nn.Module):
+    """The mean over time."""
 
     def forward(self, frames: Tensor) -> Tensor:
         return frames.mean(1)
 
 
-class MeanAndDeviation(nn.Module):
-    """Of frames, over time."""
+class StatisticsPooling(nn.Module):
+    """The mean and the standard deviation over time."""
 
     def forward(self, frames: Tensor) -> Tensor:
         mean = frames.mean(1)
@@ -112,8 +112,8 @@ class MeanAndDeviation(nn.Module):
         return torch.cat([mean, (variance + 1e-5).sqrt()], 1)
 
 
-def frames_in(seconds: float) -> int:
-    """At the usual 25 ms every 10 ms."""
+def frame_count(seconds: float) -> int:
+    """The number of 25 ms frames, one every 10 ms."""
     return (round(seconds * RATE) - FRAME) // HOP + 1
 
 
@@ -123,22 +123,24 @@ def full_precision(signal: Tensor) -> AbstractContextManager[object]:
     return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
-def over_time(
+def tdnn_block(
     inputs: int, outputs: int, size: int = 1, *, dilation: int = 1, stride: int = 1
 ) -> list[nn.Module]:
+    """A convolution over time, batch normalisation and ReLU."""
     padding = dilation * (size // 2)
-    return _rectified(
+    return _with_norm_and_relu(
         Conv2d(inputs, outputs, (size, 1), (stride, 1), (padding, 0), (dilation, 1), bias=False)
     )
 
 
-def over_image(inputs: int, outputs: int, size: int = 3, *, stride: int = 1) -> list[nn.Module]:
-    return _rectified(Conv2d(inputs, outputs, size, stride, size // 2, bias=False))
+def conv_block(inputs: int, outputs: int, size: int = 3, *, stride: int = 1) -> list[nn.Module]:
+    """A convolution over time and frequency, batch normalisation and ReLU."""
+    return _with_norm_and_relu(Conv2d(inputs, outputs, size, stride, size // 2, bias=False))
 
 
-def embedding(inputs: int, width: int) -> list[nn.Module]:
+def embedding_head(inputs: int, width: int) -> list[nn.Module]:
     return [nn.BatchNorm1d(inputs), nn.Linear(inputs, width)]
 
 
-def _rectified(convolution: nn.Conv2d) -> list[nn.Module]:
+def _with_norm_and_relu(convolution: nn.Conv2d) -> list[nn.Module]:
     return [convolution, nn.BatchNorm2d(convolution.out_channels), nn.ReLU(inplace=True)]

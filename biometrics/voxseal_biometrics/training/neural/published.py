@@ -1,16 +1,16 @@
-"""The built-in models' networks, to fine-tune or prune. Their published weights come as the run's source."""
+"""The built-in models' architectures, to fine-tune or prune. Their published weights come from the source model."""
 
 from typing import ClassVar
 
 from torch import Tensor, nn
 
 from voxseal_biometrics.encoders import campplus, ge2e
+from voxseal_biometrics.training.neural.encoder import NeuralEncoder
 from voxseal_biometrics.training.neural.layers import full_precision
-from voxseal_biometrics.training.neural.network import Network
 from voxseal_errors import InputError
 
 
-class _Published(Network):
+class _PublishedEncoder(NeuralEncoder):
     """`layers` is the built-in network itself."""
 
     takes_waveform = True
@@ -18,24 +18,24 @@ class _Published(Network):
     architecture: ClassVar[type[nn.Module]]
 
     def build(self, inputs: int, channels: int) -> nn.Module:
-        if self.plan.model_fields_set & {"channels"} or self.width != self.defaults["width"]:
+        if self.config.model_fields_set & {"channels"} or self.width != self.defaults["width"]:
             raise InputError(f"{self.name} has its published size; remove the options width and channels")
         return self.architecture()
 
     def forward(self, frames: Tensor) -> Tensor:
         return super().forward(frames[..., 0])
 
-    def relatives(self, source: nn.Module) -> list[nn.Module]:
-        return [part for part in source.modules() if isinstance(part, self.architecture)]
+    def matching_layers(self, source: nn.Module) -> list[nn.Module]:
+        return [module for module in source.modules() if isinstance(module, self.architecture)]
 
 
-class CamPlusPlus(_Published):
+class CamPlusPlus(_PublishedEncoder):
     name = "campplus"
     defaults: ClassVar = {"width": 192, "seconds": 2, "batch": 32, "speed": 0}
     architecture = campplus.CamPlusPlus
 
 
-class Ge2e(_Published):
+class Ge2e(_PublishedEncoder):
     name = "ge2e"
     defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e", "speed": 0}
     architecture = ge2e.Ge2e

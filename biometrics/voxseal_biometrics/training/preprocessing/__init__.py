@@ -1,22 +1,24 @@
 """Stages that clean, cut or normalise, by name."""
 
-from voxseal_biometrics.training.parts import Part
-from voxseal_biometrics.training.preprocessing.detection import EndPoints, EnergyDetection
-from voxseal_biometrics.training.preprocessing.emphasis import PreEmphasis
-from voxseal_biometrics.training.preprocessing.framing import Framing
+from voxseal_biometrics.training.components import Component
+from voxseal_biometrics.training.preprocessing.denoising import (
+    MedianFilter,
+    RlsFilter,
+    SavitzkyGolay,
+    SpectralSubtraction,
+    WaveletDenoising,
+)
+from voxseal_biometrics.training.preprocessing.framing import Framing, PreEmphasis
 from voxseal_biometrics.training.preprocessing.normalisation import (
     CepstralNormalisation,
     EnergyNormalisation,
     Standardisation,
 )
-from voxseal_biometrics.training.preprocessing.rls import RlsFilter
-from voxseal_biometrics.training.preprocessing.smoothing import MedianFilter, SavitzkyGolay
-from voxseal_biometrics.training.preprocessing.subtraction import SpectralSubtraction
-from voxseal_biometrics.training.preprocessing.wavelet_denoising import WaveletDenoising
+from voxseal_biometrics.training.preprocessing.vad import EndPointDetector, EnergyVad
 
-METHODS: dict[str, type[Part]] = {
-    "energy-detection": EnergyDetection,
-    "end-points": EndPoints,
+METHODS: dict[str, type[Component]] = {
+    "energy-detection": EnergyVad,
+    "end-points": EndPointDetector,
     "pre-emphasis": PreEmphasis,
     "framing": Framing,
     "energy-normalisation": EnergyNormalisation,

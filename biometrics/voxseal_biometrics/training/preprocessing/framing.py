@@ -1,20 +1,19 @@
-"""Cuts a waveform into overlapping, windowed frames."""
+"""Framing, windowing and pre-emphasis of a waveform."""
 
 from collections.abc import Callable
 
+import torch
 from numpy.typing import ArrayLike
 from scipy.signal import windows
 from torch import Tensor, nn
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.encoders.features import FRAME, HOP, povey
-from voxseal_biometrics.training.parts import FrontEnd
-from voxseal_biometrics.training.preprocessing.checks import waveform, within
-from voxseal_biometrics.training.preprocessing.emphasis import emphasised
-from voxseal_biometrics.training.preprocessing.tensors import constant
+from voxseal_biometrics.encoders.features import EMPHASIS, FRAME, HOP, povey
+from voxseal_biometrics.training.components import FrontEnd, check_range, require_waveform
+from voxseal_biometrics.training.preprocessing.ops import constant
 from voxseal_errors import InputError
 
-SHORTEST = 128
+_MIN_FRAME = 128
 _WINDOWS: dict[str, Callable[[int], ArrayLike]] = {
     "blackman": windows.blackman,
     "hamming": windows.hamming,
@@ -24,7 +23,7 @@ _WINDOWS: dict[str, Callable[[int], ArrayLike]] = {
 }
 
 
-def cut(signal: Tensor, length: int, hop: int) -> Tensor:
+def split_frames(signal: Tensor, length: int, hop: int) -> Tensor:
     """(batch, samples, 1) to (batch, frames, length). A clip shorter than a frame is padded to one."""
     samples = signal[..., 0]
     if samples.shape[1] < length:
@@ -32,7 +31,7 @@ def cut(signal: Tensor, length: int, hop: int) -> Tensor:
     return samples.unfold(1, length, hop)
 
 
-def crossings(frames: Tensor) -> Tensor:
+def zero_crossing_rate(frames: Tensor) -> Tensor:
     """The share of neighbouring samples that differ in sign."""
     return (frames[..., 1:] * frames[..., :-1] < 0).to(frames.dtype).mean(-1)
 
@@ -50,34 +49,53 @@ class Framing(FrontEnd):
         emphasis: float = 0,
     ) -> None:
         super().__init__(inputs)
-        waveform(inputs)
-        within("length", length, SHORTEST, RATE // 4)
-        within("hop", hop, 16, length)
-        within("emphasis", emphasis, 0, 1)
+        require_waveform(inputs)
+        check_range("length", length, _MIN_FRAME, RATE // 4)
+        check_range("hop", hop, 16, length)
+        check_range("emphasis", emphasis, 0, 1)
         if window not in _WINDOWS:
             raise InputError(f"there is no window called {window!r}; choose from {', '.join(_WINDOWS)}")
         self.width, self.hop, self.emphasis = length, hop, emphasis
         self.window = constant(_WINDOWS[window](length))
 
     def forward(self, signal: Tensor) -> Tensor:
-        frames = cut(signal, self.width, self.hop)
+        frames = split_frames(signal, self.width, self.hop)
         frames = frames - frames.mean(-1, keepdim=True)
         if self.emphasis:
-            frames = emphasised(frames, self.emphasis, axis=2)
+            frames = pre_emphasise(frames, self.emphasis, axis=2)
         return frames * self.window
 
 
-def framer(inputs: int, emphasis: float) -> FrontEnd:
-    """How a feature gets its frames: Kaldi's from a waveform, or unchanged those of an earlier `framing`."""
+def default_framing(inputs: int, emphasis: float) -> FrontEnd:
+    """The framing that a feature uses: Kaldi's for a waveform, or none after an earlier `framing` stage."""
     if inputs == 1:
         return Framing(inputs, window="povey", emphasis=emphasis)
-    if inputs < SHORTEST:
+    if inputs < _MIN_FRAME:
         raise InputError(
             "this stage takes a waveform or the frames of `framing`; put it before other features"
         )
-    return _Framed(inputs)
+    return _AlreadyFramed(inputs)
 
 
-class _Framed(FrontEnd):
+class _AlreadyFramed(FrontEnd):
     def forward(self, signal: Tensor) -> Tensor:
         return signal
+
+
+def pre_emphasise(samples: Tensor, coefficient: float, axis: int) -> Tensor:
+    """The first sample stands in for the one before it."""
+    earlier = torch.cat([samples.narrow(axis, 0, 1), samples.narrow(axis, 0, samples.shape[axis] - 1)], axis)
+    return torch.sub(samples, earlier, alpha=coefficient)
+
+
+class PreEmphasis(FrontEnd):
+    """A first-order filter that lifts the high frequencies."""
+
+    def __init__(self, inputs: int, *, coefficient: float = EMPHASIS) -> None:
+        super().__init__(inputs)
+        require_waveform(inputs)
+        check_range("coefficient", coefficient, 0, 1)
+        self.coefficient = coefficient
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return pre_emphasise(signal, self.coefficient, axis=1)

@@ -1,4 +1,4 @@
-"""Takes out a recording's level, its channel, or the differing scales of its features."""
+"""Normalisation of a recording's level, of its channel (CMVN), or of its features' scales."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.training.classical.scale import Scale
+from voxseal_biometrics.training.components import (
+    FeatureExtractor,
+    FrontEnd,
+    RunConfig,
+    check_range,
+    require_waveform,
+)
 from voxseal_biometrics.training.corpus import Corpus
-from voxseal_biometrics.training.parts import FrontEnd, Hear
-from voxseal_biometrics.training.preprocessing.checks import waveform, within
-from voxseal_biometrics.training.preprocessing.tensors import FLOOR, positions
-from voxseal_biometrics.training.run import Run
+from voxseal_biometrics.training.preprocessing.ops import FLOOR, time_indices
 
 
 class EnergyNormalisation(FrontEnd):
@@ -20,8 +23,8 @@ class EnergyNormalisation(FrontEnd):
 
     def __init__(self, inputs: int, *, level: float = 0.1) -> None:
         super().__init__(inputs)
-        waveform(inputs)
-        within("level", level, 0.001, 1)
+        require_waveform(inputs)
+        check_range("level", level, 0.001, 1)
         self.level = level
 
     def forward(self, signal: Tensor) -> Tensor:
@@ -36,7 +39,7 @@ class CepstralNormalisation(FrontEnd):
 
     def __init__(self, inputs: int, *, variance: bool = False, span: int = 0) -> None:
         super().__init__(inputs)
-        within("span", span, 0, 3000)
+        check_range("span", span, 0, 3000)
         self.variance, self.span = variance, span
 
     def forward(self, signal: Tensor) -> Tensor:
@@ -49,8 +52,8 @@ class CepstralNormalisation(FrontEnd):
 
     def _sliding(self, signal: Tensor) -> Tensor:
         """In double precision, because running sums cancel."""
-        now = positions(signal)
-        start, end = (now - self.span).clamp_min(0), torch.minimum(now + self.span, now[-1]) + 1
+        time = time_indices(signal)
+        start, end = (time - self.span).clamp_min(0), torch.minimum(time + self.span, time[-1]) + 1
 
         def local_mean(values: Tensor) -> Tensor:
             sums = nn.functional.pad(values.cumsum(1), (0, 0, 1, 0))
@@ -67,19 +70,41 @@ class Standardisation(FrontEnd):
 
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs)
-        self.scale = Scale(inputs)
+        self.scale = StandardScaler(inputs)
 
-    def fit(self, corpus: Corpus, hear: Hear, run: Run) -> None:
-        self.scale.fit(torch.cat([frames for frames, _ in excerpts(corpus, hear, run, 300)]))
+    def fit(self, corpus: Corpus, extract: FeatureExtractor, run: RunConfig) -> None:
+        self.scale.fit(torch.cat([frames for frames, _ in sample_frames(corpus, extract, run, 300)]))
 
     def forward(self, signal: Tensor) -> Tensor:
         return self.scale.forward(signal)
 
 
-def excerpts(corpus: Corpus, hear: Hear, run: Run, most: int) -> Iterator[tuple[Tensor, str]]:
+def sample_frames(
+    corpus: Corpus, extract: FeatureExtractor, run: RunConfig, limit: int
+) -> Iterator[tuple[Tensor, str]]:
     """The frames and speakers of random training clips, up to 4 s of each, so that a fit's memory is bounded."""
-    for index in np.random.default_rng(run.seed).permutation(len(corpus.training))[:most]:
+    for index in np.random.default_rng(run.seed).permutation(len(corpus.training))[:limit]:
         utterance = corpus.training[index]
         with torch.no_grad():
-            frames = hear(torch.tensor(utterance.samples[None, : 4 * RATE], device=run.device))[0]
+            frames = extract(torch.tensor(utterance.samples[None, : 4 * RATE], device=run.device))[0]
         yield frames.cpu(), utterance.speaker
+
+
+class StandardScaler(nn.Module):
+    """Gives each coordinate zero mean and unit variance, by the statistics of the frames that it was fitted on."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("deviation", torch.ones(inputs))
+
+    def fit(self, frames: Tensor) -> None:
+        deviation, mean = torch.std_mean(frames, dim=0, correction=0)
+        self.mean.copy_(mean)
+        self.deviation.copy_(torch.where(deviation > 0, deviation, 1))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return (frames - self.mean) / self.deviation

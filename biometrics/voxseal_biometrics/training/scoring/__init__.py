@@ -1,18 +1,15 @@
-"""Methods by name."""
+"""Back ends that compare embeddings, by name."""
 
-from voxseal_biometrics.training.parts import Part
-from voxseal_biometrics.training.scoring.cohort import Cohort
-from voxseal_biometrics.training.scoring.cosine import Cosine
-from voxseal_biometrics.training.scoring.lda import Lda
-from voxseal_biometrics.training.scoring.pair_network import PairNetwork
-from voxseal_biometrics.training.scoring.pca import Pca
+from voxseal_biometrics.training.components import Component
+from voxseal_biometrics.training.scoring.inner_product import Cosine, Lda, Pca
+from voxseal_biometrics.training.scoring.nonlinear import AsNorm, PairNetwork
 from voxseal_biometrics.training.scoring.plda import Plda
 
-METHODS: dict[str, type[Part]] = {
+METHODS: dict[str, type[Component]] = {
     "cosine": Cosine,
     "pca": Pca,
     "lda": Lda,
     "plda": Plda,
     "neural": PairNetwork,
-    "cohort": Cohort,
+    "cohort": AsNorm,
 }

@@ -15,18 +15,16 @@ from scipy.linalg import eigh
 from torch import Tensor
 
 from voxseal_biometrics.projection import LikelihoodRatio, Matrix, Projection
-from voxseal_biometrics.training.parts import Scores
-from voxseal_biometrics.training.run import Run
-from voxseal_biometrics.training.scoring.inner_product import speaker_means, stacked
-from voxseal_biometrics.training.scoring.lda import Lda
+from voxseal_biometrics.training.components import RunConfig, Scores
+from voxseal_biometrics.training.scoring.inner_product import Lda, speaker_means, stack_embeddings
 
 _ITERATIONS = 20
 _FLOOR = 1e-7
-_LEAST_BETWEEN = 0.001
+_MIN_BETWEEN_VARIANCE = 0.001
 
 
 class Plda(Lda):
-    """An enrollment's clips are averaged and scored as one, since clips of one sitting are not independent."""
+    """An enrollment's clips are averaged and scored as one, since clips of one session are not independent."""
 
     copies = 2  # A pack adds no channel compensation to PLDA's own. Without these, any two calls would match.
     centre: Tensor
@@ -40,19 +38,20 @@ class Plda(Lda):
         self.register_buffer("between", torch.ones(self.width))
 
     @torch.no_grad()
-    def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: Run) -> None:
+    def fit(self, encodings: Sequence[Tensor], speakers: Sequence[str], run: RunConfig) -> None:
         super().fit(encodings, speakers, run)
-        fitted = two_covariances(self.directions(encodings).double().numpy(), speakers)
+        fitted = fit_two_covariance(self.directions(encodings).double().numpy(), speakers)
         for buffer, value in zip((self.centre, self.axes, self.between), fitted, strict=True):
             buffer.copy_(torch.tensor(value))
 
     @torch.no_grad()
     def score(self, templates: Sequence[Tensor], probes: Sequence[Tensor]) -> Scores:
         ratio = self.projection()
-        (first, one), (second, other) = (
-            ratio.terms(side.double().numpy()) for side in (stacked(templates), self.directions(probes))
+        (first, template_terms), (second, probe_terms) = (
+            ratio.terms(side.double().numpy())
+            for side in (stack_embeddings(templates), self.directions(probes))
         )
-        return first @ second.T - one[:, None] - other
+        return first @ second.T - template_terms[:, None] - probe_terms
 
     def projection(self) -> LikelihoodRatio:
         between = self.between.double().numpy()
@@ -66,24 +65,26 @@ class Plda(Lda):
         return LikelihoodRatio(**asdict(Projection.neutral(self.width)) | fitted)
 
 
-def two_covariances(vectors: Matrix, speakers: Sequence[str]) -> tuple[Matrix, Matrix, Matrix]:
-    """By expectation and maximisation: the mean, the axes as columns, and the speakers' variance along each."""
-    means, counts, owners = speaker_means(vectors, speakers)
-    residuals, floor = vectors - means[owners], _FLOOR * np.eye(vectors.shape[1])
+def fit_two_covariance(vectors: Matrix, speakers: Sequence[str]) -> tuple[Matrix, Matrix, Matrix]:
+    """Fit by EM. Returns the mean, the axes as columns, and the between-speaker variance along each."""
+    means, counts, labels = speaker_means(vectors, speakers)
+    residuals, floor = vectors - means[labels], _FLOOR * np.eye(vectors.shape[1])
     scatter, centre = residuals.T @ residuals, means.mean(0)
     within = scatter / (len(vectors) - len(means))
     # It starts from the method of moments, because it closes in on a small variance only slowly.
     between = np.cov(means.T) - within * np.mean(1 / counts)
     for _ in range(_ITERATIONS):
-        sizes, axes = eigh(between, within + floor)
-        sizes = sizes.clip(min=_LEAST_BETWEEN)
-        back, seen = np.linalg.inv(axes), (means - centre) @ axes
-        doubt = sizes / (1 + counts[:, None] * sizes)
-        points = counts[:, None] * doubt * seen
-        missed = seen - points
-        within = scatter + back.T @ ((missed.T * counts) @ missed + np.diag(counts @ doubt)) @ back
+        variances, axes = eigh(between, within + floor)
+        variances = variances.clip(min=_MIN_BETWEEN_VARIANCE)
+        inverse, observed = np.linalg.inv(axes), (means - centre) @ axes
+        uncertainty = variances / (1 + counts[:, None] * variances)
+        latent = counts[:, None] * uncertainty * observed
+        errors = observed - latent
+        within = (
+            scatter + inverse.T @ ((errors.T * counts) @ errors + np.diag(counts @ uncertainty)) @ inverse
+        )
         within /= len(vectors)
-        between = back.T @ (np.cov(points.T, bias=True) + np.diag(doubt.mean(0))) @ back
-        centre = centre + points.mean(0) @ back
-    sizes, axes = eigh(between, within + floor)
-    return centre, axes, sizes.clip(min=0)
+        between = inverse.T @ (np.cov(latent.T, bias=True) + np.diag(uncertainty.mean(0))) @ inverse
+        centre = centre + latent.mean(0) @ inverse
+    variances, axes = eigh(between, within + floor)
+    return centre, axes, variances.clip(min=0)

@@ -5,10 +5,9 @@ from safetensors.torch import load
 
 from tests.biometrics.training.synthetic_speakers import WIDTH, spoken
 from voxseal_biometrics.training.classical import METHODS
-from voxseal_biometrics.training.classical.segments import Segments
-from voxseal_biometrics.training.parts import BackEnd
-from voxseal_biometrics.training.run import Run
-from voxseal_biometrics.training.states import state_bytes
+from voxseal_biometrics.training.classical.frames import SegmentMeanStd
+from voxseal_biometrics.training.components import BackEnd, RunConfig
+from voxseal_biometrics.training.serialisation import state_bytes
 from voxseal_errors import InputError
 
 BACK_ENDS = [name for name, method in METHODS.items() if issubclass(method, BackEnd)]
@@ -28,7 +27,7 @@ def built(name, inputs=WIDTH):
 
 def trained(name, encodings):
     model = built(name, encodings[0].shape[-1])
-    model.fit(encodings, [str(index) for index in range(len(encodings))], Run())
+    model.fit(encodings, [str(index) for index in range(len(encodings))], RunConfig())
     return model
 
 
@@ -105,6 +104,6 @@ def test_more_neighbours_than_examples_are_refused():
 
 
 def test_segments_are_the_means_and_deviations_of_overlapping_runs_or_of_all_that_there_is():
-    encoder, frames = Segments(1, length=2, hop=1), torch.tensor([[[0.0], [2], [8]]])
+    encoder, frames = SegmentMeanStd(1, length=2, hop=1), torch.tensor([[[0.0], [2], [8]]])
     assert encoder(frames).tolist() == [[[1, 1], [5, 3]]]
     assert encoder(frames[:, 2:]).tolist() == [[[8, 0]]]

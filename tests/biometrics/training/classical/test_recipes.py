@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from voxseal_biometrics.audio import load
+from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.recipe import built_in
-from voxseal_biometrics.training.run import Run
 from voxseal_biometrics.training.system import System
 
 RECIPES = built_in()["classical"]
@@ -22,7 +22,7 @@ def test_real_speakers_are_recognised_from_one_word(speech, name):
     ]
     people = [[0.07 * take / take.std() for take in takes] for takes in people if takes]
     system = System(RECIPES[name])
-    system.fit(Corpus([Utterance(take, str(who)) for who in range(4) for take in people[who]]), Run())
+    system.fit(Corpus([Utterance(take, str(who)) for who in range(4) for take in people[who]]), RunConfig())
     strangers = [[system.encode(take) for take in takes] for takes in people[4:10]]
     scores = system.score(
         [system.enroll(takes[:3]) for takes in strangers], [takes[3] for takes in strangers]

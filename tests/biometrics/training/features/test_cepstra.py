@@ -6,7 +6,8 @@ from scipy.signal import gammatone, lfilter
 
 from tests.biometrics.training.signals import noise, talk, through, tone
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.training.features.banks import erb_centres
+from voxseal_biometrics.training.features.cepstra import _suppress_noise
+from voxseal_biometrics.training.features.spectrum import erb_centres
 
 
 def kaldis(kind, options, samples):
@@ -73,3 +74,33 @@ def test_deltas_are_the_first_and_second_derivatives_of_a_parabola():
     time = np.arange(20.0)
     expected = np.transpose([3 * time**2, 6 * time, 6 + 0 * time])
     assert np.allclose(through("deltas", 3 * time**2)[4:-4], expected[4:-4], atol=1e-3)
+
+
+def suppressed(*stretches):
+    power = np.concatenate([np.full(frames, float(level)) for level, frames in stretches])[:, None]
+    _suppress_noise(power, kept := np.empty_like(power))
+    return kept[:, 0]
+
+
+def test_steady_noise_fades_at_the_pace_of_the_lower_envelope():
+    # The floor, which halves its distance every frame, trails the remainder by one frame.
+    assert suppressed((1, 2000))[[500, 1999]] == pytest.approx(0.1 * 0.999 ** np.array([500, 1999]), rel=1e-4)
+
+
+def test_an_onset_passes_and_what_follows_a_peak_is_masked_until_that_has_decayed():
+    kept = suppressed((1e-6, 5), (100, 1), (50, 10))[5:]
+    assert kept[:5] == pytest.approx([100, 20, 20 * 0.85, 20 * 0.85**2, 20 * 0.85**3], rel=0.01)
+    assert kept[5:] == pytest.approx(50, rel=0.02)
+
+
+def test_pncc_do_not_depend_on_the_level(speech):
+    assert np.allclose(through("pncc", talk(speech) / 30), through("pncc", talk(speech)), atol=1e-3)
+
+
+def test_white_noise_disturbs_pncc_less_than_mfcc(speech):
+    def disturbance(name):
+        clean = through(name, talk(speech))[:, 1:13]
+        noisy = through(name, talk(speech) + noise(2, level=talk(speech).std() / 3))[:, 1:13]
+        return np.square(noisy - clean).mean() / clean.var(0).mean()
+
+    assert disturbance("pncc") < 0.75 * disturbance("mfcc")

@@ -29,13 +29,13 @@ def test_a_stage_is_finite_on_odd_clips_treats_a_batch_as_its_clips_and_passes_g
     built = chain(name)
     width, square = built.front_end[-1].width, np.sign(tone(50))
     for clip in (np.zeros(1), noise()[:3], noise()[:401], np.zeros(8000), np.ones(8000), tone(440), square):
-        heard = built.hear(torch.tensor(clip).float()[None])
-        assert heard.shape[1] > 0 and heard.shape[2] == width and heard.isfinite().all()
+        frames = built.features(torch.tensor(clip).float()[None])
+        assert frames.shape[1] > 0 and frames.shape[2] == width and frames.isfinite().all()
 
     clips = torch.tensor(np.stack([talk(speech)[:8000], np.r_[np.zeros(4000), noise(0.25)]]))
     clips = clips.float().requires_grad_()
-    together = built.hear(clips)
-    assert torch.allclose(together, torch.cat([built.hear(clip[None]) for clip in clips]), atol=1e-3)
+    together = built.features(clips)
+    assert torch.allclose(together, torch.cat([built.features(clip[None]) for clip in clips]), atol=1e-3)
     if not built.front_end[-1].unservable:
         together.square().sum().backward()
         assert clips.grad.isfinite().all() and clips.grad.any()

@@ -1,1 +1,1 @@
-from tests.biometrics.training.learning.conftest import one_thread  # noqa: F401
+from tests.biometrics.training.trainer.conftest import one_thread  # noqa: F401

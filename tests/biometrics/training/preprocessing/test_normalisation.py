@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import zscore
 
 from tests.biometrics.training.signals import noise, stage, through, tone
+from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.corpus import Corpus, Utterance
-from voxseal_biometrics.training.run import Run
 
 FRAMES = noise().reshape(-1, 40)[:, :3] * [1, 5, 20] + [3, -2, 40]
 
@@ -32,5 +32,5 @@ def test_a_sliding_normalisation_sees_only_its_span(now):
 def test_standardisation_learns_from_all_clips_and_so_keeps_each_ones_mean():
     clips = [np.full(100, value, np.float32) for value in (1, 5)]
     scale = stage("standardisation")
-    scale.fit(Corpus([Utterance(clip, "a") for clip in clips]), lambda clips: clips[..., None], Run())
+    scale.fit(Corpus([Utterance(clip, "a") for clip in clips]), lambda clips: clips[..., None], RunConfig())
     assert [through(scale, clip).mean() for clip in clips] == pytest.approx([-1, 1])

@@ -10,9 +10,9 @@ from sklearn.preprocessing import scale
 
 from voxseal_biometrics.evaluation.metrics import equal_error_rate
 from voxseal_biometrics.projection import Projection
-from voxseal_biometrics.training.run import Run
+from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.scoring import METHODS
-from voxseal_biometrics.training.scoring.plda import two_covariances
+from voxseal_biometrics.training.scoring.plda import fit_two_covariance
 from voxseal_biometrics.voice import Voice
 from voxseal_errors import InputError
 
@@ -21,8 +21,8 @@ MIXING = np.random.default_rng(0).normal(size=(8, 8))
 
 
 def voices(people, clips, seed):
-    random = np.random.default_rng(seed)
-    points = random.normal(size=(people, 1, 8)) * BETWEEN**0.5 + random.normal(size=(people, clips, 8))
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(people, 1, 8)) * BETWEEN**0.5 + rng.normal(size=(people, clips, 8))
     return points.reshape(-1, 8) @ MIXING + 3, [str(index // clips) for index in range(people * clips)]
 
 
@@ -37,7 +37,7 @@ ENROLLED, PROBES = (tensors(voices(30, 2, 2)[0][side::2]) for side in (0, 1))
 def fitted(name, **options):
     torch.manual_seed(0)
     back_end = METHODS[name](8, **options)
-    back_end.fit(tensors(TRAINING), SPEAKERS, Run())
+    back_end.fit(tensors(TRAINING), SPEAKERS, RunConfig())
     return back_end.requires_grad_(False)
 
 
@@ -67,7 +67,7 @@ def test_lda_and_pca_find_the_axes_that_scikit_learn_does():
 
 
 def test_plda_recovers_the_speakers_variances_from_two_clips_each():
-    _, _, between = two_covariances(*voices(6000, 2, 3))
+    _, _, between = fit_two_covariance(*voices(6000, 2, 3))
     assert between == pytest.approx(BETWEEN, rel=0.1, abs=0.07)
 
 
@@ -86,14 +86,14 @@ def test_plda_scores_the_log_likelihood_ratio_of_its_gaussians():
 def test_two_vectors_inside_the_unit_ball_keep_the_order_of_plda():
     plda = fitted("plda")
 
-    def heard(encodings):
+    def as_voices(encodings):
         return [
             Voice(vector, 1 + index, index % 2, 20)
             for index, vector in enumerate(plda.directions(encodings).numpy())
         ]
 
-    stored = Projection.from_tensors(plda.projection().scaled_to(heard(tensors(TRAINING))).tensors())
-    templates, probes = stored.templates(heard(ENROLLED)), stored.probes(heard(PROBES))
+    stored = Projection.from_tensors(plda.projection().scaled_to(as_voices(tensors(TRAINING))).tensors())
+    templates, probes = stored.templates(as_voices(ENROLLED)), stored.probes(as_voices(PROBES))
     ratios, products = scores(plda).ravel(), (templates @ probes.T).ravel()
     slope, intercept = np.polyfit(ratios, products, 1)
     assert slope > 0 and products == pytest.approx(slope * ratios + intercept, abs=1e-5)
@@ -111,6 +111,6 @@ def test_cohort_normalisation_measures_each_side_against_its_nearest_strangers()
 
 def test_frames_or_one_clip_a_speaker_are_refused():
     with pytest.raises(InputError, match="not frames"):
-        METHODS["lda"](8).fit([torch.zeros(5, 8)] * 4, list("aabb"), Run())
+        METHODS["lda"](8).fit([torch.zeros(5, 8)] * 4, list("aabb"), RunConfig())
     with pytest.raises(InputError, match="several clips each"):
-        METHODS["lda"](8).fit(ENROLLED[:3], list("abc"), Run())
+        METHODS["lda"](8).fit(ENROLLED[:3], list("abc"), RunConfig())

@@ -1,1 +1,0 @@
-"""The one trainer, and what it can be asked to minimise."""

@@ -1,0 +1,1 @@
+"""Training by gradient descent: the loop, batches, objectives, checkpoints, pruning and distributed training."""

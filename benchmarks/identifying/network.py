@@ -12,8 +12,7 @@ from benchmarks.identifying.bulk import add_members
 from testkit.driver import FINDABLE, unit_vector
 from testkit.processes import eventually
 from voxseal_errors import UnavailableError
-from voxseal_node.apps.customers.caller import Caller
-from voxseal_node.apps.customers.messages import IDENTIFY, Identifying
+from voxseal_node.apps.customers.messages import IDENTIFY, IdentifyRequest, ServiceClient
 from voxseal_node.mpc import sharing
 from voxseal_node.transport import endpoints
 from voxseal_node.verifier.rounds import Rounds
@@ -28,7 +27,7 @@ def beside_verifications(crowd, caller, members):
     for _ in range(ROUNDS):
         holder, clip = crowd.unused.get_nowait()
         started = time.perf_counter()
-        assert caller.call(IDENTIFY, Identifying(audio=clip)).members == members
+        assert caller.call(IDENTIFY, IdentifyRequest(audio=clip)).members == members
         searches.append(1000 * (time.perf_counter() - started))
         time.sleep(_SETTLE_SECONDS)
         checks.append(crowd.sign_in(holder, clip)[0])
@@ -93,7 +92,7 @@ def figures(rig, sizes=SIZES):
         ready, loaded = start(rig, driver, 0, planted)
         found, wire = metered_search(driver, planted)
         wrong += found != wanted
-        with closing(Caller(rig.verifiers[0].url, key)) as caller:
+        with closing(ServiceClient(rig.verifiers[0].url, key)) as caller:
             search, check = beside_verifications(crowd, caller, size)
         limit = 3 * check if size == TARGET_SIZE else None
         memory = psutil.Process(rig.keepers[0].process.pid).memory_info().rss

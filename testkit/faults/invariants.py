@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from testkit.faults.workload import Person, Workload
-from voxseal_node.audit.evidence import Evidence, inquire
+from voxseal_node.audit.evidence import Evidence, fetch_receipts
 from voxseal_node.audit.report import Report, check
 from voxseal_node.holder.signers import Account
 
@@ -59,8 +59,8 @@ def _remains(workload: Workload, person: Person) -> bool:
 
 def _audit(workload: Workload, reader: Account, **subject: str | int) -> Report:
     client = workload.driver.client
-    inquiry = inquire(client.network, client.ledger, client.keepers, reader.sign, **subject)
-    return check(Evidence.of(client.network, [inquiry]), client.ledger)
+    receipt_set = fetch_receipts(client.network, client.ledger, client.keepers, reader.sign, **subject)
+    return check(Evidence.of(client.network, [receipt_set]), client.ledger)
 
 
 def _unproved(person: Person, report: Report) -> int:

@@ -10,7 +10,7 @@ from testkit.fuzzing import keeper_seeds
 from testkit.fuzzing.harness import KEEPER, Harness
 from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
 from voxseal_node.audit import report
-from voxseal_node.audit.evidence import Evidence, inquire_as_holder
+from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.embedded import jsonrpc
 from voxseal_node.embedded.chain import EmbeddedChain
@@ -136,7 +136,7 @@ def receipts(harness: Harness, folder: Path) -> FileSeed:
     for _ in range(2):
         harness.driver.check(account, enrolled, harness.probe)
         harness.rig.advance(ANCHOR_SECONDS)
-    checks, *searches = inquire_as_holder(network, client.ledger, client.keepers, account.sign, enrolled)
+    checks, *searches = fetch_holder_receipts(network, client.ledger, client.keepers, account.sign, enrolled)
 
     # The chain stands still meanwhile, and asking it the same again would take most of the time.
     remembered = cache(lambda asked: client.ledger.rpc(*json.loads(asked)))

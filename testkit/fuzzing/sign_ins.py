@@ -22,7 +22,7 @@ from testkit.fuzzing.harness import RECORDING, Harness
 from testkit.fuzzing.seeds import Json
 from testkit.identity_wallet import GRANT, IdentityWallet
 from testkit.site import PKCE, Application, Holder, Site, Visitor
-from voxseal_node.apps.credentials.offers import Accepted
+from voxseal_node.apps.credentials.offers import AcceptedVerification
 from voxseal_node.apps.oidc import codes
 from voxseal_node.apps.web.messages import SignInWithCode
 from voxseal_node.protocol.wire import to_hex
@@ -120,7 +120,7 @@ class SignedIn:
         return Holder(self._site, Voice([RECORDING], [RECORDING]))
 
     def _offered(self) -> IdentityWallet:
-        accepted = Accepted(self._holder.enrollment, ("key", "voice"), self._scene.rig.clock())
+        accepted = AcceptedVerification(self._holder.enrollment, ("key", "voice"), self._scene.rig.clock())
         return IdentityWallet(self._scene.rig.verifier.offers.make(random_hash(), accepted))
 
     def _posted(self, path: str, fields: Json) -> Request:

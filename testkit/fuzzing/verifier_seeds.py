@@ -106,7 +106,9 @@ def clip(harness: Harness) -> RequestSeed:
 def enrolling(harness: Harness) -> RequestSeed:
     customer = Customer(harness.rig.running.url, harness.api_key)
     clips = (customer.clip(harness.recording)["clip"],)
-    request = messages.Enrolling(customer=customer.name, consent=True, consent_record="form 1", clips=clips)
+    request = messages.EnrollRequest(
+        customer=customer.name, consent=True, consent_record="form 1", clips=clips
+    )
     return RequestSeed(plain(request))
 
 

@@ -1,4 +1,4 @@
-"""What keepers signed in answer to an audit. As a file, it is what a third party checks."""
+"""Fetching signed pages of receipts from keepers. Saved as a file, they are what a third party checks."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -31,7 +31,9 @@ MAX_PAGES = 2000
 _READ_SECONDS = 1800
 
 
-class Inquiry(Message):
+class ReceiptSet(Message):
+    """One request for receipts, and the keepers' signed replies."""
+
     read: ReadReceipts
     pages: dict[Address, tuple[SignedPage, ...]]
     """From each keeper that answered."""
@@ -41,11 +43,11 @@ class Evidence(Message):
     version: Literal[1] = 1
     chain_id: Count
     contracts: Contracts
-    inquiries: tuple[Inquiry, ...]
+    inquiries: tuple[ReceiptSet, ...]
 
     @classmethod
-    def of(cls, network: Network, inquiries: Sequence[Inquiry]) -> "Evidence":
-        return cls(chain_id=network.chain_id, contracts=network.contracts, inquiries=tuple(inquiries))
+    def of(cls, network: Network, receipt_sets: Sequence[ReceiptSet]) -> "Evidence":
+        return cls(chain_id=network.chain_id, contracts=network.contracts, inquiries=tuple(receipt_sets))
 
 
 def committees_for(read: ReadReceipts, ledger: Ledger) -> dict[int, tuple[int, tuple[Address, ...]]]:
@@ -57,9 +59,9 @@ def committees_for(read: ReadReceipts, ledger: Ledger) -> dict[int, tuple[int, t
     return {number: ledger.committee(number) for number in numbers}
 
 
-def inquire(
+def fetch_receipts(
     network: Network, ledger: Ledger, keepers: Keepers, sign: Callable[[Typed], bytes], **subject: Hash | int
-) -> Inquiry:
+) -> ReceiptSet:
     """Ask every keeper for the receipts of an `enrollment` or a `verifier`, optionally `since` a time."""
     deadline = ledger.latest_block().time + _READ_SECONDS
     read = ReadReceipts.model_validate({"nonce": to_hex(os.urandom(32)), "deadline": deadline, **subject})
@@ -71,7 +73,7 @@ def inquire(
         size, earlier = heads.sizes()
         queries[keeper] = Query(read=read, heads=heads.count, size=size, earlier=earlier)
 
-    def fetch(keeper: Address) -> tuple[SignedPage, ...] | VoxsealError:
+    def fetch_pages(keeper: Address) -> tuple[SignedPage, ...] | VoxsealError:
         pages: list[SignedPage] = []
         query: Query | None = queries[keeper]
         try:
@@ -81,39 +83,39 @@ def inquire(
                         endpoints.READ_RECEIPTS, SignedQuery(query=query, signature=signature)
                     )
                 )
-                page = open_page(pages[-1], keeper, network.domain)
+                page = verify_page(pages[-1], keeper, network.domain)
                 if (page.query, page.anchors) != (query, network.contracts.anchors):
-                    raise InputError("the keeper answered another question")
+                    raise InputError("the keeper's page is for another query")
                 query = next_query(page)
         except VoxsealError as error:
             return error
         return InputError("too many receipts") if query else tuple(pages)
 
     with ThreadPoolExecutor(len(network.keepers)) as pool:
-        replies = dict(zip(queries, pool.map(fetch, queries), strict=True))
+        replies = dict(zip(queries, pool.map(fetch_pages, queries), strict=True))
     refusals = [reply for reply in replies.values() if isinstance(reply, NotAuthorisedError)]
     if len(refusals) > len(replies) // 2:
         raise refusals[0]
-    return Inquiry(
+    return ReceiptSet(
         read=read, pages={keeper: pages for keeper, pages in replies.items() if isinstance(pages, tuple)}
     )
 
 
-def inquire_as_holder(
+def fetch_holder_receipts(
     network: Network,
     ledger: Ledger,
     keepers: Keepers,
     sign: Callable[[Typed], bytes],
     enrollment: Hash,
     since: int = 0,
-) -> list[Inquiry]:
+) -> list[ReceiptSet]:
     """For the checks of an enrollment, and for the searches of any gallery that it was in."""
-    ask = partial(inquire, network, ledger, keepers, sign, enrollment=enrollment, since=since)
+    fetch = partial(fetch_receipts, network, ledger, keepers, sign, enrollment=enrollment, since=since)
     services = [card.address for card in network.verifiers] if ledger.has_joined(enrollment) else []
-    return [ask(), *(ask(verifier=v) for v in services if ledger.consent(enrollment, v).nonce)]
+    return [fetch(), *(fetch(verifier=v) for v in services if ledger.consent(enrollment, v).nonce)]
 
 
-def open_page(signed: SignedPage, keeper: Address, domain: Domain) -> Page:
+def verify_page(signed: SignedPage, keeper: Address, domain: Domain) -> Page:
     try:
         if signer_of(statement_digest(signed.page, domain), signed.signature) == keeper:
             return Page.model_validate_json(signed.page)

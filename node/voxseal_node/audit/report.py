@@ -1,4 +1,4 @@
-"""Merging keepers' testimony into one history, and comparing each keeper with the rest."""
+"""The audit report: the keepers' logs merged into one history, and each log compared with the others."""
 
 import os
 from collections import Counter, defaultdict
@@ -11,8 +11,8 @@ from typing import Literal
 from pydantic import Field
 
 from voxseal_errors import InputError
-from voxseal_node.audit.evidence import Evidence, Inquiry, committees_for
-from voxseal_node.audit.testimony import CLOCK_SLACK, Testimony, examine
+from voxseal_node.audit.evidence import Evidence, ReceiptSet, committees_for
+from voxseal_node.audit.keeper_log import CLOCK_SLACK, KeeperLog, verify_log
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.consent import Factors
@@ -68,20 +68,20 @@ class Report(Message):
 
 
 def check(evidence: Evidence, ledger: Ledger) -> Report:
-    """Needs only the chain."""
+    """Verify the evidence against the chain, which is all that it needs, and report what it shows."""
     if ledger.registries().nodes != evidence.contracts.nodes:
         raise InputError("the receipts name contracts that do not belong together; export them again")
     audits = [
-        _Audit(inquiry, ledger, Domain(evidence.chain_id, evidence.contracts.identities))
-        for inquiry in evidence.inquiries
+        _Audit(receipt_set, ledger, Domain(evidence.chain_id, evidence.contracts.identities))
+        for receipt_set in evidence.inquiries
     ]
     return Report(
         chain_id=evidence.chain_id,
         contract=evidence.contracts.identities,
         subjects=[
-            i.read.verifier if i.read.enrollment == ZERO_HASH else i.read.enrollment
-            for i in evidence.inquiries
-            if not i.read.is_of_searches
+            read.verifier if read.enrollment == ZERO_HASH else read.enrollment
+            for read in (receipt_set.read for receipt_set in evidence.inquiries)
+            if not read.is_of_searches
         ],
         receipts=sorted((event for audit in audits for event in audit.events), key=lambda event: event.time),
         faults=list(dict.fromkeys(fault for audit in audits for fault in audit.faults)),
@@ -92,29 +92,33 @@ def check(evidence: Evidence, ledger: Ledger) -> Report:
 
 
 class _Audit:
-    def __init__(self, inquiry: Inquiry, ledger: Ledger, domain: Domain) -> None:
-        self._read = read = inquiry.read
+    """The events and findings for one query."""
+
+    def __init__(self, receipt_set: ReceiptSet, ledger: Ledger, domain: Domain) -> None:
+        self._read = read = receipt_set.read
         committees = committees_for(read, ledger)
         committee_of = cache(lambda subject: committees.get(_committee_number(subject, ledger)))
         keepers = list(dict.fromkeys(keeper for _, members in committees.values() for keeper in members))
-        self._heard = {
-            k: examine(k, inquiry.pages[k], read, ledger, domain) for k in keepers if k in inquiry.pages
+        self._logs = {
+            k: verify_log(k, receipt_set.pages[k], read, ledger, domain)
+            for k in keepers
+            if k in receipt_set.pages
         }
-        self.faults = [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.faults]
-        self.notes = [Finding(keeper=k, problem="did not answer") for k in keepers if k not in self._heard]
-        self.notes += [Finding(keeper=k, problem=p) for k, heard in self._heard.items() for p in heard.notes]
+        self.faults = [Finding(keeper=k, problem=p) for k, log in self._logs.items() for p in log.faults]
+        self.notes = [Finding(keeper=k, problem="did not answer") for k in keepers if k not in self._logs]
+        self.notes += [Finding(keeper=k, problem=p) for k, log in self._logs.items() for p in log.notes]
         for degree, members in committees.values():
-            self.notes += _stalled([self._heard[k] for k in members if k in self._heard], degree)
+            self.notes += _not_anchoring([self._logs[k] for k in members if k in self._logs], degree)
 
         # A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
-        checked = {keeper for keeper, heard in self._heard.items() if heard.checkable}
+        checked = {keeper for keeper, log in self._logs.items() if log.checkable}
         self.complete = all(
             len(checked.intersection(members)) > 2 * degree for degree, members in committees.values()
         )
 
         by_attempt: dict[tuple[Hash, Hash], dict[Address, Receipt]] = defaultdict(dict)
-        for keeper, testimony in self._heard.items():
-            for receipt in testimony.receipts.values():
+        for keeper, log in self._logs.items():
+            for receipt in log.receipts.values():
                 by_attempt[receipt.enrollment, receipt.attempt][keeper] = receipt
         merged = sorted(by_attempt.items(), key=lambda item: max(r.number for r in item[1].values()))
         self.events = [
@@ -124,78 +128,81 @@ class _Audit:
         ]
 
     def _merge(self, receipts: Mapping[Address, Receipt], degree: int, members: tuple[Address, ...]) -> Event:
-        accounts = Counter(map(_account, receipts.values()))
-        # What liars could not have made up comes first. Then a decision outranks an abort, which only says
+        claims = Counter(map(_claim, receipts.values()))
+        # Prefer a claim that more than t keepers make. Then a decision outranks an abort, which only says
         # that the keeper never saw the second round.
-        best = max(
+        consensus = max(
             receipts.values(),
             key=lambda r: (
-                accounts[_account(r)] > degree,
+                claims[_claim(r)] > degree,
                 r.outcome not in _UNDECIDED,
-                accounts[_account(r)],
+                claims[_claim(r)],
             ),
         )
-        agreeing = [keeper for keeper, receipt in receipts.items() if _account(receipt) == _account(best)]
+        agreeing = [keeper for keeper, receipt in receipts.items() if _claim(receipt) == _claim(consensus)]
         if len(agreeing) > degree:
-            for place, keeper in enumerate(members):
-                if keeper in self._heard:
-                    self._compare(self._heard[keeper], place, best, receipts, degree)
-        proved = sum(best.attempt in self._heard[keeper].proved for keeper in agreeing)
+            for index, keeper in enumerate(members):
+                if keeper in self._logs:
+                    self._compare(self._logs[keeper], index, consensus, receipts, degree)
+        proved = sum(consensus.attempt in self._logs[keeper].proved for keeper in agreeing)
         times = sorted(receipts[keeper].time for keeper in agreeing)
-        finders = [keeper for keeper in receipts if best.attempt in self._heard[keeper].found]
+        finders = [keeper for keeper in receipts if consensus.attempt in self._logs[keeper].found]
         found = len(finders) > degree
         if not found:  # A verifier learns the match from any one keeper, and need not ask the others.
-            problem = f"alone reports that search {best.attempt} found this voice"
+            problem = f"alone reports that search {consensus.attempt} found this voice"
             self.notes += [Finding(keeper=keeper, problem=problem) for keeper in finders]
         return Event(
             time=datetime.fromtimestamp(min(times[len(times) // 2], 2**37), UTC),
-            enrollment=self._read.enrollment if self._read.is_of_searches else best.enrollment,
-            verifier=best.verifier,
-            attempt=best.attempt,
-            action=_action(best),
-            factors=["search"] if _is_search(best) else Factors(best.factors).names,
-            outcome="identified" if found and _is_search(best) else best.outcome.label,
+            enrollment=self._read.enrollment if self._read.is_of_searches else consensus.enrollment,
+            verifier=consensus.verifier,
+            attempt=consensus.attempt,
+            action=_action(consensus),
+            factors=["search"] if _is_search(consensus) else Factors(consensus.factors).names,
+            outcome="identified" if found and _is_search(consensus) else consensus.outcome.label,
             keepers=len(agreeing),
             proof="proved" if proved > degree else "pending" if len(agreeing) > degree else "unconfirmed",
         )
 
     def _compare(
         self,
-        testimony: Testimony,
-        place: int,
-        best: Receipt,
+        log: KeeperLog,
+        index: int,
+        consensus: Receipt,
         receipts: Mapping[Address, Receipt],
         degree: int,
     ) -> None:
         """A verifier can send keepers different Checks, so only receipts for the same Check are compared."""
-        own, problem = receipts.get(testimony.keeper), None
-        if own and own.check == best.check:
-            decided = own.outcome not in _UNDECIDED and best.outcome not in _UNDECIDED
-            if _account(own)[:-1] != _account(best)[:-1] or (decided and own.outcome != best.outcome):
-                problem = f"altered: its receipt for attempt {best.attempt} differs from the other keepers'"
-        # One that lost a member's fragment still scans the gallery, and cannot know that they may read of it.
-        elif testimony.receipts or not self._read.is_of_searches:
-            # A keeper answers only after logging, so others having seen its answer shows that it once had this.
-            witnesses = [
+        own, problem = receipts.get(log.keeper), None
+        if own and own.check == consensus.check:
+            decided = own.outcome not in _UNDECIDED and consensus.outcome not in _UNDECIDED
+            if _claim(own)[:-1] != _claim(consensus)[:-1] or (decided and own.outcome != consensus.outcome):
+                problem = (
+                    f"altered: its receipt for attempt {consensus.attempt} differs from the other keepers'"
+                )
+        # A keeper that lost a member's fragment still scans the gallery, but shows them no search receipts.
+        elif log.receipts or not self._read.is_of_searches:
+            # A keeper answers only after logging, so the others' `answered` bits show that it had a receipt.
+            # Without them it cannot be told from a keeper that was down, and is not accused.
+            observers = [
                 receipt
                 for keeper, receipt in receipts.items()
-                if receipt.check == best.check
-                and receipt.answered >> place & 1
-                and receipt.time <= min(self._heard[keeper].time, testimony.time) - _IN_FLIGHT_SECONDS
+                if receipt.check == consensus.check
+                and receipt.answered >> index & 1
+                and receipt.time <= min(self._logs[keeper].time, log.time) - _IN_FLIGHT_SECONDS
                 and receipt.time > self._read.since + CLOCK_SLACK
-                and receipt.time > (testimony.restored or 0) + CLOCK_SLACK
+                and receipt.time > (log.restored or 0) + CLOCK_SLACK
             ]
-            if len(witnesses) > degree:
-                problem = f"dropped: it answered attempt {best.attempt}, and has no receipt for it"
+            if len(observers) > degree:
+                problem = f"dropped: it answered attempt {consensus.attempt}, and has no receipt for it"
         if problem:
-            self.faults.append(Finding(keeper=testimony.keeper, problem=problem))
+            self.faults.append(Finding(keeper=log.keeper, problem=problem))
 
 
-def _stalled(heard: list[Testimony], degree: int) -> list[Finding]:
+def _not_anchoring(logs: list[KeeperLog], degree: int) -> list[Finding]:
     """Keepers whose last head is older than the last three of enough others. It may be an honest outage."""
-    third_last = sorted(t.heads[t.heads.count - 3].time for t in heard if t.heads.count >= 3)
+    third_last = sorted(log.heads[log.heads.count - 3].time for log in logs if log.heads.count >= 3)
     since = third_last[-degree - 1] if len(third_last) > degree else 0
-    late = [t.keeper for t in heard if (t.heads.last.time if t.heads.last else 0) < since]
+    late = [log.keeper for log in logs if (log.heads.last.time if log.heads.last else 0) < since]
     return [Finding(keeper=keeper, problem="has stopped anchoring its log") for keeper in late]
 
 
@@ -213,5 +220,6 @@ def _action(receipt: Receipt) -> Hash:
     return ZERO_HASH if _is_search(receipt) else receipt.action
 
 
-def _account(receipt: Receipt) -> tuple[object, ...]:
+def _claim(receipt: Receipt) -> tuple[object, ...]:
+    """The fields on which honest keepers agree, with the outcome last."""
     return receipt.check, receipt.verifier, _action(receipt), receipt.factors, receipt.outcome

@@ -8,7 +8,7 @@ from voxseal._internal.keystore import known_names
 from voxseal._internal.settings import Settings
 from voxseal_biometrics.audio import Audio
 from voxseal_errors import UnavailableError
-from voxseal_node.apps.customers.messages import IDENTIFY, Identification, Identifying
+from voxseal_node.apps.customers.messages import IDENTIFY, Identification, IdentifyRequest
 from voxseal_node.network import Network
 from voxseal_node.protocol import verification
 from voxseal_node.protocol.searches import Match, SignedMatch, sole_match
@@ -38,7 +38,7 @@ def identify(
     speech = recordings.for_sending(audio, channel)
     joined = settings.find_network()
     with closing(settings.caller(joined, service, api_key)) as caller:
-        result = caller.call(IDENTIFY, Identifying(audio=speech))
+        result = caller.call(IDENTIFY, IdentifyRequest(audio=speech))
     agreed = _agreed(result.matches, joined)
     if not agreed or sole_match(agreed) != result.enrollment:
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")

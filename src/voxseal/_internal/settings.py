@@ -10,7 +10,7 @@ from pydantic import Field, SecretStr
 
 from voxseal_biometrics.settings import VoiceSettings
 from voxseal_errors import InputError
-from voxseal_node.apps.customers.caller import Caller
+from voxseal_node.apps.customers.messages import ServiceClient
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.network import Network, Url
@@ -42,12 +42,12 @@ class Settings(VoiceSettings):
     def ledger(self, network: Network) -> Ledger:
         return Ledger.of(network, self.own_rpc)
 
-    def caller(self, network: Network, service: str | None, api_key: str | None = None) -> Caller:
+    def caller(self, network: Network, service: str | None, api_key: str | None = None) -> ServiceClient:
         """The service API. The embedded network's own key goes only to the embedded network."""
         key = api_key or (self.api_key.get_secret_value() if self.api_key else "")
         if not (key or self.network):
             key = EmbeddedHome(self.home).api_key_file.read_text()
-        return Caller(network.service(service).url, key.strip())
+        return ServiceClient(network.service(service).url, key.strip())
 
     @property
     def own_rpc(self) -> str | None:

@@ -92,7 +92,7 @@ def forget(subject: str, yes: bool, folder: Path | None) -> None:
 
     confirm("No recovery code can bring this account back. Delete it?", yes)
     with open_store(folder).database.transaction() as connection:
-        accounts.changing(connection)
+        accounts.lock(connection)
         accounts.forget(connection, account := accounts.find(connection, subject))
     show(
         {"forgotten": subject, "enrollment": account.enrollment},

@@ -76,7 +76,7 @@ def list_(folder: Path | None) -> None:
     """Show the registered applications."""
     from voxseal_node.apps.oidc import clients
 
-    found = clients.listed(open_store(folder))
+    found = clients.find_all(open_store(folder))
     show(
         {
             "clients": [

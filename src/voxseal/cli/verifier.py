@@ -71,7 +71,7 @@ def audit(
 ) -> None:
     """Show this service's own attempts, proved against the chain."""
     from voxseal_node.apps.oidc import accounts
-    from voxseal_node.audit.evidence import Evidence, inquire
+    from voxseal_node.audit.evidence import Evidence, fetch_receipts
     from voxseal_node.audit.report import check
     from voxseal_node.holder.signers import Account
     from voxseal_node.keepers import Keepers
@@ -84,8 +84,10 @@ def audit(
             theirs = accounts.enrollments_of(connection, accounts.find(connection, subject))
     start = max(0, int(since.timestamp())) if since else 0
     keepers, sign = Keepers(context.network, timeout=30), Account.of(context.key, context.domain).sign
-    inquiry = inquire(context.network, context.ledger, keepers, sign, verifier=context.address, since=start)
-    report = check(Evidence.of(context.network, [inquiry]), context.ledger)
+    receipt_set = fetch_receipts(
+        context.network, context.ledger, keepers, sign, verifier=context.address, since=start
+    )
+    report = check(Evidence.of(context.network, [receipt_set]), context.ledger)
     if theirs is not None:
         receipts = [event for event in report.receipts if event.enrollment in theirs]
         report = report.model_copy(update={"subjects": theirs, "receipts": receipts})

@@ -12,7 +12,7 @@ from testkit.embedded import embedded_rig
 from voxseal import InputError, NotAuthorisedError, UnavailableError
 from voxseal_errors import UndecodableError
 from voxseal_node.audit import report
-from voxseal_node.audit.evidence import Evidence, inquire, inquire_as_holder
+from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts, fetch_receipts
 from voxseal_node.holder.signers import Account
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.mpc import searching
@@ -59,7 +59,7 @@ class Scene:
 
     def audit(self, account, enrollment):
         parties = self.rig.network, self.client.ledger, self.client.keepers
-        inquiries = inquire_as_holder(*parties, account.sign, enrollment)
+        inquiries = fetch_holder_receipts(*parties, account.sign, enrollment)
         return report.check(Evidence.of(self.rig.network, inquiries), self.client.ledger)
 
     def rows(self, place, sql, **values):
@@ -350,7 +350,9 @@ def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learn
         assert [(event.outcome, event.proof) for event in audit.receipts] == [(o, "proved") for o in outcomes]
         assert audit.complete and not audit.faults
     parties = scene.rig.network, scene.client.ledger, scene.client.keepers
-    own = inquire(*parties, Account.of(scene.driver.key, scene.driver.domain).sign, verifier=scene.verifier)
+    own = fetch_receipts(
+        *parties, Account.of(scene.driver.key, scene.driver.domain).sign, verifier=scene.verifier
+    )
     audit = report.check(Evidence.of(scene.rig.network, [own]), scene.client.ledger)
     assert audit.receipts[-1].outcome == "searched" and not audit.faults
 

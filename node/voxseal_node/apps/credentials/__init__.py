@@ -1,1 +1,1 @@
-"""Verifiable credentials: a verifier's portable word that it has just checked a holder's key and voice."""
+"""Verifiable credentials: a verifier's signed statement, as an SD-JWT, that it checked a holder's key and voice."""

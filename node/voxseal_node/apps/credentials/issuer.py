@@ -1,14 +1,21 @@
-"""Issuing a credential, from top to bottom. It is never made on anyone's word that a check took place."""
+"""Issuing a credential, only ever for a verification that this verifier ran itself."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from hashlib import sha256
 
 from eth_utils.address import to_checksum_address
+from joserfc import jwt
+from joserfc.jwk import Key
+from joserfc.util import urlsafe_b64encode
 from pydantic import BaseModel, Field, ValidationError
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.apps.credentials import disclosures, proofs
-from voxseal_node.apps.credentials.errors import IssuanceError
-from voxseal_node.apps.credentials.messages import ACTION, NEEDS_KEY, OfferedVerdict
-from voxseal_node.apps.credentials.metadata import ALGORITHM, CONFIGURATION, CREDENTIAL_TYPE
-from voxseal_node.apps.credentials.offers import CREDENTIAL_SECONDS, Accepted, Offers
+from voxseal_node.apps.credentials import proofs
+from voxseal_node.apps.credentials.messages import ACTION, NEEDS_KEY, IssuanceError, OfferedVerdict
+from voxseal_node.apps.credentials.metadata import ALGORITHM, CONFIGURATION, CREDENTIAL_TYPE, FORMAT
+from voxseal_node.apps.credentials.offers import CREDENTIAL_SECONDS, AcceptedVerification, Offers
 from voxseal_node.apps.credentials.witnessed import was_witnessed
 from voxseal_node.apps.oidc.keys import SigningKeys
 from voxseal_node.apps.store import Store
@@ -59,18 +66,18 @@ class Issuer:
         if request.holder_signature is None:
             raise NotAuthorisedError(NEEDS_KEY)
         verdict = self._verifications.verify(request)
-        accepted = Accepted(attempt.enrollment, tuple(verdict.factors), self.store.clock())
+        accepted = AcceptedVerification(attempt.enrollment, tuple(verdict.factors), self.store.clock())
         offer = self.offers.make(attempt.digest(self._network.domain), accepted) if verdict else None
         return OfferedVerdict(**dict(verdict), offer=offer)
 
     def issue(self, token: str, request: str) -> str:
         """The token is spent last, so that a wallet can correct a bad proof or outlast an outage."""
         accepted = self.offers.claimed_by(token)
-        bound_key = proofs.proven_key(self.store, _proof_in(request), self.url)
+        bound_key = proofs.verify_proof(self.store, _parse_proof(request), self.url)
         access = self._access.for_enrollment(accepted.enrollment, self._verifier)
         if access.status != Status.ALLOWED:
             raise IssuanceError("credential_request_denied", REFUSALS[Status(access.status)])
-        shown = {
+        always_disclosed = {
             "iss": self.url,
             "vct": CREDENTIAL_TYPE,
             "iat": self.store.clock(),
@@ -80,17 +87,17 @@ class Issuer:
             "factors": accepted.factors,
             "verified_at": accepted.time,
         }
-        optional = {
+        selectively_disclosed = {
             "sub": f"did:pkh:eip155:{self._network.chain_id}:{to_checksum_address(access.holder)}",
             "enrollment": accepted.enrollment,
             "witnessed": was_witnessed(self.store.database, access.manifest),
         }
-        credential = disclosures.issue(shown, optional, self._keys.active(ALGORITHM))
+        credential = _sd_jwt(always_disclosed, selectively_disclosed, self._keys.active(ALGORITHM))
         self.offers.spend(token)
         return credential
 
 
-def _proof_in(body: str) -> str:
+def _parse_proof(body: str) -> str:
     try:
         request = _CredentialRequest.model_validate_json(body)
     except ValidationError:
@@ -102,3 +109,16 @@ def _proof_in(body: str) -> str:
     if request.credential_response_encryption is not None:
         raise IssuanceError("invalid_encryption_parameters", "responses are protected by TLS alone")
     return "".join(request.proofs.jwt)
+
+
+def _sd_jwt(always: Mapping[str, object], selective: Mapping[str, object], key: Key) -> str:
+    """RFC 9901, for top-level claims. The signature covers only a salted hash of each `selective` claim."""
+    disclosures = [
+        urlsafe_b64encode(json.dumps([secrets.token_urlsafe(16), name, value]).encode())
+        for name, value in selective.items()
+    ]
+    # Sorted, so that the order says nothing about which claim is which.
+    digests = sorted(urlsafe_b64encode(sha256(disclosure).digest()).decode() for disclosure in disclosures)
+    header = {"alg": ALGORITHM, "typ": FORMAT, "kid": key.kid}
+    signed = jwt.encode(header, {**always, "_sd": digests, "_sd_alg": "sha-256"}, key)
+    return "~".join([signed, *(disclosure.decode() for disclosure in disclosures), ""])

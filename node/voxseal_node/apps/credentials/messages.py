@@ -1,7 +1,8 @@
-"""What a holder asks for a credential with, and the offer that they get."""
+"""The request for a credential offer, the offer, and the errors that identity wallets read."""
 
 from pydantic import Field
 
+from voxseal_errors import NotAuthorisedError
 from voxseal_node.protocol.signin import Verdict, VerificationRequest, action_for
 from voxseal_node.protocol.wire import Message, Time
 from voxseal_node.transport.endpoints import Endpoint
@@ -9,6 +10,14 @@ from voxseal_node.transport.endpoints import Endpoint
 ACTION = action_for("get a credential")
 """What the holder signs, so that an attempt made for anything else earns no credential."""
 NEEDS_KEY = "a credential names the holder's key, so it needs a consent that is not voice-only"
+
+
+class IssuanceError(NotAuthorisedError):
+    """A refusal, with the error code that OAuth or OpenID4VCI gives it."""
+
+    def __init__(self, code: str, description: str) -> None:
+        super().__init__(description)
+        self.code = code
 
 
 class Offer(Message):

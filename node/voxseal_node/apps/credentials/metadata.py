@@ -1,4 +1,4 @@
-"""What an identity wallet discovers about the issuer."""
+"""The OpenID4VCI metadata by which an identity wallet discovers the issuer."""
 
 from typing import Any, Final
 
@@ -19,7 +19,7 @@ _CLAIMS = {
 }
 
 
-def of_issuer(issuer: str, service: str) -> dict[str, Any]:
+def credential_issuer(issuer: str, service: str) -> dict[str, Any]:
     claims = [
         {"path": [claim], "display": [{"name": name, "locale": "en"}]} for claim, name in _CLAIMS.items()
     ]
@@ -45,7 +45,7 @@ def of_issuer(issuer: str, service: str) -> dict[str, Any]:
     }
 
 
-def of_authorization_server(issuer: str) -> dict[str, Any]:
+def authorization_server(issuer: str) -> dict[str, Any]:
     return {
         "issuer": issuer + PATH,
         "token_endpoint": f"{issuer}{PATH}/token",

@@ -12,8 +12,7 @@ from urllib.parse import quote
 import segno
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.apps.credentials.errors import IssuanceError
-from voxseal_node.apps.credentials.messages import NEEDS_KEY, Offer
+from voxseal_node.apps.credentials.messages import NEEDS_KEY, IssuanceError, Offer
 from voxseal_node.apps.credentials.metadata import CONFIGURATION, GRANT_TYPE
 from voxseal_node.apps.store import Store
 from voxseal_node.protocol.wire import Hash
@@ -26,7 +25,7 @@ TRIES = 3
 _DIGITS = 6
 
 
-class Accepted(NamedTuple):
+class AcceptedVerification(NamedTuple):
     """A verification that this verifier ran itself."""
 
     enrollment: Hash
@@ -39,7 +38,7 @@ class Offers:
         self._store = store
         self._issuer = issuer
 
-    def make(self, verification: str, accepted: Accepted) -> Offer:
+    def make(self, verification: str, accepted: AcceptedVerification) -> Offer:
         """Asking again for the same `verification` replaces its offer, unless the credential is issued."""
         if "key" not in accepted.factors:
             raise NotAuthorisedError(NEEDS_KEY)
@@ -67,7 +66,7 @@ class Offers:
         return Offer(uri=uri, qr_code=image, transaction_code=digits, expiry=expiry)
 
     def claim(self, code: str, transaction_code: str) -> str:
-        """Returns an access token. A try is counted before it is judged, so guesses cannot race the limit."""
+        """Returns an access token. A try is counted before it is checked, so guesses cannot race the limit."""
         store, token, now = self._store, secrets.token_urlsafe(32), self._store.clock()
         offer = store.digest("offer", code)
         with store.database.connection() as connection:
@@ -92,7 +91,7 @@ class Offers:
                 raise IssuanceError("invalid_grant", "the transaction code is wrong; check it")
         return token
 
-    def claimed_by(self, token: str) -> Accepted:
+    def claimed_by(self, token: str) -> AcceptedVerification:
         return self._advance(token, "claimed")
 
     def spend(self, token: str) -> None:
@@ -103,7 +102,7 @@ class Offers:
             oldest = self._store.clock() - CREDENTIAL_SECONDS
             connection.run("DELETE FROM credential_offers WHERE time < :oldest", oldest=oldest)
 
-    def _advance(self, token: str, stage: str) -> Accepted:
+    def _advance(self, token: str, stage: str) -> AcceptedVerification:
         with self._store.database.connection() as connection:
             row = connection.row(
                 "UPDATE credential_offers SET stage = :stage WHERE secret = :token AND stage = 'claimed'"
@@ -114,7 +113,7 @@ class Offers:
             )
         if row is None:
             raise IssuanceError("invalid_token", "this access token is used or expired; ask for a new offer")
-        return Accepted(row.enrollment, tuple(row.factors.split()), row.time)
+        return AcceptedVerification(row.enrollment, tuple(row.factors.split()), row.time)
 
     def _uri(self, code: str) -> str:
         prompt = {

@@ -1,4 +1,4 @@
-"""An identity wallet's proof that it has the key that a credential will be bound to."""
+"""An identity wallet's proof of possession of the key that a credential will be bound to."""
 
 import hmac
 import secrets
@@ -9,7 +9,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import ECKey
 from pydantic import BaseModel, Field
 
-from voxseal_node.apps.credentials.errors import IssuanceError
+from voxseal_node.apps.credentials.messages import IssuanceError
 from voxseal_node.apps.credentials.metadata import ALGORITHM
 from voxseal_node.apps.oidc.provider import MAX_REQUEST_LENGTH
 from voxseal_node.apps.store import Store
@@ -37,11 +37,11 @@ class _Claims(BaseModel):
 
 def new_nonce(store: Store) -> str:
     """It carries its own expiry and is not stored: the access token is what works only once."""
-    return _stamped(store, f"{store.clock() + NONCE_SECONDS}.{secrets.token_urlsafe(16)}")
+    return _with_mac(store, f"{store.clock() + NONCE_SECONDS}.{secrets.token_urlsafe(16)}")
 
 
-def proven_key(store: Store, proof: str, issuer: str) -> dict[str, Any]:
-    """The public key, as a JWK with nothing in it that the wallet could choose beside the point itself."""
+def verify_proof(store: Store, proof: str, issuer: str) -> dict[str, Any]:
+    """Returns the wallet's public key, as a JWK stripped of every member but the curve point."""
     try:
         signed = jws.extract_compact(proof.encode(), registry=_REGISTRY)
         header = signed.headers()
@@ -59,12 +59,12 @@ def proven_key(store: Store, proof: str, issuer: str) -> dict[str, Any]:
         raise IssuanceError("invalid_proof", _INVALID)
     body = claims.nonce.rpartition(".")[0]
     if (
-        not hmac.compare_digest(claims.nonce, _stamped(store, body))
+        not hmac.compare_digest(claims.nonce, _with_mac(store, body))
         or int(body.split(".")[0]) < store.clock()
     ):
         raise IssuanceError("invalid_nonce", "the nonce is unknown or expired; get a new one")
     return dict(key.as_dict(private=False))
 
 
-def _stamped(store: Store, body: str) -> str:
+def _with_mac(store: Store, body: str) -> str:
     return f"{body}.{store.digest('proof nonce', body)}"

@@ -7,9 +7,8 @@ from fastapi.responses import JSONResponse
 from starlette.datastructures import QueryParams
 
 from voxseal_node.apps.credentials import metadata, proofs
-from voxseal_node.apps.credentials.errors import IssuanceError
 from voxseal_node.apps.credentials.issuer import Issuer
-from voxseal_node.apps.credentials.messages import OFFER
+from voxseal_node.apps.credentials.messages import OFFER, IssuanceError
 from voxseal_node.apps.credentials.metadata import GRANT_TYPE, PATH
 from voxseal_node.apps.credentials.offers import TOKEN_SECONDS
 from voxseal_node.apps.oidc.routes import OAUTH_ERRORS, Form, bearer_challenge, bearer_token, rate_limit
@@ -22,11 +21,11 @@ def serve_credentials(api: Api, issuer: Issuer, service_name: str, requests_per_
 
     @router.get("/.well-known/openid-credential-issuer")
     async def credential_issuer() -> dict[str, Any]:
-        return metadata.of_issuer(issuer.url, service_name)
+        return metadata.credential_issuer(issuer.url, service_name)
 
     @router.get(f"/.well-known/oauth-authorization-server{PATH}")
     async def authorization_server() -> dict[str, Any]:
-        return metadata.of_authorization_server(issuer.url)
+        return metadata.authorization_server(issuer.url)
 
     @router.get("/.well-known/jwt-vc-issuer")
     async def issuer_keys() -> dict[str, str]:
@@ -54,13 +53,13 @@ def serve_credentials(api: Api, issuer: Issuer, service_name: str, requests_per_
         return {"credentials": [{"credential": issuer.issue(bearer_token(request), body)}]}
 
     api.app.include_router(router)
-    api.app.add_exception_handler(IssuanceError, _explain)
+    api.app.add_exception_handler(IssuanceError, _oauth_error)
     api.serve(OFFER, issuer.offer_credential)
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _oauth_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, IssuanceError)
-    body = {"error": error.name, "error_description": str(error)}
-    if error.name == "invalid_token":
+    body = {"error": error.code, "error_description": str(error)}
+    if error.code == "invalid_token":
         return JSONResponse(body, 401, bearer_challenge(bool(bearer_token(request))))
     return JSONResponse(body, 400)

@@ -13,7 +13,7 @@ def new_api_key() -> str:
 class ApiKeys:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._unlisted: set[str] = set()
+        self._in_memory: set[str] = set()
 
     def add(self, name: str) -> str:
         key = new_api_key()
@@ -28,7 +28,7 @@ class ApiKeys:
         return key
 
     def names(self) -> dict[str, int]:
-        """With when each was made."""
+        """Each key's name, and when it was made."""
         with self._store.database.connection() as connection:
             return {
                 row.name: row.time for row in connection.rows("SELECT * FROM api_keys ORDER BY time, name")
@@ -37,18 +37,18 @@ class ApiKeys:
     def revoke(self, name: str) -> None:
         with self._store.database.connection() as connection:
             if not connection.run("DELETE FROM api_keys WHERE name = :name", name=name):
-                raise InputError(f"no API key is called {name!r}; see `voxseal api-keys list`")
+                raise InputError(f"no API key is called {name!r}", hint="see `voxseal api-keys list`")
 
     def trust(self, key: str) -> None:
         """Accept a key for as long as this process runs, without storing it."""
-        self._unlisted.add(self._store.digest("api key", key))
+        self._in_memory.add(self._store.digest("api key", key))
 
     def require(self, key: str) -> None:
-        if (digest := self._store.digest("api key", key)) in self._unlisted:
+        if (digest := self._store.digest("api key", key)) in self._in_memory:
             return
         with self._store.database.connection() as connection:
             if not connection.row("SELECT 1 FROM api_keys WHERE digest = :digest", digest=digest):
                 raise NotAuthorisedError(
-                    "the API key is missing, unknown or revoked; make one with `voxseal api-keys add`,"
+                    "the API key is missing, unknown or revoked; get one from the verifier's operator,"
                     " and send it as a bearer token"
                 )

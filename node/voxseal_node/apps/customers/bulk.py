@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 from voxseal_biometrics import audio
 from voxseal_errors import AudioError, InputError, VoxsealError
-from voxseal_node.apps.customers.caller import Caller
-from voxseal_node.apps.customers.messages import ENROLL, STATUS, Customer, Enrolling
+from voxseal_node.apps.customers.messages import ENROLL, STATUS, Customer, EnrollRequest, ServiceClient
 from voxseal_node.apps.customers.sheets import Entry
 from voxseal_node.protocol.signin import MAX_CLIPS
 from voxseal_node.protocol.wire import parse
@@ -23,13 +22,13 @@ class Result(NamedTuple):
 
 
 def enroll_all(
-    caller: Caller, entries: Sequence[Entry], options: Mapping[str, object], jobs: int
+    client: ServiceClient, entries: Sequence[Entry], options: Mapping[str, object], jobs: int
 ) -> Generator[Result, None, None]:
     """Bad input fails one customer. An outage or a refused API key stops the run, as it would fail them all."""
 
     def attempt(entry: Entry) -> Result:
         try:
-            return _enroll(caller, entry, options)
+            return _enroll(client, entry, options)
         except InputError as error:
             return Result(entry, "failed", str(error))
 
@@ -40,22 +39,22 @@ def enroll_all(
         pool.shutdown(cancel_futures=True)
 
 
-def _enroll(caller: Caller, entry: Entry, options: Mapping[str, object]) -> Result:
+def _enroll(client: ServiceClient, entry: Entry, options: Mapping[str, object]) -> Result:
     entry.require_usable()
     customer = parse(Customer, {"customer": entry.customer}, "the id")
-    status = caller.call(STATUS, customer).status
+    status = client.call(STATUS, customer).status
     if status == "enrolled":
         return Result(entry, "already enrolled")
     if status != "not enrolled":
         # Running an old sheet again must not bring back someone who has left since.
         raise InputError(f"this customer's status is {status!r}; ask them again, and enroll them singly")
     request = {"customer": entry.customer, "consent": True, "consent_record": entry.consent_record}
-    enrolling = parse(Enrolling, {**request, **options, "audio": _read(entry)}, "this customer")
+    message = parse(EnrollRequest, {**request, **options, "audio": _read(entry)}, "this customer")
     try:
-        caller.call(ENROLL, enrolling)
+        client.call(ENROLL, message)
     except VoxsealError:
         # The verifier carries on with a killed run's last requests, and may have just finished this one.
-        if caller.call(STATUS, customer).status != "enrolled":
+        if client.call(STATUS, customer).status != "enrolled":
             raise
         return Result(entry, "already enrolled")
     return Result(entry, "enrolled")

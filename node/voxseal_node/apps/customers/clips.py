@@ -1,6 +1,6 @@
-"""Clips for an enrollment that arrive over several requests. The caller carries them, encrypted.
+"""Clips for an enrollment that arrive over several requests. The service carries them, encrypted.
 
-The caller has the ciphertext and no key. The verifier has the key and keeps no ciphertext. The key's salt is
+The service has the ciphertext and no key. The verifier has the key and keeps no ciphertext. The key's salt is
 deleted when the customer is enrolled or erased, or their last clip expires, and then nobody can open one.
 """
 
@@ -40,7 +40,7 @@ class SealedClips:
             (row,) = connection.rows(
                 "INSERT INTO gatherings VALUES (:customer, :salt, :expiry)"
                 " ON CONFLICT (customer) DO UPDATE SET expiry = :expiry RETURNING salt",
-                customer=self._hidden(request.customer),
+                customer=self._digest(request.customer),
                 salt=os.urandom(32).hex(),
                 expiry=expiry,
             )
@@ -52,7 +52,7 @@ class SealedClips:
     def open(self, customer: str, clip: str) -> audio.Samples:
         with self._store.database.connection() as connection:
             sql = "SELECT salt FROM gatherings WHERE customer = :customer"
-            row = connection.row(sql, customer=self._hidden(customer))
+            row = connection.row(sql, customer=self._digest(customer))
         header, _, sealed = clip.rpartition(".")
         with suppress(ValueError):
             data = row and sealing.decrypt(self._key(row.salt), urlsafe_b64decode(sealed), f"clip {header}")
@@ -61,10 +61,10 @@ class SealedClips:
         raise InputError("a clip is expired, used, altered or another customer's; record it again")
 
     def discard(self, customer: str) -> bool:
-        """Whether there were any clips to make useless."""
+        """Delete the key to this customer's clips. Returns whether there was one."""
         with self._store.database.connection() as connection:
             sql = "DELETE FROM gatherings WHERE customer = :customer"
-            return bool(connection.run(sql, customer=self._hidden(customer)))
+            return bool(connection.run(sql, customer=self._digest(customer)))
 
     def delete_expired(self) -> None:
         with self._store.database.connection() as connection:
@@ -77,5 +77,5 @@ class SealedClips:
     def _key(self, salt: str) -> bytes:
         return self._store.derive_key(f"clips {salt}")
 
-    def _hidden(self, customer: str) -> str:
+    def _digest(self, customer: str) -> str:
         return self._store.digest("gathering", customer)

@@ -19,7 +19,9 @@ from voxseal_node.storage.database import Connection, Row
 
 SETTLED_SECONDS = 2 * MESSAGE_SECONDS
 """After this long, nothing that was signed for an enrollment can still reach the chain."""
-OVERTAKEN = "another request changed this customer meanwhile; check their status, and try again"
+SUPERSEDED = "another request changed this customer meanwhile; check their status, and try again"
+
+Stage = Literal["unfinished", "current", "ended"]
 
 
 class Secrets(Message):
@@ -28,9 +30,9 @@ class Secrets(Message):
     consent_record: str | None = Field(repr=False)
 
 
-class Held(NamedTuple):
+class HostedEnrollment(NamedTuple):
     enrollment: Hash
-    stage: str
+    stage: Stage
     enrolled: int | None
     """When it became current, if it ever did."""
     secrets: Secrets
@@ -41,15 +43,15 @@ class HostedEnrollments:
         self._store = store
         self._key = store.derive_key("customers' keys")
 
-    def history(self, customer: str) -> list[Held]:
+    def history(self, customer: str) -> list[HostedEnrollment]:
         """Oldest first."""
         with self._store.database.connection() as connection:
             sql = "SELECT * FROM held_enrollments WHERE customer = :customer ORDER BY number"
-            return [self._open(row) for row in connection.rows(sql, customer=self._hidden(customer))]
+            return [self._decrypt(row) for row in connection.rows(sql, customer=self._digest(customer))]
 
-    def latest(self, customer: str) -> Held | None:
+    def latest(self, customer: str) -> HostedEnrollment | None:
         """The last enrollment that was finished."""
-        return next((held for held in reversed(self.history(customer)) if held.enrolled), None)
+        return next((hosted for hosted in reversed(self.history(customer)) if hosted.enrolled), None)
 
     def customer_with(self, enrollment: Hash) -> str | None:
         with self._store.database.connection() as connection:
@@ -62,47 +64,53 @@ class HostedEnrollments:
         return None
 
     def begin(
-        self, customer: str, enrollment: Hash, secrets: Secrets, replacing: Held | None, *, findable: bool
+        self,
+        customer: str,
+        enrollment: Hash,
+        secrets: Secrets,
+        replacing: HostedEnrollment | None,
+        *,
+        findable: bool,
     ) -> None:
         """Only a `findable` customer's id is kept, encrypted, and only until the enrollment ends."""
-        hidden = self._hidden(customer)
-        sealed = sealing.encrypt(self._key, secrets.model_dump_json().encode(), f"held {hidden} {enrollment}")
-        own_id = sealing.encrypt(self._key, customer.encode(), f"findable {enrollment}")
+        digest = self._digest(customer)
+        sealed = sealing.encrypt(self._key, secrets.model_dump_json().encode(), f"held {digest} {enrollment}")
+        sealed_id = sealing.encrypt(self._key, customer.encode(), f"findable {enrollment}")
         with self._store.database.transaction() as connection:
-            self._end(connection, hidden, "unfinished")
+            self._end(connection, digest, "unfinished")
             sql = "SELECT enrollment FROM held_enrollments WHERE customer = :customer AND stage = 'current'"
-            current = connection.row(sql, customer=hidden)
+            current = connection.row(sql, customer=digest)
             if (current and current.enrollment) != (replacing and replacing.enrollment):
-                raise UnavailableError(OVERTAKEN)
+                raise UnavailableError(SUPERSEDED)
             connection.run(
                 "INSERT INTO held_enrollments VALUES (:enrollment, :customer,"
                 " (SELECT COUNT(*) + 1 FROM held_enrollments WHERE customer = :customer),"
                 " 'unfinished', NULL, :due, :sealed, :findable)",
                 enrollment=enrollment,
-                customer=hidden,
+                customer=digest,
                 due=self._store.clock() + SETTLED_SECONDS,
                 sealed=to_hex(sealed),
-                findable=to_hex(own_id) if findable else None,
+                findable=to_hex(sealed_id) if findable else None,
             )
 
     def finish(self, customer: str, enrollment: Hash) -> None:
         with self._store.database.transaction() as connection:
-            self._end(connection, self._hidden(customer), "current")
+            self._end(connection, self._digest(customer), "current")
             if not connection.run(
                 "UPDATE held_enrollments SET stage = 'current', enrolled = :now, due = NULL"
                 " WHERE enrollment = :enrollment AND stage = 'unfinished'",
                 enrollment=enrollment,
                 now=self._store.clock(),
             ):
-                raise UnavailableError(OVERTAKEN)
+                raise UnavailableError(SUPERSEDED)
 
     def end_all(self, customer: str) -> None:
         with self._store.database.transaction() as connection:
             for stage in ("unfinished", "current"):
-                self._end(connection, self._hidden(customer), stage)
+                self._end(connection, self._digest(customer), stage)
 
-    def overdue(self, limit: int) -> list[Held]:
-        """Each is ended here, so none can become current. `settle` it once it is erased."""
+    def take_overdue(self, limit: int) -> list[HostedEnrollment]:
+        """Each is ended here, so none can become current. Call `mark_erased` for each afterwards."""
         with self._store.database.connection() as connection:
             rows = connection.rows(
                 "UPDATE held_enrollments SET stage = 'ended', findable = NULL WHERE due < :now AND enrollment IN"
@@ -110,26 +118,26 @@ class HostedEnrollments:
                 now=self._store.clock(),
                 limit=limit,
             )
-        return [self._open(row) for row in rows]
+        return [self._decrypt(row) for row in rows]
 
-    def settle(self, enrollment: Hash) -> None:
+    def mark_erased(self, enrollment: Hash) -> None:
         with self._store.database.connection() as connection:
             connection.run("UPDATE held_enrollments SET due = NULL WHERE enrollment = :id", id=enrollment)
 
-    def _end(self, connection: Connection, hidden: str, stage: str) -> None:
+    def _end(self, connection: Connection, digest: str, stage: Stage) -> None:
         connection.lock("customers")
         connection.run(
             "UPDATE held_enrollments SET stage = 'ended', due = :due, findable = NULL"
             " WHERE customer = :customer AND stage = :stage",
-            customer=hidden,
+            customer=digest,
             stage=stage,
             due=self._store.clock() + SETTLED_SECONDS,
         )
 
-    def _hidden(self, customer: str) -> str:
+    def _digest(self, customer: str) -> str:
         return self._store.digest("customer", customer)
 
-    def _open(self, row: Row) -> Held:
+    def _decrypt(self, row: Row) -> HostedEnrollment:
         try:
             secrets = sealing.decrypt(
                 self._key, from_hex(row.sealed), f"held {row.customer} {row.enrollment}"
@@ -138,4 +146,4 @@ class HostedEnrollments:
             raise UnavailableError(
                 "a customer's record is damaged; restore the verifier's database"
             ) from None
-        return Held(row.enrollment, row.stage, row.enrolled, Secrets.model_validate_json(secrets))
+        return HostedEnrollment(row.enrollment, row.stage, row.enrolled, Secrets.model_validate_json(secrets))

@@ -14,8 +14,8 @@ from voxseal_errors import AudioError, InputError, NotAuthorisedError, VoxsealEr
 from voxseal_node.apps import RENEWAL_WARNING_SECONDS
 from voxseal_node.apps.customers import messages
 from voxseal_node.apps.customers.clips import SealedClips
-from voxseal_node.apps.customers.enrollments import Held, HostedEnrollments, Secrets
-from voxseal_node.apps.customers.messages import Customer, Standing
+from voxseal_node.apps.customers.enrollments import HostedEnrollment, HostedEnrollments, Secrets
+from voxseal_node.apps.customers.messages import Customer, CustomerStatus
 from voxseal_node.clock import Clock
 from voxseal_node.holder import auditing, enrolling
 from voxseal_node.holder.client import Client
@@ -105,8 +105,8 @@ class HostedWallet:
         self._searches = searches
         self._witness = witness
 
-    def enroll(self, request: messages.Enrolling) -> Standing:
-        """Enroll a customer from recordings, gathered clips or both, and grant this service their consent."""
+    def enroll(self, request: messages.EnrollRequest) -> CustomerStatus:
+        """Enroll a customer from recordings, sealed clips or both, and grant this service their consent."""
         client, customer, verifier = self.client, request.customer, self._verifier
         if not request.consent:
             raise InputError("nobody is enrolled without their consent; ask them, and record their answer")
@@ -125,8 +125,8 @@ class HostedWallet:
         )
         account = self._account(secrets)
         deal = client.new_deal(account.address, verifier)
-        heard = DealRequest(deal=deal, signature=account.sign(deal), audio=self._recordings(request))
-        dealt = self._witness.deal(heard, account.address)
+        deal_request = DealRequest(deal=deal, signature=account.sign(deal), audio=self._recordings(request))
+        dealt = self._witness.deal(deal_request, account.address)
 
         self.enrollments.begin(customer, deal.enrollment, secrets, old, findable=request.identify)
         try:
@@ -134,46 +134,50 @@ class HostedWallet:
             self.enrollments.finish(customer, deal.enrollment)
             self._clips.discard(customer)
         finally:
-            with suppress(VoxsealError):  # It stays due, and `erase_overdue` will.
+            with suppress(VoxsealError):  # `erase_overdue` tries again later.
                 self._erase_ended(customer)
         return self.status(request)
 
-    def status(self, request: Customer) -> Standing:
+    def status(self, request: Customer) -> CustomerStatus:
         """Whether a customer is enrolled, and until when."""
-        held, ledger = self.enrollments.latest(request.customer), self.client.ledger
-        if held is None:
-            return Standing(status="not enrolled")
-        anchored = ledger.enrollment(held.enrollment)
-        if held.stage == "ended" or anchored.erased:
-            return Standing(status="erased" if anchored.erased else "erasing", enrollment=held.enrollment)
-        left = anchored.expiry - self._clock()
-        terms = Terms.of(ledger.consent(held.enrollment, self._verifier))
-        return Standing(
-            status="enrolled" if left > 0 else "expired",
-            enrollment=held.enrollment,
-            enrolled=held.enrolled,
+        hosted, ledger = self.enrollments.latest(request.customer), self.client.ledger
+        if hosted is None:
+            return CustomerStatus(status="not enrolled")
+        anchored = ledger.enrollment(hosted.enrollment)
+        if hosted.stage == "ended" or anchored.erased:
+            return CustomerStatus(
+                status="erased" if anchored.erased else "erasing", enrollment=hosted.enrollment
+            )
+        seconds_left = anchored.expiry - self._clock()
+        terms = Terms.of(ledger.consent(hosted.enrollment, self._verifier))
+        return CustomerStatus(
+            status="enrolled" if seconds_left > 0 else "expired",
+            enrollment=hosted.enrollment,
+            enrolled=hosted.enrolled,
             expiry=anchored.expiry,
-            renewal_due=left <= RENEWAL_WARNING_SECONDS,
+            renewal_due=seconds_left <= RENEWAL_WARNING_SECONDS,
             factors=(Factors.left_by(terms.waivers) | Factors.HOSTED).names,
             identify=terms.identify,
-            consent_record=held.secrets.consent_record,
+            consent_record=hosted.secrets.consent_record,
         )
 
-    def challenge(self, request: messages.Challenging) -> Challenge:
+    def challenge(self, request: messages.PhraseRequest) -> Challenge:
         """A single-use phrase for the customer to speak."""
-        asked = ChallengeRequest(enrollment=self._required(request).enrollment, language=request.language)
-        return self._challenges.issue(asked, "the service")
+        phrase_request = ChallengeRequest(
+            enrollment=self._require_current(request).enrollment, language=request.language
+        )
+        return self._challenges.issue(phrase_request, "the service")
 
-    def verify(self, request: messages.Verifying) -> Verdict:
+    def verify(self, request: messages.VerifyRequest) -> Verdict:
         """Check a customer's voice. A rejection is also HTTP 200: read `accepted`."""
-        held, verifier = self._required(request), self._verifier
-        account = partial(self._account, held.secrets)
+        hosted, verifier = self._require_current(request), self._verifier
+        account = partial(self._account, hosted.secrets)
         signed = self.client.attempt(
-            account, held.enrollment, verifier, request.audio, request.challenge, action_for(request.action)
+            account, hosted.enrollment, verifier, request.audio, request.challenge, action_for(request.action)
         )
         return self._verifications.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
 
-    def identify(self, request: messages.Identifying) -> messages.Identification:
+    def identify(self, request: messages.IdentifyRequest) -> messages.Identification:
         """Search those who agreed to it, customers and wallets alike. Finding nobody is also HTTP 200."""
         signed = self._searches.search(request.audio, request.channel)
         matches = [votes[0].decision for votes in signed]
@@ -186,14 +190,14 @@ class HostedWallet:
             matches=tuple(vote for votes in signed for vote in votes),
         )
 
-    def audit(self, request: messages.Auditing) -> messages.Audit:
+    def audit(self, request: messages.AuditRequest) -> messages.AuditReport:
         """Every attempt on every enrollment that a customer has had, checked against the chain."""
-        history = [held for held in self.enrollments.history(request.customer) if held.enrolled]
+        history = [hosted for hosted in self.enrollments.history(request.customer) if hosted.enrolled]
         if not history:
             raise NotAuthorisedError(_NOT_ENROLLED)
-        holders = {held.enrollment: self._account(held.secrets) for held in history}
+        holders = {hosted.enrollment: self._account(hosted.secrets) for hosted in history}
         checked = auditing.audit(self.client, holders, request.since)
-        return messages.Audit(
+        return messages.AuditReport(
             receipts=checked.receipts,
             faults=checked.faults,
             notes=checked.notes,
@@ -201,7 +205,7 @@ class HostedWallet:
             evidence=checked.evidence if request.evidence else None,
         )
 
-    def erase(self, request: Customer) -> Standing:
+    def erase(self, request: Customer) -> CustomerStatus:
         """Erase a customer's voice for good. Their receipts stay readable."""
         had_clips = self._clips.discard(request.customer)
         self.enrollments.end_all(request.customer)
@@ -212,12 +216,12 @@ class HostedWallet:
         return self.status(request)
 
     def erase_overdue(self) -> None:
-        """Finish what a crash or an outage interrupted."""
-        for held in self.enrollments.overdue(_ERASED_AT_A_TIME):
-            self._erase(held)
-            self.enrollments.settle(held.enrollment)
+        """Erase the enrollments whose creation or erasure a crash or an outage interrupted."""
+        for hosted in self.enrollments.take_overdue(_ERASED_AT_A_TIME):
+            self._erase(hosted)
+            self.enrollments.mark_erased(hosted.enrollment)
 
-    def _recordings(self, request: messages.Enrolling) -> tuple[bytes, ...]:
+    def _recordings(self, request: messages.EnrollRequest) -> tuple[bytes, ...]:
         if not 1 <= len(request.audio) + len(request.clips) <= MAX_CLIPS:
             raise InputError(f"enroll with from 1 to {MAX_CLIPS} recordings, in audio and clips together")
         recordings = []
@@ -229,24 +233,24 @@ class HostedWallet:
         recordings += [self._clips.open(request.customer, clip) for clip in request.clips]
         return tuple(audio.to_bytes((samples, audio.RATE)) for samples in recordings)
 
-    def _current(self, customer: str) -> Held | None:
-        held = self.enrollments.latest(customer)
-        return held if held and held.stage == "current" else None
+    def _current(self, customer: str) -> HostedEnrollment | None:
+        hosted = self.enrollments.latest(customer)
+        return hosted if hosted and hosted.stage == "current" else None
 
-    def _required(self, request: Customer) -> Held:
-        held = self.enrollments.latest(request.customer)
-        if held is None or held.stage != "current":
-            raise NotAuthorisedError(REFUSALS[Status.ERASED] if held else _NOT_ENROLLED)
-        return held
+    def _require_current(self, request: Customer) -> HostedEnrollment:
+        hosted = self.enrollments.latest(request.customer)
+        if hosted is None or hosted.stage != "current":
+            raise NotAuthorisedError(REFUSALS[Status.ERASED] if hosted else _NOT_ENROLLED)
+        return hosted
 
     def _erase_ended(self, customer: str) -> None:
-        for held in self.enrollments.history(customer):
-            if held.stage == "ended":
-                self._erase(held)
+        for hosted in self.enrollments.history(customer):
+            if hosted.stage == "ended":
+                self._erase(hosted)
 
-    def _erase(self, held: Held) -> None:
-        account = partial(self._account, held.secrets)
-        enrolling.erase_if_anchored(self.client, account, held.enrollment, self._verifier)
+    def _erase(self, hosted: HostedEnrollment) -> None:
+        account = partial(self._account, hosted.secrets)
+        enrolling.erase_if_anchored(self.client, account, hosted.enrollment, self._verifier)
 
     def _account(self, secrets: Secrets) -> Account:
         return Account.of(Key(secrets.key), self.client.network.domain)

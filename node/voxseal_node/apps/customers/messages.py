@@ -1,12 +1,14 @@
-"""What a service and its verifier say to each other.
+"""The service API's messages and endpoints, and a client that calls them.
 
 A customer id travels only inside JSON, so it is never part of a URL, and never in a proxy's log.
 """
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
+from voxseal_errors import NotAuthorisedError
 from voxseal_node.audit.evidence import Evidence
 from voxseal_node.audit.report import Event, Finding
 from voxseal_node.holder.terms import DEFAULT_HOURLY_LIMIT
@@ -14,6 +16,7 @@ from voxseal_node.protocol.searches import SignedMatch
 from voxseal_node.protocol.signin import MAX_CLIPS, AudioChannel, AudioFile, Challenge, Verdict
 from voxseal_node.protocol.wire import NO_CONTROLS, Count, Hash, Message, Time
 from voxseal_node.transport.endpoints import Endpoint
+from voxseal_node.transport.remote import Remote
 
 Text = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_CONTROLS)]
 
@@ -33,7 +36,7 @@ class Clip(Message):
     expiry: Time
 
 
-class Enrolling(Customer):
+class EnrollRequest(Customer):
     consent: StrictBool = Field(description="That this person agreed to a voiceprint. It must be true")
     consent_record: Text | None = Field(default=None, repr=False, description="Where that is recorded")
     audio: tuple[AudioFile, ...] = Field(default=(), max_length=MAX_CLIPS, repr=False)
@@ -47,7 +50,7 @@ class Enrolling(Customer):
     days: float = 730
 
 
-class Standing(Message):
+class CustomerStatus(Message):
     status: Literal["not enrolled", "enrolled", "expired", "erasing", "erased"]
     enrollment: Hash | None = None
     enrolled: Time | None = None
@@ -58,16 +61,16 @@ class Standing(Message):
     consent_record: str | None = Field(default=None, repr=False)
 
 
-class Challenging(Customer):
+class PhraseRequest(Customer):
     language: str = Field(default="en", max_length=8)
 
 
-class Verifying(Recording):
+class VerifyRequest(Recording):
     challenge: Hash | None = None
     action: Text | None = Field(default=None, description="What this approves. Its hash goes in the receipt")
 
 
-class Identifying(Message):
+class IdentifyRequest(Message):
     audio: AudioFile = Field(repr=False)
     channel: AudioChannel = None
 
@@ -85,12 +88,12 @@ class Identification(Message):
         return self.enrollment is not None
 
 
-class Auditing(Customer):
-    evidence: bool = Field(default=False, description="Also return what `voxseal receipts check` reads")
+class AuditRequest(Customer):
+    evidence: bool = Field(default=False, description="Also return the keepers' signed receipts, for export")
     since: Time = 0
 
 
-class Audit(Message):
+class AuditReport(Message):
     receipts: list[Event]
     faults: list[Finding]
     notes: list[Finding]
@@ -99,10 +102,24 @@ class Audit(Message):
 
 
 CLIP = Endpoint("/v1/customers/clip", Recording, Clip)
-ENROLL = Endpoint("/v1/customers/enroll", Enrolling, Standing)
-STATUS = Endpoint("/v1/customers/status", Customer, Standing)
-CHALLENGE = Endpoint("/v1/customers/challenge", Challenging, Challenge)
-VERIFY = Endpoint("/v1/customers/verify", Verifying, Verdict)
-IDENTIFY = Endpoint("/v1/customers/identify", Identifying, Identification)
-AUDIT = Endpoint("/v1/customers/audit", Auditing, Audit)
-ERASE = Endpoint("/v1/customers/erase", Customer, Standing)
+ENROLL = Endpoint("/v1/customers/enroll", EnrollRequest, CustomerStatus)
+STATUS = Endpoint("/v1/customers/status", Customer, CustomerStatus)
+CHALLENGE = Endpoint("/v1/customers/challenge", PhraseRequest, Challenge)
+VERIFY = Endpoint("/v1/customers/verify", VerifyRequest, Verdict)
+IDENTIFY = Endpoint("/v1/customers/identify", IdentifyRequest, Identification)
+AUDIT = Endpoint("/v1/customers/audit", AuditRequest, AuditReport)
+ERASE = Endpoint("/v1/customers/erase", Customer, CustomerStatus)
+
+
+class ServiceClient(Remote):
+    def __init__(self, url: str, api_key: str) -> None:
+        if not re.fullmatch(r"voxseal_[0-9a-f]{64}", api_key):
+            raise NotAuthorisedError(
+                "set VOXSEAL_API_KEY to one of the service's API keys",
+                hint="make one with `voxseal api-keys add`",
+            )
+        super().__init__(url, "the verifier", timeout=600)
+        self._authorization = {"authorization": f"Bearer {api_key}"}
+
+    def send(self, method: str, path: str = "", **request: Any) -> tuple[int, bytes]:
+        return super().send(method, path, **request | {"headers": request["headers"] | self._authorization})

@@ -1,4 +1,4 @@
-"""The sheet that a bulk enrollment reads, and the one that it reports failures in."""
+"""The CSV file that a bulk enrollment reads, and the one that it reports failures in."""
 
 import csv
 import io
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
         return next(filter(None, (line.consent_record for line in self.lines)), None)
 
     def require_usable(self) -> None:
-        """One line without consent refuses the whole customer, since it may be the latest word."""
+        """One line without consent refuses the whole customer, since it may be their latest answer."""
         if not self.customer:
             raise InputError("there is no customer id; fill it in on every line")
         if _ROUNDED.fullmatch(self.customer):

@@ -1,4 +1,4 @@
-"""Accounts, which subjects name.
+"""OpenID accounts, their history, and the pairwise subjects (`sub`) by which applications know them.
 
 An account is tied to one enrollment, never to a key: whoever steals a key and enrolls their own voice gets
 another account. An enrollment belongs to one account for ever, and each change is written to its history.
@@ -47,11 +47,11 @@ class Event(Message):
     reason: str | None
 
 
-def signing_in(connection: Connection, enrollment: Hash, expiry: int, now: int) -> Account:
-    """The account that this enrollment opens: its own, the one that it was made to renew, or a new one."""
+def find_or_create(connection: Connection, enrollment: Hash, expiry: int, now: int) -> Account:
+    """The account that this enrollment signs in to: its own, the one that it was made to renew, or a new one."""
     if row := connection.row("SELECT * FROM accounts WHERE enrollment = :id", id=enrollment):
         return Account(*row)
-    if was_tied(connection, enrollment):
+    if was_ever_linked(connection, enrollment):
         raise NotAuthorisedError("this enrollment was replaced by a newer one, and no longer signs in")
     if row := connection.row("SELECT * FROM accounts WHERE successor = :id", id=enrollment):
         record(connection, account := move(connection, Account(*row), enrollment, expiry), "renewed", now)
@@ -76,10 +76,10 @@ def find(connection: Connection, name: str) -> Account:
     return Account(*row)
 
 
-def name_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
+def set_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
     """The account moves when the successor first signs in, so an interrupted renewal strands nobody."""
     sql = "SELECT 1 FROM accounts WHERE successor = :new AND id <> :id"
-    if was_tied(connection, enrollment) or connection.row(sql, new=enrollment, id=account.id):
+    if was_ever_linked(connection, enrollment) or connection.row(sql, new=enrollment, id=account.id):
         raise NotAuthorisedError("this enrollment already belongs to an account; make a new one")
     connection.run("UPDATE accounts SET successor = :new WHERE id = :id", new=enrollment, id=account.id)
     record(connection, account, "renewal approved by voice", now)
@@ -98,13 +98,13 @@ def move(connection: Connection, account: Account, enrollment: Hash, expiry: int
 
 
 def forget(connection: Connection, account: Account) -> None:
-    """Its subjects never come back: an enrollment that is still live opens a new account."""
+    """Delete the account and its subjects for good. An enrollment that is still live gets a new account."""
     connection.run("DELETE FROM accounts WHERE id = :id", id=account.id)
     for table in ("account_events", "subjects", "account_codes", "sessions", "authorizations"):
         connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
 
 
-def changing(connection: Connection) -> None:
+def lock(connection: Connection) -> None:
     """Call first in any transaction that writes an account or its history, to keep other replicas out."""
     connection.lock("accounts")
 
@@ -130,7 +130,7 @@ def history(connection: Connection, account: str) -> list[Event]:
 
 
 def enrollments_of(connection: Connection, account: Account) -> list[Hash]:
-    """Every one that it has had, oldest first, and the one that it is about to move to."""
+    """Every enrollment that the account has had, oldest first, and then its successor."""
     had = [*(event.enrollment for event in history(connection, account.id)), account.successor]
     return list(dict.fromkeys(filter(None, had)))
 
@@ -153,9 +153,9 @@ def expiring(connection: Connection, sector: str, after: int, until: int) -> dic
     return {row.id: row.expiry for row in connection.rows(sql, sector=sector, after=after, until=until)}
 
 
-def opens_one(connection: Connection, enrollment: Hash) -> bool:
+def has_account(connection: Connection, enrollment: Hash) -> bool:
     return bool(connection.row("SELECT 1 FROM accounts WHERE :id IN (enrollment, successor)", id=enrollment))
 
 
-def was_tied(connection: Connection, enrollment: Hash) -> bool:
+def was_ever_linked(connection: Connection, enrollment: Hash) -> bool:
     return bool(connection.row("SELECT 1 FROM account_events WHERE enrollment = :id LIMIT 1", id=enrollment))

@@ -98,10 +98,10 @@ def find(store: Store, id_: str) -> Client | None:
 def require(store: Store, id_: str) -> Client:
     if client := find(store, id_):
         return client
-    raise InputError("no client has this id; `voxseal openid list` shows them")
+    raise InputError("no client has this id", hint="`voxseal openid list` shows them")
 
 
-def listed(store: Store) -> list[Client]:
+def find_all(store: Store) -> list[Client]:
     with store.database.connection() as connection:
         rows = connection.rows("SELECT client FROM openid_clients ORDER BY id")
     return [Client.model_validate_json(row.client) for row in rows]

@@ -1,4 +1,4 @@
-"""One-time codes that a person types. Each has 60 random bits, so wrong guesses need lock nobody out."""
+"""One-time codes that a person types. Each has 60 random bits, so wrong guesses need no lockout."""
 
 import secrets
 from typing import Literal, NamedTuple
@@ -38,9 +38,9 @@ class Code(NamedTuple):
 def issue(store: Store, name: str, kind: Kind, approval: Approval | None = None) -> list[str]:
     """For the account with this subject, enrollment or id. Its earlier codes of this kind stop working."""
     rule, now = RULES[kind], store.clock()
-    codes = [_draw() for _ in range(rule.codes)]
+    codes = [_random_code() for _ in range(rule.codes)]
     with store.database.transaction() as connection:
-        accounts.changing(connection)
+        accounts.lock(connection)
         account = accounts.find(connection, name)
         connection.run(
             "DELETE FROM account_codes WHERE account = :id AND kind = :kind", id=account.id, kind=kind
@@ -77,7 +77,7 @@ def cancel_all(connection: Connection, account: str) -> None:
     connection.run("DELETE FROM account_codes WHERE account = :id", id=account)
 
 
-def _draw() -> str:
+def _random_code() -> str:
     return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(3))
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 from authlib.oauth2 import rfc6749, rfc7636
 from authlib.oidc import core
 
-from voxseal_node.apps.oidc import accounts
+from voxseal_node.apps.oidc import accounts, clients
 from voxseal_node.apps.oidc.clients import Client
 from voxseal_node.apps.oidc.sessions import Session
 from voxseal_node.apps.store import Store
@@ -19,7 +19,7 @@ Request = rfc6749.OAuth2Request[Client, Session]
 
 
 class Authorization(Message, core.AuthorizationCodeMixin):
-    """What a code, and then its access token, stands for."""
+    """What is stored for an authorization code, and then for its access token."""
 
     version: Literal[1] = 1
     session: Session
@@ -57,13 +57,15 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
         return store
 
     def save_authorization_code(self, code: str, request: Request) -> None:
-        asked = {name: request.payload.data.get(name) for name in ("redirect_uri", "nonce", "code_challenge")}
+        requested = {
+            name: request.payload.data.get(name) for name in ("redirect_uri", "nonce", "code_challenge")
+        }
         with self._store.database.connection() as connection:
             connection.run(
                 "INSERT INTO authorizations VALUES (:code, NULL, :client, :account, :details, :expiry)",
-                **self._naming(code, request.client),
+                **self._row_key(code, request.client),
                 account=request.user.account,
-                details=Authorization.model_validate(asked | {"session": request.user}).model_dump_json(),
+                details=Authorization.model_validate(requested | {"session": request.user}).model_dump_json(),
                 expiry=self._store.clock() + CODE_SECONDS,
             )
 
@@ -72,7 +74,7 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
             row = connection.row(
                 "SELECT details FROM authorizations"
                 " WHERE code = :code AND client = :client AND token IS NULL AND expiry >= :now",
-                **self._naming(code, client),
+                **self._row_key(code, client),
                 now=self._store.clock(),
             )
         return Authorization.model_validate_json(row.details) if row else None
@@ -87,7 +89,7 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
             spent = connection.run(
                 "UPDATE authorizations SET token = :token, expiry = :expiry"
                 " WHERE code = :code AND client = :client AND token IS NULL",
-                **self._naming(code, client),
+                **self._row_key(code, client),
                 token=self._store.digest("token", token["access_token"]),
                 expiry=self._store.clock() + TOKEN_SECONDS,
             )
@@ -101,10 +103,20 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
     def revoke_authorization_code_tokens(self, code: str, client: Client) -> None:
         with self._store.database.connection() as connection:
             sql = "DELETE FROM authorizations WHERE code = :code AND client = :client"
-            connection.run(sql, **self._naming(code, client))
+            connection.run(sql, **self._row_key(code, client))
 
-    def _naming(self, code: str, client: Client) -> dict[str, str]:
+    def _row_key(self, code: str, client: Client) -> dict[str, str]:
         return {"code": self._store.digest("authorization", code), "client": client.id}
+
+
+def find_by_token(store: Store, token: str) -> tuple[Client, Session] | None:
+    """The client that holds this access token, and the sign-in that it was issued for."""
+    with store.database.connection() as connection:
+        sql = "SELECT client, details FROM authorizations WHERE token = :token AND expiry >= :now"
+        row = connection.row(sql, token=store.digest("token", token), now=store.clock())
+    if not (row and (client := clients.find(store, row.client))):
+        return None
+    return client, Authorization.model_validate_json(row.details).session
 
 
 class RequiredPkce(rfc7636.CodeChallenge):

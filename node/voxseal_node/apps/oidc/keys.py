@@ -7,7 +7,7 @@ after, so that what it signed can still be checked.
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from joserfc.jwk import ECKey, Key, KeySet, RSAKey, import_key
 
@@ -15,7 +15,7 @@ from voxseal_errors import UnavailableError
 from voxseal_node.apps.store import Store
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.wire import from_hex, to_hex
-from voxseal_node.storage.database import Connection, Row
+from voxseal_node.storage.database import Connection
 
 Algorithm = Literal["RS256", "ES256"]
 
@@ -26,6 +26,14 @@ RETIRED_SECONDS = 90 * 86_400
 """Nothing that a key signs should be valid for longer."""
 
 
+class _StoredKey(NamedTuple):
+    id: str
+    algorithm: Algorithm
+    start: int
+    """When it starts to sign."""
+    sealed: str
+
+
 class SigningKeys:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -34,14 +42,14 @@ class SigningKeys:
 
     def active(self, algorithm: Algorithm) -> Key:
         """The private key to sign with now. Its `kid` belongs in the token's header."""
-        rows = [row for row in self._rows() if row.algorithm == algorithm]
+        keys = [key for key in self._published_keys() if key.algorithm == algorithm]
         # A replica whose clock is a second behind the one that made the first key must still find it.
-        row = [rows[0], *(row for row in rows if row.start <= self._store.clock())][-1]
-        return self._open(row.id, row.sealed)
+        key = [keys[0], *(key for key in keys if key.start <= self._store.clock())][-1]
+        return self._open(key.id, key.sealed)
 
     def published(self) -> KeySet:
         """Every key that a signature may be checked against, with its private part."""
-        return KeySet([self._open(row.id, row.sealed) for row in self._rows()])
+        return KeySet([self._open(key.id, key.sealed) for key in self._published_keys()])
 
     def jwks(self) -> dict[str, Any]:
         return dict(self.published().as_dict(private=False))
@@ -54,28 +62,28 @@ class SigningKeys:
                 connection.run("DELETE FROM signing_keys")
             return self._add(connection)
 
-    def _rows(self) -> Sequence[Row]:
+    def _published_keys(self) -> Sequence[_StoredKey]:
         with self._store.database.connection() as connection:
-            rows = _read(connection)
-        if self._is_due(rows):
+            keys = _read(connection)
+        if self._is_due(keys):
             with self._store.database.transaction() as connection:
                 connection.lock("signing keys")
                 if self._is_due(_read(connection)):
                     self._add(connection)
-                rows = _read(connection)
-        return [row for row in rows if row.start >= self._oldest_published(rows)]
+                keys = _read(connection)
+        return [key for key in keys if key.start >= self._oldest_published(keys)]
 
-    def _is_due(self, rows: Sequence[Row]) -> bool:
-        return not rows or rows[-1].start + SIGNING_SECONDS <= self._store.clock()
+    def _is_due(self, keys: Sequence[_StoredKey]) -> bool:
+        return not keys or keys[-1].start + SIGNING_SECONDS <= self._store.clock()
 
-    def _oldest_published(self, rows: Sequence[Row]) -> int:
+    def _oldest_published(self, keys: Sequence[_StoredKey]) -> int:
         long_ago = self._store.clock() - RETIRED_SECONDS
-        return max((int(row.start) for row in rows if row.start <= long_ago), default=0)
+        return max((key.start for key in keys if key.start <= long_ago), default=0)
 
     def _add(self, connection: Connection) -> int:
-        rows, now = _read(connection), self._store.clock()
-        connection.run("DELETE FROM signing_keys WHERE start < :start", start=self._oldest_published(rows))
-        start = max(now + NOTICE_SECONDS, int(rows[-1].start) + 1) if rows else now
+        keys, now = _read(connection), self._store.clock()
+        connection.run("DELETE FROM signing_keys WHERE start < :start", start=self._oldest_published(keys))
+        start = max(now + NOTICE_SECONDS, keys[-1].start + 1) if keys else now
         for key in (
             RSAKey.generate_key(2048, {"alg": "RS256", "use": "sig"}, auto_kid=True),
             ECKey.generate_key("P-256", {"alg": "ES256", "use": "sig"}, auto_kid=True),
@@ -101,5 +109,6 @@ class SigningKeys:
         return key
 
 
-def _read(connection: Connection) -> Sequence[Row]:
-    return connection.rows("SELECT * FROM signing_keys ORDER BY start, id")
+def _read(connection: Connection) -> Sequence[_StoredKey]:
+    sql = "SELECT id, algorithm, start, sealed FROM signing_keys ORDER BY start, id"
+    return [_StoredKey(*row) for row in connection.rows(sql)]

@@ -1,4 +1,4 @@
-"""What a wallet says to a verifier, to keep an account through a renewal made away from the page."""
+"""The messages by which a wallet keeps an OpenID account through a renewal made away from the page."""
 
 from voxseal_node.protocol.signin import VerificationRequest, action_for
 from voxseal_node.protocol.signing import Typed

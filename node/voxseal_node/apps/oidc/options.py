@@ -1,4 +1,4 @@
-"""What a service chooses about signing in."""
+"""A service's settings for the sign-in page, kept in the database so that replicas share them."""
 
 from typing import Literal
 

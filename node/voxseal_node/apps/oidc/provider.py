@@ -15,11 +15,11 @@ from voxseal_node.apps.oidc import clients, sessions
 from voxseal_node.apps.oidc.clients import Client
 from voxseal_node.apps.oidc.grant import (
     TOKEN_SECONDS,
-    Authorization,
     CodeGrant,
     IdTokens,
     Request,
     RequiredPkce,
+    find_by_token,
 )
 from voxseal_node.apps.oidc.keys import SigningKeys
 from voxseal_node.apps.oidc.sessions import ACR_VALUES, Session
@@ -29,16 +29,16 @@ MAX_REQUEST_LENGTH = 8192
 TOO_LONG = f"an OpenID request may be at most {MAX_REQUEST_LENGTH:,} characters"
 
 
-class Asking(NamedTuple):
+class AuthorizationRequest(NamedTuple):
     """A valid authorization request, as the sign-in page needs it."""
 
     client: Client
     acr_values: list[str]
-    """The kinds of sign-in that will do."""
+    """The kinds of sign-in that the application accepts."""
 
 
 class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
-    # The operator registered every redirect URI, so nobody need speak just to carry an error to one.
+    # The operator registered every redirect URI, so an error may go to one without a sign-in first.
     defer_anonymous_errors = False
 
     def __init__(self, store: Store, keys: SigningKeys, issuer: str) -> None:
@@ -57,19 +57,19 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         request = self._authorization_request(query)
         if session and session.acr not in _acr_values(request):
             session = None
-        fresh = session is not None and sessions.was_made_for(self.store, cookie, query)
+        fresh = session is not None and sessions.consume_request(self.store, cookie, query)
         request.started = session.time if session and fresh else self.store.clock()
         try:
-            grant = self.get_consent_grant(request, session=_Browser(session, fresh))
+            grant = self.get_consent_grant(request, session=_BrowserSession(session, fresh))
         except rfc6749.OAuth2Error as error:
             if not error.redirect_uri:
-                raise _unusable(error) from None
+                raise _input_error(error) from None
             return self.handle_error_response(request, error)
         return None if grant.interactions else self.create_authorization_response(request, session, grant)
 
-    def asking(self, query: str) -> Asking:
+    def parse_request(self, query: str) -> AuthorizationRequest:
         request = self._anonymous_grant(query).request
-        return Asking(request.client, _acr_values(request))
+        return AuthorizationRequest(request.client, _acr_values(request))
 
     def decline(self, query: str) -> str:
         """Where to send someone who chose not to sign in."""
@@ -87,12 +87,9 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         return self.create_token_response(request)
 
     def userinfo(self, token: str) -> dict[str, Any] | None:
-        with self.store.database.connection() as connection:
-            sql = "SELECT client, details FROM authorizations WHERE token = :token AND expiry >= :now"
-            row = connection.row(sql, token=self.store.digest("token", token), now=self.store.clock())
-        if not (row and (client := self.query_client(row.client))):
+        if not (granted := find_by_token(self.store, token)):
             return None
-        session = Authorization.model_validate_json(row.details).session
+        client, session = granted
         subject = self._id_tokens.get_client_sub(client, session.account)
         return {
             "sub": subject,
@@ -110,9 +107,11 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
 
     def _anonymous_grant(self, query: str) -> rfc6749.AuthorizationEndpointMixin[Client, Session]:
         try:
-            return self.get_consent_grant(self._authorization_request(query), session=_Browser(None, False))
+            return self.get_consent_grant(
+                self._authorization_request(query), session=_BrowserSession(None, False)
+            )
         except rfc6749.OAuth2Error as error:
-            raise _unusable(error) from None
+            raise _input_error(error) from None
 
     # What Authlib asks of an integration.
 
@@ -134,7 +133,7 @@ class Provider(rfc6749.AuthorizationServer[Client, Session, Response]):
         return (JSONResponse if isinstance(body, dict) else Response)(body, status or 200, dict(headers))
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """Nothing listens."""
+        """Authlib's signals have no subscriber here."""
 
 
 class _Payload(rfc6749.requests.BasicOAuth2Payload):
@@ -166,7 +165,7 @@ class _Request(Request):
         return self.started
 
 
-class _Browser(AuthorizationSessionMixin):
+class _BrowserSession(AuthorizationSessionMixin):
     """Signing in on a page that names the application also answers `prompt=consent` and `select_account`."""
 
     def __init__(self, session: Session | None, fresh: bool) -> None:
@@ -194,13 +193,13 @@ class _Issuer(rfc9207.IssuerParameter):
 
 def _acr_values(request: Request) -> list[str]:
     """Values of ours in `acr_values` are taken as a requirement. Others mean nothing here."""
-    asked = request.payload.data.get("acr_values", "").split()
-    return [value for value in ACR_VALUES if value in asked] or ACR_VALUES
+    requested = request.payload.data.get("acr_values", "").split()
+    return [value for value in ACR_VALUES if value in requested] or ACR_VALUES
 
 
-def _invalid_request(advice: str) -> Response:
-    return JSONResponse({"error": "invalid_request", "error_description": advice}, 400)
+def _invalid_request(description: str) -> Response:
+    return JSONResponse({"error": "invalid_request", "error_description": description}, 400)
 
 
-def _unusable(error: rfc6749.OAuth2Error) -> InputError:
+def _input_error(error: rfc6749.OAuth2Error) -> InputError:
     return InputError(f"the application's sign-in request is not valid ({error.description or error.error})")

@@ -36,7 +36,7 @@ def serve_renewals(
     verifications: VerificationService,
 ) -> None:
     def find_account(query: AccountQuery) -> AccountFound:
-        """Whether this enrollment opens an OpenID account, which erasing it would strand."""
+        """Whether this enrollment signs in to an OpenID account, which erasing it would lock the holder out of."""
         message, now = query.message, store.clock()
         if message.verifier != verifier or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this request has expired, or is for another service; try again")
@@ -44,7 +44,7 @@ def serve_renewals(
         if not ledger.is_signed_by(holder, message.digest(domain), query.signature):
             raise NotAuthorisedError("only the holder may ask about an enrollment's account")
         with store.database.connection() as connection:
-            return AccountFound(found=accounts.opens_one(connection, message.enrollment))
+            return AccountFound(found=accounts.has_account(connection, message.enrollment))
 
     def renew_account(renewal: Renewal) -> Done:
         """Check the old voice and, if it is accepted, let the successor take over its account."""
@@ -56,9 +56,9 @@ def serve_renewals(
         if not (verdict := verifications.verify(renewal.voice)):
             raise NotAuthorisedError(f"the voice check failed ({verdict.outcome}); nothing was renewed")
         with store.database.transaction() as connection:
-            accounts.changing(connection)
-            account = accounts.signing_in(connection, attempt.enrollment, old.expiry, store.clock())
-            accounts.name_successor(connection, account, renewal.successor, store.clock())
+            accounts.lock(connection)
+            account = accounts.find_or_create(connection, attempt.enrollment, old.expiry, store.clock())
+            accounts.set_successor(connection, account, renewal.successor, store.clock())
         return Done()
 
     api.serve(FIND_ACCOUNT, find_account)

@@ -1,4 +1,4 @@
-"""The endpoints that applications call. The one that browsers open is the web app's."""
+"""The endpoints that applications call. The authorization endpoint, which browsers open, is the page's."""
 
 from collections.abc import Callable
 from typing import Annotated, Any

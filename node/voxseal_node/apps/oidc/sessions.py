@@ -1,4 +1,4 @@
-"""A browser's last sign-in, and what tokens say about it."""
+"""A browser's session, and the claims that tokens make about its sign-in."""
 
 import secrets
 from typing import Any
@@ -86,8 +86,8 @@ def find(store: Store, token: str) -> Session | None:
     return Session(**row._asdict() | {"factors": row.factors.split()}) if row else None
 
 
-def was_made_for(store: Store, token: str, request: str) -> bool:
-    """True only once, so that opening the same address again does not pass for another sign-in."""
+def consume_request(store: Store, token: str, request: str) -> bool:
+    """Whether the session was made for this request. True only once, so that a reload is not a new sign-in."""
     with store.database.connection() as connection:
         sql = "UPDATE sessions SET request = NULL WHERE digest = :digest AND request = :request"
         digests = {"digest": store.digest("session", token), "request": store.digest("request", request)}

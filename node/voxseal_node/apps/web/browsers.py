@@ -1,4 +1,4 @@
-"""Telling browsers apart: their cookies, their CSRF tokens and their quotas."""
+"""Identifying browsers: their cookies, their CSRF tokens and their quotas."""
 
 import hmac
 import secrets
@@ -34,9 +34,9 @@ class Browsers:
         id_, session, known = (request.cookies.get(self._prefix + name, "") for name in names)
         if not id_:
             self._set(response, "browser", id_ := secrets.token_urlsafe(32))
-        # One that has signed in before has its account's quota, which a stranger at its address cannot use up.
+        # A browser that has signed in before has its account's quota, which a stranger at its address cannot use up.
         account = known.partition(".")[0]
-        quota_key = account if _same(known, self._known(account)) else client_address(request)
+        quota_key = account if _equal(known, self._known(account)) else client_address(request)
         self._store.spend_quota("requests", quota_key, self._per_hour)
         return Browser(id_, session, quota_key)
 
@@ -44,7 +44,7 @@ class Browsers:
         """For a request that only our own page may make."""
         browser = self.identify(request, response)
         own_page = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
-        if not (own_page and _same(request.headers.get("x-csrf-token", ""), self.csrf_token(browser))):
+        if not (own_page and _equal(request.headers.get("x-csrf-token", ""), self.csrf_token(browser))):
             raise NotAuthorisedError(
                 "this page is out of date, or cookies are blocked; allow them and reload"
             )
@@ -67,5 +67,5 @@ class Browsers:
         )
 
 
-def _same(given: str, expected: str) -> bool:
+def _equal(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())

@@ -1,4 +1,4 @@
-"""What the page and the verifier say to each other."""
+"""The messages between the page and the verifier."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, T
 TypedCode = Annotated[str, Field(max_length=100)]
 
 
-class Visit(Message):
+class PageRequest(Message):
     request: str = Field(default="", max_length=MAX_REQUEST_LENGTH)
     """The query of the authorization request that brought the person here, if one did."""
 
@@ -24,13 +24,13 @@ class Application(Message):
     acr_values: list[str]
 
 
-class SignedIn(Message):
+class SessionView(Message):
     enrollment: Hash
     factors: tuple[str, ...]
     history: list[Event]
 
 
-class Context(Message):
+class PageContext(Message):
     issuer: str
     service: str
     verifier: Address
@@ -40,15 +40,15 @@ class Context(Message):
     free_speech: bool
     warning_seconds: int
     application: Application | None
-    session: SignedIn | None
+    session: SessionView | None
 
 
-class Purpose(Visit):
+class SignInPurpose(PageRequest):
     successor: Hash | None = None
     """To renew, rather than sign in: the new enrollment that the old voice approves."""
 
 
-class Beginning(Purpose):
+class BeginRequest(SignInPurpose):
     phrase: ChallengeRequest | None = None
 
 
@@ -59,13 +59,13 @@ class Prompt(Message):
     now: Time
 
 
-class VoiceSignIn(Purpose):
+class VoiceSignIn(SignInPurpose):
     voice: VerificationRequest
     recovery_code: str | None = Field(default=None, max_length=100, repr=False)
 
 
 class SignInWithCode(Typed):
-    """The holder's word that this browser may sign in without a voice. The code makes it single-use."""
+    """The holder's signed permission for this browser to sign in without a voice. The code makes it single-use."""
 
     enrollment: Hash
     verifier: Address
@@ -73,13 +73,13 @@ class SignInWithCode(Typed):
     deadline: Time
 
 
-class CodeSignIn(Visit):
+class CodeSignIn(PageRequest):
     message: SignInWithCode
     signature: Blob
     code: TypedCode = Field(repr=False)
 
 
-class Result(Message):
+class SignInResult(Message):
     accepted: bool
     outcome: str
     factors: tuple[str, ...]
@@ -95,5 +95,5 @@ class SavedCodes(Message):
     codes: list[str] = Field(repr=False)
 
 
-class Destination(Message):
+class Redirect(Message):
     location: str

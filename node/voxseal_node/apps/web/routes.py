@@ -1,4 +1,4 @@
-"""What the page asks of the verifier, beyond the protocol. All but the first need the CSRF token."""
+"""The endpoints that the page calls, beyond the protocol's. All but the first need the CSRF token."""
 
 from typing import Annotated
 
@@ -8,13 +8,13 @@ from voxseal_biometrics.liveness.phrase import LANGUAGES
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.apps import RENEWAL_WARNING_SECONDS
 from voxseal_node.apps.credentials.messages import Offer
-from voxseal_node.apps.credentials.offers import Accepted, Offers
+from voxseal_node.apps.credentials.offers import AcceptedVerification, Offers
 from voxseal_node.apps.oidc import accounts, codes, sessions
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.web import messages
 from voxseal_node.apps.web.browsers import Browser, Browsers
-from voxseal_node.apps.web.signin import Judged, SignInService
+from voxseal_node.apps.web.signin import SignInOutcome, SignInService
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.network import VerifierCard
 from voxseal_node.protocol.consent import Factors
@@ -38,10 +38,10 @@ def page_routes(
 
     @router.get("/context")
     def page_context(
-        visit: Annotated[messages.Visit, Query()], browser: Annotated[Browser, any_origin]
-    ) -> messages.Context:
-        asking = provider.asking(visit.request) if visit.request else None
-        return messages.Context(
+        message: Annotated[messages.PageRequest, Query()], browser: Annotated[Browser, any_origin]
+    ) -> messages.PageContext:
+        authorization = provider.parse_request(message.request) if message.request else None
+        return messages.PageContext(
             issuer=provider.issuer,
             service=card.name,
             verifier=card.address,
@@ -50,36 +50,36 @@ def page_routes(
             languages=LANGUAGES,
             free_speech=ledger.allows(card.address, Factors.PHRASE),
             warning_seconds=RENEWAL_WARNING_SECONDS,
-            application=asking
-            and messages.Application(name=asking.client.name, acr_values=asking.acr_values),
-            session=signed_in(browser),
+            application=authorization
+            and messages.Application(name=authorization.client.name, acr_values=authorization.acr_values),
+            session=session_view(browser),
         )
 
     @router.post("/begin")
-    def begin(asked: messages.Beginning, browser: Annotated[Browser, same_origin]) -> messages.Prompt:
+    def begin(message: messages.BeginRequest, browser: Annotated[Browser, same_origin]) -> messages.Prompt:
         return messages.Prompt(
-            action=sign_ins.action(browser, asked.request, asked.successor),
-            challenge=challenges.issue(asked.phrase, browser.quota_key) if asked.phrase else None,
+            action=sign_ins.action(browser, message.request, message.successor),
+            challenge=challenges.issue(message.phrase, browser.quota_key) if message.phrase else None,
             now=store.clock(),
         )
 
     @router.post("/voice")
     def by_voice(
-        asked: messages.VoiceSignIn, browser: Annotated[Browser, same_origin], response: Response
-    ) -> messages.Result:
-        return conclude(sign_ins.by_voice(browser, asked), browser, response)
+        message: messages.VoiceSignIn, browser: Annotated[Browser, same_origin], response: Response
+    ) -> messages.SignInResult:
+        return start_session(sign_ins.by_voice(browser, message), browser, response)
 
     @router.post("/code")
     def by_code(
-        asked: messages.CodeSignIn, browser: Annotated[Browser, same_origin], response: Response
-    ) -> messages.Result:
-        return conclude(sign_ins.by_code(browser, asked), browser, response)
+        message: messages.CodeSignIn, browser: Annotated[Browser, same_origin], response: Response
+    ) -> messages.SignInResult:
+        return start_session(sign_ins.by_code(browser, message), browser, response)
 
     @router.post("/recovery", dependencies=[same_origin])
-    def check_recovery_code(asked: messages.RecoveryCode) -> Done:
+    def check_recovery_code(message: messages.RecoveryCode) -> Done:
         """So that nobody records a new enrollment only to learn that their code is mistyped."""
         with store.database.connection() as connection:
-            codes.find(store, connection, asked.code, ("recovery",))
+            codes.find(store, connection, message.code, ("recovery",))
         return Done()
 
     @router.post("/saved-codes")
@@ -87,36 +87,38 @@ def page_routes(
         if "saved-code" not in SignInOptions.read(store).alternatives:
             raise NotAuthorisedError("this service does not accept saved codes")
         return messages.SavedCodes(
-            codes=codes.issue(store, sign_ins.recent_voice(browser).account, "saved-code")
+            codes=codes.issue(store, sign_ins.require_recent_voice(browser).account, "saved-code")
         )
 
     @router.post("/credential-offer")
     def offer_credential(browser: Annotated[Browser, same_origin]) -> Offer:
-        session = sign_ins.recent_voice(browser)
-        return offers.make(browser.session, Accepted(session.enrollment, session.factors, session.time))
+        session = sign_ins.require_recent_voice(browser)
+        return offers.make(
+            browser.session, AcceptedVerification(session.enrollment, session.factors, session.time)
+        )
 
     @router.post("/decline", dependencies=[same_origin])
-    def decline(visit: messages.Visit) -> messages.Destination:
-        return messages.Destination(location=provider.decline(visit.request))
+    def decline(message: messages.PageRequest) -> messages.Redirect:
+        return messages.Redirect(location=provider.decline(message.request))
 
     @router.post("/sign-out")
     def sign_out(browser: Annotated[Browser, same_origin]) -> Done:
         sessions.end(store, browser.session)
         return Done()
 
-    def signed_in(browser: Browser) -> messages.SignedIn | None:
+    def session_view(browser: Browser) -> messages.SessionView | None:
         if not (session := sign_ins.session(browser)):
             return None
         with store.database.connection() as connection:
             history = accounts.history(connection, session.account)[-SHOWN_EVENTS:]
         # Who approved, and why, is the service's own record.
         history = [event.model_copy(update={"approver": None, "reason": None}) for event in history]
-        return messages.SignedIn(enrollment=session.enrollment, factors=session.factors, history=history)
+        return messages.SessionView(enrollment=session.enrollment, factors=session.factors, history=history)
 
-    def conclude(judged: Judged, browser: Browser, response: Response) -> messages.Result:
-        if judged.session:
+    def start_session(outcome: SignInOutcome, browser: Browser, response: Response) -> messages.SignInResult:
+        if outcome.session:
             sessions.end(store, browser.session)
-            browsers.remember(response, judged.session, judged.account)
-        return judged.result
+            browsers.remember(response, outcome.session, outcome.account)
+        return outcome.result
 
     return router

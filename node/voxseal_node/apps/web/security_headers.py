@@ -10,9 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from voxseal_node.network import Network
 
-_NOTHING = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-_ALWAYS = {
-    "content-security-policy": _NOTHING,
+_DENY_ALL = "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_DEFAULT_HEADERS = {
+    "content-security-policy": _DENY_ALL,
     "permissions-policy": "microphone=(self), camera=(), geolocation=()",
     "referrer-policy": "no-referrer",
     "x-content-type-options": "nosniff",
@@ -25,24 +25,24 @@ def page_policy(network: Network) -> str:
     nodes = [network.rpc, *network.keepers.values(), *(card.url for card in network.verifiers)]
     origins = {f"{url.scheme}://{url.netloc.rpartition('@')[2]}" for url in map(urlsplit, nodes)}
     return (
-        f"{_NOTHING}; script-src 'self'; style-src 'self'; img-src 'self' data:;"
+        f"{_DENY_ALL}; script-src 'self'; style-src 'self'; img-src 'self' data:;"
         f" connect-src 'self' {' '.join(sorted(origins))}; require-trusted-types-for 'script'; trusted-types 'none'"
     )
 
 
-def _reference_policy(page: bytes) -> str:
+def _swagger_policy(page: bytes) -> str:
     """Swagger UI starts from one inline script, which holds nothing from the request."""
     scripts = re.findall(rb"<script>(.*?)</script>", page, re.DOTALL)
     hashes = " ".join(f"'sha256-{b64encode(sha256(script).digest()).decode()}'" for script in scripts)
     return (
-        f"{_NOTHING}; script-src 'self' {hashes}; style-src 'self'; img-src 'self' data:; connect-src 'self'"
+        f"{_DENY_ALL}; script-src 'self' {hashes}; style-src 'self'; img-src 'self' data:; connect-src 'self'"
     )
 
 
 class SecurityHeaders:
     def __init__(self, app: ASGIApp, *, tls: bool) -> None:
         self._app = app
-        self._headers = _ALWAYS | ({"strict-transport-security": "max-age=31536000"} if tls else {})
+        self._headers = _DEFAULT_HEADERS | ({"strict-transport-security": "max-age=31536000"} if tls else {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         held: list[Message] = []
@@ -54,7 +54,7 @@ class SecurityHeaders:
             if held:
                 headers = MutableHeaders(scope=held[0])
                 if scope["path"].endswith("/docs") and "text/html" in headers.get("content-type", ""):
-                    headers["content-security-policy"] = _reference_policy(message["body"])
+                    headers["content-security-policy"] = _swagger_policy(message["body"])
                 headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
                 for name, value in self._headers.items():
                     headers.setdefault(name, value)

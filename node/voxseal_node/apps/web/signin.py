@@ -1,7 +1,7 @@
-"""Judging a sign-in. Nothing is taken on the page's word: the verifier runs the check itself.
+"""Signing in. The page is not trusted to report a result: the verifier runs the verification itself.
 
 What the holder signs names an action made from this browser's cookie, the authorization request and the
-purpose. An attempt that is copied to another browser, request or purpose is refused before anyone listens.
+purpose. An attempt that is copied to another browser, request or purpose is refused before its audio is read.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.oidc.renewals import require_same_key
 from voxseal_node.apps.oidc.sessions import WITHOUT_VOICE, Session
 from voxseal_node.apps.web.browsers import Browser
-from voxseal_node.apps.web.messages import CodeSignIn, Result, VoiceSignIn
+from voxseal_node.apps.web.messages import CodeSignIn, SignInResult, VoiceSignIn
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.protocol.consent import Status
@@ -28,9 +28,10 @@ from voxseal_node.verifier.verification import VerificationService
 RECENT_SECONDS = 600
 
 
-class Judged(NamedTuple):
-    result: Result
+class SignInOutcome(NamedTuple):
+    result: SignInResult
     session: str = ""
+    """The new session's cookie, if one was started."""
     account: str = ""
 
 
@@ -56,60 +57,62 @@ class SignInService:
         purpose = f"renew as {successor}" if successor else "sign in"
         return f"{purpose} {self._store.digest('action', browser.id, request)}"
 
-    def by_voice(self, browser: Browser, asked: VoiceSignIn) -> Judged:
-        ledger, attempt = self._ledger, asked.voice.attempt
-        self._require_action(attempt.action, self.action(browser, asked.request, asked.successor))
+    def by_voice(self, browser: Browser, sign_in: VoiceSignIn) -> SignInOutcome:
+        ledger, attempt = self._ledger, sign_in.voice.attempt
+        self._require_action(attempt.action, self.action(browser, sign_in.request, sign_in.successor))
         anchored = ledger.enrollment(attempt.enrollment)
-        if asked.successor:
-            require_same_key(ledger, anchored.holder, asked.successor)
+        if sign_in.successor:
+            require_same_key(ledger, anchored.holder, sign_in.successor)
 
-        verdict = self._verifications.verify(asked.voice)
-        result = Result(accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors))
+        verdict = self._verifications.verify(sign_in.voice)
+        result = SignInResult(
+            accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors)
+        )
         if not verdict:
-            return Judged(result)
-        if not asked.successor:
-            self._require_acceptable(asked.request, result.factors)
+            return SignInOutcome(result)
+        if not sign_in.successor:
+            self._require_acceptable(sign_in.request, result.factors)
 
         with self._store.database.transaction() as connection:
-            accounts.changing(connection)
+            accounts.lock(connection)
             now = self._store.clock()
             # A page that missed the answer to its recovery sends the spent code again.
-            if asked.recovery_code is None or accounts.was_tied(connection, attempt.enrollment):
-                account = accounts.signing_in(connection, attempt.enrollment, anchored.expiry, now)
+            if sign_in.recovery_code is None or accounts.was_ever_linked(connection, attempt.enrollment):
+                account = accounts.find_or_create(connection, attempt.enrollment, anchored.expiry, now)
             else:
-                code = codes.find(self._store, connection, asked.recovery_code, ("recovery",))
+                code = codes.find(self._store, connection, sign_in.recovery_code, ("recovery",))
                 lost = accounts.find(connection, code.account)
                 account = accounts.move(connection, lost, attempt.enrollment, anchored.expiry)
                 codes.cancel_all(connection, account.id)
                 accounts.record(connection, account, "recovered", now, code.approval)
                 result = result.model_copy(update={"replaced": lost.enrollment})
-            if asked.successor:
-                accounts.name_successor(connection, account, asked.successor, now)
-                return Judged(result)
+            if sign_in.successor:
+                accounts.set_successor(connection, account, sign_in.successor, now)
+                return SignInOutcome(result)
             consent = verdict.decisions[0].decision.consent
-            return self._start(connection, account, consent, result, asked.request)
+            return self._start(connection, account, consent, result, sign_in.request)
 
-    def by_code(self, browser: Browser, asked: CodeSignIn) -> Judged:
+    def by_code(self, browser: Browser, sign_in: CodeSignIn) -> SignInOutcome:
         """The key and a one-time code. The keepers take no part, so their lock does not apply."""
-        store, message, now = self._store, asked.message, self._store.clock()
-        self._require_action(action_for(message.action), self.action(browser, asked.request))
+        store, message, now = self._store, sign_in.message, self._store.clock()
+        self._require_action(action_for(message.action), self.action(browser, sign_in.request))
         if message.verifier != self._verifier or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
             raise NotAuthorisedError("this sign-in has expired, or is for another service; try again")
         access = self._access.for_enrollment(message.enrollment, self._verifier)
         access.require_allowed()
         anchored = self._ledger.enrollment(message.enrollment)
-        if not self._ledger.is_signed_by(anchored.holder, message.digest(self._domain), asked.signature):
+        if not self._ledger.is_signed_by(anchored.holder, message.digest(self._domain), sign_in.signature):
             raise NotAuthorisedError("a code works only together with the key that enrolled")
-        self._require_acceptable(asked.request, WITHOUT_VOICE)
+        self._require_acceptable(sign_in.request, WITHOUT_VOICE)
         allowed = SignInOptions.read(store).alternatives
 
         with store.database.transaction() as connection:
-            accounts.changing(connection)
-            account = accounts.signing_in(connection, message.enrollment, anchored.expiry, now)
-            codes.spend(connection, code := codes.find(store, connection, asked.code, allowed, account.id))
+            accounts.lock(connection)
+            account = accounts.find_or_create(connection, message.enrollment, anchored.expiry, now)
+            codes.spend(connection, code := codes.find(store, connection, sign_in.code, allowed, account.id))
             accounts.record(connection, account, "signed in without voice", now, code.approval)
-            result = Result(accepted=True, outcome="accepted", factors=WITHOUT_VOICE)
-            return self._start(connection, account, access.nonce, result, asked.request)
+            result = SignInResult(accepted=True, outcome="accepted", factors=WITHOUT_VOICE)
+            return self._start(connection, account, access.nonce, result, sign_in.request)
 
     def session(self, browser: Browser) -> Session | None:
         """It ends when its consent changes. Otherwise the key alone could revive it, by granting again."""
@@ -118,7 +121,7 @@ class SignInService:
         access = self._access.for_enrollment(session.enrollment, self._verifier)
         return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
 
-    def recent_voice(self, browser: Browser) -> Session:
+    def require_recent_voice(self, browser: Browser) -> Session:
         session = self.session(browser)
         if (
             not session
@@ -131,15 +134,15 @@ class SignInService:
         return session
 
     def _start(
-        self, connection: Connection, account: Account, consent: int, result: Result, request: str
-    ) -> Judged:
+        self, connection: Connection, account: Account, consent: int, result: SignInResult, request: str
+    ) -> SignInOutcome:
         session = sessions.start(self._store, connection, account, consent, result.factors, request)
-        return Judged(result, session, account.id)
+        return SignInOutcome(result, session, account.id)
 
     def _require_action(self, signed: Hash, action: str) -> None:
         if signed != action_for(action):
             raise NotAuthorisedError("this attempt was made for another browser or request; reload the page")
 
     def _require_acceptable(self, request: str, factors: tuple[str, ...]) -> None:
-        if request and sessions.acr_of(factors) not in self._provider.asking(request).acr_values:
+        if request and sessions.acr_of(factors) not in self._provider.parse_request(request).acr_values:
             raise InputError("this application asks for another kind of sign-in; ask the service for help")

@@ -17,7 +17,7 @@ from tests.client.javascript import JavaScriptWallet
 from voxseal import NotAuthorisedError
 from voxseal.cli.main import main
 from voxseal_node.apps.credentials.messages import OFFER, Offer
-from voxseal_node.apps.credentials.offers import OFFER_SECONDS, TOKEN_SECONDS, TRIES, Accepted
+from voxseal_node.apps.credentials.offers import OFFER_SECONDS, TOKEN_SECONDS, TRIES, AcceptedVerification
 from voxseal_node.apps.credentials.proofs import NONCE_SECONDS
 from voxseal_node.protocol.signin import VerificationRequest
 
@@ -37,7 +37,7 @@ def offered(rig, enrollment):
     """Wallets with an offer each, for tests of what follows the voice check."""
 
     def offer(enrollment=enrollment):
-        accepted = Accepted(enrollment, ("key", "voice"), rig.clock())
+        accepted = AcceptedVerification(enrollment, ("key", "voice"), rig.clock())
         return IdentityWallet(rig.verifier.offers.make(random_hash(), accepted))
 
     return offer
@@ -114,7 +114,9 @@ def test_an_attempt_for_another_action_or_without_the_key_earns_none(site, rig, 
         )
     for factors in (("voice", "phrase"), ("service-held key", "voice", "phrase")):
         with pytest.raises(NotAuthorisedError, match="not voice-only"):
-            rig.verifier.offers.make(random_hash(), Accepted(holder.enrollment, factors, rig.clock()))
+            rig.verifier.offers.make(
+                random_hash(), AcceptedVerification(holder.enrollment, factors, rig.clock())
+            )
 
 
 def test_someone_who_only_saw_the_qr_code_gets_nothing(offered):

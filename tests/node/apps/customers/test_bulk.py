@@ -56,7 +56,7 @@ def test_a_killed_run_resumes_and_enrolls_nobody_twice(rig, run, sheet, api_key,
     assert people[0].status()["enrollment"] == enrollment
 
     wallet = rig.verifier.hosted_wallet
-    begun = [held.enrollment for person in people for held in wallet.enrollments.history(person.name)]
+    begun = [hosted.enrollment for person in people for hosted in wallet.enrollments.history(person.name)]
     current = [person.status()["enrollment"] for person in people]
     eventually(lambda: list(filter(wallet.client.is_live, begun)) == current)
 

@@ -27,16 +27,16 @@ def stored(rig):
 def enrollments_of(rig, customer):
     """For each enrollment that was ever begun, whether it is live."""
     wallet = rig.verifier.hosted_wallet
-    return [wallet.client.is_live(held.enrollment) for held in wallet.enrollments.history(customer.name)]
+    return [wallet.client.is_live(hosted.enrollment) for hosted in wallet.enrollments.history(customer.name)]
 
 
 def test_a_customer_is_enrolled_verified_with_a_phrase_audited_and_erased(rig, customers, monkeypatch):
     monkeypatch.setattr(rig.verifier.challenges, "_draw", lambda _: "493017")
     customer = customers("../=Zoë'; DROP TABLE marks; -- %s <b>")
     assert customer.status()["status"] == "not enrolled"
-    standing = customer.enroll(enrollment_clips("fsjackson"), consent_record="call 7731 at 02:10")
-    assert standing == customer.status()
-    assert (standing["status"], standing["consent_record"]) == ("enrolled", "call 7731 at 02:10")
+    status = customer.enroll(enrollment_clips("fsjackson"), consent_record="call 7731 at 02:10")
+    assert status == customer.status()
+    assert (status["status"], status["consent_record"]) == ("enrolled", "call 7731 at 02:10")
     assert customers(customer.name.lower()).status()["status"] == "not enrolled"
 
     with pytest.raises(InputError, match="needs a spoken phrase"):
@@ -46,10 +46,10 @@ def test_a_customer_is_enrolled_verified_with_a_phrase_audited_and_erased(rig, c
     expected = [(outcome, [*HELD, "phrase"]) for outcome in ("accepted", "rejected", "wrong phrase")]
     assert [(verdict["outcome"], verdict["factors"]) for verdict in verdicts] == expected
 
-    (held,) = rig.verifier.hosted_wallet.enrollments.history(customer.name)
-    key = held.secrets.key
-    assert Key(key).address == rig.verifier.context.ledger.enrollment(held.enrollment).holder
-    assert held.enrollment.encode() in (disk := stored(rig))
+    (hosted,) = rig.verifier.hosted_wallet.enrollments.history(customer.name)
+    key = hosted.secrets.key
+    assert Key(key).address == rig.verifier.context.ledger.enrollment(hosted.enrollment).holder
+    assert hosted.enrollment.encode() in (disk := stored(rig))
     for secret in (key, key.hex().encode(), b"DROP TABLE marks", b"call 7731", customer.key.encode()):
         assert secret not in disk
 

@@ -180,7 +180,7 @@ def test_an_erased_enrollment_cannot_sign_in_with_a_code(site, holder, visitor):
     assert "erased" in refusal(visitor.type_code(holder, code))
 
 
-def test_saved_codes_need_the_services_leave_and_a_recent_voice(site, holder, visitor):
+def test_saved_codes_need_the_services_permission_and_a_recent_voice(site, holder, visitor):
     assert "does not accept" in refusal(visitor.post("saved-codes"))
     site.command("openid", "configure", "--alternative", "saved-code")
     try:
@@ -207,7 +207,7 @@ def test_the_service_is_told_whose_enrollment_is_about_to_expire(site, applicati
 
 def test_a_code_is_read_however_it_is_typed_until_it_expires(store):
     with store.database.transaction() as connection:
-        account = accounts.signing_in(connection, ZERO_HASH, 0, 0)
+        account = accounts.find_or_create(connection, ZERO_HASH, 0, 0)
     issued = codes.issue(store, account.id, "saved-code")
 
     @settings(max_examples=25)

@@ -10,7 +10,7 @@ from voxseal_node.apps.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT, Account
 
 def account_opened_by(site, enrollment):
     with site.rig.verifier.context.database.transaction() as connection:
-        return accounts.signing_in(connection, enrollment, 0, 0).id
+        return accounts.find_or_create(connection, enrollment, 0, 0).id
 
 
 def test_an_account_follows_a_renewal_only_by_the_old_voice_and_is_never_dropped_unasked(

@@ -1,10 +1,10 @@
-"""One keeper's receipts, checked on their own against the heads that it anchored."""
+"""One keeper's receipts, verified against the Merkle tree heads that it anchored on chain."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from voxseal_errors import InputError
-from voxseal_node.audit.evidence import next_query, open_page
+from voxseal_node.audit.evidence import next_query, verify_page
 from voxseal_node.audit.heads import Heads
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.protocol import merkle
@@ -27,7 +27,7 @@ CLOCK_SLACK = 240
 
 
 @dataclass
-class Testimony:
+class KeeperLog:
     keeper: Address
     time: int
     heads: Heads
@@ -36,51 +36,59 @@ class Testimony:
     found: set[Hash]
     """The searches that it shows to have found the reader."""
     proved: set[Hash] = field(default_factory=set)
+    """The attempts whose receipts have a valid inclusion proof."""
     restored: int | None = None
     """The latest time at which this keeper may have been restored, losing receipts, if it declared that."""
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     checkable: bool = True
+    """False while it claims a restore that is not on chain."""
 
 
-def examine(
+def verify_log(
     keeper: Address, signed: Sequence[SignedPage], read: ReadReceipts, ledger: Ledger, domain: Domain
-) -> Testimony:
-    pages = [open_page(page, keeper, domain) for page in signed]
+) -> KeeperLog:
+    pages = [verify_page(page, keeper, domain) for page in signed]
     heads = Heads(ledger, keeper, pages[0].query.heads if pages else 0)
-    _require_whole(pages, read, heads, ledger)
+    _require_complete(pages, read, heads, ledger)
     entries = [entry for page in pages for entry in page.entries]
-    mine = {
-        e.receipt.attempt: e for e in entries if e.receipt.keeper == keeper and _is_about(e.receipt, read)
+    requested = {
+        e.receipt.attempt: e
+        for e in entries
+        if e.receipt.keeper == keeper and _matches_query(e.receipt, read)
     }
-    receipts = {attempt: e.receipt for attempt, e in mine.items() if not (e.left_out and read.is_of_searches)}
+    receipts = {
+        attempt: e.receipt for attempt, e in requested.items() if not (e.left_out and read.is_of_searches)
+    }
     found = {
-        a for a, e in mine.items() if e.opening and commit_to(read.enrollment, e.opening) == e.receipt.action
+        a
+        for a, e in requested.items()
+        if e.opening and commit_to(read.enrollment, e.opening) == e.receipt.action
     }
     # A keeper answers only within this long of the deadline, so it gains little by backdating its page.
     time = max(pages[0].time, read.deadline - MAX_AUDIT_SECONDS)
-    testimony = Testimony(keeper, time, heads, receipts, found)
-    if len(mine) != len(entries):
-        testimony.faults.append("altered: it gave receipts that are repeated, or not the ones asked for")
+    log = KeeperLog(keeper, time, heads, receipts, found)
+    if len(requested) != len(entries):
+        log.faults.append("altered: it gave receipts that are repeated, or not the ones asked for")
     if read.enrollment != ZERO_HASH and not read.since:
-        numbers = sorted(entry.receipt.number for entry in mine.values())
+        numbers = sorted(entry.receipt.number for entry in requested.values())
         first = min(numbers, default=1) if read.is_of_searches else 1
         if gap := next((want for want, have in enumerate(numbers, first) if want != have), None):
-            testimony.faults.append(f"dropped: its receipts are not numbered in sequence at {gap}")
+            log.faults.append(f"dropped: its receipts are not numbered in sequence at {gap}")
 
     last = heads.last
     if pages[0].epoch > (last.epoch if last else 0):
-        testimony.restored, testimony.checkable = testimony.time, False
-        testimony.notes.append("claims a restore that is not on chain yet, so its receipts cannot be checked")
+        log.restored, log.checkable = log.time, False
+        log.notes.append("claims a restore that is not on chain yet, so its receipts cannot be checked")
     elif last:
-        testimony.restored = heads[heads.epoch_start].time if last.epoch else None
-        testimony.notes += ["declared a restore"] if last.epoch else []
-        _check_consistency(testimony, pages[0], heads, last)
-        _check_inclusion(testimony, pages, heads, last, domain)
-    return testimony
+        log.restored = heads[heads.epoch_start].time if last.epoch else None
+        log.notes += ["declared a restore"] if last.epoch else []
+        _check_consistency(log, pages[0], heads, last)
+        _check_inclusion(log, pages, heads, last, domain)
+    return log
 
 
-def _is_about(receipt: Receipt, read: ReadReceipts) -> bool:
+def _matches_query(receipt: Receipt, read: ReadReceipts) -> bool:
     if read.is_of_searches:
         return receipt.verifier == read.verifier and committee_in(receipt.enrollment) is not None
     return (
@@ -90,7 +98,7 @@ def _is_about(receipt: Receipt, read: ReadReceipts) -> bool:
     )
 
 
-def _require_whole(pages: Sequence[Page], read: ReadReceipts, heads: Heads, ledger: Ledger) -> None:
+def _require_complete(pages: Sequence[Page], read: ReadReceipts, heads: Heads, ledger: Ledger) -> None:
     """Whoever made the file must not be able to hide receipts, or to frame a keeper by cutting proofs."""
     size, earlier = heads.sizes()
     expected = [Query(read=read, heads=heads.count, size=size, earlier=earlier), *map(next_query, pages)]
@@ -98,18 +106,16 @@ def _require_whole(pages: Sequence[Page], read: ReadReceipts, heads: Heads, ledg
         raise InputError("the receipts are incomplete, or do not belong to this chain; export them again")
 
 
-def _check_consistency(testimony: Testimony, page: Page, heads: Heads, last: Head) -> None:
+def _check_consistency(log: KeeperLog, page: Page, heads: Heads, last: Head) -> None:
     earlier = heads.earlier()
     if len(page.consistency) != len(earlier) or not all(
         merkle.proves_consistency(head.size, from_hex(head.root), last.size, from_hex(last.root), proof)
         for head, proof in zip(earlier, page.consistency, strict=True)
     ):
-        testimony.faults.append("forked: it cannot show that its last head extends those anchored before")
+        log.faults.append("forked: it cannot show that its last head extends those anchored before")
 
 
-def _check_inclusion(
-    testimony: Testimony, pages: Sequence[Page], heads: Heads, last: Head, domain: Domain
-) -> None:
+def _check_inclusion(log: KeeperLog, pages: Sequence[Page], heads: Heads, last: Head, domain: Domain) -> None:
     # A keeper seals a head only after the one before is mined, so that one's time bounds what it must cover.
     covered = (
         heads[heads.count - 2].time - HOLD_SECONDS - CLOCK_SLACK
@@ -120,10 +126,8 @@ def _check_inclusion(
         receipt, leaf = entry.receipt, from_hex(entry.receipt.digest(domain))
         if entry.leaf is None:
             if receipt.time < covered:
-                testimony.faults.append(f"withheld: receipt {receipt.number} is overdue for an anchored head")
+                log.faults.append(f"withheld: receipt {receipt.number} is overdue for an anchored head")
         elif merkle.proves_inclusion(leaf, entry.leaf, last.size, from_hex(last.root), entry.proof):
-            testimony.proved.add(receipt.attempt)
+            log.proved.add(receipt.attempt)
         else:
-            testimony.faults.append(
-                f"altered: receipt {receipt.number} is not the one under its anchored head"
-            )
+            log.faults.append(f"altered: receipt {receipt.number} is not the one under its anchored head")

@@ -1,1 +1,24 @@
-"""Benchmarks. Each module with a `run()` that returns figures is one name for `make bench ONLY=name`."""
+"""Benchmarks. Each name is a module or package whose `run()` returns figures: `make bench ONLY=name`."""
+
+from pathlib import Path
+
+NAMES = (
+    "gas",
+    "accuracy",
+    "embed",
+    "liveness",
+    "diarize",
+    "protocol",
+    "verify",
+    "load",
+    "faults",
+    "robustness",
+    "interfaces",
+    "watermark",
+    "identify",
+    "identify_million",
+    "systems",
+    "systems_sold",
+)
+OUT = Path(__file__).parent / "out"
+"""Everything that a benchmark writes down goes here. Git ignores it."""

@@ -1,30 +1,14 @@
-"""Run the named benchmarks, print a table for each and write it to benchmarks/out/NAME.json."""
+"""Run the named benchmarks, or all of them. Each one's table is printed, and kept as NAME.txt and NAME.json."""
 
 import importlib
 import json
 import sys
-from pathlib import Path
 
-from benchmarks.figure import Figure
+from benchmarks import NAMES, OUT
+from benchmarks.figure import Figure, processor
 from testkit import environment
 
-NAMES = (
-    "gas",
-    "accuracy",
-    "embed",
-    "liveness",
-    "diarize",
-    "protocol",
-    "verify",
-    "load",
-    "faults",
-    "robustness",
-    "interfaces",
-    "watermark",
-    "identify",
-    "systems",
-    "systems_sold",
-)
+_JSON_FIELDS = ("name", "value", "peer", "target", "met")
 
 
 def cell(number: float | None) -> str:
@@ -33,19 +17,24 @@ def cell(number: float | None) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
 
 
-def report(name: str, figures: list[Figure]) -> None:
+def table(name: str, figures: list[Figure]) -> str:
     width = max(len(figure.name) for figure in figures)
-    print(f"\n{name:<{width}} {'value':>11} {'peer':>11} {'target':>13}  met")
+    lines = [f"{name}, on {processor()}", f"{'':<{width}} {'value':>11} {'peer':>11} {'target':>13}  met"]
     for figure in figures:
         bound = "" if figure.target is None else ">= " if figure.at_most is None else "<= "
-        met = {True: "yes", False: "NO", None: ""}[figure.met]
-        target = bound + cell(figure.target)
-        print(f"{figure.name:<{width}} {cell(figure.value):>11} {cell(figure.peer):>11} {target:>13}  {met}")
-    fields = ("name", "value", "peer", "target", "met")
-    rows = [{field: getattr(figure, field) for field in fields} for figure in figures]
-    out = Path(__file__).parent / "out"
-    out.mkdir(exist_ok=True)
-    (out / f"{name}.json").write_text(json.dumps(rows, indent=2, default=float) + "\n")
+        target, met = bound + cell(figure.target), {True: "yes", False: "NO", None: ""}[figure.met]
+        lines.append(
+            f"{figure.name:<{width}} {cell(figure.value):>11} {cell(figure.peer):>11} {target:>13}  {met}"
+        )
+    return "".join(f"{line.rstrip()}\n" for line in lines)
+
+
+def report(name: str, figures: list[Figure]) -> None:
+    print(text := table(name, figures))
+    rows = [{field: getattr(figure, field) for field in _JSON_FIELDS} for figure in figures]
+    OUT.mkdir(exist_ok=True)
+    (OUT / f"{name}.txt").write_text(text, encoding="utf-8")
+    (OUT / f"{name}.json").write_text(json.dumps(rows, indent=2, default=float) + "\n")
 
 
 if __name__ == "__main__":

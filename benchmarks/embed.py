@@ -1,9 +1,11 @@
-"""How fast speech becomes a vector, beside sherpa-onnx with Silero and beside ECAPA; and on CUDA, if present."""
+"""How fast speech becomes a vector, beside sherpa-onnx with the same weights; and on CUDA, if present.
+
+The lead over sherpa-onnx comes from int8, and so is much smaller on an x86 processor without VNNI.
+"""
 
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,9 +14,8 @@ from statistics import median
 import numpy as np
 import torch
 
-from benchmarks.figure import Figure
-from benchmarks.peers.ecapa import load_ecapa
-from benchmarks.peers.sherpa import Sherpa
+from benchmarks.figure import Figure, processor, timed
+from benchmarks.sherpa import Sherpa
 from testkit.environment import SPEECH, WEIGHTS
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.encoders import ENCODERS
@@ -42,9 +43,7 @@ def milliseconds(embeds: dict[str, Embed], clips: Sequence[Samples]) -> dict[str
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
+    return timed(work, *arguments)[0] / 1000
 
 
 def one_thread(files: Sequence[Path], peer: Sherpa) -> list[Figure]:
@@ -55,14 +54,13 @@ def one_thread(files: Sequence[Path], peer: Sherpa) -> list[Figure]:
         "ge2e": lambda clip: ge2e.embed((clip, RATE)),
         "peer": peer.detect_and_embed,
         "peer's encoder": peer.embed,
-        "ecapa": load_ecapa(),
     }
     varied = milliseconds(embeds, cut(files, list(np.linspace(1.5, 10, 18))))
     three = milliseconds(embeds, cut(files, [3] * 10))
     enrollment = [(clip, RATE) for clip in cut(files, [5])] * 3
     figures = [
         Figure(
-            "embed, 1.5-10 s: times as fast as sherpa-onnx + Silero",
+            f"times as fast as sherpa-onnx + Silero, on {processor()}",
             varied["peer"] / varied["embed"],
             at_least=2,
         )
@@ -71,7 +69,6 @@ def one_thread(files: Sequence[Path], peer: Sherpa) -> list[Figure]:
         figures += [
             Figure(f"embed, {title} (ms; peer: sherpa-onnx + Silero)", ms["embed"], ms["peer"]),
             Figure(f"encoder alone, {title} (ms; peer: sherpa-onnx)", ms["encoder"], ms["peer's encoder"]),
-            Figure(f"embed, {title} (ms; peer: ECAPA, encoder alone)", ms["embed"], ms["ecapa"]),
             Figure(f"ge2e embed, {title} (ms)", ms["ge2e"]),
         ]
     enrolling = median(seconds(campplus.template, enrollment) for _ in range(ROUNDS))

@@ -1,4 +1,4 @@
-"""The separate network when it is full, busy and overloaded."""
+"""The cluster when it is full, busy and overloaded."""
 
 import base64
 import collections
@@ -18,8 +18,8 @@ from urllib.parse import urlsplit
 import psutil
 from tqdm import trange
 
-from benchmarks.crowd import Crowd
 from benchmarks.figure import Figure
+from benchmarks.holders import Holders
 from testkit.cluster import cluster_rig
 from testkit.driver import random_hash
 from voxseal_errors import VoxsealError
@@ -32,10 +32,10 @@ BURST = 400
 ANCHOR_SECONDS = 60
 
 
-def latency(crowd, rounds=200):
+def latency(holders, rounds=200):
     times = []
     for _ in range(rounds):
-        times.append(crowd.sign_in(*crowd.unused.get_nowait())[0])
+        times.append(holders.sign_in(*holders.unused.get_nowait())[0])
         time.sleep(0.03)
     return statistics.median(times)
 
@@ -76,14 +76,14 @@ def fill(rig, count):
     os.sync()
 
 
-def hammer(crowd, seconds, each_second=lambda second: None):
+def hammer(holders, seconds, each_second=lambda second: None):
     """Every client signs in again as soon as it has its verdict. Returns the latencies, and the errors."""
     stop, times, errors = threading.Event(), [], []
 
     def client():
         while not stop.is_set():
             try:
-                milliseconds, verdict = crowd.sign_in(*crowd.unused.get_nowait())
+                milliseconds, verdict = holders.sign_in(*holders.unused.get_nowait())
                 times.append(milliseconds) if verdict else errors.append(verdict.outcome)
             except VoxsealError as error:
                 errors.append(str(error))
@@ -115,9 +115,9 @@ def anchoring_gas(rig, first_block):
     return sum(int(receipt["gasUsed"], 16) for receipt in receipts)
 
 
-def burst(rig, crowd):
+def burst(rig, holders):
     """Far more requests at once than a verifier admits. Returns the milliseconds of each, by its status."""
-    bodies = [crowd.request(*crowd.unused.get_nowait()).model_dump_json() for _ in range(BURST)]
+    bodies = [holders.request(*holders.unused.get_nowait()).model_dump_json() for _ in range(BURST)]
     together, by_status = threading.Barrier(BURST), collections.defaultdict(list)
 
     def send(body):
@@ -142,20 +142,20 @@ def run() -> list[Figure]:
         tempfile.TemporaryDirectory() as folder,
         cluster_rig(Path(folder), anchor_seconds=ANCHOR_SECONDS) as rig,
     ):
-        crowd = Crowd(rig)
-        crowd.enroll(FEW)
-        clips_each = crowd.unused.qsize() / FEW
-        latency(crowd, 50)
-        few = latency(crowd)
+        holders = Holders(rig)
+        holders.enroll(FEW)
+        clips_each = holders.unused.qsize() / FEW
+        latency(holders, 50)
+        few = latency(holders)
         fill(rig, MANY - FEW)
-        many = latency(crowd)
+        many = latency(holders)
 
         # A recording works once for each holder, so enroll enough holders to last.
-        rate = len(hammer(crowd, 5)[0]) / 5
-        crowd.enroll(math.ceil((1.3 * rate * SECONDS + BURST) / clips_each))
+        rate = len(hammer(holders, 5)[0]) / 5
+        holders.enroll(math.ceil((1.3 * rate * SECONDS + BURST) / clips_each))
         first_block, memory = rig.anvil.rpc.block("latest").number, {}
-        times, errors = hammer(crowd, SECONDS, lambda second: memory.update({second: megabytes(rig)}))
-        gas, overload = anchoring_gas(rig, first_block), burst(rig, crowd)
+        times, errors = hammer(holders, SECONDS, lambda second: memory.update({second: megabytes(rig)}))
+        gas, overload = anchoring_gas(rig, first_block), burst(rig, holders)
 
     for error, count in collections.Counter(errors).most_common(3):
         print(f"{count} times: {error}")

@@ -52,23 +52,23 @@ def protocol(vector):
         attempt = Attempt(
             enrollment=enrolled, verifier=verifier.address, action=ZERO_HASH, nonce=random_hash(), expiry=NOW
         )
-        heard = verification.CheckedAttempt(
+        checked = verification.CheckedAttempt(
             attempt, holder.sign(attempt.digest(domain)), Factors.KEY | Factors.PHRASE
         )
-        verification.admit(heard, access, is_signed_by, domain, NOW)
+        verification.admit(checked, access, is_signed_by, domain, NOW)
         answers, votes = [], {}
-        for place, request in enumerate(
-            verification.deal_probe(heard, vector, committee, channels, verifier, domain)
+        for index, request in enumerate(
+            verification.deal_probe(checked, vector, committee, channels, verifier, domain)
         ):
             check = verification.authenticate(request, domain)
-            verification.admit(heard, access, is_signed_by, domain, NOW)
-            probe, (key, ciphertext) = verification.open_probe(request, place, keys[place]), fragments[place]
+            verification.admit(checked, access, is_signed_by, domain, NOW)
+            probe, (key, ciphertext) = verification.open_probe(request, index, keys[index]), fragments[index]
             share = enrollment.open_fragment(ciphertext, key, context)
             asked = verification.question(check, access)
-            answers.append(verification.answer(share, probe, asked, committee, place, keys[place]))
-        for place, account in enumerate(accounts):
-            points = {sender: answer.points[place] for sender, answer in enumerate(answers)}
-            score, _ = verification.open_answers(points, asked, committee, place, keys[place])
+            answers.append(verification.answer(share, probe, asked, committee, index, keys[index]))
+        for index, account in enumerate(accounts):
+            points = {sender: answer.points[index] for sender, answer in enumerate(answers)}
+            score, _ = verification.open_answers(points, asked, committee, index, keys[index])
             outcome = verification.decide(score, access)
             decision = Decision(
                 attempt=request.check.attempt, check=check, factors=3, outcome=outcome, consent=1

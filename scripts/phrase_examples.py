@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import ndimage, signal
 
+from testkit.corpus import manifest_rows
 from testkit.environment import SPEECH
-from testkit.spoken_digits import clips
 from testkit.tts import ACCENTS, FITTED_VOICES, espeak
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
@@ -46,12 +46,12 @@ def single_words(samples: Samples, words: list[int]) -> list[Utterance]:
 class Examples:
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        rows = clips("read/so", "train")
+        rows = manifest_rows("read/so", "train")
         counters = {row["speaker"] for row in rows if row["label"]}
         self._strings = [utterance(row) for row in rows if row["label"]]
         self._digits = [word for string in self._strings for word in single_words(*string)]
         self._sentences = [utterance(row) for row in rows if row["speaker"] in counters and not row["label"]]
-        readings = (utterance(row) for row in clips("read/ls", "train") if float(row["seconds"]) < 4)
+        readings = (utterance(row) for row in manifest_rows("read/ls", "train") if float(row["seconds"]) < 4)
         self._readings = [(samples, words) for samples, words in readings if set(words) == {OTHER}]
         self._words = sorted({word for row in rows for word in row["transcript"].lower().split()})
 

@@ -59,6 +59,10 @@ class Anvil:
     def fund(self, address):
         self.rpc("anvil_setBalance", address, hex(1000 * 10**18))
 
+    def mine_each_transaction(self):
+        self.rpc("evm_setIntervalMining", 0)
+        self.rpc("evm_setAutomine", True)
+
     def mine_every(self, seconds):
         """With 0, blocks come only from `mine`."""
         self.rpc("evm_setAutomine", False)

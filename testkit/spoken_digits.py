@@ -1,6 +1,5 @@
 """Real speech that says any digits, joined from recordings of one digit each."""
 
-import csv
 import io
 from collections.abc import Iterable
 from itertools import permutations
@@ -8,6 +7,7 @@ from itertools import permutations
 import numpy as np
 import soundfile
 
+from testkit.corpus import manifest_rows
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.liveness.languages import DIGIT_WORDS
@@ -30,20 +30,12 @@ def enrollment_clips(speaker: str) -> list[bytes]:
 
 def childrens_strings(split: str) -> list[tuple[str, Samples, str]]:
     """Speaker, speech and digits, for each pair of one child's strings of three or four digits."""
-    strings = [row for row in clips("read/so", split) if row["label"] == "digit-string"]
+    strings = [row for row in manifest_rows("read/so", split) if row["label"] == "digit-string"]
     return [
         (a["speaker"], joined(load(SPEECH / row["path"]) for row in (a, b)), _digits(a) + _digits(b))
         for a, b in permutations(strings, 2)
         if a["speaker"] == b["speaker"]
     ]
-
-
-def clips(folder: str, split: str) -> list[dict[str, str]]:
-    """The manifest's rows whose path begins with `folder`."""
-    with (SPEECH / "manifest.csv").open() as file:
-        return [
-            row for row in csv.DictReader(file) if row["path"].startswith(folder) and row["split"] == split
-        ]
 
 
 def joined(words: Iterable[Samples], pause: float = 0.15) -> Samples:

@@ -4,15 +4,17 @@ import subprocess
 import sys
 import time
 
+from benchmarks import OUT
 from benchmarks.figure import Figure
 from benchmarks.interfaces import table
-from benchmarks.interfaces.rows import PARTS, place_of
+from benchmarks.interfaces.rows import PARTS, result_file
 
 
 def run() -> list[Figure]:
     started = time.monotonic()
     for part in PARTS:  # Each in a process of its own, so that none warms another, or stops it by failing.
-        place_of(part).unlink(missing_ok=True)
+        result_file(part).unlink(missing_ok=True)
         subprocess.run([sys.executable, "-m", __name__, part], check=False)
     minutes = (time.monotonic() - started) / 60
+    table.write(OUT / "interfaces.md")
     return [*table.figures(), Figure("this benchmark (minutes)", minutes, at_most=6)]

@@ -1,4 +1,4 @@
-"""Time one part of the interfaces, or write the last timings into docs/speed.md."""
+"""Time one part of the interfaces: python -m benchmarks.interfaces PART [MATCHING]"""
 
 import argparse
 import compileall
@@ -8,8 +8,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from benchmarks.interfaces import table
-from benchmarks.interfaces.rows import PARTS, play
+from benchmarks.interfaces.rows import PARTS, time_rows
 from testkit import environment
 
 
@@ -25,18 +24,15 @@ def time_part(name: str, matching: str) -> None:
             VOXSEAL_WEIGHTS=str(environment.WEIGHTS["campplus"]),
             VOXSEAL_PASSPHRASE="correct horse",
         )
-        with part.staged(Path(folder)) as stage:
-            play(name, [row for row in part.ROWS if matching in row.title], stage, keep=not matching)
+        with part.set_up(Path(folder)) as fixture:
+            time_rows(name, [row for row in part.ROWS if matching in row.title], fixture, keep=not matching)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=[*PARTS, "write"])
+    parser.add_argument("part", choices=PARTS)
     parser.add_argument(
         "matching", nargs="?", default="", help="only print the rows with this in their title"
     )
     given = parser.parse_args()
-    if given.part == "write":
-        table.rewrite(environment.ROOT / "docs" / "speed.md")
-    else:
-        time_part(given.part, given.matching)
+    time_part(given.part, given.matching)

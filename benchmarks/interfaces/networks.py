@@ -1,4 +1,4 @@
-"""Stages with a running network, and the people and records that rows find on it."""
+"""Fixtures with a running network, and the people and records that rows find on it."""
 
 import copy
 import json
@@ -13,7 +13,7 @@ import httpx
 from click.testing import CliRunner
 
 import voxseal
-from benchmarks.interfaces.takes import ALICE, Stage, Take
+from benchmarks.interfaces.inputs import ALICE, Fixture, Inputs
 from testkit import site
 from testkit.cluster import cluster_rig
 from testkit.driver import FINDABLE, ProtocolDriver, random_hash, unit_vector
@@ -26,25 +26,25 @@ from voxseal_node.network import Network
 from voxseal_node.storage import files
 
 
-class NetworkTake(Take):
-    network = property(lambda self: self.stage.network_file)
-    rpc = property(lambda self: self.stage.driver.network.rpc)
-    verifier = property(lambda self: self.stage.verifier)
-    driver = property(lambda self: self.stage.driver)
+class NetworkInputs(Inputs):
+    network = property(lambda self: self.fixture.network_file)
+    rpc = property(lambda self: self.fixture.driver.network.rpc)
+    verifier = property(lambda self: self.fixture.verifier)
+    driver = property(lambda self: self.fixture.driver)
     service = property(lambda self: self.driver.key.address)
-    application = property(lambda self: self.stage.application)
+    application = property(lambda self: self.fixture.application)
     port = property(lambda _: free_port())
 
     @property
     def wallet(self):
         """When cold, a new one: locked, unconnected and without its model."""
-        return self.stage.wallet if self.number else voxseal.Wallet(network=self.network)
+        return self.fixture.wallet if self.number else voxseal.Wallet(network=self.network)
 
     @property
     def holder(self) -> str:
         """A name that was enrolled just now, so that no recording is a replay."""
         name = self.new
-        self.stage.enroller.enroll(name, ALICE.enrollment[0], free_speech=True, hourly_limit=300)
+        self.fixture.enroller.enroll(name, ALICE.enrollment[0], free_speech=True, hourly_limit=300)
         return name
 
     @cached_property
@@ -58,22 +58,22 @@ class NetworkTake(Take):
     def checked(self) -> str:
         """A holder with ten receipts."""
         record = self.record_of(name := self.holder)
-        account = Keyring(self.stage.keystore, None, self.driver.domain).account(record)
+        account = Keyring(self.fixture.keystore, None, self.driver.domain).account(record)
         for _ in range(10 * self.scale):
-            self.driver.check(account, record.enrollment, self.stage.template)
+            self.driver.check(account, record.enrollment, self.fixture.template)
         return name
 
     @property
     def guarded(self) -> str:
         """An enrollment whose guardian is this wallet, as "friend"."""
-        enroller, name = self.stage.enroller, self.holder
+        enroller, name = self.fixture.enroller, self.holder
         enroller.appoint_guardian(name, enroller.as_guardian("friend").address)
         return self.record_of(name).enrollment
 
     @cached_property
     def full_home(self) -> Path:
         """That of a wallet with a hundred enrollments."""
-        record, contents = self.record_of(self.known), self.stage.keystore.read()
+        record, contents = self.record_of(self.known), self.fixture.keystore.read()
         changes = ({"name": self.new, "enrollment": random_hash()} for _ in range(100 * self.scale))
         contents.records = [record.model_copy(update=change) for change in changes]
         (home := Path(self.new)).mkdir()
@@ -83,27 +83,27 @@ class NetworkTake(Take):
     @property
     def populated(self) -> Path:
         """The network file, once three people can be searched for. The first is Alice."""
-        members = self.stage.members
+        members = self.fixture.members
         while len(members) < 3 * self.scale:
-            template = unit_vector(len(members)) if members else self.stage.template
+            template = unit_vector(len(members)) if members else self.fixture.template
             members.append(self.driver.enroll(template, FINDABLE, witnessed=True))
         return self.network
 
     @cached_property
     def subject(self) -> str:
         """An enrollment that has signed in to an OpenID account."""
-        holder = site.Holder(self.stage, ALICE)
-        assert site.Visitor(self.stage).speak(holder).json()["accepted"]
+        holder = site.Holder(self.fixture, ALICE)
+        assert site.Visitor(self.fixture).speak(holder).json()["accepted"]
         return holder.enrollment
 
     def record_of(self, name: str):
-        return self.stage.enroller.names()[name]
+        return self.fixture.enroller.names()[name]
 
 
-class NetworkStage(Stage):
+class NetworkFixture(Fixture):
     """It also stands in for the site that testkit.site's applications and visitors use."""
 
-    kind = NetworkTake
+    kind = NetworkInputs
 
     def __init__(self, network_file: Path, verifier: Path, rig) -> None:
         self.network_file, self.verifier, self.rig, self.members = network_file, verifier, rig, []
@@ -148,20 +148,20 @@ class NetworkStage(Stage):
 
 
 @contextmanager
-def embedded(place: Path, stage=NetworkStage):
+def embedded(directory: Path, fixture=NetworkFixture):
     """`voxseal up`, in a process of its own."""
-    with closing(Family(place / "logs")) as family:
+    with closing(Family(directory / "logs")) as family:
         up = family.voxseal("up", ["up"], lambda: "ready" in up.output)
         up.start()
-        home = place / "home" / "embedded"
-        yield stage(home / "network.json", home / "verifier", SimpleNamespace())
+        home = directory / "home" / "embedded"
+        yield fixture(home / "network.json", home / "verifier", SimpleNamespace())
 
 
 @contextmanager
-def separate(place: Path, stage=NetworkStage):
-    """The real network. Each transaction is mined at once, so that no timing is merely the wait for a block."""
-    with cluster_rig(place / "network", forked=True, anchor_seconds=3600) as rig:
-        rig.anvil.rpc("evm_setAutomine", True)
+def cluster(directory: Path, fixture=NetworkFixture):
+    """Each transaction is mined at once, so that no timing is merely the wait for a block."""
+    with cluster_rig(directory / "network", forked=True, anchor_seconds=3600) as rig:
+        rig.anvil.mine_each_transaction()
         rig.verifiers[1].process.kill()
         os.environ["VOXSEAL_ADMIN_KEY"] = rig.terminal.env["VOXSEAL_ADMIN_KEY"]
-        yield stage(rig.network_file, rig.verifiers[0].folder, rig)
+        yield fixture(rig.network_file, rig.verifiers[0].folder, rig)

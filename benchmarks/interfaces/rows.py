@@ -1,10 +1,12 @@
-"""A table of things to time, played once for each take."""
+"""A table of things to time, run cold, warm and at ten times the usual size."""
 
 import json
 import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
+
+from benchmarks import OUT
 
 PARTS = ("voice", "holder", "market", "operator", "endpoints")
 
@@ -21,16 +23,16 @@ class Sample(NamedTuple):
 class Row:
     title: str
     size: str = field(default="", kw_only=True)
-    """The usual one. A row that has a size is also played at ten times it."""
+    """The usual one. A row that has a size is also run at ten times it."""
     repeats: int = field(default=2, kw_only=True)
-    """How many warm takes it is in."""
+    """How many warm passes it is in."""
     kind: ClassVar[str]
 
     @property
     def names(self) -> list[str]:
         return [self.title]
 
-    def time(self, take) -> list[Sample]:
+    def time(self, inputs) -> list[Sample]:
         """One for each name."""
         raise NotImplementedError
 
@@ -44,28 +46,28 @@ class Timing:
     """For "cold", "warm" and "tenfold"."""
     failure: str = ""
 
-    def seconds(self, take: str) -> float | None:
-        return statistics.median(s[0] for s in self.samples[take]) if take in self.samples else None
+    def seconds(self, label: str) -> float | None:
+        return statistics.median(s[0] for s in self.samples[label]) if label in self.samples else None
 
-    def megabytes(self, *takes: str) -> float | None:
-        return max((sample[1] for take in takes for sample in self.samples.get(take, [])), default=None)
-
-
-def place_of(part: str) -> Path:
-    return Path(__file__).parent.parent / "out" / "interfaces" / f"{part}.json"
+    def megabytes(self, *labels: str) -> float | None:
+        return max((sample[1] for label in labels for sample in self.samples.get(label, [])), default=None)
 
 
-def play(part: str, rows: list[Row], stage, *, keep: bool) -> None:
-    """In the table's order, so that a row can use what an earlier one made in the same take."""
+def result_file(part: str) -> Path:
+    return OUT / "interfaces" / f"{part}.json"
+
+
+def time_rows(part: str, rows: list[Row], fixture, *, keep: bool) -> None:
+    """In the table's order, so that a row can use what an earlier one made in the same pass."""
     timings = {(row.kind, name): Timing(row.kind, name, row.size) for row in rows for name in row.names}
-    takes = [("cold", rows)]
-    takes += [("warm", [r for r in rows if r.repeats > n]) for n in range(max(r.repeats for r in rows))]
-    takes += [("tenfold", [row for row in rows if row.size])]
-    for number, (label, own) in enumerate(takes):
-        take = stage.take(number, 10 if label == "tenfold" else 1)
+    passes = [("cold", rows)]
+    passes += [("warm", [r for r in rows if r.repeats > n]) for n in range(max(r.repeats for r in rows))]
+    passes += [("tenfold", [row for row in rows if row.size])]
+    for number, (label, own) in enumerate(passes):
+        inputs = fixture.inputs(number, 10 if label == "tenfold" else 1)
         for row in own:
             try:
-                for name, sample in zip(row.names, row.time(take), strict=True):
+                for name, sample in zip(row.names, row.time(inputs), strict=True):
                     timings[row.kind, name].samples.setdefault(label, []).append(sample)
                     cpu = "" if sample.cpu is None else f"{sample.cpu:8.3f} s of CPU"
                     print(f"{name:<62} {label:<7} {sample.seconds:8.3f} s {sample.megabytes:5.0f} MB {cpu}")
@@ -74,6 +76,9 @@ def play(part: str, rows: list[Row], stage, *, keep: bool) -> None:
                 for name in row.names:
                     timings[row.kind, name].failure = f"{label}: {error!r:.600}"
     if keep:
-        place_of(part).parent.mkdir(parents=True, exist_ok=True)
-        record = {"timings": [asdict(timing) for timing in timings.values()], "endpoints": stage.endpoints()}
-        place_of(part).write_text(json.dumps(record))
+        result_file(part).parent.mkdir(parents=True, exist_ok=True)
+        record = {
+            "timings": [asdict(timing) for timing in timings.values()],
+            "endpoints": fixture.endpoints(),
+        }
+        result_file(part).write_text(json.dumps(record))

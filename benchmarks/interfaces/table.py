@@ -1,4 +1,4 @@
-"""The parts' timings as figures with their targets, and as the table in docs/speed.md."""
+"""The parts' timings as figures with their targets, and as Markdown tables."""
 
 import inspect
 import json
@@ -8,13 +8,12 @@ from pathlib import Path
 import click
 
 import voxseal
-from benchmarks.figure import Figure
-from benchmarks.interfaces.rows import PARTS, Sample, Timing, place_of
+from benchmarks.figure import Figure, processor
+from benchmarks.interfaces.rows import PARTS, Sample, Timing, result_file
 from voxseal.cli.main import main
 
-START, END = "<!-- bench: start -->", "<!-- bench: end -->"
 TENFOLD = 12
-"""About ten times: one take at that size is a noisy measure."""
+"""About ten times: one run at that size is a noisy measure."""
 PROGRESS_SECONDS = 2
 _FLOOR_SECONDS, _FLOOR_MEGABYTES = 0.01, 16
 """Below these, a ratio would measure the scheduler and the allocator."""
@@ -24,7 +23,7 @@ def figures() -> list[Figure]:
     timings, endpoints = _read()
     timed = {(t.kind, t.name) for t in timings if t.samples}
     listed = {"command": [*_commands(main)], "endpoint": endpoints, "function": [*_functions()]}
-    found = [_count("parts that did not finish", [part for part in PARTS if not place_of(part).exists()])]
+    found = [_count("parts that did not finish", [part for part in PARTS if not result_file(part).exists()])]
     found.append(_count("rows that failed", [t.name for t in timings if t.failure]))
     for kind, names in listed.items():
         found.append(
@@ -44,12 +43,9 @@ def figures() -> list[Figure]:
     return [*found, _count(f"commands silent for over {PROGRESS_SECONDS} s", silent)]
 
 
-def rewrite(page: Path) -> None:
+def write(page: Path) -> None:
     timings, _ = _read()
-    lines = ["| Target | Measured | At most | Met |", "|---|---:|---:|---|"]
-    lines += [
-        f"| {f.name} | {f.value:.2g} | {f.target} | {'yes' if f.met else '**no**'} |" for f in figures()
-    ]
+    lines = [f"Milliseconds and megabytes, on {processor()}."]
     for kind in ("command", "endpoint", "function"):
         lines += [
             "",
@@ -57,9 +53,7 @@ def rewrite(page: Path) -> None:
             "|---|---|" + "---:|" * 5,
         ]
         lines += map(_line, sorted((t for t in timings if t.kind == kind), key=lambda t: t.name))
-    text = page.read_text(encoding="utf-8")
-    before, after = text[: text.index(START)], text[text.index(END) :]
-    page.write_text("\n".join([before + START, "", *lines, "", after]), encoding="utf-8")
+    page.write_text("\n".join([*lines, ""]), encoding="utf-8")
 
 
 def _line(timing: Timing) -> str:
@@ -70,7 +64,7 @@ def _line(timing: Timing) -> str:
 
 
 def _read() -> tuple[list[Timing], list[str]]:
-    records = [json.loads(place_of(part).read_text()) for part in PARTS if place_of(part).exists()]
+    records = [json.loads(result_file(part).read_text()) for part in PARTS if result_file(part).exists()]
     timings = [Timing(**timing) for record in records for timing in record["timings"]]
     return timings, [name for record in records for name in record["endpoints"]]
 

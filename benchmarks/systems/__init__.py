@@ -2,11 +2,11 @@
 
 import time
 
+from benchmarks import OUT
 from benchmarks.figure import Figure
 from benchmarks.systems import table
-from benchmarks.systems.row import has_inner_network, kept
+from benchmarks.systems.row import has_inner_network, result_file
 from benchmarks.systems.workers import WORKERS, Job, run_rows
-from testkit.environment import ROOT
 from voxseal_biometrics.training.recipe import built_in
 
 NEURAL_KINDS = ("neural", "training")
@@ -21,7 +21,7 @@ def run() -> list[Figure]:
             recipe,
             "eval",
             untrained=kind in NEURAL_KINDS or has_inner_network(recipe),
-            result=kept(recipe, "json"),
+            result=result_file(recipe, "json"),
         )
         for kind, recipes in built_in().items()
         for recipe in recipes.values()
@@ -31,6 +31,6 @@ def run() -> list[Figure]:
     # The slow rows go first, so that both workers end together, and those that start from another's result last.
     run_rows(sorted(jobs, key=lambda job: (job.recipe.source is not None, not job.untrained)))
     minutes = (time.monotonic() - start + earlier / WORKERS) / 60
-    table.rewrite(ROOT / "docs" / "systems.md", jobs, minutes)
+    table.write(OUT / "systems.md", jobs, minutes)
     figures = [figure for job in jobs for figure in table.figures(job)]
     return [*figures, Figure("wall time (minutes)", minutes, at_most=MINUTES)]

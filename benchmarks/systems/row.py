@@ -35,13 +35,17 @@ def has_inner_network(recipe: Recipe) -> bool:
     return any(METHODS.get(step.name) in _STEPPED for step in steps)
 
 
-def kept(recipe: Recipe, suffix: str) -> Path:
+def result_file(recipe: Recipe, suffix: str) -> Path:
     """Where a row's results lie. A change to its recipe, or to the one that it starts from, moves them."""
-    start = kept(find_recipe(recipe.source), "").name if _starts_from_a_row(recipe) and recipe.source else ""
+    start = (
+        result_file(find_recipe(recipe.source), "").name
+        if _starts_from_a_row(recipe) and recipe.source
+        else ""
+    )
     digest = hashlib.sha256(
         f"{SEED} {start} {recipe.model_dump_json(exclude={'about'})}".encode()
     ).hexdigest()
-    return speech.OUT / "rows" / f"{recipe.name}-{digest[:12]}.{suffix}"
+    return speech.FOLDER / "rows" / f"{recipe.name}-{digest[:12]}.{suffix}"
 
 
 def _starts_from_a_row(recipe: Recipe) -> bool:
@@ -54,7 +58,7 @@ def _source(recipe: Recipe) -> nn.Module | None:
     if recipe.source in ENCODERS:
         return ENCODERS[recipe.source].network(WEIGHTS[recipe.source])
     system = System(first := find_recipe(recipe.source), SEED)
-    if (state := kept(first, "safetensors")).exists():
+    if (state := result_file(first, "safetensors")).exists():
         load_state(system, state)
     else:
         system.fit(speech.corpus(phrases=first.text_dependent), RunConfig(SEED, source=_source(first)))
@@ -73,7 +77,7 @@ def measured(recipe: Recipe, split: str, *, untrained: bool) -> dict[str, Any]:
     )
     system.fit(corpus, run)
     trained = time.process_time()
-    save_state(system, kept(recipe, "safetensors"))
+    save_state(system, result_file(recipe, "safetensors"))
     row = _rates(system, recordings, ("clean", "noisy"))
     row["speed"] = sum(len(each.samples) for each in recordings) / RATE / row.pop("seconds")
     row |= {"training": trained - start, "bytes": len(state_bytes(system)), "unservable": system.unservable}

@@ -1,26 +1,26 @@
 """The bench's speech, decoded once and shared between its processes through memory-mapped files."""
 
-import csv
 import json
-import runpy
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
-from testkit.environment import ROOT, SHARED, SPEECH
+from benchmarks import OUT
+from benchmarks.trials import protocol
+from testkit.corpus import manifest_rows
+from testkit.environment import SPEECH
 from voxseal_biometrics.audio import Samples, load
 from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.training.corpus import Corpus, Utterance, extract_speech
 from voxseal_biometrics.training.splits import validation_speakers
 from voxseal_errors import AudioError
 
-OUT = ROOT / "benchmarks" / "out" / "systems"
+FOLDER = OUT / "systems"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Recording:
 def corpus(*, phrases: bool) -> Corpus:
     """`read`, and `words` too for fixed phrases. The cohort's labels are withheld."""
     roles = defaultdict(list)
-    for recording in _kept("train", _training):
+    for recording in _cached("train", _training):
         if len(recording.samples):
             roles[recording.role].append(recording)
     held_out = validation_speakers((each.speaker for each in roles["read"]), 0.1)
@@ -55,13 +55,12 @@ def corpus(*, phrases: bool) -> Corpus:
 
 def trials(split: str, *, phrases: bool) -> list[Recording]:
     """Enrollments, and each probe twice: in the roles enroll, clean and noisy."""
-    return _kept(f"{split}-{'phrases' if phrases else 'read'}", partial(_trials, split, phrases))
+    return _cached(f"{split}-{'phrases' if phrases else 'read'}", partial(_trials, split, phrases))
 
 
 def _rows(split: str, *folders: str) -> list[dict[str, str]]:
-    with (SPEECH / "manifest.csv").open() as file:
-        rows = [row | {"folder": row["path"].split("/")[0]} for row in csv.DictReader(file)]
-    return [row for row in rows if row["split"] == split and row["folder"] in folders]
+    rows = [row | {"folder": row["path"].split("/")[0]} for row in manifest_rows("", split)]
+    return [row for row in rows if row["folder"] in folders]
 
 
 @cache
@@ -85,7 +84,7 @@ def _training() -> Iterator[Recording]:
 
 
 def _trials(split: str, phrases: bool) -> Iterator[Recording]:
-    protocol, random = runpy.run_path(str(SHARED / "tools" / "make_trials.py")), np.random.default_rng(0)
+    random = np.random.default_rng(0)
     noises, rooms = (
         [load(SPEECH / row["path"]) for row in _rows("eval" if split == "eval" else "train", folder)]
         for folder in ("noise", "rir")
@@ -96,21 +95,21 @@ def _trials(split: str, phrases: bool) -> Iterator[Recording]:
     for row in _rows(split, "digits", "words") if phrases else _rows(split, "read"):
         people[row["speaker"], row["transcript"] if phrases else ""].append(row)
     for (speaker, text), rows in people.items():
-        enrollment, probes = (rows[:3], rows[3:]) if phrases else protocol["choose"](rows)
+        enrollment, probes = (rows[:3], rows[3:]) if phrases else protocol().choose(rows)
         for row in enrollment:
-            samples = protocol["middle"](load(SPEECH / row["path"]), protocol["ENROLL_SECONDS"])
+            samples = protocol().middle(load(SPEECH / row["path"]), protocol().ENROLL_SECONDS)
             yield Recording("enroll", speaker, text, _heard(samples, phrases))
         for row in probes:
-            clean = protocol["middle"](load(SPEECH / row["path"]), 3)
-            noisy = protocol["noisy"](
+            clean = protocol().middle(load(SPEECH / row["path"]), 3)
+            noisy = protocol().noisy(
                 clean, noises[random.integers(len(noises))], rooms[random.integers(len(rooms))]
             )
             yield Recording("clean", speaker, text, _heard(clean, phrases))
             yield Recording("noisy", speaker, text, _heard(noisy, phrases))
 
 
-def _kept(name: str, make: Callable[[], Iterator[Recording]]) -> list[Recording]:
-    stem = Path(OUT, "speech", name)
+def _cached(name: str, make: Callable[[], Iterator[Recording]]) -> list[Recording]:
+    stem = FOLDER / "speech" / name
     stem.parent.mkdir(parents=True, exist_ok=True)
     index, sound = stem.with_suffix(".json"), stem.with_suffix(".npy")
     with FileLock(stem.with_suffix(".lock")):

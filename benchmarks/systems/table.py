@@ -1,13 +1,12 @@
-"""The rows as figures with their targets, and as the table in docs/systems.md."""
+"""The rows as figures with their targets, and as a Markdown table."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.figure import Figure
+from benchmarks.figure import Figure, processor
 from benchmarks.systems.workers import Job
 
-START, END = "<!-- bench: start -->", "<!-- bench: end -->"
 CLEARLY = 45
 """Chance is an EER of 50%. The whole 95% interval, resampled by speaker, must lie this far below it."""
 _TITLES = (
@@ -44,7 +43,7 @@ def figures(job: Job) -> list[Figure]:
     return found
 
 
-def rewrite(page: Path, jobs: Sequence[Job], minutes: float) -> None:
+def write(page: Path, jobs: Sequence[Job], minutes: float) -> None:
     lines, kind = [_line(_TITLES), _line(["---"] * 2 + ["---:"] * 7 + ["---"] * 2)], None
     for job in jobs:
         if job.kind != kind:
@@ -52,10 +51,10 @@ def rewrite(page: Path, jobs: Sequence[Job], minutes: float) -> None:
             lines.append(_line([f"**{kind.title()}**", *[""] * (len(_TITLES) - 1)]))
         lines.append(_line(_cells(job)))
     met = sum(_met(job) for job in jobs)
-    lines += ["", f"{met} of {len(jobs)} rows meet their targets. The run took {minutes:.0f} minutes."]
-    text = page.read_text(encoding="utf-8")
-    before, after = text[: text.index(START)], text[text.index(END) :]
-    page.write_text("\n".join([before + START, "", *lines, "", after]), encoding="utf-8")
+    summary = (
+        f"{met} of {len(jobs)} rows meet their targets. The run took {minutes:.0f} minutes on {processor()}."
+    )
+    page.write_text("\n".join([*lines, "", summary, ""]), encoding="utf-8")
 
 
 def _cells(job: Job) -> list[str]:

@@ -1,1 +1,1 @@
-"""The tables of rows. Each part has its `ROWS`, and `staged`, which sets up what they need."""
+"""The tables of rows. Each part has its `ROWS`, and `set_up`, which sets up what they need."""

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 import httpx
 
 import voxseal
-from benchmarks.interfaces.meters import Requests
-from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
-from benchmarks.interfaces.takes import ALICE
+from benchmarks.interfaces.inputs import ALICE
+from benchmarks.interfaces.networks import NetworkFixture, NetworkInputs, cluster
+from benchmarks.interfaces.timers import Requests
 from testkit import site
 from testkit.customer import Customer
 from testkit.driver import unit_vector
@@ -19,23 +19,23 @@ from voxseal_node.transport import endpoints
 from voxseal_node.verifier.rounds import Rounds
 
 
-class EndpointTake(NetworkTake):
-    wallet = property(lambda self: self.stage.wallet)
-    key = property(lambda self: self.stage.key)
-    customer = cached_property(lambda self: Customer(self.stage.url, self.key))
+class EndpointInputs(NetworkInputs):
+    wallet = property(lambda self: self.fixture.wallet)
+    key = property(lambda self: self.fixture.key)
+    customer = cached_property(lambda self: Customer(self.fixture.url, self.key))
 
     @property
     def regular(self) -> Customer:
         """A customer with one receipt."""
-        customer = Customer(self.stage.url, self.key)
+        customer = Customer(self.fixture.url, self.key)
         customer.enroll(ALICE.enrollment, free_speech=True, hourly_limit=300)
         for clip in ALICE.probes[3:][: self.scale]:
             customer.verify(clip)
         return customer
 
 
-class EndpointStage(NetworkStage):
-    kind = EndpointTake
+class EndpointFixture(NetworkFixture):
+    kind = EndpointInputs
     key = cached_property(lambda self: self.command("api-keys", "add", "bench")["key"])
     rounds = cached_property(lambda self: Rounds(self.driver.network, max_checks=4))
 
@@ -48,13 +48,13 @@ class EndpointStage(NetworkStage):
         ]
 
 
-staged = partial(separate, stage=EndpointStage)
+set_up = partial(cluster, fixture=EndpointFixture)
 
 
 def getting(role: str, *paths: str) -> Requests:
-    def get(stage):
-        url = stage.rig.keepers[0].url if role == "keeper" else stage.url
-        return [stage.http.get(url + path) for path in paths]
+    def get(fixture):
+        url = fixture.rig.keepers[0].url if role == "keeper" else fixture.url
+        return [fixture.http.get(url + path) for path in paths]
 
     return Requests(f"{role}: {', '.join(f'GET {path}' for path in paths)}", get)
 
@@ -63,14 +63,14 @@ def check(driver):
     """The last keeper misses the second round, and is told the result."""
     requests = driver.requests(driver.checked_attempt(*driver.enroll(unit_vector(0))), unit_vector(0))
     answers = driver.first_round(requests)
-    decisions = tuple(driver.second_round(requests, answers, place) for place in range(4))
+    decisions = tuple(driver.second_round(requests, answers, index) for index in range(4))
     settlement = Settlement(attempt=requests[0].check.attempt, decisions=decisions)
     driver.keeper(4).call(endpoints.SETTLE, settlement)
 
 
-def search(stage, driver, populated):
-    stage.rounds.search(driver.committee, driver.search_requests(stage.template))
-    stage.rounds.drain()
+def search(fixture, driver, populated):
+    fixture.rounds.search(driver.committee, driver.search_requests(fixture.template))
+    fixture.rounds.drain()
 
 
 def leave(wallet, holder, service):
@@ -79,20 +79,20 @@ def leave(wallet, holder, service):
     wallet.erase(holder)
 
 
-def sign_in(stage, application):
-    visitor, holder = site.Visitor(stage), site.Holder(stage, ALICE)
+def sign_in(fixture, application):
+    visitor, holder = site.Visitor(fixture), site.Holder(fixture, ALICE)
     visitor.speak(holder)
     token = application.exchange(visitor.authorize(application.request())["code"]).json()["access_token"]
     for method in ("GET", "POST"):
-        stage.http.request(method, "/userinfo", headers={"authorization": f"Bearer {token}"})
+        fixture.http.request(method, "/userinfo", headers={"authorization": f"Bearer {token}"})
 
 
-def renew_account(stage, wallet, holder, speech):
-    visitor = site.Visitor(stage)
+def renew_account(fixture, wallet, holder, speech):
+    visitor = site.Visitor(fixture)
     prepare = wallet._attempt(wallet.names()[holder], None, ALICE.probes[-1], None, None)
     request = prepare(to_hex(keccak(visitor.action().encode())))
     assert visitor.post("voice", voice=request.model_dump(mode="json")).json()["accepted"]
-    stage.enroller.renew(holder, ALICE.enrollment[0], voice=speech)
+    fixture.enroller.renew(holder, ALICE.enrollment[0], voice=speech)
 
 
 def collect(made):

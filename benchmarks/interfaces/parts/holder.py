@@ -1,10 +1,10 @@
 """A holder's and a service's work, against `voxseal up`."""
 
 import voxseal
-from benchmarks.interfaces.meters import Command, Function
 from benchmarks.interfaces.networks import embedded
+from benchmarks.interfaces.timers import Command, Function
 
-staged = embedded
+set_up = embedded
 ADDRESS, ACTION = "0x" + "11" * 20, "0x" + "22" * 32
 PAYMENT = "{made[vault create][vault]} --to " + ADDRESS + " --ether 0.1"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import voxseal
-from benchmarks.interfaces.meters import Command, Function
-from benchmarks.interfaces.networks import NetworkStage, NetworkTake, embedded
+from benchmarks.interfaces.networks import NetworkFixture, NetworkInputs, embedded
+from benchmarks.interfaces.timers import Command, Function
 from testkit.environment import ROOT, SPEECH
 from testkit.licences import new_licensee
 
@@ -18,7 +18,7 @@ DATA = f"'{SPEECH / 'manifest.csv'}'"
 QUESTIONS = f"copy0 --carriers {DATA} --split eval --queries 192"
 
 
-class MarketTake(NetworkTake):
+class MarketInputs(NetworkInputs):
     @cached_property
     def buyer(self) -> str:
         """The address of a verifier with ether, in the folder buyerN."""
@@ -27,17 +27,17 @@ class MarketTake(NetworkTake):
             return licensee.address
 
 
-class MarketStage(NetworkStage):
-    kind = MarketTake
+class MarketFixture(NetworkFixture):
+    kind = MarketInputs
 
 
 @contextmanager
-def staged(place: Path):
-    with embedded(place, MarketStage) as stage:
+def set_up(directory: Path):
+    with embedded(directory, MarketFixture) as fixture:
         os.environ["PYTHONPATH"] = str(ROOT)  # For MODULE.
         del os.environ["VOXSEAL_WEIGHTS"]
         Path("terms.txt").write_text("Serve it; do not share it.\n")
-        yield stage
+        yield fixture
 
 
 def entering(opener):

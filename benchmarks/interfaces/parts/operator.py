@@ -3,26 +3,26 @@
 import shutil
 from functools import cached_property, partial
 
-from benchmarks.interfaces.meters import Command
-from benchmarks.interfaces.networks import NetworkStage, NetworkTake, separate
+from benchmarks.interfaces.networks import NetworkFixture, NetworkInputs, cluster
+from benchmarks.interfaces.timers import Command
 from testkit.environment import ROOT
 
 
-class OperatorTake(NetworkTake):
-    keeper = property(lambda self: self.populated and self.stage.rig.keepers[0])
+class OperatorInputs(NetworkInputs):
+    keeper = property(lambda self: self.populated and self.fixture.rig.keepers[0])
     own_network = cached_property(lambda self: shutil.copy(self.network, f"{self.new}.json"))
     busy_verifier = property(lambda self: self.checked and self.verifier)
 
     @property
     def cards(self) -> str:
-        return " ".join(f"--{node.role} {node.card}" for node in self.stage.rig.nodes[1:])
+        return " ".join(f"--{node.role} {node.card}" for node in self.fixture.rig.nodes[1:])
 
 
-class OperatorStage(NetworkStage):
-    kind = OperatorTake
+class OperatorFixture(NetworkFixture):
+    kind = OperatorInputs
 
 
-staged = partial(separate, stage=OperatorStage)
+set_up = partial(cluster, fixture=OperatorFixture)
 
 ROWS = [
     Command("verify {holder} {speech} --network {network}", note="real network", size="3 s", repeats=5),

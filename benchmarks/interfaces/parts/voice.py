@@ -6,23 +6,23 @@ from functools import cached_property
 from pathlib import Path
 
 import voxseal
-from benchmarks.interfaces.meters import Command, Function
-from benchmarks.interfaces.takes import Stage, Take
+from benchmarks.interfaces.inputs import Fixture, Inputs
+from benchmarks.interfaces.timers import Command, Function
 
 
-class VoiceTake(Take):
-    model = property(lambda self: self.stage.model)
+class VoiceInputs(Inputs):
+    model = property(lambda self: self.fixture.model)
     weights = property(lambda _: os.environ["VOXSEAL_WEIGHTS"])
-    lesson = cached_property(lambda self: self.speakers(24))
+    training_data = cached_property(lambda self: self.speakers(24))
 
 
-class VoiceStage(Stage):
-    kind = VoiceTake
+class VoiceFixture(Fixture):
+    kind = VoiceInputs
     model = cached_property(lambda _: voxseal.load_model("campplus", os.environ["VOXSEAL_WEIGHTS"]))
 
 
-def staged(_: Path):
-    return nullcontext(VoiceStage())
+def set_up(_: Path):
+    return nullcontext(VoiceFixture())
 
 
 def start_and_stop(new):
@@ -39,7 +39,9 @@ ROWS = [
     Function("evaluate", lambda dataset, model: voxseal.evaluate(dataset, model), size="24 clips", repeats=1),
     Function("embedded_network", start_and_stop, repeats=1),
     Function(
-        "train", lambda lesson, number: voxseal.train(lesson, "vq", out=f"vq{number}", rate=0.1), repeats=1
+        "train",
+        lambda training_data, number: voxseal.train(training_data, "vq", out=f"vq{number}", rate=0.1),
+        repeats=1,
     ),
     Function("load_system", lambda: voxseal.load_system("vq0")),
     Command("--help"),
@@ -48,7 +50,7 @@ ROWS = [
     Command("diarize {conversation}", size="20 s"),
     Command("evaluate {dataset}", size="24 clips"),
     Command("model calibrate {dataset} --false-accepts 10% --out {new}", repeats=0),
-    Command("train {lesson} --recipe lda --false-accepts 10% --out {new}", repeats=0),
+    Command("train {training_data} --recipe lda --false-accepts 10% --out {new}", repeats=0),
     Command("train --list", note="--list"),
     Command("customers check {long_sheet}", size="1,000 rows"),
     Command("demo", repeats=0),

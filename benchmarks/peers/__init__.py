@@ -1,1 +1,0 @@
-"""Other systems, measured beside Voxseal in the same run."""

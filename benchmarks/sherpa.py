@@ -1,0 +1,123 @@
+"""sherpa-onnx on one thread, with the same CAM++ checkpoint and the same Silero weights as Voxseal."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import onnx
+import sherpa_onnx
+import soundfile
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool1d, relu
+
+from testkit import environment
+from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.detection import CHUNK, SILERO
+from voxseal_biometrics.downloads import WheelFile, cached, fetch
+from voxseal_biometrics.encoders.campplus import BANDS, BLOCKS, SEGMENT, CamPlusPlus, DenseLayer
+
+STREAMING_SILERO = WheelFile(
+    SILERO.requirement,
+    "silero_vad/data/silero_vad.onnx",
+    "f6f4407b41e05e277e7f5cfd9b9ae957b1dfe763c6076a934734c0b448e09b31",
+)
+METADATA = {
+    "framework": "3d-speaker",
+    "sample_rate": "16000",
+    "output_dim": "192",
+    "normalize_samples": "1",
+    "feature_normalize_type": "global-mean",
+    "language": "en",
+}
+
+
+class AsPublished(nn.Module):
+    """CAM++ as its makers export it for sherpa-onnx: float32, from features, with a gate for every frame."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = CamPlusPlus.from_checkpoint(environment.WEIGHTS["campplus"])
+
+    def forward(self, features: Tensor) -> Tensor:
+        parts = self.network.xvector
+        x = parts["tdnn"](self.network.head(features.transpose(1, 2), None))
+        for number in range(1, len(BLOCKS) + 1):
+            for layer in parts[f"block{number}"].children():
+                assert isinstance(layer, DenseLayer)
+                inner, gated = layer.nonlinear2(layer.linear1(layer.nonlinear1(x))), layer.cam_layer
+                segments = avg_pool1d(inner, SEGMENT, ceil_mode=True, count_include_pad=False)
+                spread = segments.unsqueeze(-1).expand(-1, -1, -1, SEGMENT).flatten(2)[..., : inner.shape[-1]]
+                gate = gated.linear2(relu(gated.linear1(inner.mean(-1, keepdim=True) + spread))).sigmoid()
+                x = torch.cat([x, gated.linear_local(inner) * gate], 1)
+            x = parts[f"transit{number}"](x)
+        x = parts["out_nonlinear"](x)
+        return self.network.project(torch.cat([x.mean(-1), x.std(-1)], 1))
+
+
+def export(path: Path) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            AsPublished().eval(),
+            (torch.zeros(1, 345, BANDS),),
+            path,
+            input_names=["x"],
+            output_names=["embedding"],
+            dynamic_axes={"x": {1: "frames"}},
+            opset_version=13,
+            dynamo=False,
+        )
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, METADATA)
+    onnx.save(model, path)
+
+
+@contextmanager
+def without_log() -> Iterator[None]:
+    """sherpa-onnx writes four lines to standard error for every call that it resamples."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+class Sherpa:
+    def __init__(self) -> None:
+        graph = cached("peer-sherpa-campplus-1.onnx", export)
+        config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(graph), num_threads=1)
+        self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+        detection = sherpa_onnx.VadModelConfig(sample_rate=RATE, num_threads=1)
+        detection.silero_vad.model = str(fetch(STREAMING_SILERO))
+        self._detector = sherpa_onnx.VoiceActivityDetector(detection, buffer_size_in_seconds=30)
+
+    def embed(self, samples: Samples, rate: int = RATE) -> NDArray[np.float32]:
+        stream = self._extractor.create_stream()
+        stream.accept_waveform(rate, samples)
+        stream.input_finished()
+        return np.array(self._extractor.compute(stream), np.float32)
+
+    def template(self, files: Iterable[Path | BinaryIO]) -> NDArray[np.float32]:
+        """The mean of the files' embeddings, each and all at unit length."""
+        vectors = np.array([self.embed(*soundfile.read(file, dtype="float32")) for file in files])
+        total = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).sum(0)
+        return total / np.linalg.norm(total)
+
+    def detect_and_embed(self, samples: Samples) -> NDArray[np.float32]:
+        self._detector.reset()
+        for start in range(0, len(samples), CHUNK):
+            self._detector.accept_waveform(samples[start : start + CHUNK])
+        self._detector.flush()
+        speech = []
+        while not self._detector.empty():
+            speech.append(np.array(self._detector.front.samples, np.float32))
+            self._detector.pop()
+        return self.embed(np.concatenate(speech) if speech else samples)

@@ -34,8 +34,8 @@ Baseline = Callable[[str, bytes, str], object]
 """Takes the speaker, their recording, and the digits that it says."""
 
 SIGN_IN = "sign-in"
-_SETTLE_SECONDS = 0.1
-"""For the two keepers that a verdict does not wait for, so that they do not slow a baseline."""
+_SETTLE_SECONDS = 0.2
+"""For the two keepers that a verdict does not wait for, so that they do not slow what comes next."""
 
 
 def baselines(model: Model) -> dict[str, Baseline]:
@@ -83,8 +83,8 @@ class Series:
             self.milliseconds[SIGN_IN].append(asking + verifying)
             self.accepted.append(verdict.accepted)
             self.seconds.append(len(load(clip)) / RATE)
+            time.sleep(_SETTLE_SECONDS)
             for name, baseline in beside.items():
-                time.sleep(_SETTLE_SECONDS)
                 self.milliseconds[name].append(timed(baseline, speaker, clip, digits)[0])
 
     def median(self, name: str = SIGN_IN) -> float:
@@ -111,12 +111,12 @@ def run() -> list[Figure]:
         rig.anvil.mine_every(1)
         warm_up.measure(unprotected, takes=2)
         default.measure(unprotected)
-        waived.measure(unprotected)
+        waived.measure({"voice only": unprotected["voice only"]})
         rig.anvil.mine_every(12)
-        slow_blocks.measure(unprotected)
+        slow_blocks.measure({})
         rig.anvil.mine_every(1)
         with rig.keepers[2].process.paused():
-            hung.measure(unprotected)
+            hung.measure({})
 
     ours = default.median()
     return [

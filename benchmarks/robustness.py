@@ -54,21 +54,21 @@ def _measure() -> list[Figure]:
     ]
 
 
-def _each(tallies: Iterable[tuple[str, Findings]]) -> list[Findings]:
+def _each(results: Iterable[tuple[str, Findings]]) -> list[Findings]:
     done = []
-    for name, findings in tallies:
+    for name, findings in results:
         print(f"{name}: {findings.accepted:,} of {findings.cases:,} accepted", file=sys.stderr)
-        for (kind, place), count in findings.faults.items():
-            print(f"  {count} x {kind}: {place!a}", file=sys.stderr)
+        for (kind, location), count in findings.faults.items():
+            print(f"  {count} x {kind}: {location!a}", file=sys.stderr)
         done.append(findings)
     return done
 
 
-def _figures(name: str, tallies: list[Findings], kinds: tuple[str, ...]) -> Iterator[Figure]:
-    yield Figure(name, sum(findings.cases for findings in tallies))
-    yield Figure(f"  {name}: accepted", sum(findings.accepted for findings in tallies))
+def _figures(name: str, results: list[Findings], kinds: tuple[str, ...]) -> Iterator[Figure]:
+    yield Figure(name, sum(findings.cases for findings in results))
+    yield Figure(f"  {name}: accepted", sum(findings.accepted for findings in results))
     for kind in kinds:
         found = sum(
-            count for findings in tallies for (own, _), count in findings.faults.items() if own == kind
+            count for findings in results for (own, _), count in findings.faults.items() if own == kind
         )
         yield Figure(f"  {name}: {kind}", found, at_most=0)

@@ -1,4 +1,4 @@
-"""The real network on one machine: anvil, five Kubo daemons, PostgreSQL, five keepers and two verifiers."""
+"""The real network as separate local processes: anvil, five Kubo daemons, PostgreSQL, five keepers, two verifiers."""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""A holder and a verifier that work on bare vectors, and can send keepers anything at all."""
+"""Drives the protocol as a holder and a verifier, on bare vectors, so that keepers can be sent anything at all."""
 
 import os
 

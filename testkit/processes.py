@@ -1,4 +1,4 @@
-"""Child processes that can be killed, paused and started again, and that never outlive their parent."""
+"""Child processes that can be killed, paused and restarted and never outlive their parent; and waiting for them."""
 
 import multiprocessing
 import os

@@ -18,7 +18,7 @@ TAKES = 7
 
 
 def say(speaker: str, digits: str, *, take: int = 0) -> bytes:
-    """A WAV file. Each take, from 0 to 6, uses other recordings than the rest at every place."""
+    """A WAV file. Each take, from 0 to 6, uses other recordings than the rest at every position."""
     takes = (take + np.arange(len(digits))) % TAKES
     return _wav(f"{speaker}/{digit}_{number}" for digit, number in zip(digits, takes, strict=True))
 

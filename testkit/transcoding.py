@@ -1,4 +1,4 @@
-"""The copies that a used recording may come back as."""
+"""A used recording as it may come back in a replay: encoded again, quieter, padded or cut."""
 
 import io
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""The faults benchmark's parts: the people whom it follows, and what it does to their network."""
+"""Fault injection on the cluster. `campaign` runs a workload through each fault, then checks the invariants."""

@@ -29,10 +29,10 @@ class Findings:
     cases: int = 0
     accepted: int = 0
     faults: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By kind and place."""
+    """By kind and location."""
 
-    def fault(self, kind: str, place: str) -> None:
-        self.faults[kind, place] += 1
+    def fault(self, kind: str, location: str) -> None:
+        self.faults[kind, location] += 1
 
     def attempt(self, work: Callable[[], object], seconds: float = QUICK_SECONDS) -> BaseException | None:
         """Count one case. Returns what it raised."""
@@ -46,9 +46,9 @@ class Findings:
             raised = error
         except (Exception, Hang) as error:
             raised = error
-            self.fault("hang" if isinstance(error, Hang) else "crash", _place_of(error))
+            self.fault("hang" if isinstance(error, Hang) else "crash", _location_of(error))
         if time.process_time() - started > seconds:
-            self.fault("slow", _place_of(raised) if raised else "accepted")
+            self.fault("slow", _location_of(raised) if raised else "accepted")
         return raised
 
 
@@ -83,6 +83,6 @@ def own_frame(frames: list[str]) -> str:
     return (own or frames)[-1].removeprefix(f"{ROOT}/")
 
 
-def _place_of(error: BaseException) -> str:
+def _location_of(error: BaseException) -> str:
     frames = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
     return f"{type(error).__name__} at {own_frame(frames)}"

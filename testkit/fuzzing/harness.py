@@ -29,10 +29,12 @@ Person = tuple[Account, Hash]
 
 
 _COUNTED = {"quotas": "false", "marks": "value <> 0"}
-"""A refused request still uses its sender's allowance, and a mark of 0 is only a row to lock."""
+"""A refused request still uses its sender's allowance, and a cursor of 0 is only a row to lock."""
 
 
 class StoredState:
+    """Everything that the embedded network stores, read from its files and not through its own code."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._databases = {path: sqlite3.connect(path) for path in folder.rglob("*.sqlite")}
@@ -68,15 +70,15 @@ class Crashes(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._places: list[str] = []
+        self._locations: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if (line := json.loads(record.getMessage()))["event"] == "fault":
-            self._places.append(f"{line['kind']} at {own_frame(line['frames'])}")
+            self._locations.append(f"{line['kind']} at {own_frame(line['frames'])}")
 
     def take(self) -> list[str]:
-        places, self._places = self._places, []
-        return places
+        locations, self._locations = self._locations, []
+        return locations
 
 
 class Harness:

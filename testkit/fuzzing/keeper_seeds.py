@@ -64,7 +64,7 @@ def first_round(harness: Harness) -> RequestSeed:
             "probe": probe,
         }
 
-    attempt, share = _heard(harness).attempt, sharing.share_probe(harness.probe, **_SHARING)[0]
+    attempt, share = _checked_attempt(harness).attempt, sharing.share_probe(harness.probe, **_SHARING)[0]
     content = {"attempt": plain(attempt), "check": {"factors": 1, "reported": 0}, "probe": to_hex(share)}
     return RequestSeed(content, finish, ("attempt", "check", "signature", "probe"))
 
@@ -77,7 +77,7 @@ def second_round(harness: Harness) -> RequestSeed:
         }
         return content | {"points": points}
 
-    requests = harness.driver.requests(_heard(harness), harness.probe)
+    requests = harness.driver.requests(_checked_attempt(harness), harness.probe)
     access = harness.client.ledger.access(harness.member[1], harness.verifier.address)
     asked = verification.question(requests[0].check.digest(harness.domain), access)
     own = harness.rig.keepers[0].keys.public
@@ -101,7 +101,7 @@ def settlement(harness: Harness) -> RequestSeed:
         ]
         return plain(Settlement(attempt=content["attempt"], decisions=tuple(decisions)))
 
-    request = harness.driver.requests(_heard(harness), harness.probe)[0]
+    request = harness.driver.requests(_checked_attempt(harness), harness.probe)[0]
     harness.driver.first_round([request], [0])
     attempt, check = request.check.attempt, request.check.digest(harness.domain)
     decision = Decision(attempt=attempt, check=check, factors=1, outcome=1, consent=1)
@@ -165,8 +165,8 @@ def query(harness: Harness) -> RequestSeed:
     return RequestSeed({"query": plain(asked)}, finish, ("signature",))
 
 
-def _heard(harness: Harness) -> verification.CheckedAttempt:
-    harness.rig.advance(HOLD_SECONDS + 1, jobs=False)  # Unfinished attempts would use up the member's places.
+def _checked_attempt(harness: Harness) -> verification.CheckedAttempt:
+    harness.rig.advance(HOLD_SECONDS + 1, jobs=False)  # Unfinished attempts would use up the member's slots.
     return harness.driver.checked_attempt(*harness.member)
 
 

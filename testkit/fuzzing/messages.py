@@ -42,8 +42,8 @@ def fuzz_endpoint(harness: Harness, target: Target, cases: int, seed: int) -> Fi
             findings.fault("hang", type(error).__name__)
             continue
         _judge(findings, reply, endpoint, documented)
-        for place in harness.crashes.take():
-            findings.fault("crash", place)
+        for location in harness.crashes.take():
+            findings.fault("crash", location)
         if (changed := harness.state.changes()) and reply.is_error:
             findings.fault("changed state", f"{changed} after {reply.text[:150]}")
         if reply.is_success:
@@ -51,7 +51,7 @@ def fuzz_endpoint(harness: Harness, target: Target, cases: int, seed: int) -> Fi
             if not by_its_sender and _bound(endpoint, request, body) != _bound(endpoint, request, valid):
                 findings.fault("forgery", body[:300].decode(errors="replace"))
         request = None if changed else request
-    # Without this, a draft that had gone stale would pass for thousands of refusals.
+    # Without this, a request that had gone stale would pass for thousands of refusals.
     request = request or make(harness)
     if (reply := harness.post(prefix + endpoint.path, request.encoded())).is_error:
         findings.fault("valid refused", reply.text)

@@ -23,10 +23,10 @@ def of_json(random: Random, document: Any, *, gently: bool = False) -> Any:
     """A copy with one to three changes. `gently` keeps every value's type."""
     root = [json.loads(json.dumps(document))]
     for _ in range(random.choice((1, 1, 1, 2, 3))):
-        places = list(_places(root))
-        parent, key = random.choice(places)
+        locations = list(_locations(root))
+        parent, key = random.choice(locations)
         if gently or random.random() < 0.6:
-            parent[key] = _alike(random, parent[key], [holder[name] for holder, name in places])
+            parent[key] = _alike(random, parent[key], [holder[name] for holder, name in locations])
         elif parent is not root and random.random() < 0.3:
             value = parent.pop(key)
             if isinstance(parent, dict) and random.random() < 0.5:
@@ -82,11 +82,11 @@ def _of_file(random: Random, name: str, data: bytes) -> bytes:
     return of_bytes(random, data)
 
 
-def _places(parent: Any) -> Iterator[tuple[Any, Any]]:
+def _locations(parent: Any) -> Iterator[tuple[Any, Any]]:
     for key in list(parent) if isinstance(parent, dict) else range(min(len(parent), 20)):
         yield parent, key
         if isinstance(parent[key], dict | list):
-            yield from _places(parent[key])
+            yield from _locations(parent[key])
 
 
 def _alike(random: Random, value: Any, neighbours: list[Any]) -> Any:

@@ -51,8 +51,8 @@ def fuzz_spec(harness: Harness, prefix: str, examples: int, seed: int, *, only: 
                 findings.fault("hang", f"{event.label}: {event.value!r:.200}")
             case events.FatalError():
                 raise event.exception
-    for place in harness.crashes.take():
-        findings.fault("crash", place)
-    for place in harness.state.changes():
-        findings.fault("changed state", place)
+    for location in harness.crashes.take():
+        findings.fault("crash", location)
+    for location in harness.state.changes():
+        findings.fault("changed state", location)
     return findings

@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 
 class RequestSeed(NamedTuple):
+    """A valid request before it is signed and sealed, so that its sender can lie in it and still sign."""
+
     content: Json
     finish: Callable[[Json], Json] = dict
     """Raises KeyError, TypeError or ValueError for content that cannot be signed."""
@@ -39,6 +41,8 @@ def signed(
 
 
 class FileSeed(NamedTuple):
+    """Something valid for a parser to read, in parts that can be changed one at a time."""
+
     parts: dict[str, bytes]
     read: Callable[[str, bytes], object]
     """Takes a part's name, and what stands in its place."""

@@ -36,7 +36,7 @@ class SignedIn:
 
     def __init__(self, harness: Harness) -> None:
         harness.rig.advance(3600, jobs=False)  # For a fresh allowance.
-        self._scene, self._site = harness, Site(harness.rig, harness.model, None)
+        self._harness, self._site = harness, Site(harness.rig, harness.model, None)
         self._application = Application(self._site, callback=f"{self._site.url}/callback")
         self._visitor, self._holder = Visitor(self._site), self._newcomer()
         assert self._visitor.speak(self._holder).json()["accepted"]
@@ -105,9 +105,9 @@ class SignedIn:
     def by_code(self) -> Request:
         message = SignInWithCode(
             enrollment=self._holder.enrollment,
-            verifier=self._scene.verifier.address,
+            verifier=self._harness.verifier.address,
             action=self._visitor.action(),
-            deadline=self._scene.soon,
+            deadline=self._harness.soon,
         )
         signed = {"message": message.model_dump(), "signature": to_hex(self._holder.key.sign(message))}
         (code,) = codes.issue(self._store, self._holder.enrollment, "service-code")
@@ -120,8 +120,8 @@ class SignedIn:
         return Holder(self._site, Voice([RECORDING], [RECORDING]))
 
     def _offered(self) -> IdentityWallet:
-        accepted = AcceptedVerification(self._holder.enrollment, ("key", "voice"), self._scene.rig.clock())
-        return IdentityWallet(self._scene.rig.verifier.offers.make(random_hash(), accepted))
+        accepted = AcceptedVerification(self._holder.enrollment, ("key", "voice"), self._harness.rig.clock())
+        return IdentityWallet(self._harness.rig.verifier.offers.make(random_hash(), accepted))
 
     def _posted(self, path: str, fields: Json) -> Request:
         return fields, lambda content: self._site.http.post(path, content=_form(content))
@@ -163,8 +163,8 @@ def fuzz_sign_in(harness: Harness, path: str, cases: int, seed: int) -> Findings
     valid, send = SIGN_INS[path](browser)
     if (reply := send(valid)).is_error:
         findings.fault("valid refused", reply.text[:200])
-    for place in harness.crashes.take():
-        findings.fault("crash", place)
+    for location in harness.crashes.take():
+        findings.fault("crash", location)
     return findings
 
 

@@ -43,9 +43,9 @@ def verification(harness: Harness, action: Hash = ZERO_HASH, person: Person | No
 
 
 def deal(harness: Harness) -> RequestSeed:
-    account, checked = harness.driver.holder(), _recording(harness)
+    account, recording = harness.driver.holder(), _recording(harness)
     message = harness.client.new_deal(account.address, harness.verifier.address)
-    return signed(message, account.sign, "deal", audio=[checked["audio"]], channel=1)
+    return signed(message, account.sign, "deal", audio=[recording["audio"]], channel=1)
 
 
 def enroll(harness: Harness) -> RequestSeed:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
 
 if TYPE_CHECKING:
+    from voxseal._internal.audit import check_receipts
     from voxseal._internal.embedded import embedded_network
     from voxseal._internal.identification import identify
     from voxseal._internal.licensing import adopt_model, open_licensee, open_licensor, open_market, stock_in
-    from voxseal._internal.receipts import check_receipts
     from voxseal._internal.wallet import Wallet
     from voxseal_biometrics.diarization.diarize import diarize
     from voxseal_biometrics.evaluation.scoring import evaluate
@@ -51,7 +51,7 @@ _MODULES = {
     "Signer": "voxseal_node.holder.signers",
     "Wallet": "voxseal._internal.wallet",
     "adopt_model": "voxseal._internal.licensing",
-    "check_receipts": "voxseal._internal.receipts",
+    "check_receipts": "voxseal._internal.audit",
     "diarize": "voxseal_biometrics.diarization.diarize",
     "embedded_network": "voxseal._internal.embedded",
     "evaluate": "voxseal_biometrics.evaluation.scoring",

@@ -1,12 +1,11 @@
 """Watermarks, with their commitments made and read on a network's chain."""
 
-import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from voxseal._internal.licensor import licensor_account
-from voxseal._internal.settings import Settings
+from voxseal._internal.licensing import licensor_account
+from voxseal._internal.settings import Settings, StrPath
 from voxseal_node.chain import commitments
 from voxseal_node.chain.accounts import DEVELOPMENT_CHAINS
 from voxseal_watermark import marking, verdicts
@@ -34,11 +33,9 @@ __all__ = [
     "verify",
 ]
 
-Place = str | os.PathLike[str]
-
 
 def embed(
-    workspace: Place, model: Place, speech: Speech, *, network: Place | None = None, **options: Any
+    workspace: StrPath, model: StrPath, speech: Speech, *, network: StrPath | None = None, **options: Any
 ) -> Mark:
     """Mark `model`, committing from the licensor's account. `options` go to `marking.embed`."""
     settings = Settings.at(network=network)
@@ -49,7 +46,12 @@ def embed(
 
 
 def verify(
-    claim: Place, suspect: Target, carriers: Speech, *, network: Place | None = None, queries: int = QUERIES
+    claim: StrPath,
+    suspect: Target,
+    carriers: Speech,
+    *,
+    network: StrPath | None = None,
+    queries: int = QUERIES,
 ) -> Verdict:
     """Judge a claim file. `network` is the judge's own choice, never a file that the claimant hands over."""
     claimed, settings = read_claim(claim), Settings.at(network=network)

@@ -50,8 +50,9 @@ def test_only_the_service_can_search_and_only_for_voices_that_it_heard(rig, wall
     with pytest.raises(voxseal.NotAuthorisedError, match="API key"):
         voxseal.identify(alice.probes[0], network=rig.network_file, api_key=f"voxseal_{'0' * 64}")
     wallet.enroll("alice", alice.enrollment)
-    with pytest.raises(voxseal.InputError, match="renew --witnessed"):
+    with pytest.raises(voxseal.InputError, match="whose enrollment it witnessed") as refused:
         wallet.grant("alice", identify=True)
+    assert "renew --witnessed" in refused.value.hint
 
 
 def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(cluster, driver):

@@ -10,7 +10,6 @@ from voxseal import (
     UnavailableError,
     Wallet,
 )
-from voxseal._internal import enrolling
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.transport import endpoints
@@ -215,7 +214,7 @@ def test_a_backup_from_before_a_renewal_still_erases_the_renewed_voice(wallet, o
 
 def test_revoking_covers_the_enrollment_that_an_interrupted_renewal_left(wallet, rig, alice, monkeypatch):
     old = wallet.enroll("alice", alice.enrollment[0])
-    monkeypatch.setattr(enrolling, "erase_all", lambda *_: [])
+    monkeypatch.setattr("voxseal._internal.enrollment.erase_all", lambda *_: [])
     wallet.renew("alice", alice.enrollment[0])
     wallet.revoke("alice")
     assert wallet.client.ledger.consent(old.enrollment, rig.network.verifiers[0].address).revoked

@@ -1,4 +1,4 @@
-"""The demo's story. Every line that it prints is what a real network, made for this run, answered."""
+"""The steps of `voxseal demo`. Every line that it prints is what a real network, made for this run, answered."""
 
 import secrets
 import tempfile
@@ -23,9 +23,9 @@ class Step(NamedTuple):
     details: list[str]
 
 
-def tell_story() -> Iterator[Step]:
+def run_demo() -> Iterator[Step]:
     # The network's keys are random, guard only synthetic voices, and go with the folder.
-    with tempfile.TemporaryDirectory(prefix="voxseal-demo-") as folder:
+    with tempfile.TemporaryDirectory(prefix="voxseal-demo-", ignore_cleanup_errors=True) as folder:
         home, script = Path(folder), list[str]()
         model, choice = choose_model(Settings.at(home=home))
         with (
@@ -77,10 +77,10 @@ def _steps(embedded: EmbeddedNetwork, wallet: Wallet, script: list[str]) -> Iter
         "Alice enrolls. Her template is split into five encrypted fragments",
         "enrolled",
         [
-            *(f"fragment {place}  {cid}" for place, cid in enumerate(enrolled.fragments, 1)),
+            *(f"fragment {index}  {cid}" for index, cid in enumerate(enrolled.fragments, 1)),
             f"manifest    {enrolled.manifest}",
-            _paid("anchored  ", enrolled.anchored),
-            _paid("consent   ", enrolled.consented[0]),
+            _mined_line("anchored  ", enrolled.anchored),
+            _mined_line("consent   ", enrolled.consented[0]),
         ],
     )
     yield sign_in("Alice signs in", "accepted", first)
@@ -92,9 +92,17 @@ def _steps(embedded: EmbeddedNetwork, wallet: Wallet, script: list[str]) -> Iter
     )
     embedded.down.clear()
     yield sign_in(
-        "Alice revokes her consent", "refused", third, note=_paid("revoked", wallet.revoke("alice"))
+        "Alice revokes her consent",
+        "refused",
+        third,
+        note=_mined_line("revoked", wallet.revoke("alice")),
     )
-    yield sign_in("Alice erases her voice", "refused", third, note=_paid("erased", *wallet.erase("alice")))
+    yield sign_in(
+        "Alice erases her voice",
+        "refused",
+        third,
+        note=_mined_line("erased", *wallet.erase("alice")),
+    )
 
     for keeper in embedded.keepers:
         keeper.log.anchor()
@@ -110,5 +118,5 @@ def _steps(embedded: EmbeddedNetwork, wallet: Wallet, script: list[str]) -> Iter
     )
 
 
-def _paid(what: str, mined: MinedTransaction | None) -> str:
+def _mined_line(what: str, mined: MinedTransaction | None) -> str:
     return f"{what}  {mined.transaction}  {mined.gas:,} gas" if mined else what

@@ -1,11 +1,11 @@
 """Starting the embedded network with the model that it was created with."""
 
-import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from voxseal._internal.settings import Settings
+from voxseal._internal.settings import Settings, StrPath
+from voxseal._internal.storage_errors import storage_errors
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_biometrics.model import Model, best_available_model, load_model
 from voxseal_biometrics.pack import built_in_names, load_pack
@@ -19,21 +19,21 @@ _JOB_SECONDS = 2
 
 
 @contextmanager
-def embedded_network(
-    home: str | os.PathLike[str] | None = None, *, port: int | None = None
-) -> Iterator[EmbeddedNetwork]:
-    """What `voxseal up` runs, for as long as the block lasts."""
+def embedded_network(home: StrPath | None = None, *, port: int | None = None) -> Iterator[EmbeddedNetwork]:
+    """Run the network of `voxseal up` in this process, for as long as the block lasts."""
     settings = Settings.at(home=home)
-    model, choice = choose_model(settings)
-    with (
-        run_embedded(settings.home, model, load_phrase_check(), choice, port=port) as embedded,
-        running_jobs([*embedded.keepers, embedded.verifier], _JOB_SECONDS),
-    ):
+    with ExitStack() as stack:
+        with storage_errors():  # Not around the caller's own block, whose errors are its own.
+            model, choice = choose_model(settings)
+            embedded = stack.enter_context(
+                run_embedded(settings.home, model, load_phrase_check(), choice, port=port)
+            )
+        stack.enter_context(running_jobs([*embedded.keepers, embedded.verifier], _JOB_SECONDS))
         yield embedded
 
 
 def choose_model(settings: Settings) -> tuple[Model, ModelChoice]:
-    """The recorded model, or else the named one, or else the best that can be had."""
+    """The model that the network was created with, or else the one in the settings, or else the best available."""
     recorded = EmbeddedHome(settings.home).model_choice()
     if (
         recorded
@@ -48,9 +48,9 @@ def choose_model(settings: Settings) -> tuple[Model, ModelChoice]:
     if name := recorded.name if recorded else settings.model:
         model = load_model(name, weights)
     else:
-        model, notice = best_available_model(weights)
+        model, warning = best_available_model(weights)
         name = model.name
-        if notice:
-            print(notice, file=sys.stderr)
+        if warning:
+            print(warning, file=sys.stderr)
     name = name if name in built_in_names() else str(load_pack(name).folder)
     return model, ModelChoice(name=name, weights=weights and weights.absolute())

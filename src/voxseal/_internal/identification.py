@@ -1,12 +1,10 @@
 """Asking a service's verifier who is speaking."""
 
-import os
 from contextlib import closing
 
-from voxseal._internal import recordings
 from voxseal._internal.keystore import known_names
-from voxseal._internal.settings import Settings
-from voxseal_biometrics.audio import Audio
+from voxseal._internal.settings import Settings, StrPath
+from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
 from voxseal_errors import UnavailableError
 from voxseal_node.apps.customers.messages import IDENTIFY, Identification, IdentifyRequest
 from voxseal_node.network import Network
@@ -26,27 +24,27 @@ def identify(
     service: str | None = None,
     channel: int | None = None,
     api_key: str | None = None,
-    network: str | os.PathLike[str] | None = None,
-    home: str | os.PathLike[str] | None = None,
+    network: StrPath | None = None,
+    home: StrPath | None = None,
 ) -> Identified:
-    """Search the voices that this service may search. The result is false for nobody, and otherwise a hint.
+    """Search the voices that this service may search. The result is false if nobody matches.
 
-    Only the service can ask, so it takes an API key, except on the embedded network. Whatever is not given
-    comes from the VOXSEAL_* settings.
+    A match is a hint, to be confirmed by a verification. Only the service can ask, so this takes an API key,
+    except on the embedded network. Whatever is not given comes from the VOXSEAL_* settings.
     """
     settings = Settings.at(home=home, network=network)
-    speech = recordings.for_sending(audio, channel)
+    speech = to_bytes((load(audio, channel=channel), RATE))  # The chosen channel alone, with no tags.
     joined = settings.find_network()
-    with closing(settings.caller(joined, service, api_key)) as caller:
-        result = caller.call(IDENTIFY, IdentifyRequest(audio=speech))
-    agreed = _agreed(result.matches, joined)
+    with closing(settings.service_client(joined, service, api_key)) as client:
+        result = client.call(IDENTIFY, IdentifyRequest(audio=speech))
+    agreed = _quorum_matches(result.matches, joined)
     if not agreed or sole_match(agreed) != result.enrollment:
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
     return Identified(**dict(result), name=known_names(settings.home).get(result.enrollment or ZERO_HASH))
 
 
-def _agreed(matches: tuple[SignedMatch, ...], network: Network) -> set[Match]:
-    """What 2t+1 of a committee signed, for each search among these."""
+def _quorum_matches(matches: tuple[SignedMatch, ...], network: Network) -> set[Match]:
+    """For each search among these, the match that 2t+1 keepers of a committee signed."""
     agreed = set()
     for search in {signed.decision.search for signed in matches}:
         own = [signed for signed in matches if signed.decision.search == search]

@@ -1,4 +1,4 @@
-"""The wallet's file: one encrypted seed, and which enrollments each name has had."""
+"""The wallet's file, which holds one encrypted seed and each name's enrollments, and the keys derived from it."""
 
 import io
 import os
@@ -10,15 +10,16 @@ from typing import Literal
 from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from voxseal_errors import InputError
+from voxseal._internal.storage_errors import storage_errors
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.holder.signers import Account, Signer
 from voxseal_node.protocol.sealing import derive
-from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.signing import Domain, Key
 from voxseal_node.protocol.wire import Address, Blob, Count, Hash
 from voxseal_node.storage import encrypted_files, files
 
 AskPassphrase = Callable[[bool], str]
-"""Told whether the passphrase is a new one."""
-
+"""Returns the passphrase. Its argument says whether a new one is being chosen."""
 
 _FILE = "wallet.json"
 
@@ -53,19 +54,25 @@ class Contents(BaseModel):
 
 
 def known_names(home: Path) -> dict[Hash, str]:
-    """Of every enrollment in the wallet there, if there is one. They need no passphrase."""
+    """The name of each enrollment in the wallet in `home`, if there is one. No passphrase is needed."""
     return {record.enrollment: record.name for record in _read(home / _FILE).records}
 
 
+@storage_errors()
 def _read(path: Path) -> Contents:
-    what = "the wallet (to restore a backup, first move it aside)"
-    return files.read_message(path, Contents, what) if path.exists() else Contents()
+    try:
+        path.stat()  # Not `exists`, which would take a home that cannot be searched for an empty one.
+    except FileNotFoundError:
+        return Contents()
+    return files.read_message(path, Contents, "the wallet (to restore a backup, first move it aside)")
 
 
 class Keystore:
-    def __init__(self, home: Path, ask: AskPassphrase) -> None:
+    """The file, for every network. The passphrase is asked for once, when a key is first needed."""
+
+    def __init__(self, home: Path, ask_passphrase: AskPassphrase) -> None:
         self._path = home / _FILE
-        self._ask = ask
+        self._ask_passphrase = ask_passphrase
         self._unlocked: tuple[bytes, str] | None = None
 
     def read(self) -> Contents:
@@ -79,6 +86,7 @@ class Keystore:
     def key(self, label: str) -> Key:
         return Key(derive(self._unlock()[0], f"holder {label}"))
 
+    @storage_errors()
     def back_up(self, out: Path) -> None:
         """The names are encrypted too, under the wallet's passphrase."""
         if not self._path.exists():
@@ -90,7 +98,7 @@ class Keystore:
 
     def restore(self, backup: Path) -> int:
         """Add what the backup has and this wallet lacks. Returns how many enrollments that was."""
-        opened = b"".join(encrypted_files.read_file(backup, "wallet backup", self._ask(False)))
+        opened = b"".join(encrypted_files.read_file(backup, "wallet backup", self._ask_passphrase(False)))
         try:
             saved = Contents.model_validate_json(opened)
         except ValidationError:
@@ -108,9 +116,10 @@ class Keystore:
         return added
 
     def _unlock(self) -> tuple[bytes, str]:
+        """The seed, which is made on first use, and the passphrase."""
         if self._unlocked is None:
             sealed = self.read().seed
-            passphrase = self._ask(sealed is None)
+            passphrase = self._ask_passphrase(sealed is None)
             if sealed is None:
                 encrypted_files.write(box := io.BytesIO(), "wallet", passphrase, [os.urandom(32)])
                 with self._editing() as contents:
@@ -123,11 +132,58 @@ class Keystore:
 
     @contextmanager
     def _editing(self) -> Iterator[Contents]:
-        try:
+        with storage_errors():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot create {self._path.parent}: {error.strerror}") from None
-        with FileLock(self._path.with_suffix(".lock")):
-            contents = self.read()
-            yield contents
-            files.write_message(self._path, contents)
+            with FileLock(self._path.with_suffix(".lock")):
+                contents = self.read()
+                yield contents
+                files.write_message(self._path, contents)
+
+
+class Keyring:
+    """A keystore's records and accounts on one network, with the outside signer if there is one."""
+
+    def __init__(self, keystore: Keystore, signer: Signer | None, domain: Domain) -> None:
+        self._keystore = keystore
+        self._signer = signer
+        self._domain = domain
+
+    def save(self, record: Record) -> None:
+        self._keystore.save(record)
+
+    def records(self, name: str | None = None) -> list[Record]:
+        """Of one name or of all, oldest first."""
+        return [
+            record
+            for record in self._keystore.read().records
+            if Domain(record.chain_id, record.contract) == self._domain and name in (None, record.name)
+        ]
+
+    def history(self, name: str) -> list[Record]:
+        """Like `records`, but a name that has none is refused."""
+        if records := self.records(name):
+            return records
+        raise NotAuthorisedError(f"{name!r} is not enrolled on this network from this wallet; enroll first")
+
+    def current(self, name: str) -> Record:
+        """The name's latest enrollment that finished."""
+        for record in reversed(self.history(name)):
+            if record.complete:
+                return record
+        raise NotAuthorisedError(f"enrolling {name!r} did not finish; enroll again")
+
+    def new_key_label(self) -> str | None:
+        """Each name gets an unrelated key, so that services cannot link a person by address."""
+        return None if self._signer else os.urandom(16).hex()
+
+    def account_for(self, label: str | None) -> Account:
+        source = self._signer if label is None else self._keystore.key(label)
+        if source is None:
+            raise InputError("this enrollment belongs to an outside account; pass its signer to the wallet")
+        return Account.of(source, self._domain)
+
+    def account(self, record: Record) -> Account:
+        account = self.account_for(record.key_label)
+        if account.address != record.holder:
+            raise NotAuthorisedError(f"this enrollment belongs to {record.holder}; use that account's signer")
+        return account

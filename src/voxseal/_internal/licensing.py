@@ -1,10 +1,9 @@
-"""Joining a network's market in models as a licensor, a licensee or an onlooker.
+"""Connecting to a network's market in models: to read it, as a licensor, or as a licensee.
 
 Whatever is not given comes from the VOXSEAL_* settings. Without a network file, the `voxseal up` that runs in
 `home` supplies the accounts and the block store.
 """
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,15 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from voxseal._internal.licensor import licensor_account
-from voxseal._internal.settings import Settings
+from voxseal._internal.settings import Settings, StrPath, private_key
+from voxseal._internal.storage_errors import storage_errors
 from voxseal_biometrics.pack import built_in_names, load_pack
 from voxseal_errors import InputError
 from voxseal_node import folder
+from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.models import model_id
 from voxseal_node.chain.payer import Payer
 from voxseal_node.clock import system_clock
 from voxseal_node.context import NodeContext
+from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.blocks import FolderBlocks
 from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
 from voxseal_node.licensing.delivery import Stock
@@ -32,71 +33,78 @@ from voxseal_node.protocol.wire import Hash
 from voxseal_node.storage import files
 from voxseal_node.storage.blocks import Kubo
 
-Location = str | os.PathLike[str]
 
-
-class Place(TypedDict, total=False):
-    home: Location | None
-    network: Location | None
+class ConnectionOptions(TypedDict, total=False):
+    home: StrPath | None
+    network: StrPath | None
     ipfs: str | None
 
 
-class MarketSettings(Settings):
-    ipfs: str = "http://127.0.0.1:5001"
-    """Kubo's RPC."""
-
-
 @contextmanager
-def open_market(**place: Unpack[Place]) -> Iterator[Market]:
-    settings = MarketSettings.at(**place)
+def open_market(**options: Unpack[ConnectionOptions]) -> Iterator[Market]:
+    """The network's models, offers and licences, for reading."""
+    settings = Settings.at(**options)
     network = settings.find_network()
-    store = Kubo(settings.ipfs) if settings.network else FolderBlocks(EmbeddedHome(settings.home).copies)
+    with storage_errors():
+        store = Kubo(settings.ipfs) if settings.network else FolderBlocks(EmbeddedHome(settings.home).copies)
     ledger = settings.ledger(network)
     with closing(ledger):
         yield Market(network, ledger, store)
 
 
 @contextmanager
-def open_licensor(**place: Unpack[Place]) -> Iterator[Licensor]:
-    with open_market(**place) as market:
-        yield Licensor(market, licensor_account(MarketSettings.at(**place), market.ledger))
+def open_licensor(**options: Unpack[ConnectionOptions]) -> Iterator[Licensor]:
+    """The licensor is the account of VOXSEAL_LICENSOR_KEY."""
+    with open_market(**options) as market:
+        yield Licensor(market, licensor_account(Settings.at(**options), market.ledger))
 
 
 @contextmanager
-def open_licensee(verifier: Location | None = None, **place: Unpack[Place]) -> Iterator[Licensee]:
+def open_licensee(
+    verifier: StrPath | None = None, **options: Unpack[ConnectionOptions]
+) -> Iterator[Licensee]:
     """The licensee is the account of the verifier in that folder, which may be serving meanwhile."""
-    settings = MarketSettings.at(**place)
+    settings = Settings.at(**options)
     if verifier is None and settings.network:
-        raise InputError("a licence belongs to a verifier; name its folder with --verifier")
-    with open_market(**place) as market:
+        raise InputError(
+            "a licence belongs to a verifier, so its folder is needed", hint="name it with --verifier"
+        )
+    with open_market(**options) as market:
         path = Path(verifier) if verifier else EmbeddedHome(settings.home).folder / "verifier"
-        own = folder.read(path, folder.VerifierSettings)
-        with closing(NodeContext(path, own, "verifier", market.network, system_clock)) as context:
-            yield Licensee(market, Payer(context.ledger.rpc, context.key, context.sender), own.secret)
+        node = folder.read(path, folder.VerifierSettings)
+        with closing(NodeContext(path, node, "verifier", market.network, system_clock)) as context:
+            yield Licensee(market, Payer(context.ledger.rpc, context.key, context.sender), node.secret)
 
 
-def stock_in(workspace: Location) -> Stock:
+def licensor_account(settings: Settings, ledger: Ledger) -> Payer:
+    """The account of VOXSEAL_LICENSOR_KEY, or without one, the embedded network's spare account."""
+    if not settings.licensor_key and not settings.network:
+        return Payer(ledger.rpc, spare_key_in(EmbeddedHome(settings.home)))
+    return Payer(ledger.rpc, private_key(settings.licensor_key, "VOXSEAL_LICENSOR_KEY", "the licensor's"))
+
+
+def stock_in(workspace: StrPath) -> Stock:
     """The marked model in a watermark workspace, whose every copy carries its licensee's fingerprint."""
     from voxseal_watermark.copies import make_copy, parent_of
 
     return Stock(parent_of(Path(workspace)), partial(make_copy, Path(workspace)))
 
 
-def id_of(model: Location) -> Hash:
+def resolve_model_id(model: StrPath) -> Hash:
     """From an id, a built-in model's name or a pack's folder."""
-    return str(model) if is_id(model) else model_id(load_pack(model))
+    return str(model) if _is_model_id(model) else model_id(load_pack(model))
 
 
-def is_id(model: Location) -> bool:
+def _is_model_id(model: StrPath) -> bool:
     return isinstance(model, str) and re.fullmatch("0x[0-9a-fA-F]+", model) is not None
 
 
-def adopt_model(model: Location, **place: Unpack[Place]) -> NamedModel:
+def adopt_model(model: StrPath, **options: Unpack[ConnectionOptions]) -> NamedModel:
     """Make a published model the network's own, from each node's next start. Every holder must then renew."""
-    settings = MarketSettings.at(**place)
-    with open_market(**place) as market:
-        listing, network = market.listing(id_of(model)), market.network
-    if is_id(model):
+    settings = Settings.at(**options)
+    with open_market(**options) as market:
+        listing, network = market.listing(resolve_model_id(model)), market.network
+    if _is_model_id(model):
         # Only verifiers load a licensed model, so an administrator needs no copy of it.
         if not (settings.network and listing.product):
             raise InputError("name the model's pack in place of its id, since it must be loaded from there")

@@ -1,4 +1,4 @@
-"""The front door's settings, read from VOXSEAL_* environment variables."""
+"""The settings of the commands and the Python API, read from VOXSEAL_* environment variables."""
 
 import os
 from contextlib import suppress
@@ -8,6 +8,7 @@ from typing import Any, Self
 from platformdirs import user_data_path
 from pydantic import Field, SecretStr
 
+from voxseal._internal.storage_errors import storage_errors
 from voxseal_biometrics.settings import VoiceSettings
 from voxseal_errors import InputError
 from voxseal_node.apps.customers.messages import ServiceClient
@@ -16,6 +17,8 @@ from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.network import Network, Url
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import from_hex, parse
+
+StrPath = str | os.PathLike[str]
 
 
 class Settings(VoiceSettings):
@@ -28,25 +31,32 @@ class Settings(VoiceSettings):
     """An Ethereum node of one's own, in place of the network file's."""
     api_key: SecretStr | None = None
     """For the service API. The embedded network needs none."""
+    ipfs: str = "http://127.0.0.1:5001"
+    """Kubo's RPC, for licensors and licensees."""
     admin_key: SecretStr | None = None
+    licensor_key: SecretStr | None = None
 
     @classmethod
-    def at(cls, **given: str | os.PathLike[str] | None) -> Self:
-        """What a caller gives comes before the environment. None is not given."""
+    def at(cls, **given: StrPath | None) -> Self:
+        """The settings, with each argument that is not None in place of its variable."""
         named: dict[str, Any] = {name: os.fspath(value) for name, value in given.items() if value}
         return cls(**named)
 
+    @storage_errors()
     def find_network(self) -> Network:
         return Network.read(self.network) if self.network else EmbeddedHome(self.home).network()
 
     def ledger(self, network: Network) -> Ledger:
         return Ledger.of(network, self.own_rpc)
 
-    def caller(self, network: Network, service: str | None, api_key: str | None = None) -> ServiceClient:
-        """The service API. The embedded network's own key goes only to the embedded network."""
+    @storage_errors()
+    def service_client(
+        self, network: Network, service: str | None, api_key: str | None = None
+    ) -> ServiceClient:
+        """A client of the service API. The embedded network's own key goes only to the embedded network."""
         key = api_key or (self.api_key.get_secret_value() if self.api_key else "")
         if not (key or self.network):
-            key = EmbeddedHome(self.home).api_key_file.read_text()
+            key = EmbeddedHome(self.home).api_key_file.read_text(encoding="utf-8")
         return ServiceClient(network.service(service).url, key.strip())
 
     @property

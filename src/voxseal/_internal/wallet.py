@@ -1,29 +1,29 @@
 """A person's wallet: their names, the keys behind them, and everything that a holder does."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from voxseal._internal import approving, consenting, recordings, succession
-from voxseal._internal.enrolling import Enrolled, Plan, carry_out, catch_up, erase_all, renewal_of
-from voxseal._internal.keyring import Keyring
-from voxseal._internal.keystore import AskPassphrase, Keystore, Record
-from voxseal._internal.settings import Settings
-from voxseal_biometrics.audio import Audio
-from voxseal_errors import InputError
-from voxseal_node.apps.credentials.messages import OfferedVerdict
+from voxseal._internal import consents, renewal
+from voxseal._internal.audit import audit_enrollments
+from voxseal._internal.enrollment import Enrolled, EnrollmentPlan, PlannedConsent, enroll, erase_all
+from voxseal._internal.keystore import AskPassphrase, Keyring, Keystore, Record
+from voxseal._internal.settings import Settings, StrPath
+from voxseal._internal.storage_errors import storage_errors
+from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.apps.credentials import messages as credentials
 from voxseal_node.audit import report
 from voxseal_node.chain.models import require_network_model
 from voxseal_node.embedded.home import EmbeddedHome
-from voxseal_node.holder import auditing
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account, Signer
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
 from voxseal_node.network import Label
-from voxseal_node.protocol.attestation import AttestedVerdict
+from voxseal_node.protocol import attestation
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.signin import (
     Challenge,
@@ -33,29 +33,29 @@ from voxseal_node.protocol.signin import (
     Verdict,
     action_for,
 )
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash, parse
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash, parse, to_hex
 from voxseal_node.transport import endpoints
 
 if TYPE_CHECKING:
     from voxseal_biometrics.model import Model
 
 ENROLLMENT_DAYS = 730
-Location = str | os.PathLike[str]
 
 
 class Wallet:
-    """Whatever is not given comes from the VOXSEAL_* settings.
+    """A holder's keys and enrollments, each under a name of their choosing.
 
     `network` is a network file; without one, the wallet uses the `voxseal up` that runs in `home`. With a
     `signer`, new enrollments belong to that account. Otherwise each gets a key of its own from this wallet.
+    Whatever is not given comes from the VOXSEAL_* settings.
     """
 
     def __init__(
         self,
-        home: Location | None = None,
+        home: StrPath | None = None,
         *,
         passphrase: str | AskPassphrase | None = None,
-        network: Location | None = None,
+        network: StrPath | None = None,
         signer: Signer | None = None,
         model: "Model | None" = None,
     ) -> None:
@@ -63,7 +63,7 @@ class Wallet:
         self._passphrase = passphrase
         self._signer = signer
         self._model = model
-        self._keystore = Keystore(self._settings.home, self._ask)
+        self._keystore = Keystore(self._settings.home, self._ask_passphrase)
 
     @cached_property
     def client(self) -> Client:
@@ -85,18 +85,20 @@ class Wallet:
 
         Audio stays on this device unless `witnessed`, which `identify` implies.
         """
-        client, chosen = self.client, Terms().changed(**terms)
+        client, consent = self.client, PlannedConsent(Terms().changed(**terms))
         verifier = client.network.service(service).address
-        if any(
-            r.complete and client.is_live(r.enrollment)
-            for r in self._keys.records(parse(Label, name, "the name"))
-        ):
+        earlier = self._keys.records(parse(Label, name, "the name"))
+        if any(record.complete and client.is_live(record.enrollment) for record in earlier):
             raise InputError(f"{name} is already enrolled; renew or erase that first, or use another name")
-        witnessed |= chosen.identify
-        plan = Plan(
-            name, self._keys.new_label(), [verifier], {verifier: (chosen, None)}, witnessed, seconds_in(days)
+        plan = EnrollmentPlan(
+            name=name,
+            key_label=self._keys.new_key_label(),
+            services=[verifier],
+            consents={verifier: consent},
+            witnessed=witnessed or consent.terms.identify,
+            lifetime_seconds=seconds_in(days),
         )
-        return carry_out(plan, recordings.for_enrolling(audio, channel), client, self._keys, self._load_model)
+        return enroll(plan, audio, channel, client, self._keys, self._load_model)
 
     def renew(
         self,
@@ -106,20 +108,24 @@ class Wallet:
         witnessed: bool = False,
         days: float = ENROLLMENT_DAYS,
         channel: int | None = None,
-        voice: Audio | succession.Prompt | None = None,
+        voice: Audio | renewal.Prompt | None = None,
         challenge: Challenge | str | None = None,
         leave_account: bool = False,
     ) -> Enrolled:
         """Enroll again with the same key, consents and guardian, then erase the old enrollment.
 
-        If that signs in to an OpenID account, `voice` must pass its check, for the account to follow.
+        If that signs in to an OpenID account, `voice` is verified against it, and the account moves to the new
+        one. With `leave_account` it does not, and only the service can recover the account.
         """
         old, client = self._keys.current(name), self.client
-        plan = renewal_of(old, client, seconds_in(days), witnessed)
+        plan = renewal.plan_renewal(old, client, seconds_in(days), witnessed)
         if not leave_account:
-            key, prepare = self._keys.account(old), partial(self._attempt, old)
-            plan = succession.keeping_accounts(plan, old.enrollment, voice, challenge, client, key, prepare)
-        return carry_out(plan, recordings.for_enrolling(audio, channel), client, self._keys, self._load_model)
+            holder, prepare = self._keys.account(old), partial(self._prepare_attempt, old)
+            transfer = renewal.prepare_account_transfer(
+                old.enrollment, plan.consents, voice, challenge, client, holder, prepare
+            )
+            plan = replace(plan, transfer_accounts=transfer)
+        return enroll(plan, audio, channel, client, self._keys, self._load_model)
 
     def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:
         """A phrase to speak. Pass it, or its id, to `verify`."""
@@ -130,7 +136,10 @@ class Wallet:
         return self.client.verifiers[self._verifier(record, service)].call(endpoints.CHALLENGE, request)
 
     def needs_phrase(self, name: str, *, service: str | None = None) -> bool:
-        """Before recording: refuse a consent that is not live, and unlock the key if it will be needed."""
+        """Whether `verify` needs a challenge.
+
+        Call it before recording: it also refuses a consent that is not live, and unlocks the key if it is needed.
+        """
         record = self._keys.current(name)
         access = self.client.ledger.access(record.enrollment, self._verifier(record, service))
         access.require_allowed()
@@ -148,11 +157,12 @@ class Wallet:
         action: str | None = None,
         channel: int | None = None,
     ) -> Verdict:
-        """The verdict is true only if accepted. The Keccak hash of `action` is signed, and in the receipt."""
-        record = self._keys.current(name)
-        return self.client.verify(
-            self._attempt(record, service, audio, channel, challenge)(action_for(action))
-        )
+        """Verify a voice. The verdict is true only if it is accepted.
+
+        The Keccak hash of `action` is signed with the attempt, and appears in its receipt.
+        """
+        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
+        return self.client.verify(request_for(action_for(action)))
 
     def attest(
         self,
@@ -164,10 +174,19 @@ class Wallet:
         challenge: Challenge | str | None = None,
         service: str | None = None,
         channel: int | None = None,
-    ) -> AttestedVerdict:
-        """Check a voice for exactly this bytes32 `action` of this `contract`, which can then check the result."""
-        attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
-        return approving.attest(self.client, attempt, contract, action)
+    ) -> attestation.AttestedVerdict:
+        """Verify key and voice for one bytes32 `action` of a `contract`, which can then check the attestation."""
+        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
+        act = attestation.Act(
+            target=parse(Address, contract, "the contract's address"),
+            action=parse(
+                Hash, to_hex(action) if isinstance(action, bytes) else action, "the action, a bytes32,"
+            ),
+        )
+        request = request_for(act.digest(self.client.network.domain))
+        if request.holder_signature is None:
+            raise NotAuthorisedError(attestation.NEEDS_KEY)
+        return attestation.attested(self.client.verify(request), request.holder_signature)
 
     def credential(
         self,
@@ -177,10 +196,13 @@ class Wallet:
         challenge: Challenge | str | None = None,
         service: str | None = None,
         channel: int | None = None,
-    ) -> OfferedVerdict:
-        """Check a voice. If it is accepted, the verdict's `offer` gets an identity wallet one credential."""
-        attempt = self._attempt(self._keys.current(name), service, audio, channel, challenge)
-        return approving.ask_for_offer(self.client, attempt)
+    ) -> credentials.OfferedVerdict:
+        """Verify key and voice. An accepted verdict's `offer` lets an identity wallet fetch one credential."""
+        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
+        request = request_for(credentials.ACTION)
+        if request.holder_signature is None:
+            raise NotAuthorisedError(credentials.NEEDS_KEY)
+        return self.client.verifiers[request.attempt.verifier].call(credentials.OFFER, request)
 
     def grant(
         self,
@@ -192,10 +214,13 @@ class Wallet:
         challenge: Challenge | str | None = None,
         **terms: Unpack[TermOptions],
     ) -> MinedTransaction:
-        """Grant or change a consent. Weakening one needs `voice`, checked as now, or the service's approval."""
+        """Grant or change a consent.
+
+        Weakening one needs the service's approval, or a `voice` that is accepted under the current terms.
+        """
         record = self._keys.current(name)
-        proof = None if voice is None else self._attempt(record, service, voice, None, challenge)
-        return consenting.grant(
+        proof = None if voice is None else self._prepare_attempt(record, service, voice, challenge)
+        return consents.grant(
             record, self._verifier(record, service), terms, days, proof, self.client, self._keys
         )
 
@@ -203,12 +228,12 @@ class Wallet:
         """Revoke one service's consent, or else every one. Keepers obey at once. None means already revoked."""
         network = self.client.network
         verifiers = [card.address for card in ([network.service(service)] if service else network.verifiers)]
-        return consenting.revoke(self._history(name), verifiers, self.client, self._keys)
+        return consents.revoke(self._history(name), verifiers, self.client, self._keys)
 
     def consents(self, name: str) -> list[ConsentView]:
-        """Read from the chain for every service, so that one granted with a stolen key shows too."""
-        self._history(name)
-        return consenting.listed(self._keys.current(name), self.client)
+        """Every consent, read from the chain, so that one granted with a stolen key shows too."""
+        self._history(name)  # A renewal made elsewhere would change which enrollment is current.
+        return consents.read_all(self._keys.current(name), self.client)
 
     def appoint_guardian(self, name: str, guardian: str | None) -> MinedTransaction:
         """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
@@ -241,22 +266,19 @@ class Wallet:
         return erase_all(self._history(name), self.client, self._keys)
 
     def audit(self, name: str, *, since: datetime | None = None) -> report.Report:
-        """Every check of, and search for, each enrollment that this name has had, checked against the chain."""
-        client, start = self.client, max(0, int(since.timestamp())) if since else 0
-        anchored = [
-            r for r in self._history(name) if client.ledger.enrollment(r.enrollment).holder != ZERO_ADDRESS
-        ]
-        return auditing.audit(client, {r.enrollment: self._keys.account(r) for r in anchored}, start)
+        """Every verification and search of each enrollment that this name has had, proved against the chain."""
+        return audit_enrollments(self._history(name), since, self.client, self._keys)
 
     def names(self) -> dict[str, Record]:
         """Each name on this network, with its latest enrollment."""
         return {record.name: record for record in self._keys.records() if record.complete}
 
-    def back_up(self, file: Location) -> None:
+    def back_up(self, file: StrPath) -> None:
+        """Write the keys and names to a new file, encrypted with the wallet's passphrase."""
         self._keystore.back_up(Path(file))
 
-    def restore(self, file: Location) -> int:
-        """Returns how many enrollments the backup added."""
+    def restore(self, file: StrPath) -> int:
+        """Add a backup's keys and names to this wallet. Returns how many enrollments it added."""
         return self._keystore.restore(Path(file))
 
     def close(self) -> None:
@@ -274,20 +296,22 @@ class Wallet:
         return Keyring(self._keystore, self._signer, self.client.network.domain)
 
     def _history(self, name: str) -> list[Record]:
-        return catch_up(self._keys.history(name), self.client, self._keys)
+        return renewal.with_unknown_renewals(self._keys.history(name), self.client, self._keys)
 
     def _verifier(self, record: Record, service: str | None) -> Address:
         return self.client.network.service(service or record.services[0]).address
 
-    def _attempt(
+    def _prepare_attempt(
         self,
         record: Record,
         service: str | None,
         audio: Audio,
-        channel: int | None,
         challenge: Challenge | str | None,
+        channel: int | None = None,
     ) -> RequestFor:
-        speech = recordings.for_sending(audio, channel)
+        """Returns the function that makes the verification request, once its action is known."""
+        # Decoding here keeps a file's tags, and the other side of a call, on this device.
+        speech = to_bytes((load(audio, channel=channel), RATE))
         nonce = (
             challenge.id
             if isinstance(challenge, Challenge)
@@ -298,9 +322,10 @@ class Wallet:
             self.client.attempt, account, record.enrollment, self._verifier(record, service), speech, nonce
         )
 
+    @storage_errors()
     def _load_model(self) -> "Model":
         if self._model is None:
-            from voxseal_biometrics.model import load_model  # Slow to import, and needed only to deal.
+            from voxseal_biometrics.model import load_model  # Slow to import, and needed only to enroll.
 
             settings = self._settings
             choice = None if settings.network else EmbeddedHome(settings.home).model_choice()
@@ -309,7 +334,7 @@ class Wallet:
         require_network_model(self._model, self.client.network)
         return self._model
 
-    def _ask(self, new: bool) -> str:
+    def _ask_passphrase(self, new: bool) -> str:
         if isinstance(self._passphrase, str):
             return self._passphrase
         if self._settings.passphrase:

@@ -27,10 +27,10 @@ def up(port: int | None) -> None:
 @json_option
 def demo() -> None:
     """See enrollment, sign-in and erasure on a throwaway network."""
-    from voxseal._internal.demo import tell_story
+    from voxseal._internal.demo import run_demo
 
     steps = []
-    for step in tell_story():
+    for step in run_demo():
         steps.append(step._asdict())
         if not wants_json():
             busy_indicator.cancel()

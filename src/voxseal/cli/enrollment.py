@@ -20,7 +20,7 @@ from voxseal.cli.output import json_option, show
 from voxseal.cli.prompts import confirm, open_wallet, record_speech
 
 if TYPE_CHECKING:
-    from voxseal._internal.enrolling import Enrolled
+    from voxseal._internal.enrollment import Enrolled
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
 _witnessed_option = click.option(

@@ -76,11 +76,11 @@ def renew(**options: Any) -> None:
 @json_option
 def fetch(model: str, out: Path, verifier: Path | None, **connection: Any) -> None:
     """Download, check and decrypt the delivered copy into the new folder OUT."""
-    from voxseal._internal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import open_licensee, resolve_model_id
     from voxseal_node.chain.models import model_id
 
     with open_licensee(verifier, **connection) as licensee:
-        pack = licensee.fetch(id_of(model), out)
+        pack = licensee.fetch(resolve_model_id(model), out)
     show({"model": model_id(pack), "folder": str(out)}, f"Wrote {out}, a copy of {model_id(pack)}.")
 
 
@@ -92,10 +92,10 @@ def fetch(model: str, out: Path, verifier: Path | None, **connection: Any) -> No
 @json_option
 def refund(model: str, to: str | None, verifier: Path | None, **connection: Any) -> None:
     """Take back an order that was not filled in three days, or the unused term of a revoked licence."""
-    from voxseal._internal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import open_licensee, resolve_model_id
 
     with open_licensee(verifier, **connection) as licensee:
-        _show_ether("refunded", licensee.refund(id_of(model), to=to))
+        _show_ether("refunded", licensee.refund(resolve_model_id(model), to=to))
 
 
 @licence.command()
@@ -106,11 +106,11 @@ def refund(model: str, to: str | None, verifier: Path | None, **connection: Any)
 @json_option
 def grant(model: str, licensee: str, trial_days: float | None, **connection: Any) -> None:
     """Let the verifier with the address LICENSEE buy a restricted model, or buy again after a revocation."""
-    from voxseal._internal.licensing import id_of, open_licensor
+    from voxseal._internal.licensing import open_licensor, resolve_model_id
 
     with open_licensor(**connection) as licensor:
-        licensor.grant(id_of(model), licensee, trial_days=trial_days)
-    command = f"voxseal licence buy {id_of(model)}{' --trial' if trial_days else ''}"
+        licensor.grant(resolve_model_id(model), licensee, trial_days=trial_days)
+    command = f"voxseal licence buy {resolve_model_id(model)}{' --trial' if trial_days else ''}"
     show({"granted": licensee.lower(), "trial_days": trial_days}, f"Granted. It can now run `{command}`.")
 
 
@@ -147,11 +147,11 @@ def deliver(workspace: Path, to: str | None, watch: bool, every: float, **connec
 @json_option
 def revoke(model: str, licensee: str, yes: bool, **connection: Any) -> None:
     """End LICENSEE's licence or decline its order. It gets back the price of the unused term."""
-    from voxseal._internal.licensing import id_of, open_licensor
+    from voxseal._internal.licensing import open_licensor, resolve_model_id
 
     confirm(f"Keepers will refuse {licensee} at once. Revoke its licence?", yes)
     with open_licensor(**connection) as licensor:
-        _show_ether("refunded", licensor.revoke(id_of(model), licensee))
+        _show_ether("refunded", licensor.revoke(resolve_model_id(model), licensee))
 
 
 @licence.command()
@@ -179,10 +179,10 @@ def describe_licence(view: "LicenceView") -> str:
 def _pay(
     verb: str, model: str, max_price: str | None, verifier: Path | None, network: Path | None, **bounds: Any
 ) -> None:
-    from voxseal._internal.licensing import id_of, open_licensee
+    from voxseal._internal.licensing import open_licensee, resolve_model_id
 
     with open_licensee(verifier, network=network) as licensee:
-        model = id_of(model)
+        model = resolve_model_id(model)
         offer = licensee.market.listing(model).offer
         if offer and max_price is None and not bounds["trial"] and sys.stdin.isatty():
             confirm(f"Pay {describe_offer(offer)}, on the terms at ipfs://{offer.terms}?", yes=False)

@@ -78,13 +78,13 @@ def show_model(model: str | None, save_terms: Path | None, **connection: Any) ->
 
     For a licensed copy's folder, it also checks the licensor's signature and says whose copy it is.
     """
-    from voxseal._internal.licensing import id_of, open_market
+    from voxseal._internal.licensing import open_market, resolve_model_id
     from voxseal_biometrics.pack import load_pack
     from voxseal_node.licensing.certificate import CERTIFICATE, licensee_of
     from voxseal_node.storage import files
 
     with open_market(**connection) as market:
-        listing = market.listing(id_of(model or market.network.model.id))
+        listing = market.listing(resolve_model_id(model or market.network.model.id))
         offer, licences, owner = listing.offer, market.licences(listing.model), None
         if offer and model and Path(model, CERTIFICATE).exists():
             owner = licensee_of(load_pack(model), offer.licensor, market.network.domain)

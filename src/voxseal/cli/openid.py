@@ -66,7 +66,7 @@ def example() -> None:
     """Print a small application that signs people in. It needs Node and `npm install openid-client`."""
     from importlib.resources import files
 
-    source = files("voxseal").joinpath("examples/relying-party.mjs").read_text()
+    source = files("voxseal").joinpath("examples/relying-party.mjs").read_text(encoding="utf-8")
     show({"source": source}, source.rstrip())
 
 

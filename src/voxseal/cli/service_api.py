@@ -113,10 +113,10 @@ def enroll(
         raise InputError("the report would overwrite the sheet; choose another --report")
     settings = load_settings(network)
     counts, failures = Counter[str](), list[tuple["Entry", str]]()
-    with closing(settings.caller(settings.find_network(), service)) as caller:
+    with closing(settings.service_client(settings.find_network(), service)) as client:
         write_failures(report, failures)  # Finds out now, not in an hour, if it cannot be written.
         try:
-            with closing(enroll_all(caller, entries, options, jobs)) as results:
+            with closing(enroll_all(client, entries, options, jobs)) as results:
                 for result in tqdm(results, total=len(entries), unit="customer", delay=1, disable=None):
                     counts[result.outcome] += 1
                     if result.outcome == "failed":

@@ -17,7 +17,7 @@ from voxseal_node.apps.customers.clips import SealedClips
 from voxseal_node.apps.customers.enrollments import HostedEnrollment, HostedEnrollments, Secrets
 from voxseal_node.apps.customers.messages import Customer, CustomerStatus
 from voxseal_node.clock import Clock
-from voxseal_node.holder import auditing, enrolling
+from voxseal_node.holder import auditing
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
@@ -37,7 +37,7 @@ from voxseal_node.protocol.signin import (
     action_for,
 )
 from voxseal_node.protocol.signing import Key
-from voxseal_node.protocol.wire import Address
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address
 from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.relay import Relay
@@ -113,11 +113,12 @@ class HostedWallet:
         terms = Terms().changed(
             request.free_speech, False, request.strictness, request.hourly_limit, request.identify
         )
-        seconds, consents = seconds_in(request.days), {verifier: (terms, None)}
+        seconds = seconds_in(request.days)
         old = self._current(customer)
         if old and not request.replace and client.is_live(old.enrollment):
             raise InputError('this customer is already enrolled; to renew them, pass "replace": true')
-        enrolling.require_possible(client, verifier, consents)
+        client.ledger.require_licensed(client.network.model, verifier)
+        client.require_grantable(verifier, terms)
 
         # A renewal keeps the key, because that is what earlier recordings are remembered under.
         secrets = Secrets(
@@ -130,7 +131,9 @@ class HostedWallet:
 
         self.enrollments.begin(customer, deal.enrollment, secrets, old, findable=request.identify)
         try:
-            enrolling.establish(client, account, deal, dealt, verifier, consents, seconds)
+            expiry = client.now() + seconds
+            client.anchor(account, deal, dealt, expiry, verifier)
+            client.grant(account, deal.enrollment, verifier, terms, expiry)
             self.enrollments.finish(customer, deal.enrollment)
             self._clips.discard(customer)
         finally:
@@ -249,8 +252,8 @@ class HostedWallet:
                 self._erase(hosted)
 
     def _erase(self, hosted: HostedEnrollment) -> None:
-        account = partial(self._account, hosted.secrets)
-        enrolling.erase_if_anchored(self.client, account, hosted.enrollment, self._verifier)
+        if self.client.ledger.enrollment(hosted.enrollment).holder != ZERO_ADDRESS:  # It reached the chain.
+            self.client.erase(self._account(hosted.secrets), hosted.enrollment, self._verifier)
 
     def _account(self, secrets: Secrets) -> Account:
         return Account.of(Key(secrets.key), self.client.network.domain)

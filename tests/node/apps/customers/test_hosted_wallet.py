@@ -10,7 +10,7 @@ from voxseal import AudioError, InputError, NotAuthorisedError, UnavailableError
 from voxseal.cli.main import main
 from voxseal_node.apps.customers import messages
 from voxseal_node.apps.customers.enrollments import SETTLED_SECONDS
-from voxseal_node.holder import enrolling
+from voxseal_node.holder.client import Client
 from voxseal_node.protocol.attempts import Attempt
 from voxseal_node.protocol.signin import VerificationRequest
 from voxseal_node.protocol.signing import Key
@@ -125,9 +125,9 @@ def test_of_two_enrollments_at_once_only_the_later_lives(rig, customer, alice, m
     def overtaken(*arguments):
         monkeypatch.undo()
         customer.enroll(alice.enrollment[1:2])
-        enrolling.establish(*arguments)
+        Client.anchor(*arguments)
 
-    monkeypatch.setattr(enrolling, "establish", overtaken)
+    monkeypatch.setattr(Client, "anchor", overtaken)
     with pytest.raises(UnavailableError, match="another request"):
         customer.enroll(alice.enrollment[:1])
     assert enrollments_of(rig, customer) == [False, True]

@@ -21,15 +21,16 @@ def test_an_account_follows_a_renewal_only_by_the_old_voice_and_is_never_dropped
         first = wallet.enroll("alice", alice.enrollment, free_speech=True)
         account, clip = account_opened_by(site, first.enrollment), alice.enrollment[0]
 
-        with pytest.raises(InputError, match="--voice AUDIO, or --leave-account"):
+        with pytest.raises(InputError, match="only with a recording of the voice") as refused:
             wallet.renew("alice", clip)
+        assert "--voice AUDIO, or --leave-account" in refused.value.hint
         with pytest.raises(NotAuthorisedError, match="nothing was renewed"):
             wallet.renew("alice", clip, voice=mallory.probes[0])
         made = wallet.client.ledger.enrollments_of(first.holder, 0)
         assert [wallet.client.is_live(enrollment) for enrollment in made] == [True, False]
 
         renewed = wallet.renew("alice", clip, voice=lambda _: (probes[0], None))
-        with pytest.raises(InputError, match="--leave-account"):  # Before the successor has signed in, too.
+        with pytest.raises(InputError, match="signs in to an account"):  # Before the successor signs in, too.
             wallet.renew("alice", clip)
         assert account_opened_by(site, renewed.enrollment) == account
         assert not wallet.client.is_live(first.enrollment)

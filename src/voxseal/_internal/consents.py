@@ -1,7 +1,6 @@
 """Granting, revoking and listing a name's consents."""
 
-from voxseal._internal.keyring import Keyring
-from voxseal._internal.keystore import Record
+from voxseal._internal.keystore import Keyring, Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
@@ -18,17 +17,18 @@ def grant(
     client: Client,
     keys: Keyring,
 ) -> MinedTransaction:
-    present, now = client.ledger.consent(record.enrollment, verifier), client.now()
-    terms, expiry = Terms.of(present).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
+    """Terms that `changes` leaves out stay as they are, and so does the expiry unless `days` is given."""
+    current, now = client.ledger.consent(record.enrollment, verifier), client.now()
+    terms, expiry = Terms.of(current).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
     if terms.identify and not (record.witnessed and verifier == record.services[0]):
         raise InputError(
-            "a service can search only for voices that it enrolled itself; run `voxseal renew --witnessed` first,"
-            " or enroll with that service and --identify"
+            "a service can search only for a voice whose enrollment it witnessed",
+            hint="run `voxseal renew --witnessed` first, or enroll with that service and --identify",
         )
     if days is not None:
         expiry = min(expiry, now + seconds_in(days))
-    elif present.expiry > now:
-        expiry = present.expiry
+    elif current.expiry > now:
+        expiry = current.expiry
     account = keys.account(record)
     if verifier not in record.services:
         keys.save(record := record.model_copy(update={"services": [*record.services, verifier]}))
@@ -54,12 +54,13 @@ def revoke(
                 mined = client.revoke(account, record.enrollment, verifier) or mined
     if not granted:
         raise NotAuthorisedError(
-            "no such consent was ever granted; `voxseal consent list` shows those that were"
+            "no such consent was ever granted", hint="`voxseal consent list` shows those that were"
         )
     return mined
 
 
-def listed(record: Record, client: Client) -> list[ConsentView]:
+def read_all(record: Record, client: Client) -> list[ConsentView]:
+    """The consents on chain, for every service in the network."""
     erased, now = client.ledger.enrollment(record.enrollment).erased, client.now()
     found = [
         (card, client.ledger.consent(record.enrollment, card.address)) for card in client.network.verifiers

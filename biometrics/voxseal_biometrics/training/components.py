@@ -17,6 +17,11 @@ from torch import Tensor, nn
 from voxseal_biometrics.training.corpus import Corpus
 from voxseal_errors import InputError
 
+FeatureExtractor = Callable[[Tensor], Tensor]
+"""The fitted stages before a component. It maps waveforms (batch, samples) to that component's input."""
+Scores = NDArray[np.float64]
+MAX_STEPS = 10_000_000
+
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -29,11 +34,6 @@ class RunConfig:
     progress: bool = False
     source: nn.Module | None = field(default=None, repr=False)
     """A trained model to fine-tune, prune or distil. It maps waveforms (batch, samples) to embeddings."""
-
-
-FeatureExtractor = Callable[[Tensor], Tensor]
-"""The fitted stages before a component. It maps waveforms (batch, samples) to that component's input."""
-Scores = NDArray[np.float64]
 
 
 class Component(nn.Module):
@@ -93,9 +93,6 @@ class BackEnd(Component, ABC):
     @abstractmethod
     def score(self, templates: Sequence[Any], probes: Sequence[Tensor]) -> Scores:
         """The (templates, probes) matrix. No score depends on which other templates or probes are given."""
-
-
-MAX_STEPS = 10_000_000
 
 
 def check_range(name: str, value: float, minimum: float, maximum: float) -> None:

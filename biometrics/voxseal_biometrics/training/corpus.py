@@ -17,6 +17,12 @@ from voxseal_biometrics.speech import find_speech
 from voxseal_biometrics.training.splits import MIN_TRAINING_SPEAKERS, Splits
 from voxseal_errors import AudioError, InputError
 
+_MIN_SAMPLES = RATE // 2
+_MAX_SAMPLES = 12 * RATE
+_RMS = 0.07
+MAX_HOURS = 200
+"""46 GB of samples."""
+
 
 @dataclass(frozen=True)
 class Utterance:
@@ -36,11 +42,6 @@ class Corpus:
     """Room impulse responses."""
 
 
-_MIN_SAMPLES = RATE // 2
-_MAX_SAMPLES = 12 * RATE
-_RMS = 0.07
-
-
 def extract_speech(samples: Samples, detector: VoiceDetector, *, phrase: bool = False) -> Samples:
     """Apply VAD and level normalisation, as a pack does. Raises AudioError if there is no speech.
 
@@ -58,10 +59,6 @@ def extract_speech(samples: Samples, detector: VoiceDetector, *, phrase: bool = 
     samples = np.pad(samples[:_MAX_SAMPLES], (0, max(0, _MIN_SAMPLES - len(samples))))
     # Dither, because features take logarithms and the padding is digital silence.
     return np.asarray(samples + np.random.RandomState(0).normal(0, _RMS / 300, len(samples)), np.float32)
-
-
-MAX_HOURS = 200
-"""46 GB of samples."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +125,5 @@ def load_corpus(
     corpus = Corpus(
         training, validation, *([each.samples for each in kind] for kind in (unlabelled, noises, rooms))
     )
-    return corpus, [
-        f"Unusable recordings left out: {len(failures):,}, such as {failure}" for failure in failures[:1]
-    ]
+    notes = [f"Unusable recordings left out: {len(failures):,}, such as {failures[0]}"] if failures else []
+    return corpus, notes

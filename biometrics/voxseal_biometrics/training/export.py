@@ -37,7 +37,7 @@ def write_system_pack(
     folder: Path,
 ) -> Calibration:
     if network := _built_in_network(system):
-        # It keeps the built-in model's own graph, which is quantised, and its batches on CUDA.
+        # Stored as a built-in encoder's weights, it is still quantised on the CPU and batched on CUDA.
         name = system.recipe.encoder.name
         activations = _activation_ranges(network, [*fitting, *held_out]) if name == "campplus" else {}
         projection = Projection.neutral(system.encoder.width)

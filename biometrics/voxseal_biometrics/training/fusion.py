@@ -68,9 +68,8 @@ class Fusion(Recogniser):
         ]
 
     def score(self, templates: Sequence[list[Any]], probes: Sequence[list[Tensor]]) -> Scores:
-        return np.asarray(
-            self._member_scores(templates, probes) @ self.weights[:-1].numpy() + float(self.weights[-1])
-        )
+        weights, bias = self.weights[:-1].numpy(), float(self.weights[-1])
+        return np.asarray(self._member_scores(templates, probes) @ weights + bias)
 
     def _member_scores(self, templates: Sequence[list[Any]], probes: Sequence[list[Tensor]]) -> Scores:
         """Every member's scores, (templates, probes, members)."""

@@ -98,7 +98,9 @@ def train(
 
     with directory.claim(fingerprint) if is_main_process() else nullcontext():
         corpus, unusable = load_corpus(splits, extras, phrases=recipe.text_dependent, progress=run.progress)
-        for note in [*(note for note in dataset.notes if "--split" not in note), *splits.notes, *unusable]:
+        # The reader notes that every split is included, which is no longer true.
+        dataset_notes = [note for note in dataset.notes if not note.startswith("Every split")]
+        for note in [*dataset_notes, *splits.notes, *unusable]:
             report(note)
         report(
             f"Training {recipe.name} on {_speaker_count(corpus.training):,} speakers "

@@ -57,7 +57,7 @@ class Recipe(BaseModel):
         if len(self.fuse) == 1 or any(member.fuse for member in self.fuse):
             raise ValueError("fuse takes two recipes or more, none of them a fusion")
         if self.fuse and (self.front_end, self.encoder, self.back_end) != ((), _STATISTICS, _COSINE):
-            raise ValueError("a fusion has no parts of its own")
+            raise ValueError("a fusion has no components of its own")
         if self.fuse and (self.source or any(member.source for member in self.fuse)):
             raise ValueError("a fusion trains its members from scratch, so none can start from a model")
         if not self.text_dependent and any(member.text_dependent for member in self.fuse):

@@ -31,7 +31,7 @@ def build_component(step: Step, role: type[Role], inputs: int) -> Role:
         )
     parameters = inspect.signature(method).parameters
     for name, value in step.options.items():
-        # A network has no such annotations. Its `Plan` checks its options.
+        # A neural encoder has no such annotations: `TrainingConfig` checks its options.
         wanted = parameters[name].annotation if name in parameters else None
         if wanted in _TYPES and type(value) not in ((float, int) if wanted is float else (wanted,)):
             raise InputError(f"`{name}` of {step.name} is {value!r}; choose {_TYPES[wanted]}")

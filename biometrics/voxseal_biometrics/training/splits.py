@@ -38,27 +38,25 @@ def split_by_speaker(
     clips, calibration, notes = dataset.clips, list[Clip](), list[str]()
     splits = sorted({clip.split for clip in clips if clip.split})
     if splits or split or calibration_split:
-        train_split = label(split or "train")
-        threshold_split = label(calibration_split or "calibrate")
-        for name in (train_split, threshold_split) if calibration_split else (train_split,):
+        train_name = label(split or "train")
+        calibration_name = label(calibration_split or "calibrate")
+        for name in (train_name, calibration_name) if calibration_split else (train_name,):
             if name not in splits:
                 choice = f"name one of {', '.join(splits)}" if splits else "it has none, so leave that out"
                 raise InputError(
                     f"the data has no split {name!r}; {choice}", hint="check --split and --calibration-split"
                 )
-        clips = [clip for clip in dataset.clips if clip.split == train_split]
+        clips = [clip for clip in dataset.clips if clip.split == train_name]
         known = {clip.speaker for clip in clips}
         calibration = [
-            clip for clip in dataset.clips if clip.split == threshold_split and clip.speaker not in known
+            clip for clip in dataset.clips if clip.split == calibration_name and clip.speaker not in known
         ]
         if unused := len(dataset.clips) - len(clips) - len(calibration):
-            used = f"{train_split} to learn from" + (
-                f" and {threshold_split} for thresholds" if calibration else ""
-            )
-            notes.append(f"Using the split {used}. Rows left out: {unused:,}.")
+            also = f" and {calibration_name} for thresholds" if calibration else ""
+            notes.append(f"Using the split {train_name} to learn from{also}. Rows left out: {unused:,}.")
         if calibration_split and not calibration:
             raise InputError(
-                f"every speaker in {threshold_split} is in {train_split} too; name a split of other people"
+                f"every speaker in {calibration_name} is in {train_name} too; name a split of other people"
             )
     if not calibration:
         calibration, clips = _partition(

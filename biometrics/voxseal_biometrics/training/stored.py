@@ -48,6 +48,8 @@ from voxseal_errors import AudioError, InputError
 STATE = "system.safetensors"
 _DEVIATIONS = 5
 
+_CONDITIONS = {name: PROBES[name] for name in ("clean", "phone", "noisy room")}
+
 
 class ScoreScale(BaseModel):
     """Maps any back end's scores monotonically into (-1, 1), with impostor scores near 0."""
@@ -139,16 +141,11 @@ def load_system(folder: str | os.PathLike[str]) -> StoredSystem:
     return StoredSystem(manifest, recogniser.eval())
 
 
-_CONDITIONS = {name: PROBES[name] for name in ("clean", "phone", "noisy room")}
-
-
 def threshold_speakers(clips: Sequence[Clip], rate: float, *, phrases: bool) -> Speakers:
     """Group the calibration clips by speaker. Raises InputError if they give too few trials for the FAR `rate`."""
     require_rate(rate)
     speakers = [
-        speaker_clips
-        for speaker_clips in by_speaker(commonest_phrase(clips) if phrases else clips)
-        if len(speaker_clips) > 1
+        group for group in by_speaker(commonest_phrase(clips) if phrases else clips) if len(group) > 1
     ]
     require_trials(speakers[:MAX_SPEAKERS], rate)
     return speakers[:MAX_SPEAKERS]
@@ -171,10 +168,10 @@ def fit_threshold(
         return encodings
 
     templates, probes = {}, {name: list[tuple[int, Any]]() for name in _CONDITIONS}
-    for index, speaker_clips in enumerate(
+    for index, group in enumerate(
         tqdm(speakers, "Calibrating", unit="speaker", delay=1, disable=not progress)
     ):
-        enrollment, others = map(decoded, enrollment_and_probes(speaker_clips))
+        enrollment, others = map(decoded, enrollment_and_probes(group))
         if encodings := encoded(enrollment, lambda samples, _: samples):
             templates[index] = system.enroll(encodings)
         for name, condition in _CONDITIONS.items():
@@ -197,6 +194,4 @@ def fit_threshold(
     trials = [
         replace(each, scores=scale(each.scores.astype(np.float64)).astype(np.float32)) for each in trials
     ]
-    return scale, thresholds.lowest_threshold(
-        [Speaker(speaker_clips[0].groups) for speaker_clips in speakers], trials, rate
-    )
+    return scale, thresholds.lowest_threshold([Speaker(group[0].groups) for group in speakers], trials, rate)

@@ -33,6 +33,11 @@ from voxseal_biometrics.training.serialisation import load_state, save_state, st
 from voxseal_biometrics.training.trainer import distributed
 from voxseal_errors import InputError
 
+_BACK_END_SECONDS = 3
+"""About as long as a probe, so that a back end learns how much probes vary."""
+_CLIPS_PER_SPEAKER = 8
+_AUGMENTATIONS = ("phone", "noisy room", "other microphone", "noisy phone")
+
 
 class Recogniser(nn.Module, ABC):
     """One system, or a fusion of several."""
@@ -98,9 +103,8 @@ class System(Recogniser):
 
     def fit(self, corpus: Corpus, run: RunConfig) -> None:
         self.fit_front_end(corpus, run)
-        self._fit_or_resume(
-            "encoder", self.encoder, run, partial(self.encoder.fit, corpus, self._extractor(None))
-        )
+        fit_encoder = partial(self.encoder.fit, corpus, self._extractor(None))
+        self._fit_or_resume("encoder", self.encoder, run, fit_encoder)
         self.fit_back_end(corpus, run)
 
     def fit_front_end(self, corpus: Corpus, run: RunConfig) -> None:
@@ -110,9 +114,8 @@ class System(Recogniser):
             return
         for index, stage in enumerate(self.front_end):
             assert isinstance(stage, FrontEnd)
-            self._fit_or_resume(
-                f"front-end-{index + 1}", stage, run, partial(stage.fit, corpus, self._extractor(index))
-            )
+            fit_stage = partial(stage.fit, corpus, self._extractor(index))
+            self._fit_or_resume(f"front-end-{index + 1}", stage, run, fit_stage)
 
     def fit_back_end(self, corpus: Corpus, run: RunConfig) -> None:
         def fit(run: RunConfig) -> None:
@@ -193,12 +196,6 @@ class Embedder(nn.Module):
         return vectors
 
 
-_BACK_END_SECONDS = 3
-"""About as long as a probe, so that a back end learns how much probes vary."""
-_CLIPS_PER_SPEAKER = 8
-_AUGMENTATIONS = ("phone", "noisy room", "other microphone", "noisy phone")
-
-
 def _centre_crop(samples: Samples) -> Samples:
     start = max(0, (len(samples) - _BACK_END_SECONDS * RATE) // 2)
     return samples[start : start + _BACK_END_SECONDS * RATE]
@@ -226,4 +223,4 @@ def _select_utterances(utterances: Sequence[Utterance], recipe: Recipe, limit: i
         )
         for position, index in enumerate(torch.randperm(len(group), generator=rng).tolist())
     ]
-    return [utterance for *_, utterance in sorted(ranked, key=lambda rank: rank[:2])[:limit]]
+    return [utterance for *_, utterance in sorted(ranked, key=lambda entry: entry[:2])[:limit]]

@@ -36,6 +36,6 @@ def noise(seconds=0.5, level=0.1, seed=0):
     return np.random.default_rng(seed).normal(0, level, int(seconds * RATE))
 
 
-def decibels(heard, clean):
+def decibels(estimate, clean):
     """The ratio of signal to error."""
-    return 10 * np.log10(np.sum(clean**2) / np.sum((heard - clean) ** 2))
+    return 10 * np.log10(np.sum(clean**2) / np.sum((estimate - clean) ** 2))

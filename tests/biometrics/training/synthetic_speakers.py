@@ -7,7 +7,7 @@ from voxseal_biometrics.training.corpus import Corpus, Utterance
 
 WIDTH = 6
 LETTERS = "abcd"
-FRAMES_A_LETTER = 9
+FRAMES_PER_LETTER = 9
 
 
 def spoken(speaker, text, take=0):
@@ -15,7 +15,7 @@ def spoken(speaker, text, take=0):
     sounds = 6 * np.eye(len(LETTERS), WIDTH) + np.random.default_rng(speaker).normal(
         0, 0.8, (len(LETTERS), WIDTH)
     )
-    frames = sounds[[LETTERS.index(letter) for letter in text]].repeat(FRAMES_A_LETTER, axis=0)
+    frames = sounds[[LETTERS.index(letter) for letter in text]].repeat(FRAMES_PER_LETTER, axis=0)
     return torch.tensor(
         frames + np.random.default_rng([speaker, take, 1]).normal(0, 0.5, frames.shape)
     ).float()

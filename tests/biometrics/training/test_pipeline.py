@@ -15,10 +15,13 @@ from testkit import custom_model
 from testkit.corpus import speech_of
 from voxseal.cli.main import main
 from voxseal_biometrics.calibration.recalibrate import by_speaker
+from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.pack import load_pack
 from voxseal_biometrics.training import pipeline
+from voxseal_biometrics.training.corpus import Corpus
 from voxseal_biometrics.training.scoring.plda import Plda
 from voxseal_biometrics.training.sources import load_source_model
+from voxseal_biometrics.training.system import System
 from voxseal_errors import InputError
 from voxseal_node.chain.models import licensed_by, model_id
 from voxseal_node.mpc import sharing
@@ -61,6 +64,10 @@ def run(*arguments, status=0):
 def train(data, recipe, out, *more, status=0):
     options = "--recipe", data / f"{recipe}.toml", "--out", out, "--false-accepts=10%", "--device=cpu"
     return run("train", data / "speech.csv", *options, *more, status=status)
+
+
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
 
 
 def accepted_on_shares(model, template, probe):
@@ -126,9 +133,6 @@ def test_a_model_adapted_from_a_licensed_one_needs_the_same_licence(data, tmp_pa
 def test_a_system_resumes_compares_evaluates_and_says_why_it_cannot_be_served(
     data, tmp_path, monkeypatch, alice, mallory
 ):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pipeline, "fit_threshold", interrupt)
         voxseal.train(data / "speech.csv", data / "fusion.toml", out=tmp_path / "mine", rate=0.1)
@@ -164,13 +168,20 @@ def test_a_system_resumes_compares_evaluates_and_says_why_it_cannot_be_served(
         voxseal.load_system(mine)
 
 
+def test_it_reports_the_splits_that_it_uses_and_not_that_all_were_read(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "load_corpus", lambda *_, **__: (Corpus([]), []))
+    monkeypatch.setattr(System, "fit", interrupt)
+    dataset, notes = read_dataset(data / "speech.csv"), []
+    with pytest.raises(KeyboardInterrupt):
+        voxseal.train(dataset, "plda", out=tmp_path / "mine", rate=0.1, tell=notes.append)
+    (all_were_read,) = (note for note in dataset.notes if "split" in note)
+    assert all_were_read not in notes and any("Using the split train" in note for note in notes)
+
+
 @pytest.mark.parametrize(("terminal", "tell"), [(True, print), (False, print), (True, None)])
 def test_progress_bars_are_shown_only_when_asked_for_at_a_terminal(
     data, tmp_path, monkeypatch, terminal, tell
 ):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
     monkeypatch.setattr(pipeline, "write_system_pack", interrupt)
     stderr = io.StringIO()
     stderr.isatty = lambda: terminal

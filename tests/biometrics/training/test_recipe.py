@@ -19,7 +19,7 @@ def test_every_built_in_recipe_has_its_own_name_and_builds():
         assert not recipe.bench or build_system(recipe).recipe is recipe
 
 
-def test_no_folder_hides_the_method_of_another():
+def test_no_two_methods_have_the_same_name():
     folders = training.preprocessing, training.features, training.classical, training.neural, training.scoring
     assert len(METHODS) == sum(len(folder.METHODS) for folder in folders)
 
@@ -35,7 +35,7 @@ def test_no_folder_hides_the_method_of_another():
         ("[a]\nback_end = { name = 'lda', size = 3 }", "options are: dimensions, shrinkage"),
         ("[a]\nfuse = ['a', 'lda']", "cannot be used"),
         ("[a]\nfuse = ['lda', 'plad']", "did you mean plda"),
-        ("[a]\nfuse = ['lda', 'pca']\nback_end = 'plda'", "no parts of its own"),
+        ("[a]\nfuse = ['lda', 'pca']\nback_end = 'plda'", "no components of its own"),
         ("[a]\nfuse = ['lda', 'fine-tune-campplus']", "none can start from a model"),
         ("[a]\nfuse = ['dtw', 'hmm']", "needs text_dependent"),
         ("[a]\nback_end = { name = 'forest', trees = 2.5 }", "`trees` of forest is 2.5; choose a whole"),

@@ -19,13 +19,13 @@ def speakers(result):
     ]
 
 
-def test_every_speaker_has_one_part_whatever_the_order_of_the_rows():
+def test_every_speaker_is_in_one_split_whatever_the_order_of_the_rows():
     parts = speakers(split_by_speaker(Dataset(clips(range(80)))))
     assert list(map(len, parts)) == [54, 6, 20] and len(set().union(*parts)) == 80
     assert speakers(split_by_speaker(Dataset(clips(range(80))[::-1]))) == parts
 
 
-def test_rows_for_evaluation_are_never_used_and_thresholds_are_set_on_strangers():
+def test_rows_for_evaluation_are_never_used_and_thresholds_are_set_on_unseen_speakers():
     data = clips(range(20), "train") + clips(range(15, 40), "calibrate") + clips(range(40, 50), "eval")
     training, validation, calibration = speakers(result := split_by_speaker(Dataset(data)))
     assert training | validation == set(map(str, range(20))) and calibration == set(map(str, range(20, 40)))

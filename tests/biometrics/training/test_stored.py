@@ -18,7 +18,7 @@ from voxseal_errors import InputError
         torch.tensor(1.0),
     ],
 )
-def test_a_table_of_any_length_loads_but_not_one_of_other_numbers_or_another_shape(tmp_path, cohort):
+def test_a_resizable_buffer_loads_at_any_length_but_not_with_nan_or_another_dtype_or_width(tmp_path, cohort):
     system, path = build_system(find_recipe("cohort")), tmp_path / "state"
     save_file(system.state_dict() | {"back_end.cohort": torch.ones(5, 40)}, path)
     load_state(system, path)

@@ -26,6 +26,10 @@ from voxseal_biometrics.training.preprocessing.normalisation import StandardScal
 from voxseal_biometrics.training.serialisation import register_resizable_buffer
 from voxseal_errors import InputError
 
+Hyperplane = tuple[Tensor, float]
+"""A normal and an offset."""
+Estimator = Any
+
 
 class OneVsBackground(BackEnd):
     """Keeps a sample of other speakers' encodings. Each vector, or each row of a matrix, is one example."""
@@ -48,10 +52,6 @@ class OneVsBackground(BackEnd):
         return examples, np.arange(len(examples)) >= len(self.background)
 
 
-Hyperplane = tuple[Tensor, float]
-"""A normal and an offset."""
-
-
 class Svm(OneVsBackground):
     """A linear SVM. Nothing is rescaled, since the inner product of two supervectors is already the right kernel."""
 
@@ -70,9 +70,6 @@ class Svm(OneVsBackground):
     def score(self, templates: Sequence[Hyperplane], probes: Sequence[Tensor]) -> Scores:
         vectors = torch.stack([probe.reshape(-1, probe.shape[-1]).mean(0) for probe in probes])
         return np.array([(vectors @ normal).double().numpy() + offset for normal, offset in templates])
-
-
-Estimator = Any
 
 
 class Classifier(OneVsBackground):

@@ -10,6 +10,8 @@ from torch import Tensor
 from voxseal_biometrics.training.components import BackEnd, Encoder, Scores, check_range
 from voxseal_errors import InputError
 
+_BLOCK = 4096
+
 
 class MeanStd(Encoder):
     """Each feature's mean and standard deviation over time, so that a front end or a back end can be judged alone."""
@@ -48,9 +50,6 @@ class SegmentMeanStd(Encoder):
         segments = frames.unfold(1, min(self.length, frames.shape[1]), self.hop)
         means = segments.mean(-1, keepdim=True)
         return torch.cat([means[..., 0], (segments - means).square().mean(-1).sqrt()], -1)
-
-
-_BLOCK = 4096
 
 
 class FrameBackEnd(BackEnd):

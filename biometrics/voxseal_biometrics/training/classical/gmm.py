@@ -27,6 +27,9 @@ VARIANCE_FLOOR = 0.01
 """As a share of the variance of all frames, so that no Gaussian collapses onto digital silence."""
 FRAMES_PER_COMPONENT = 400
 
+_MIN_FRAMES_PER_COMPONENT = 20
+_UTTERANCES_PER_COMPONENT = 6
+
 
 class DiagonalGmm(nn.Module):
     """A GMM with diagonal covariances. Scoring takes frames (..., time, inputs), is differentiable and exports."""
@@ -120,9 +123,6 @@ def ignore_convergence_warnings() -> Iterator[None]:
         yield
 
 
-_MIN_FRAMES_PER_COMPONENT = 20
-
-
 class Gmm(FrameBackEnd):
     """Fits each speaker's GMM by maximum likelihood. The score is the log-likelihood ratio to the UBM."""
 
@@ -160,9 +160,6 @@ class GmmUbm(Gmm):
             speaker.shifts(concatenate_frames(encodings), self.relevance) * speaker.variances.sqrt()
         )
         return speaker
-
-
-_UTTERANCES_PER_COMPONENT = 6
 
 
 class Supervector(Encoder):

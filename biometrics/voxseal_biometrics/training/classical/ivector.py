@@ -27,6 +27,9 @@ _INITIAL_STD = 0.02
 _NEWTON_STEPS = 18
 """Enough for any recording whose precision has no absolute row sum above 20,000, and in practice for far more."""
 
+_VALIDATION_UTTERANCES = 32
+_ALIGNED_UTTERANCES = 400
+
 
 class TotalVariability(nn.Module):
     loadings: Tensor
@@ -133,10 +136,6 @@ class IVector(Encoder):
         return self.background.statistics(*self.align(frames))
 
 
-_VALIDATION_UTTERANCES = 32
-_ALIGNED_UTTERANCES = 400
-
-
 class DnnIVector(IVector):
     """Aligns frames by a speech recogniser, so that like sounds are compared with like.
 
@@ -157,6 +156,7 @@ class DnnIVector(IVector):
         check_range("channels", channels, 1, 2048)
         check_range("steps", steps, 0, MAX_STEPS)
         super().__init__(inputs, components=letters, width=width, iterations=iterations)
+        # The attribute's name is a key in stored systems.
         self.speller, self.steps = CtcRecogniser(inputs, letters, channels), steps
 
     def fit_alignment(self, corpus: Corpus, extract: FeatureExtractor, run: RunConfig) -> None:

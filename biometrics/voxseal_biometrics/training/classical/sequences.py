@@ -16,6 +16,8 @@ from voxseal_biometrics.training.preprocessing.normalisation import StandardScal
 
 Frames = NDArray[np.float64]
 
+_BAUM_WELCH_ITERATIONS = 5
+
 
 class Dtw(FrameBackEnd):
     """A template is the enrollment recordings themselves. The score is minus the DTW distance to the nearest."""
@@ -58,9 +60,6 @@ def dtw_distances(reference: Frames, probes: Sequence[Frames]) -> Scores:
         costs[:, 1:] = cumulative + np.minimum.accumulate(entering - cumulative, axis=1)
         costs[:, 0] = np.inf
     return np.asarray(costs[np.arange(len(probes)), lengths] / (len(reference) + lengths))
-
-
-_BAUM_WELCH_ITERATIONS = 5
 
 
 class Hmm(FrameBackEnd):

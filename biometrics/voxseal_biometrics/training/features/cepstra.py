@@ -30,6 +30,11 @@ from voxseal_biometrics.training.preprocessing.ops import (
     map_clips,
 )
 
+_PNCC_RISE, _PNCC_FALL = 0.999, 0.5
+_PNCC_MASK_DECAY, _PNCC_MASKED = 0.85, 0.2
+_PNCC_EXCITATION_RATIO = 2
+_PNCC_FORGETTING = 0.999
+
 
 class _CompressedEnergies(FrontEnd):
     bank: FilterBank
@@ -95,12 +100,6 @@ class Gfcc(Cepstra, Cochleagram):
     """The cosine transform of the cochleagram."""
 
 
-_RISE, _FALL = 0.999, 0.5
-_MASK_DECAY, _MASKED = 0.85, 0.2
-_EXCITATION_RATIO = 2
-_FORGETTING = 0.999
-
-
 class Pncc(FrontEnd):
     """Kim and Stern's power-normalised cepstral coefficients, with their constants."""
 
@@ -126,7 +125,9 @@ def _normalise_power(power: Array) -> Array:
     cleaned = power * _local_mean((output / medium).T, 4).T
     # The running mean takes 10 s to settle, longer than most clips, so it starts from the clip's own.
     level = cleaned.mean(1)
-    running = lfilter([1 - _FORGETTING], [1, -_FORGETTING], level, zi=[_FORGETTING * level.mean()])[0]
+    running = lfilter(
+        [1 - _PNCC_FORGETTING], [1, -_PNCC_FORGETTING], level, zi=[_PNCC_FORGETTING * level.mean()]
+    )[0]
     return np.asarray(cleaned / running[:, None])
 
 
@@ -144,15 +145,15 @@ def _suppress_noise(power: Array, output: Array) -> None:
         floor = peak = 0.1 * power[0, band]
         for frame in range(len(power)):
             current = power[frame, band]
-            noise += (1 - (_RISE if current >= noise else _FALL)) * (current - noise)
+            noise += (1 - (_PNCC_RISE if current >= noise else _PNCC_FALL)) * (current - noise)
             above = current - noise if current > noise else 0.0
-            floor += (1 - (_RISE if above >= floor else _FALL)) * (above - floor)
-            if above >= _MASK_DECAY * peak:
+            floor += (1 - (_PNCC_RISE if above >= floor else _PNCC_FALL)) * (above - floor)
+            if above >= _PNCC_MASK_DECAY * peak:
                 unmasked = peak = above
             else:
-                unmasked, peak = _MASKED * peak, _MASK_DECAY * peak
+                unmasked, peak = _PNCC_MASKED * peak, _PNCC_MASK_DECAY * peak
             output[frame, band] = (
-                unmasked if current >= _EXCITATION_RATIO * noise and unmasked > floor else floor
+                unmasked if current >= _PNCC_EXCITATION_RATIO * noise and unmasked > floor else floor
             )
 
 

@@ -27,6 +27,14 @@ DESCRIPTORS = (
 _ROLL_OFF = 0.85
 _BRIGHTNESS_KILOHERTZ = 1.5
 
+_REFERENCE_HERTZ = 100
+"""The pitch in hertz from which octaves are counted."""
+_VOICING_THRESHOLD = 0.6
+_SILENCE_THRESHOLD = 1e-3
+"""As a share of the loudest frame's energy."""
+_OCTAVE_COST = 0.05
+"""Every multiple of the period correlates about as well as the period itself, so the shortest is favoured."""
+
 
 class SpectralDescriptors(FrontEnd):
     """In the order of DESCRIPTORS. The magnitudes are read as a distribution over frequency, in kilohertz."""
@@ -58,15 +66,6 @@ class SpectralDescriptors(FrontEnd):
             zero_crossing_rate(self.spectrum.frames(signal)),
         ]
         return torch.stack(columns, -1)
-
-
-_REFERENCE_HERTZ = 100
-"""The pitch in hertz from which octaves are counted."""
-_VOICING_THRESHOLD = 0.6
-_SILENCE_THRESHOLD = 1e-3
-"""As a share of the loudest frame's energy."""
-_OCTAVE_COST = 0.05
-"""Every multiple of the period correlates about as well as the period itself, so the shortest is favoured."""
 
 
 class Prosody(FrontEnd):

@@ -19,7 +19,9 @@ from voxseal_biometrics.training.preprocessing.ops import Array, pad_edges
 from voxseal_biometrics.training.trainer.loop import optimise, seeded
 from voxseal_errors import InputError
 
-_BATCH = 256
+_BOTTLENECK_BATCH = 256
+
+_MAX_FMLLR_INPUTS = 80
 
 
 class Bottleneck(FrontEnd):
@@ -66,7 +68,7 @@ class Bottleneck(FrontEnd):
             )
 
         def loss(rng: np.random.Generator) -> Tensor:
-            chosen = rng.integers(len(windows), size=_BATCH)
+            chosen = rng.integers(len(windows), size=_BOTTLENECK_BATCH)
             positions = rng.integers([len(windows[clip]) for clip in chosen])
             batch = torch.stack(
                 [windows[clip][position] for clip, position in zip(chosen, positions, strict=True)]
@@ -82,9 +84,6 @@ class Bottleneck(FrontEnd):
 
     def _windows(self, frames: Tensor) -> Tensor:
         return pad_edges(self.scale(frames), self.span, self.span).unfold(1, 2 * self.span + 1, 1)
-
-
-_MAX_FMLLR_INPUTS = 80
 
 
 class Fmllr(FrontEnd):

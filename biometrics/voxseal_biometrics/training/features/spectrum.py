@@ -21,6 +21,9 @@ from voxseal_errors import InputError
 FilterBank = Callable[[Array, int], Array]
 """Maps the bins' frequencies and a number of bands to the weights."""
 
+_GAMMATONE_TAPS = 2048
+"""Samples within which the narrowest gammatone filter dies away."""
+
 
 class PowerSpectrum(nn.Module):
     """The power spectrum of each frame, zero-padded by at least `padding` samples to a power of two."""
@@ -61,10 +64,6 @@ def dct_matrix(bands: int, cepstra: int) -> Tensor:
 def autocorrelation_matrix(bins: int, lags: int) -> Array:
     """(bins, lags). By the Wiener-Khinchin theorem, a power spectrum times this is the autocorrelation."""
     return np.fft.irfft(np.eye(bins))[:, :lags]
-
-
-_GAMMATONE_TAPS = 2048
-"""Samples within which the narrowest gammatone filter dies away."""
 
 
 def hertz_to_bark(hertz: Array) -> Array:

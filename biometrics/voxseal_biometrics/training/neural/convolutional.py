@@ -16,6 +16,8 @@ from voxseal_biometrics.training.neural.layers import (
     embedding_head,
 )
 
+_ATTENTION_HOPS = 4
+
 
 class Vgg(NeuralEncoder):
     """After VGG-13 (Farsiani et al., 2022): five pairs of 3 x 3 convolutions with 2 x 2 pooling between them."""
@@ -37,9 +39,6 @@ class Vgg(NeuralEncoder):
                 *embedding_head(previous * math.ceil(inputs / 16), self.width),
             ]
         )
-
-
-_ATTENTION_HOPS = 4
 
 
 class ResidualBlock(nn.Module):

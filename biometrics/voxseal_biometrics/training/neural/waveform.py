@@ -38,6 +38,9 @@ _RELATIVE_RATES = [[[0.2]], [[1.0]]]
 """Centres move more slowly than bandwidths, so that the filters keep covering the spectrum."""
 _FREQUENCY_POINTS = 1024
 
+_GAMMATONE_BANDS = 40
+_GAMMATONE_CEPSTRA = 30
+
 
 def strided_filter(waves: Tensor, kernels: Tensor) -> Tensor:
     """Filter (batch, samples) by kernels (filters, TAPS), giving (batch, filters, samples / STRIDE, 1).
@@ -131,10 +134,6 @@ class IirNet(SincNet):
     bank = ResonatorBank
 
 
-_BANDS = 40
-_CEPSTRA = 30
-
-
 class _LearnedFilters(nn.Module):
     """A convolution of the waveform whose every tap is learned, pooled to log magnitudes every 20 ms.
 
@@ -155,8 +154,8 @@ class _LearnedFilters(nn.Module):
 class _GammatoneCepstra(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.cochleagram = Cochleagram(1, bands=_BANDS)
-        self.dct = dct_matrix(_BANDS, _CEPSTRA)
+        self.cochleagram = Cochleagram(1, bands=_GAMMATONE_BANDS)
+        self.dct = dct_matrix(_GAMMATONE_BANDS, _GAMMATONE_CEPSTRA)
 
     def forward(self, signal: Tensor) -> Tensor:
         return torch.log(self.cochleagram(signal)) @ self.dct
@@ -210,7 +209,7 @@ class LateFusion(Encoder):
         halves = options | {"width": max(2, TrainingConfig.of(options).width // 2)}
         self.cepstra = _GammatoneCepstra()
         self.waveform = _WaveformBranch(inputs, **halves)
-        self.gammatone = _GammatoneBranch(_CEPSTRA, **halves)
+        self.gammatone = _GammatoneBranch(_GAMMATONE_CEPSTRA, **halves)
         self.width = 2 * self.waveform.width
 
     def fit(self, corpus: Corpus, extract: FeatureExtractor, run: RunConfig) -> None:

@@ -24,6 +24,12 @@ from voxseal_errors import InputError
 
 _STFT_HOP = 256
 
+_MEDIAN_MAGNITUDE = float(ndtri(0.75))
+"""Of Gaussian noise with unit variance."""
+RLS_RIDGE = 0.01
+"""The first weight of the penalty on the filter, for a clip of unit power."""
+_RLS_MAX_TRACE = 1e5
+
 
 class SpectralSubtraction(FrontEnd):
     """Subtracts steady noise, with Berouti's over-subtraction and floor.
@@ -61,10 +67,6 @@ class SpectralSubtraction(FrontEnd):
         # The outer frames are partly padding, and would pass for the quietest.
         levels = torch.where((time == 0) | (time >= time[-1] - 1), torch.inf, levels)
         return quietest_weights(levels, 0.1)[:, None] @ power
-
-
-_MEDIAN_MAGNITUDE = float(ndtri(0.75))
-"""Of Gaussian noise with unit variance."""
 
 
 def named_wavelet(name: str) -> pywt.Wavelet:
@@ -147,11 +149,6 @@ class SavitzkyGolay(FrontEnd):
         return fir_filter(signal, self.taps, self.taps.shape[0] // 2)
 
 
-RIDGE = 0.01
-"""The first weight of the penalty on the filter, for a clip of unit power."""
-_MAX_TRACE = 1e5
-
-
 class RlsFilter(FrontEnd):
     """An adaptive line enhancer, fitted by recursive least squares.
 
@@ -177,7 +174,7 @@ class RlsFilter(FrontEnd):
         samples = np.pad(clip[:, 0] / level, (self.order + self.delay - 1, 0))
         predicted = np.empty(len(clip))
         jit(_rls_predict)(
-            samples, predicted, np.eye(self.order) / RIDGE, *np.zeros((2, self.order)), self.forgetting
+            samples, predicted, np.eye(self.order) / RLS_RIDGE, *np.zeros((2, self.order)), self.forgetting
         )
         # At a sudden onset the filter rests on a few samples, and its predictions can overshoot many times.
         return np.asarray(np.clip(level * predicted[:, None], clip.min(), clip.max()))
@@ -205,7 +202,7 @@ def _rls_predict(
             trace += inverse[i, i]
         predicted[time] = prediction
         # Forgetting with nothing to learn, as in silence, would grow the inverse until it overflowed.
-        memory = forgetting if trace <= _MAX_TRACE else 1.0
+        memory = forgetting if trace <= _RLS_MAX_TRACE else 1.0
         step, growth = 1 / (memory + quadratic), 1 / memory
         for i in range(order):
             weights[i] += gain[i] * step * (samples[time + lead] - prediction)

@@ -16,6 +16,8 @@ from torch import Tensor, nn
 FLOOR = float(np.finfo(np.float32).eps)
 """The least energy that counts, as in Kaldi. It keeps digital silence finite."""
 
+Array = NDArray[np.float64]
+
 
 def constant(values: ArrayLike, dtype: torch.dtype = torch.float32) -> Tensor:
     """A buffer that follows from a stage's options, and so is not stored."""
@@ -51,9 +53,6 @@ def quietest_weights(levels: Tensor, share: float) -> Tensor:
     limit = torch.where(time <= share * time[-1], ordered, ordered[:, :1]).amax(1, keepdim=True)
     chosen = (levels <= limit).to(levels.dtype)
     return chosen / chosen.sum(1, keepdim=True)
-
-
-Array = NDArray[np.float64]
 
 
 @cache

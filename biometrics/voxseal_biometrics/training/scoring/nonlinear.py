@@ -12,6 +12,10 @@ from voxseal_biometrics.training.scoring.inner_product import Lda, speaker_means
 from voxseal_biometrics.training.serialisation import register_resizable_buffer
 from voxseal_biometrics.training.trainer.loop import optimise
 
+_SPEAKERS_PER_STEP = 32
+_PAIR_JITTER = 0.5
+"""Training noise, relative to a vector's length. LDA separates its training speakers better than any others."""
+
 
 class AsNorm(BackEnd):
     """Adaptive symmetric normalisation of the cosine after LDA.
@@ -52,11 +56,6 @@ class AsNorm(BackEnd):
         return (cosines - nearest.mean(1, keepdim=True)) / nearest.std(1, keepdim=True).clamp_min(1e-6)
 
 
-_SPEAKERS_PER_STEP = 32
-_JITTER = 0.5
-"""Training noise, relative to a vector's length. LDA separates its training speakers better than any others."""
-
-
 class PairNetwork(BackEnd):
     """A network that takes a template and a probe together, and is trained to detect genuine pairs."""
 
@@ -85,7 +84,7 @@ class PairNetwork(BackEnd):
         def loss(rng: np.random.Generator) -> Tensor:
             chosen = rng.permutation(len(groups))[:_SPEAKERS_PER_STEP]
             pairs = vectors[np.array([rng.choice(groups[index], 2, replace=False) for index in chosen])]
-            pairs = normalize(pairs + torch.randn_like(pairs) * _JITTER / self.lda.width**0.5, dim=-1)
+            pairs = normalize(pairs + torch.randn_like(pairs) * _PAIR_JITTER / self.lda.width**0.5, dim=-1)
             logits = self(pairs[:, 0], pairs[:, 1])
             genuine = torch.eye(len(logits), dtype=torch.bool, device=logits.device)
             return softplus(-logits[genuine]).mean() + softplus(logits[~genuine]).mean()

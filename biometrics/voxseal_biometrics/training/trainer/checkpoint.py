@@ -39,6 +39,7 @@ class Checkpoint:
         """Each step's loss and validation error."""
         self._module, self._optimiser = module, optimiser
         self._path = run.folder and run.folder / f"{name}.checkpoint"
+        self._owns_file = distributed.is_main_process()
         shapes = {key: tuple(tensor.shape) for key, tensor in module.state_dict().items()}
         settings = repr((VERSION, run.seed, steps, float(rate), shapes)).encode()
         self._settings = torch.tensor(list(hashlib.sha256(settings).digest()), dtype=torch.uint8)
@@ -46,11 +47,7 @@ class Checkpoint:
 
     def restore(self) -> int:
         """Give every process the main process's saved or initial state. Returns the number of steps done."""
-        saved = (
-            self._path.read_bytes()
-            if distributed.is_main_process() and self._path and self._path.exists()
-            else None
-        )
+        saved = self._path.read_bytes() if self._owns_file and self._path and self._path.exists() else None
         try:
             tensors = load(distributed.broadcast_bytes(self._serialised(0) if saved is None else saved))
         except SafetensorError:
@@ -73,9 +70,7 @@ class Checkpoint:
     def save_if_due(self, done: int) -> None:
         """Save after the last step, and before it as often as takes a small share of the time."""
         began = time.monotonic()
-        if not (self._path and distributed.is_main_process()) or (
-            began < self._due and done < len(self.curves)
-        ):
+        if not (self._path and self._owns_file) or (began < self._due and done < len(self.curves)):
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_curves(self.curves[:done].numpy(), self._path)

@@ -9,7 +9,7 @@ from voxseal_biometrics.training.components import MAX_STEPS
 from voxseal_biometrics.training.trainer.objectives import OBJECTIVES
 from voxseal_errors import InputError
 
-Fraction = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 
 
 class TrainingConfig(BaseModel):
@@ -27,14 +27,14 @@ class TrainingConfig(BaseModel):
     batch: int = Field(64, ge=8, le=8192)
     seconds: float = Field(0.5, ge=0.25, le=12)
 
-    noise: Fraction = 0.3
-    room: Fraction = 0.1
-    phone: Fraction = 0.05
-    speed: Fraction = 0.6
+    noise: Proportion = 0.3
+    room: Proportion = 0.1
+    phone: Proportion = 0.05
+    speed: Proportion = 0.6
 
     non_speech: float = Field(0, ge=0, le=0.5)
     text: float = Field(0, ge=0)
-    distil: Fraction = 0
+    distil: Proportion = 0
     curriculum: int = Field(0, ge=0, le=100)
 
     @field_validator("objective")

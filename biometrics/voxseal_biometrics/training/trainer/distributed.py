@@ -29,14 +29,13 @@ def is_main_process() -> bool:
 
 def require_gpu_per_process(device: str) -> None:
     """NCCL cannot join two processes on one GPU."""
-    processes, gpus = (
-        int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
-        torch.cuda.device_count() if device == "cuda" else 1,
-    )
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    gpus = torch.cuda.device_count() if device == "cuda" else 1
     if device != "cpu" and processes > gpus:
         raise InputError(
             f"{processes} processes need a GPU each, and {device} gives them {gpus}; "
-            "lower --nproc-per-node, or choose the device cuda or cpu"
+            "start fewer, or choose the device cuda or cpu",
+            hint="torchrun's --nproc-per-node sets how many start",
         )
 
 

@@ -32,7 +32,7 @@ def trained(name, encodings):
 
 
 @pytest.mark.parametrize("name", BACK_ENDS)
-def test_people_unseen_in_training_are_told_apart_alike_after_storing_and_in_any_company(name):
+def test_unseen_speakers_are_told_apart_and_score_the_same_after_loading_and_in_any_batch(name):
     def encoded(speaker, take=0):
         frames = spoken(speaker, "abcd", take)
         return frames if name in OF_FRAMES else frames.reshape(4, -1, WIDTH).transpose(0, 1).flatten(1)

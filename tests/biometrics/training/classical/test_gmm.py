@@ -32,7 +32,7 @@ def test_em_recovers_a_planted_mixture_whatever_the_units():
     np.testing.assert_allclose(mixture.variances[order].sqrt(), DEVIATIONS, rtol=0.15)
 
 
-def test_given_posteriors_define_their_classes_and_an_unheard_class_stays_usable():
+def test_given_posteriors_define_their_classes_and_an_empty_class_stays_usable():
     (frames, classes), mixture = drawn(), DiagonalGmm(2, 3)
     mixture.fit_aligned(frames, torch.eye(3)[classes])
     np.testing.assert_allclose((mixture.means[:2].numpy() - MEANS) / DEVIATIONS, 0, atol=0.2)

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import torch
 
-from tests.biometrics.training.synthetic_speakers import FRAMES_A_LETTER, WIDTH, corpus, extract, spoken
+from tests.biometrics.training.synthetic_speakers import FRAMES_PER_LETTER, WIDTH, corpus, extract, spoken
 from voxseal_biometrics.training.classical.ctc import STRIDE
 from voxseal_biometrics.training.classical.ivector import (
     DnnIVector,
@@ -60,7 +60,7 @@ def test_the_gradient_predicts_what_a_nudge_to_the_frames_does(extractors, align
 def test_the_networks_posteriors_name_the_letter_whoever_says_it(extractors):
     extractor, text = extractors["dnn"], "cadbdcabac"
     _, posteriors = extractor.align(torch.stack([spoken(speaker, text) for speaker in range(100, 110)]))
-    truth = torch.tensor([ord(letter) for letter in text]).repeat_interleave(FRAMES_A_LETTER // STRIDE)
+    truth = torch.tensor([ord(letter) for letter in text]).repeat_interleave(FRAMES_PER_LETTER // STRIDE)
     assert (extractor.speller.alphabet[posteriors.argmax(-1)] == truth).float().mean() > 0.7
 
 
@@ -118,7 +118,7 @@ def test_an_ivector_is_the_gaussian_conditional_mean_given_each_components_avera
     np.testing.assert_allclose(model(counts, first_order)[0], expected, atol=1e-4)
 
 
-def test_a_component_that_nobody_used_gets_no_loadings():
+def test_an_unused_component_gets_zero_loadings():
     _, counts, first_order = planted(50)
     counts[:, 0], first_order[:, 0] = 0, 0
     model = TotalVariability(COMPONENTS, INPUTS, RANK)

@@ -39,7 +39,7 @@ def test_speaking_slowly_costs_nothing():
 
 
 @pytest.mark.parametrize("method", [Dtw, Hmm])
-def test_the_same_sounds_in_another_order_score_below_a_stranger_saying_the_phrase(method):
+def test_the_same_sounds_in_another_order_score_below_an_impostor_saying_the_phrase(method):
     model = method(WIDTH)
     model.fit([spoken(speaker, "abcd") for speaker in range(10)], list("0123456789"), RunConfig())
     template = model.enroll([spoken(50, "abcd", take) for take in (1, 2)])

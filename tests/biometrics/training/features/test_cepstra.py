@@ -82,7 +82,7 @@ def suppressed(*stretches):
     return kept[:, 0]
 
 
-def test_steady_noise_fades_at_the_pace_of_the_lower_envelope():
+def test_in_pncc_steady_noise_fades_at_the_pace_of_the_lower_envelope():
     # The floor, which halves its distance every frame, trails the remainder by one frame.
     assert suppressed((1, 2000))[[500, 1999]] == pytest.approx(0.1 * 0.999 ** np.array([500, 1999]), rel=1e-4)
 

@@ -23,14 +23,14 @@ def fitted(speakers, steps):
 
 
 @pytest.mark.parametrize(("steps", "separates"), [(0, False), (60, True)])
-def test_training_squeezes_what_tells_speakers_apart_into_one_number(steps, separates):
+def test_a_trained_bottleneck_of_one_unit_separates_two_speakers(steps, separates):
     speakers = "steady", "alternating"
     bottleneck = fitted(speakers, steps)
     one, other = ([through(bottleneck, clip(who, seed))[1:-1] for seed in (8, 9)] for who in speakers)
     assert (np.max(one) < np.min(other) or np.max(other) < np.min(one)) == separates
 
 
-def test_one_speaker_is_refused():
+def test_a_bottleneck_needs_two_speakers():
     with pytest.raises(InputError, match="two or more"):
         fitted(["steady"], 1)
 
@@ -53,12 +53,12 @@ def knowing_the_truth(**options):
     return fmllr
 
 
-def test_a_known_affine_distortion_is_undone():
+def test_fmllr_undoes_a_known_affine_distortion():
     clean = drawn(9000, 1)
     assert np.abs(through(knowing_the_truth(prior=1), clean @ CHANNEL.T + OFFSET) - clean).max() < 0.1
 
 
-def test_the_prior_alone_changes_nothing():
+def test_fmllrs_prior_alone_changes_nothing():
     assert np.allclose(knowing_the_truth().estimate(torch.zeros(0, 2)), np.eye(2, 3), atol=1e-6)
 
 

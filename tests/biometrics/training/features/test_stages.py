@@ -62,7 +62,7 @@ def test_a_chain_of_stages_exports_for_every_length(tmp_path):
         ("fmllr", 400, {}, "after cepstra"),
     ],
 )
-def test_a_wrong_option_or_place_is_refused_with_advice(name, inputs, options, advice):
+def test_a_wrong_option_or_order_is_refused_with_advice(name, inputs, options, advice):
     with pytest.raises(InputError, match=advice):
         stage(name, inputs, **options)
 

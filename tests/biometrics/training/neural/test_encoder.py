@@ -47,7 +47,7 @@ def size(module):
 
 
 @pytest.mark.parametrize("objective", ["contrastive", "triplet"])
-def test_an_objective_of_pairs_teaches_the_speakers(objective):
+def test_a_metric_learning_objective_lowers_the_eer(objective):
     assert error(*trained(objective=objective, steps=30, rate=0.02, **PLAIN)) < 0.6 * error(*tiny())
 
 
@@ -68,7 +68,7 @@ def test_pruning_makes_a_smaller_network_that_its_options_alone_rebuild(source):
 
 
 @torch.no_grad()
-def test_a_pruned_network_is_normalised_afresh_before_its_classes_are_placed(source):
+def test_pruning_re_estimates_the_batch_norm_statistics(source):
     pruned, extract = trained(run=RunConfig(source=source), keep=0.5, steps=0, **PLAIN)
     batch = extract(torch.tensor(np.stack([one.samples[: RATE // 4] for one in few_speakers().training])))
     assert cosine_similarity(pruned.eval()(batch), pruned.train()(batch)).mean() > 0.85
@@ -76,7 +76,7 @@ def test_a_pruned_network_is_normalised_afresh_before_its_classes_are_placed(sou
 
 @pytest.mark.parametrize("name", ["x-vector", "vgg", "resnet-attention", "variational-autoencoder"])
 @torch.no_grad()
-def test_pruning_takes_the_channels_that_nothing_reads_and_then_changes_nothing(name):
+def test_pruning_removes_unused_channels_without_changing_the_output(name):
     network, extract = tiny(name)
     for group in channel_groups(network):
         for reader in group.consumers:
@@ -113,7 +113,7 @@ def test_campplus_loses_a_third_of_its_weights_with_half_its_inner_channels(weig
     assert pruned.eval()(waves()[:1, :, None]).shape == (1, 192)
 
 
-def test_a_curriculum_admits_steady_voices_first_and_groups_them_by_speaker():
+def test_a_curriculum_labels_consistent_recordings_first_and_clusters_them_by_speaker():
     def voice(*levels):
         return np.repeat(np.float32(levels), 100)
 

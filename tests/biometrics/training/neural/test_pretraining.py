@@ -17,7 +17,7 @@ from voxseal_biometrics.training.trainer import checkpoint
 from voxseal_biometrics.training.trainer.loop import optimise
 
 
-def test_a_machines_free_energy_is_scikit_learns_and_it_learns_two_known_patterns():
+def test_an_rbms_free_energy_is_scikit_learns_and_it_learns_two_known_patterns():
     torch.manual_seed(0)
     rbm, states = (
         Rbm(nn.Linear(4, 6), gaussian=False),
@@ -32,7 +32,7 @@ def test_a_machines_free_energy_is_scikit_learns_and_it_learns_two_known_pattern
     assert (-energies).softmax(0)[[3, 12]].sum() > 0.8
 
 
-def test_a_gaussian_machines_free_energy_sums_its_hidden_states_out():
+def test_a_gaussian_rbms_free_energy_sums_its_hidden_states_out():
     torch.manual_seed(0)
     rbm, visible = Rbm(nn.Linear(3, 2), gaussian=True), torch.randn(5, 3)
     rbm.visible_bias.data = torch.randn(3)

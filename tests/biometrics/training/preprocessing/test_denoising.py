@@ -6,11 +6,11 @@ from scipy.ndimage import median_filter
 from scipy.signal import savgol_filter
 
 from tests.biometrics.training.signals import decibels, noise, talk, through, tone
-from voxseal_biometrics.training.preprocessing.denoising import RIDGE
+from voxseal_biometrics.training.preprocessing.denoising import RLS_RIDGE
 
 
 @pytest.mark.parametrize("length", [100, 4096, 5001])
-def test_subtracting_nothing_gives_the_waveform_back(length):
+def test_spectral_subtraction_of_nothing_gives_the_waveform_back(length):
     samples = noise()[:length]
     assert np.allclose(through("spectral-subtraction", samples, strength=0), samples, atol=1e-6)
 
@@ -23,7 +23,7 @@ def test_a_steady_tones_power_is_subtracted_down_to_the_floor():
     assert np.allclose(floored[1000:-1000], 0.2 * steady[1000:-1000], atol=1e-4)
 
 
-def test_speech_in_white_noise_comes_out_cleaner(speech):
+def test_spectral_subtraction_raises_the_snr_in_white_noise(speech):
     clean = talk(speech)
     noisy = clean + noise(2, level=clean.std())
     assert decibels(through("spectral-subtraction", noisy), clean) > decibels(noisy, clean) + 5
@@ -39,7 +39,7 @@ def test_wavelet_shrinkage_agrees_with_pywavelets(wavelet, length):
     assert np.allclose(through("wavelet-denoising", noisy, wavelet=wavelet), expected[:length], atol=1e-5)
 
 
-def test_four_levels_leave_a_sixteenth_of_white_noise_on_a_low_tone():
+def test_four_wavelet_levels_leave_a_sixteenth_of_white_noise_on_a_low_tone():
     noisy = tone(100) + noise()
     gain = decibels(through("wavelet-denoising", noisy), tone(100)) - decibels(noisy, tone(100))
     assert gain == pytest.approx(10 * np.log10(16), abs=1)
@@ -61,28 +61,28 @@ def test_savitzky_golay_agrees_with_scipy(size, degree):
 
 
 @pytest.mark.parametrize(("forgetting", "delay"), [(1, 1), (0.99, 3)])
-def test_each_guess_is_that_of_weighted_least_squares_on_all_before_it(forgetting, delay):
+def test_each_rls_prediction_is_that_of_weighted_least_squares_on_all_before_it(forgetting, delay):
     samples = (tone(700) + noise())[:300]
     pasts = sliding_window_view(np.pad(samples, (3 + delay, 0)), 4)[:300]
     weighted = pasts[:-1].T * forgetting ** np.arange(298, -1, -1)
-    ridge = RIDGE * np.mean(samples**2) * forgetting**299 * np.eye(4)
+    ridge = RLS_RIDGE * np.mean(samples**2) * forgetting**299 * np.eye(4)
     weights = np.linalg.solve(weighted @ pasts[:-1] + ridge, weighted @ samples[:-1])
     guesses = through("rls-filter", samples, order=4, delay=delay, forgetting=forgetting)
     assert guesses[-1] == pytest.approx(weights @ pasts[-1], rel=1e-5)
 
 
-def test_a_tone_is_lifted_out_of_white_noise():
+def test_with_rls_a_tone_is_lifted_out_of_white_noise():
     noisy = tone(700) + noise(level=0.05)
     cleaned = through("rls-filter", noisy, order=16)
     assert decibels(cleaned[1000:], tone(700)[1000:]) > decibels(noisy, tone(700)) + 6
 
 
-def test_speech_after_a_long_digital_silence_is_followed_as_well_as_without_it(speech):
+def test_rls_follows_speech_after_a_long_digital_silence_as_well_as_without_it(speech):
     clean = talk(speech)
     late = through("rls-filter", np.pad(clean, (80_000, 0)), forgetting=0.99)[80_000:]
     assert decibels(late, clean) > decibels(through("rls-filter", clean, forgetting=0.99), clean) - 1
 
 
-def test_a_sudden_onset_makes_no_click_louder_than_the_clip():
+def test_at_a_sudden_onset_rls_makes_no_click_louder_than_the_clip():
     clip = np.r_[np.zeros(8000), 0.01, tone(700, 0.1, level=0.5)]
     assert np.abs(through("rls-filter", clip)).max() <= 0.5

@@ -46,7 +46,7 @@ def scores(back_end, enrolled=ENROLLED, probes=PROBES):
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_a_back_end_tells_strangers_apart_one_trial_at_a_time_and_after_loading(name):
+def test_a_back_end_tells_unseen_speakers_apart_one_trial_at_a_time_and_after_loading(name):
     options = {"steps": 100} if name == "neural" else {}
     all_at_once = scores(back_end := fitted(name, **options))
     assert equal_error_rate(all_at_once.diagonal(), all_at_once[~np.eye(30, dtype=bool)]) < 0.25
@@ -101,7 +101,7 @@ def test_two_vectors_inside_the_unit_ball_keep_the_order_of_plda():
     assert np.median(products.reshape(30, 30).diagonal()) > 0.1, "thresholds are above zero"
 
 
-def test_cohort_normalisation_measures_each_side_against_its_nearest_strangers():
+def test_as_norm_standardises_each_side_by_its_nearest_cohort_scores():
     cohort = fitted("cohort", nearest=10)
     sides = cohort.lda.directions([ENROLLED[0], PROBES[1]]).numpy()
     nearest = np.sort(sides @ cohort.cohort.numpy().T)[:, -10:]

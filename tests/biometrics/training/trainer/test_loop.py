@@ -113,7 +113,7 @@ def test_a_network_learns_on_cuda_and_comes_back_to_the_cpu(speech, name):
 
 
 @pytest.mark.gpu
-def test_on_cuda_a_network_is_pruned_and_taught_a_curriculum_and_its_checkpoints_load(speech, tmp_path):
+def test_on_cuda_a_network_is_pruned_and_trained_with_a_curriculum_and_its_checkpoints_load(speech, tmp_path):
     parent, extract = trained(steps=100, **PLAIN)
     options = {
         "keep": 0.5,

@@ -75,7 +75,7 @@ def test_a_recorded_room_is_convolved_from_its_direct_sound_on(rng):
     )
 
 
-def test_a_phone_line_cuts_the_high_notes_and_silence_survives_everything(rng):
+def test_a_phone_line_cuts_high_frequencies_and_silence_survives_everything(rng):
     wide = torch.tensor(tone(1000) / 4 + tone(6000))[None]
     assert pitches(augmentation(rng, phone=1)(wide, rng)) == [1000]
     assert augmentation(rng, phone=1, room=1, noise=1)(torch.zeros(2, 4000), rng).abs().max() < 1e-6

@@ -23,7 +23,7 @@ from benchmarks.holders import Holders
 from testkit.cluster import cluster_rig
 from testkit.driver import random_hash
 from voxseal_errors import VoxsealError
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.transport import endpoints
 
 CLIENTS, SECONDS, WARM_UP_SECONDS = 32, 300, 60

@@ -10,21 +10,17 @@ from benchmarks.figure import Figure
 from testkit.driver import random_hash, unit_vector
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.mpc import sharing
-from voxseal_node.protocol import enrollment, verification
+from voxseal_node.protocol import enrollment, rounds, verification
 from voxseal_node.protocol.attempts import Attempt, Decision, Outcome, SignedDecision
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.consent import Access, Factors, Status
 from voxseal_node.protocol.probes import Channel
 from voxseal_node.protocol.sealing import KeeperKeys
-from voxseal_node.protocol.signing import Domain, Key, signer_of
+from voxseal_node.protocol.signing import Domain, Key, is_signed_by
 from voxseal_node.protocol.wire import ZERO_HASH
 
 ROUNDS = 300
 NOW = 1_800_000_000
-
-
-def is_signed_by(signer, digest, signature):
-    return signer_of(digest, signature) == signer
 
 
 def protocol(vector):
@@ -56,7 +52,7 @@ def protocol(vector):
             attempt, holder.sign(attempt.digest(domain)), Factors.KEY | Factors.PHRASE
         )
         verification.admit(checked, access, is_signed_by, domain, NOW)
-        answers, votes = [], {}
+        answers, votes = [], []
         for index, request in enumerate(
             verification.deal_probe(checked, vector, committee, channels, verifier, domain)
         ):
@@ -64,7 +60,7 @@ def protocol(vector):
             verification.admit(checked, access, is_signed_by, domain, NOW)
             probe, (key, ciphertext) = verification.open_probe(request, index, keys[index]), fragments[index]
             share = enrollment.open_fragment(ciphertext, key, context)
-            asked = verification.question(check, access)
+            asked = verification.point_label(check, access)
             answers.append(verification.answer(share, probe, asked, committee, index, keys[index]))
         for index, account in enumerate(accounts):
             points = {sender: answer.points[index] for sender, answer in enumerate(answers)}
@@ -73,9 +69,8 @@ def protocol(vector):
             decision = Decision(
                 attempt=request.check.attempt, check=check, factors=3, outcome=outcome, consent=1
             )
-            signed = SignedDecision(decision=decision, signature=account.sign(decision.digest(domain)))
-            votes[verification.voter(signed, check, domain)] = decision
-        assert verification.tally(votes, committee).outcome is Outcome.ACCEPTED
+            votes.append(SignedDecision(decision=decision, signature=account.sign(decision.digest(domain))))
+        assert rounds.tally(votes, committee, domain)[0].decision.outcome is Outcome.ACCEPTED
 
     return verify
 

@@ -15,7 +15,7 @@ from testkit.processes import free_port
 from testkit.programs import answers
 from voxseal_node import folder as node_folder
 from voxseal_node.folder import KeeperSettings, VerifierSettings
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.transport.remote import Remote
 
 

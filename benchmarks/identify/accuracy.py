@@ -78,12 +78,12 @@ def figures(model, split):
         own, everyone = embedded.speakers[:, None], len(scores) + embedded.refused
         top_1, top_5 = (100 * np.sum(best[:, :k] == own) / everyone for k in (1, 5))
         named = (best[:, 0] == embedded.speakers) & (
-            scores.max(axis=1) >= searching.raised(threshold, members)
+            scores.max(axis=1) >= searching.search_threshold(threshold, members)
         )
         # A stranger is a speaker searched for in a gallery of all the others.
         strangers.append(others := scores[np.arange(members) != own].reshape(len(scores), -1))
         wrong = metrics.share(
-            others.max(axis=1) >= searching.raised(threshold, members - 1), embedded.speakers
+            others.max(axis=1) >= searching.search_threshold(threshold, members - 1), embedded.speakers
         )
         rate = 100 * searching.FALSE_IDENTIFICATION_RATE
         rows += [
@@ -99,7 +99,7 @@ def figures(model, split):
     clean, pairs = probes["clean"], np.concatenate(strangers).ravel()
     own_scores = plain_scores(templates, clean.vectors)[np.arange(len(clean.speakers)), clean.speakers]
     for size in (1000, 10_000, 100_000, 1_000_000):
-        raised = searching.raised(threshold, size)
+        raised = searching.search_threshold(threshold, size)
         rows += [
             Figure(
                 f"at the threshold for {size:,}: clean members missed (%)", 100 * np.mean(own_scores < raised)

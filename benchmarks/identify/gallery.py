@@ -13,7 +13,7 @@ from tqdm import trange
 
 from benchmarks.share_scan import BATCH, shares_of, synthetic_templates
 from testkit.driver import random_hash
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.protocol.enrollment import seal_fragment
 
 _FRAGMENTS = "fragments (enrollment, deal, model, committee, cid, manifest, state, due, witness, ciphertext)"

@@ -12,7 +12,7 @@ from typing import Any
 from testkit.faults.workload import RECOVERY_SECONDS, Workload
 from testkit.processes import Process
 from voxseal_errors import VoxsealError
-from voxseal_node.verifier.turns import TURN_SECONDS
+from voxseal_node.verifier.replays import LEASE_SECONDS
 
 OPERATIONS = ("enroll", "verify", "anchor", "erase")
 
@@ -62,7 +62,7 @@ def _interrupt(
         with suppress(VoxsealError):
             running.result()
     if operation == "verify" and interrupted:
-        person.busy_until = time.monotonic() + TURN_SECONDS + 1
+        person.busy_until = time.monotonic() + LEASE_SECONDS + 1
     if operation == "erase" and not person.withdrawn:
         workload.expect_recovery(actions["erase"])
     return interrupted

@@ -79,7 +79,7 @@ def second_round(harness: Harness) -> RequestSeed:
 
     requests = harness.driver.requests(_checked_attempt(harness), harness.probe)
     access = harness.client.ledger.access(harness.member[1], harness.verifier.address)
-    asked = verification.question(requests[0].check.digest(harness.domain), access)
+    asked = verification.point_label(requests[0].check.digest(harness.domain), access)
     own = harness.rig.keepers[0].keys.public
     keys = {str(index): keeper.keys.pair_key(own) for index, keeper in enumerate(harness.rig.keepers)}
     points = {

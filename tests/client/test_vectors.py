@@ -20,7 +20,7 @@ from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.consent import Factors, Status
 from voxseal_node.protocol.enrollment import Deal, Dealt
 from voxseal_node.protocol.searches import Search, commit_to
-from voxseal_node.protocol.signing import Domain, Key, signer_of
+from voxseal_node.protocol.signing import Domain, Key, SignatureError, recover_signer
 from voxseal_node.protocol.wire import from_hex
 
 VECTORS = json.loads(FILE.read_text())
@@ -41,14 +41,15 @@ def test_each_struct_has_its_published_digest_and_signature_and_is_in_the_manual
     digest, signature = struct(**vector["message"]).digest(DOMAIN), from_hex(vector["signature"])
     assert digest == vector["digest"]
     assert Key(from_hex(VECTORS["holder"]["key"])).sign(digest) == signature
-    assert signer_of(digest, signature) == VECTORS["holder"]["address"]
+    assert recover_signer(digest, signature) == VECTORS["holder"]["address"]
     assert vector["type"] in FILE.with_name("protocol.md").read_text()
 
 
 @pytest.mark.parametrize("case", VECTORS["refused_signatures"])
 def test_other_spellings_of_a_signature_are_refused(case):
     signature = from_hex(VECTORS["refused_signatures"][case])
-    assert signer_of(VECTORS["structs"]["Deal"]["digest"], signature) is None
+    with pytest.raises(SignatureError):
+        recover_signer(VECTORS["structs"]["Deal"]["digest"], signature)
 
 
 def check(dealt):

@@ -16,7 +16,7 @@ from tests.guides.reader import following
 from tests.node.apps.browser import PATIENCE, Person, running_chromium
 from voxseal_biometrics.audio import RATE, load
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.network import Network
 
 

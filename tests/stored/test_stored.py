@@ -12,7 +12,7 @@ from testkit.embedded import Clock, embedded_rig
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal._internal.demo import CLIPS
 from voxseal_node.keeper.backup import restore
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.keeper.store.vault import Vault
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 

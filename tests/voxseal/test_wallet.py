@@ -13,7 +13,7 @@ from voxseal import (
 from voxseal_node.holder.terms import Terms
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.transport import endpoints
-from voxseal_node.verifier import approvals
+from voxseal_node.verifier.store import Approval
 
 
 @pytest.fixture
@@ -122,8 +122,9 @@ def test_a_voice_check_for_another_action_approves_nothing(wallet, rig, alice, m
 
 def test_the_service_can_approve_a_weakening_once_and_only_so_far(wallet, rig, alice):
     enrollment = wallet.enroll("alice", alice.enrollment).enrollment
-    with rig.verifier.context.database.transaction() as connection:
-        approvals.approve(connection, enrollment, 1, Factors.PHRASE, 0, Terms().hourly_limit, rig.clock())
+    rig.verifier.store.set_approval(
+        enrollment, Approval(1, int(Factors.PHRASE), 0, Terms().hourly_limit), rig.clock()
+    )
     with pytest.raises(NotAuthorisedError, match="weakening"):
         wallet.grant("alice", voice_only=True)
     wallet.grant("alice", free_speech=True)

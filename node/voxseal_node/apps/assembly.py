@@ -68,7 +68,14 @@ class VerifierWithApps(Verifier):
     def _add_credentials(self, store: Store, settings: VerifierSettings) -> Offers:
         context, offers = self.context, Offers(store, self._card.url)
         issuer = Issuer(
-            self._card, context.network, store, offers, self.provider.keys, context.access, self.verifications
+            self._card,
+            context.network,
+            store,
+            offers,
+            self.provider.keys,
+            context.access,
+            self.verifications,
+            self.witness,
         )
         serve_credentials(self.api, issuer, settings.name, settings.page_requests_per_hour)
         self.jobs["forget_old_offers"] = offers.delete_expired

@@ -22,7 +22,7 @@ from voxseal_node.protocol.receipts import (
     SignedQuery,
     statement_digest,
 )
-from voxseal_node.protocol.signing import Domain, Typed, signer_of
+from voxseal_node.protocol.signing import Domain, Typed, is_signed_by
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Count, Hash, Message, to_hex
 from voxseal_node.transport import endpoints
 
@@ -117,7 +117,7 @@ def fetch_holder_receipts(
 
 def verify_page(signed: SignedPage, keeper: Address, domain: Domain) -> Page:
     try:
-        if signer_of(statement_digest(signed.page, domain), signed.signature) == keeper:
+        if is_signed_by(keeper, statement_digest(signed.page, domain), signed.signature):
             return Page.model_validate_json(signed.page)
     except ValidationError:
         pass

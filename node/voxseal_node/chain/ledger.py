@@ -20,7 +20,7 @@ from voxseal_node.protocol.consent import (
 from voxseal_node.protocol.enrollment import SignedEnroll
 from voxseal_node.protocol.receipts import Head
 from voxseal_node.protocol.searches import Change, SearchAccess
-from voxseal_node.protocol.signing import signer_of
+from voxseal_node.protocol.signing import is_signed_by
 from voxseal_node.protocol.wire import Address, Hash
 
 
@@ -125,7 +125,7 @@ class Ledger:
 
     def is_signed_by(self, signer: Address, digest: Hash, signature: bytes) -> bool:
         """A plain key's signature is checked here. Only a contract wallet's needs a call."""
-        if signer_of(digest, signature) == signer:
+        if is_signed_by(signer, digest, signature):
             return True
         return bool(self.identities.read("isSignedBy", signer, digest, signature))
 

@@ -14,7 +14,7 @@ from voxseal_node.holder.verifiers import Relayers, Verifiers
 from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
-from voxseal_node.protocol import verification
+from voxseal_node.protocol import rounds
 from voxseal_node.protocol.attempts import Attempt
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.committee import Committee
@@ -183,14 +183,12 @@ class Client:
         )
 
     def verify(self, request: VerificationRequest) -> Verdict:
-        """The verdict is rebuilt from the keepers' signatures, not taken on the verifier's word."""
+        """The verdict is rebuilt from the keepers' signatures, so the verifier need not be trusted for it."""
         attempt, domain = request.attempt, self.network.domain
         signed = self.verifiers[attempt.verifier].call(endpoints.VERIFY, request).decisions
-        digest = attempt.digest(domain)
-        votes = {verification.signer(s, domain): s.decision for s in signed}
-        decision = verification.tally(votes, self._committee_of(attempt.enrollment))
-        if decision and decision.attempt == digest:
-            return Verdict.of(attempt, tuple(s for s in signed if s.decision == decision))
+        votes = rounds.tally(signed, self._committee_of(attempt.enrollment), domain)
+        if votes and votes[0].decision.attempt == attempt.digest(domain):
+            return Verdict.of(attempt, votes)
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
 
     def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> MinedTransaction | None:

@@ -7,80 +7,80 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from voxseal_errors import UnavailableError
-from voxseal_node.context import NodeContext
-from voxseal_node.keeper import changes
-from voxseal_node.keeper.gallery import Gallery, Joiner
-from voxseal_node.keeper.vault import Vault
+from voxseal_node.chain.access import AccessControl
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import Clock
+from voxseal_node.keeper.gallery import Gallery, Membership
+from voxseal_node.keeper.gallery_history import GalleryHistory
+from voxseal_node.keeper.store import KeeperStore
+from voxseal_node.keeper.store.changes import ChangeRecord, ChangeWithFragment
+from voxseal_node.keeper.store.vault import Vault
+from voxseal_node.network import Network
 from voxseal_node.protocol.enrollment import open_fragment
 from voxseal_node.protocol.searches import Search, SearchAccess, gallery_id
-from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
-from voxseal_node.storage.database import Connection, Row
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Hash
 
 _BATCH = 2000
-_PATIENCE_SECONDS = 3
-_NO_SUCH_REVISION = "this keeper does not have the gallery as the search names it; search again"
-
-# A share is used only if the gallery's own verifier witnessed it, it is the one that is anchored, and nothing
-# that the holder told this keeper forbids it.
-_JOINERS = """
-    SELECT c.revision, c.history, c.enrollment, c.verifier, c.committee, c.expiry, c.ended, f.deal, f.ciphertext
-    FROM changes c LEFT JOIN fragments f ON f.enrollment = c.enrollment AND f.witness = c.verifier
-        AND f.manifest = c.manifest AND f.committee = c.committee AND f.model = c.model AND f.model = :model
-        AND f.state IN ('pending', 'anchored')
-        AND NOT EXISTS (
-            SELECT 1 FROM revocations r
-            WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier AND r.nonce >= c.nonce
-        )
-    WHERE c.revision > :after ORDER BY c.revision LIMIT :batch
-"""
+_LOCK_SECONDS = 3
 
 
+@dataclass
 class Galleries:
-    def __init__(self, context: NodeContext, vault: Vault, committees: set[int]) -> None:
-        self._context = context
-        self._vault = vault
-        self._committees = committees
+    network: Network
+    clock: Clock
+    ledger: Ledger
+    access: AccessControl
+    store: KeeperStore
+    vault: Vault
+    committees: set[int]
+    """Those on which this keeper sits."""
+
+    def __post_init__(self) -> None:
+        self._on_chain = GalleryHistory(self.network, self.clock, self.ledger, self.store)
         self._lock = threading.Lock()
-        self._withdrawn: deque[tuple[Hash, Address]] = deque()
-        self._forget()
+        self._withdrawn: deque[tuple[Hash, bool]] = deque()
+        self._reset()
 
-    def withdraw(self, enrollment: Hash, verifier: Address = ZERO_ADDRESS) -> None:
-        """Counts from the next search, without waiting for one that is running. Call it after storing why."""
-        self._withdrawn.append((enrollment, verifier))
+    def withdraw(self, enrollment: Hash, *, erased: bool) -> None:
+        """Call this after storing an erasure or a revocation. It counts from the next search, and waits for none."""
+        self._withdrawn.append((enrollment, erased))
 
-    def keep_up(self) -> None:
-        """So that a search seldom has anything to load, and no share outstays its consent in memory."""
-        context, now = self._context, self._context.clock()
-        final, head = context.ledger.finalized_block(), context.access.for_search(ZERO_ADDRESS)
+    def refresh(self) -> None:
+        """A background job, so that a search seldom has anything to load and no share outstays its consent."""
+        now = self.clock()
+        final, head = self.ledger.finalized_block(), self.access.for_search(ZERO_ADDRESS)
         with self._lock:
             if any(gallery.is_mostly_gone(now) for gallery in self._galleries.values()):
-                self._forget()
+                self._reset()
             self._catch_up(head)
             for gallery in self._galleries.values():
                 gallery.wipe_expired(now)
         if head.time >= final.time:  # Or else the call went to a node that lags.
-            with context.database.connection() as connection:
-                connection.advance_cursor(changes.FINAL_BLOCK, final.number)
+            with self.store.tables() as tables:
+                tables.changes.advance_final_block(final.number)
 
     @contextmanager
     def open(self, search: Search, head: SearchAccess | None = None) -> Iterator[Gallery]:
         """The gallery that a search names. With the chain's `head`, every withdrawal so far has been applied."""
-        if not self._lock.acquire(timeout=_PATIENCE_SECONDS):
+        if not self._lock.acquire(timeout=_LOCK_SECONDS):
             raise UnavailableError("this keeper is still loading its galleries; try again shortly")
         try:
             if head:
                 self._catch_up(head)
-            with self._context.database.connection() as connection:
-                named = changes.history_at(connection, search.revision) == search.history
-            if not (named and self._earliest <= search.revision <= self._revision):
-                raise UnavailableError(_NO_SUCH_REVISION)
+            with self.store.tables() as tables:
+                known = tables.changes.history_at(search.revision) == search.history
+            if not (known and self._earliest <= search.revision <= self._revision):
+                raise UnavailableError(
+                    "this keeper does not have the gallery as the search names it; search again"
+                )
             yield self._galleries.get(search.gallery) or Gallery()
         finally:
             self._lock.release()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._galleries: dict[Hash, Gallery] = defaultdict(Gallery)
         self._revision, self._history = 0, ZERO_HASH
         self._earliest = 0
@@ -88,56 +88,51 @@ class Galleries:
 
     def _catch_up(self, head: SearchAccess) -> None:
         if (head.revision, head.history) != (self._revision, self._history):
-            changes.follow(self._context, head)
+            self._on_chain.follow(head)
             try:
                 self._load()
             except BaseException:
-                self._forget()  # Half an update might have missed a withdrawal.
+                self._reset()  # Half an update might have missed a withdrawal.
                 raise
         while self._withdrawn:
-            enrollment, verifier = self._withdrawn[0]
-            with self._context.database.connection() as connection:
-                self._end_withdrawn(connection, enrollment, verifier)
+            enrollment, erased = self._withdrawn[0]
+            with self.store.tables() as tables:
+                changes = (
+                    tables.changes.of_enrollment(enrollment) if erased else tables.changes.revoked(enrollment)
+                )
+            for change in changes:
+                self._end(change, None)
             self._withdrawn.popleft()
 
     def _load(self) -> None:
-        context = self._context
-        with context.database.connection() as connection:
-            if changes.history_at(connection, self._revision) != self._history:
-                self._forget()
-            sql = "SELECT * FROM changes WHERE ended > :revision AND revision <= :revision"
-            for row in connection.rows(sql, revision=self._revision):
-                self._end(row, row.ended)
-            model, afresh = context.network.model.id, not self._revision
-            while rows := connection.rows(_JOINERS, after=self._revision, model=model, batch=_BATCH):
+        with self.store.tables() as tables:
+            if tables.changes.history_at(self._revision) != self._history:
+                self._reset()
+            for change in tables.changes.ended_since(self._revision):
+                self._end(change, change.ended)
+            afresh = not self._revision
+            while batch := tables.changes.with_fragments(self._revision, self.network.model.id, _BATCH):
                 if afresh:
-                    self._earliest = max(self._earliest, *(row.ended or 0 for row in rows))
-                self._add([row for row in rows if not (afresh and row.ended)])
-                self._revision, self._history = rows[-1].revision, rows[-1].history
+                    self._earliest = max(self._earliest, *(item.change.ended or 0 for item in batch))
+                self._add([item for item in batch if not (afresh and item.change.ended)])
+                self._revision, self._history = batch[-1].change.revision, batch[-1].change.history
 
-    def _add(self, rows: Sequence[Row]) -> None:
-        now, joiners = self._context.clock(), defaultdict(list)
-        rows = [row for row in rows if row.committee in self._committees and row.expiry > now]
-        keys = self._vault.get_many([row.enrollment for row in rows if row.ciphertext])
-        for revision, _, enrollment, verifier, committee, expiry, ended, deal, ciphertext in rows:
+    def _add(self, batch: Sequence[ChangeWithFragment]) -> None:
+        now, memberships = self.clock(), defaultdict(list)
+        batch = [
+            item for item in batch if item.change.committee in self.committees and item.change.expiry > now
+        ]
+        keys = self.vault.get_many([item.change.enrollment for item in batch if item.ciphertext])
+        for change, deal, ciphertext in batch:
             share = None
-            if ciphertext and enrollment in keys and not ended:
+            if deal and ciphertext and change.enrollment in keys and not change.ended:
                 with suppress(UnavailableError):
-                    share = open_fragment(ciphertext, keys[enrollment], deal)
-            joiners[verifier, committee].append(Joiner(revision, ended, expiry, share))
-        for (verifier, committee), joined in joiners.items():
+                    share = open_fragment(ciphertext, keys[change.enrollment], deal)
+            membership = Membership(change.revision, change.ended, change.expiry, share)
+            memberships[change.verifier, change.committee].append(membership)
+        for (verifier, committee), joined in memberships.items():
             self._galleries[gallery_id(verifier, committee)].add(joined)
 
-    def _end_withdrawn(self, connection: Connection, enrollment: Hash, verifier: Address) -> None:
-        # A revocation that is sent again must not touch a consent that was granted after it.
-        sql = f"""
-            SELECT * FROM changes c WHERE enrollment = :enrollment AND (:verifier = '{ZERO_ADDRESS}' OR nonce <= (
-                SELECT nonce FROM revocations r WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier
-            ))
-        """
-        for row in connection.rows(sql, enrollment=enrollment, verifier=verifier):
-            self._end(row, None)
-
-    def _end(self, row: Row, ended: int | None) -> None:
-        if gallery := self._galleries.get(gallery_id(row.verifier, row.committee)):
-            gallery.end(row.revision, ended)
+    def _end(self, change: ChangeRecord, ended: int | None) -> None:
+        if gallery := self._galleries.get(gallery_id(change.verifier, change.committee)):
+            gallery.end(change.revision, ended)

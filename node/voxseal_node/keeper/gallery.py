@@ -16,7 +16,7 @@ from voxseal_node.protocol.searches import MAX_MEMBERS, Search
 _NEVER = 2**32 - 1
 
 
-class Joiner(NamedTuple):
+class Membership(NamedTuple):
     revision: int
     ended: int | None
     expiry: int
@@ -40,18 +40,25 @@ class Gallery:
         self._columns = np.zeros((4, 0), np.uint32)
         self._matrix: ShareMatrix | None = None
 
-    def add(self, joiners: Sequence[Joiner]) -> None:
-        if self._matrix is None and (first := next((j.share for j in joiners if j.share), None)):
+    def add(self, memberships: Sequence[Membership]) -> None:
+        if self._matrix is None and (first := next((m.share for m in memberships if m.share), None)):
             self._matrix = ShareMatrix(len(first) // 2)
         length = 2 * self._matrix.dimension if self._matrix else -1
-        held = np.array([len(joiner.share or b"") == length for joiner in joiners])
-        start, self._size = self._size, self._size + len(joiners)
+        held = np.array([len(membership.share or b"") == length for membership in memberships])
+        start, self._size = self._size, self._size + len(memberships)
         if self._size > self._columns.shape[1]:
-            self._columns = np.pad(self._columns, ((0, 0), (0, self._size // 4 + len(joiners))))
-        added = [(joiner.revision, joiner.ended or _NEVER, min(joiner.expiry, _NEVER)) for joiner in joiners]
+            self._columns = np.pad(self._columns, ((0, 0), (0, self._size // 4 + len(memberships))))
+        added = [
+            (membership.revision, membership.ended or _NEVER, min(membership.expiry, _NEVER))
+            for membership in memberships
+        ]
         self._columns[:, start : self._size] = np.c_[added, held].T
         if self._matrix:
-            shares = [joiner.share for joiner in joiners if joiner.share and len(joiner.share) == length]
+            shares = [
+                membership.share
+                for membership in memberships
+                if membership.share and len(membership.share) == length
+            ]
             self._matrix.put(start + np.flatnonzero(held), shares)
 
     def end(self, revision: int, ended: int | None) -> None:
@@ -79,14 +86,14 @@ class Gallery:
         if self._matrix and len(share.probe) != 2 * self._matrix.dimension:
             raise InputError("the probe does not have the gallery's dimension; check the verifier's model")
 
-    def points(self, search: Search, share: SearchShare, place: int) -> Points:
+    def points(self, search: Search, share: SearchShare, index: int) -> Points:
         """This keeper's point on each member's score."""
         covered = self._covered(search)
         if (members := np.count_nonzero(covered)) > MAX_MEMBERS:
             raise UnavailableError(f"a gallery of more than {MAX_MEMBERS:,} members cannot be searched")
         if self._matrix is None:
             return np.full(members, ABSENT, ELEMENT)
-        points = searching.masked(self._matrix.products(share.probe, self._size)[covered], share, place)
+        points = searching.masked(self._matrix.products(share.probe, self._size)[covered], share, index)
         _, _, _, held = self._columns[:, : self._size]
         points[held[covered] == 0] = ABSENT
         return points

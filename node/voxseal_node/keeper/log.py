@@ -1,167 +1,155 @@
-"""A keeper's receipt log: sealing receipts into it, anchoring its head, and proving them to their readers."""
+"""A keeper's receipt log: appending receipts to it, anchoring its head, and proving them to their readers."""
 
 import os
 import threading
-from typing import Any
+from dataclasses import dataclass, field
 
 from voxseal_errors import NotAuthorisedError, UnavailableError
-from voxseal_node.context import NodeContext
-from voxseal_node.keeper import journal, search_journal, tree
+from voxseal_node.chain.access import AccessControl
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.sender import Sender
+from voxseal_node.clock import Clock
+from voxseal_node.keeper.store import KeeperStore, Tables
+from voxseal_node.keeper.store.searches import ReadableAttempt
 from voxseal_node.logs import log
+from voxseal_node.network import Network
 from voxseal_node.protocol import merkle
-from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.receipts import (
     MAX_AUDIT_SECONDS,
     PAGE,
     Entry,
     Page,
     Query,
-    Receipt,
     SignedPage,
     SignedQuery,
     statement_digest,
 )
-from voxseal_node.protocol.searches import Search
+from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH, from_hex, to_hex
-from voxseal_node.storage.database import Connection, Row
 
 PADDING = 64
 """Each head adds random leaves up to a multiple of this, so the chain shows no count finer than that."""
+
 _BATCH = 2000
-_RECEIPT_COLUMNS = [name for name in Receipt.model_fields if name != "keeper"]
 
 
+@dataclass
 class ReceiptLog:
-    def __init__(self, context: NodeContext) -> None:
-        self._context = context
-        self._anchoring = threading.Lock()
+    network: Network
+    key: Key
+    clock: Clock
+    ledger: Ledger
+    access: AccessControl
+    sender: Sender
+    store: KeeperStore
+    _anchoring: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     def anchor(self) -> None:
         """Anchor one head in each period, whether or not anyone signed in."""
-        context = self._context
-        period = context.clock() // context.network.anchor_seconds
+        period = self.clock() // self.network.anchor_seconds
         with self._anchoring:
-            with context.database.connection() as connection:
-                due = connection.read_cursor("anchored period") < period
-            if not due or context.sender.is_pending("anchor"):
+            with self.store.tables() as tables:
+                due = tables.tree.anchored_period() < period
+            if not due or self.sender.is_pending("anchor"):
                 return
-            context.require_ready()  # A wrong clock would abort attempts, and mark a future period as done.
+            self.access.require_fresh_head()  # A wrong clock would abort attempts, and mark a future period as done.
             epoch = self._epoch()
-            size, root = self._seal()
-            context.sender.send(context.ledger.anchor_call(epoch, size, root), "anchor")
-            with context.database.connection() as connection:
-                connection.advance_cursor("anchored period", period)
+            size, root = self._append_finished()
+            self.sender.send(self.ledger.anchor_call(epoch, size, root), "anchor")
+            with self.store.tables() as tables:
+                tables.tree.advance_anchored_period(period)
 
     def read_receipts(self, signed: SignedQuery) -> SignedPage:
         """A page of an enrollment's receipts for its holder, or of a verifier's for it, with their proofs."""
-        context, query, now = self._context, signed.query, self._context.clock()
-        read = query.read
-        reader = (
-            read.verifier
-            if read.enrollment == ZERO_HASH
-            else context.ledger.enrollment(read.enrollment).holder
-        )
-        if not now <= read.deadline <= now + MAX_AUDIT_SECONDS:
-            raise NotAuthorisedError(
-                f"a request for receipts must expire within {MAX_AUDIT_SECONDS} s from now"
-            )
-        if not context.ledger.is_signed_by(reader, read.digest(context.domain), signed.signature):
-            raise NotAuthorisedError(
-                "receipts are read only by their holder, or by the verifier that they name"
-            )
-        if query.heads > context.ledger.head_count(context.address):
+        query, now = signed.query, self.clock()
+        self._authorise(signed, now)
+        if query.heads > self.ledger.head_count(self.key.address):
             # A page that could prove nothing about a future head would later look like a fork.
             raise UnavailableError("this keeper has not anchored that many heads; try again")
         epoch = self._epoch()
-        with context.database.transaction(snapshot=True) as connection:
-            rows = _select(connection, query)
-            size = query.size if query.size <= tree.size(connection) else 0
-            sealed = [row for row in rows if row.leaf is not None and row.leaf < size]
-            inclusion = tree.proofs(connection, [merkle.inclusion_path(row.leaf, size) for row in sealed])
+
+        with self.store.transaction(snapshot=True) as tables:
+            size = query.size if query.size <= tables.tree.size() else 0
+            entries = self._entries(tables, query, size)
             paths = [merkle.consistency_path(old, size) if 0 < old <= size else [] for old in query.earlier]
-            consistency = tuple(tree.proofs(connection, paths))
-        proved = {
-            row.attempt: {"leaf": row.leaf, "proof": p} for row, p in zip(sealed, inclusion, strict=True)
-        }
-        entries = tuple(
-            Entry(
-                receipt=self._receipt(row),
-                **proved.get(row.attempt, {}),
-                **_part_in(row) if read.is_of_searches else {},
-            )
-            for row in rows
-        )
+            consistency = tuple(tables.tree.proofs(paths))
         page = Page(
             query=query,
-            anchors=context.ledger.anchors.address,
+            anchors=self.ledger.anchors.address,
             time=now,
             epoch=epoch,
             entries=entries,
             consistency=consistency,
         ).model_dump_json()
-        return SignedPage(page=page, signature=context.key.sign(statement_digest(page, context.domain)))
+        return SignedPage(page=page, signature=self.key.sign(statement_digest(page, self.network.domain)))
+
+    def _authorise(self, signed: SignedQuery, now: int) -> None:
+        read = signed.query.read
+        reader = (
+            read.verifier if read.enrollment == ZERO_HASH else self.ledger.enrollment(read.enrollment).holder
+        )
+        if not now <= read.deadline <= now + MAX_AUDIT_SECONDS:
+            raise NotAuthorisedError(
+                f"a request for receipts must expire within {MAX_AUDIT_SECONDS} s from now"
+            )
+        if not self.ledger.is_signed_by(reader, read.digest(self.network.domain), signed.signature):
+            raise NotAuthorisedError(
+                "receipts are read only by their holder, or by the verifier that they name"
+            )
+
+    def _entries(self, tables: Tables, query: Query, size: int) -> tuple[Entry, ...]:
+        """The query's receipts. Those among the first `size` leaves come with an inclusion proof."""
+        after = max(query.after, (query.read.since, ZERO_HASH))
+        if query.read.is_of_searches:
+            attempts = tables.searches.page(query.read, after, PAGE)
+        else:
+            attempts = [ReadableAttempt(record) for record in tables.attempts.page(query.read, after, PAGE)]
+        leaves = [
+            record.leaf if record.leaf is not None and record.leaf < size else None
+            for record, _, _ in attempts
+        ]
+        proofs = tables.tree.proofs(
+            [[] if leaf is None else merkle.inclusion_path(leaf, size) for leaf in leaves]
+        )
+        return tuple(
+            Entry(
+                receipt=record.receipt(self.key.address),
+                leaf=leaf,
+                proof=proof,
+                left_out=left_out,
+                opening=opening,
+            )
+            for (record, left_out, opening), leaf, proof in zip(attempts, leaves, proofs, strict=True)
+        )
 
     def _epoch(self) -> int:
         """Declare a new epoch if this log does not extend the last head on chain, as after a restore."""
-        context = self._context
-        count = context.ledger.head_count(context.address)
-        heads = context.ledger.heads(context.address, max(count - 1, 0), 1)
-        with context.database.connection() as connection:
+        count = self.ledger.head_count(self.key.address)
+        heads = self.ledger.heads(self.key.address, max(count - 1, 0), 1)
+        with self.store.tables() as tables:
+            tree = tables.tree
             for head in heads:
-                extends = (
-                    head.size <= tree.size(connection)
-                    and to_hex(tree.root(connection, head.size)) == head.root
-                )
-                epoch = connection.read_cursor("epoch")
-                if head.epoch > epoch or (head.epoch == epoch and not extends):
+                extends = head.size <= tree.size() and to_hex(tree.root(head.size)) == head.root
+                if head.epoch > (epoch := tree.epoch()) or (head.epoch == epoch and not extends):
                     log.warning("the log is behind its anchors", epoch=head.epoch + 1)
-                    connection.advance_cursor("epoch", head.epoch + 1)
-            return connection.read_cursor("epoch")
+                    tree.advance_epoch(head.epoch + 1)
+            return tree.epoch()
 
-    def _seal(self) -> tuple[int, bytes]:
+    def _append_finished(self) -> tuple[int, bytes]:
         """Append every finished receipt, then padding. Returns the new size and root."""
-        context, now = self._context, self._context.clock()
-        with context.database.connection() as connection:
-            journal.abort_expired(connection, now)
+        with self.store.tables() as tables:
+            tables.attempts.abort_expired(self.clock())
         while True:
-            with context.database.transaction() as connection:
-                connection.lock("log size")
-                rows = connection.rows(
-                    f"SELECT * FROM attempts WHERE leaf IS NULL AND outcome <> {Outcome.UNFINISHED}"
-                    " ORDER BY time LIMIT :batch",
-                    batch=_BATCH,
-                )
-                size = tree.size(connection)
-                connection.run_many(
-                    "UPDATE attempts SET leaf = :leaf WHERE attempt = :attempt",
-                    [{"leaf": leaf, "attempt": row.attempt} for leaf, row in enumerate(rows, size)],
-                )
-                leaves = [from_hex(self._receipt(row).digest(context.domain)) for row in rows]
-                if last := len(rows) < _BATCH:
-                    leaves += [os.urandom(32) for _ in range(PADDING - (size + len(rows)) % PADDING)]
-                tree.append(connection, leaves)
+            with self.store.transaction() as tables:
+                tables.tree.lock()
+                records, size = tables.attempts.finished_without_leaf(_BATCH), tables.tree.size()
+                tables.attempts.set_leaves(records, size)
+                leaves = [
+                    from_hex(record.receipt(self.key.address).digest(self.network.domain))
+                    for record in records
+                ]
+                if last := len(records) < _BATCH:
+                    leaves += [os.urandom(32) for _ in range(PADDING - (size + len(records)) % PADDING)]
+                tables.tree.append(leaves)
                 if last:
-                    return size + len(leaves), tree.root(connection, size + len(leaves))
-
-    def _receipt(self, row: Row) -> Receipt:
-        return Receipt(
-            keeper=self._context.address, **{name: getattr(row, name) for name in _RECEIPT_COLUMNS}
-        )
-
-
-def _part_in(search: Row) -> dict[str, Any]:
-    opening = Search.model_validate_json(search.own_search).nonce if search.own_search else None
-    return {"left_out": bool(search.left_out), "opening": opening}
-
-
-def _select(connection: Connection, query: Query) -> list[Row]:
-    read = query.read
-    time, attempt = max(query.after, (read.since, ZERO_HASH))
-    if read.is_of_searches:
-        return list(search_journal.page(connection, read, time, attempt))
-    subject = "verifier" if read.enrollment == ZERO_HASH else "enrollment"
-    sql = f"""
-        SELECT * FROM attempts WHERE {subject} = :subject AND (time, attempt) > (:time, :attempt)
-        ORDER BY time, attempt LIMIT :page
-    """
-    return list(connection.rows(sql, subject=getattr(read, subject), time=time, attempt=attempt, page=PAGE))
+                    return size + len(leaves), tables.tree.root(size + len(leaves))

@@ -8,14 +8,15 @@ from voxseal_errors import InputError
 from voxseal_node.clock import Clock, system_clock
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import KeeperSettings
-from voxseal_node.keeper.checks import Checks
-from voxseal_node.keeper.custody import Custody
+from voxseal_node.keeper.enrollment import EnrollmentService
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.keeper.log import ReceiptLog
-from voxseal_node.keeper.searches import Searches
+from voxseal_node.keeper.search import SearchService
+from voxseal_node.keeper.store import KeeperStore
+from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.keeper.sweep import Sweeper
-from voxseal_node.keeper.vault import Vault
-from voxseal_node.keeper.withdrawals import Withdrawals
+from voxseal_node.keeper.verification import VerificationService
+from voxseal_node.keeper.withdrawals import WithdrawalService
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Member
 from voxseal_node.protocol.sealing import KeeperKeys
@@ -45,48 +46,55 @@ class Keeper:
             raise InputError("this keeper is not in the network file; give its card to the administrator")
         self.context = context = NodeContext(folder, settings, "keeper", network, clock)
         self.blocks = blocks
-        self.vault = Vault(folder)
-        self.vault.database.migrate()
-        self.metrics = Metrics()
-        custody = Custody(context, keys, self.vault, blocks, settings.deposits_per_hour)
-        checks = Checks(context, keys, custody, self.metrics)
-        sweeper = Sweeper(context, self.vault, blocks)
-        self.galleries = galleries = Galleries(
-            context, self.vault, {committee.id for committee in committees}
+        self.metrics = metrics = Metrics()
+        self.vault = vault = Vault(folder)
+        vault.database.migrate()
+        key, ledger, access, store = (
+            context.key,
+            context.ledger,
+            context.access,
+            KeeperStore(context.database),
         )
-        searches = Searches(context, keys, galleries, self.metrics)
-        withdrawals = Withdrawals(context, sweeper, galleries)
-        self.log = log = ReceiptLog(context)
+
+        sweeper = Sweeper(ledger, network.first_block, store, vault, blocks)
         sweeper.reconcile_vault()
+        self.galleries = Galleries(network, clock, ledger, access, store, vault, {c.id for c in committees})
+        self.log = ReceiptLog(network, key, clock, ledger, access, context.sender, store)
+        enrollments = EnrollmentService(
+            network, key, keys, clock, ledger, store, vault, blocks, settings.deposits_per_hour
+        )
+        verifications = VerificationService(
+            network, key, keys, clock, ledger, access, store, vault, blocks, metrics
+        )
+        searches = SearchService(network, key, keys, clock, access, store, self.galleries, metrics)
+        withdrawals = WithdrawalService(network.domain, clock, ledger, store, sweeper, self.galleries)
         self.jobs: Jobs = {
             "tend": context.poll,
             "sweep": sweeper.sweep,
-            "anchor": log.anchor,
-            "keep_up": galleries.keep_up,
+            "anchor": self.log.anchor,
+            "keep_up": self.galleries.refresh,
         }
 
-        scans = max(len(committee.members) for committee in committees) * MAX_ANSWER_BYTES * 4 // 3
-        bulky = {endpoints.MATCH.path: MAX_REQUEST_BYTES + scans}
-        # Refusals are not limited, or a stranger could get a verifier shut out by failing through it.
+        scans_in_base64 = max(len(committee.members) for committee in committees) * MAX_ANSWER_BYTES * 4 // 3
         api = Api(
             "Voxseal keeper",
             self._ready,
-            self.metrics,
-            failures=None,
-            bulky=bulky,
+            metrics,
+            throttle=None,  # Or a stranger could get a verifier shut out by failing through it.
             max_bytes=MAX_REQUEST_BYTES,
+            max_bytes_by_path={endpoints.MATCH.path: MAX_REQUEST_BYTES + scans_in_base64},
             max_requests=settings.max_requests,
         )
-        api.serve(endpoints.FIRST_ROUND, checks.first_round)
-        api.serve(endpoints.SECOND_ROUND, checks.second_round)
-        api.serve(endpoints.SETTLE, checks.settle)
+        api.serve(endpoints.FIRST_ROUND, verifications.first_round)
+        api.serve(endpoints.SECOND_ROUND, verifications.second_round)
+        api.serve(endpoints.SETTLE, verifications.settle)
         api.serve(endpoints.SCAN, searches.scan)
         api.serve(endpoints.MATCH, searches.decide)
-        api.serve_client(endpoints.DEPOSIT, custody.deposit)
-        api.serve(endpoints.FILE_MANIFEST, custody.file_manifest)
+        api.serve_client(endpoints.DEPOSIT, enrollments.deposit)
+        api.serve(endpoints.FILE_MANIFEST, enrollments.file_manifest)
         api.serve(endpoints.REVOKE, withdrawals.revoke)
         api.serve(endpoints.ERASE, withdrawals.erase)
-        api.serve(endpoints.READ_RECEIPTS, log.read_receipts)
+        api.serve(endpoints.READ_RECEIPTS, self.log.read_receipts)
         self.app = api.app
         # Wallets in browsers call keepers directly. Every request is signed and none uses a cookie.
         self.app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["POST"], max_age=86_400)

@@ -11,7 +11,7 @@ from voxseal_biometrics.pack import Pack
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.chain.models import model_id
 from voxseal_node.protocol.cids import digest_of
-from voxseal_node.protocol.signing import Domain, Key, Typed, signer_of
+from voxseal_node.protocol.signing import Domain, Key, Typed, is_signed_by
 from voxseal_node.protocol.wire import Address, Blob, Hash, Message
 from voxseal_node.storage import files
 
@@ -40,7 +40,7 @@ def licensee_of(copy: Pack, licensor: Address, domain: Domain) -> Address:
     """Whose copy this is, if the licensor signed exactly these files on this network."""
     certificate = files.read_message(copy.folder / CERTIFICATE, Certificate, "the copy's certificate")
     message = certificate.message
-    if signer_of(message.digest(domain), certificate.signature) != licensor:
+    if not is_signed_by(licensor, message.digest(domain), certificate.signature):
         raise NotAuthorisedError("the copy's certificate was not signed by the model's licensor")
     if (message.model, message.contents) != (model_id(copy), _contents(copy.folder)):
         raise NotAuthorisedError("the copy's files are not those that its licensor signed")

@@ -40,9 +40,9 @@ class SearchShare(NamedTuple):
     """By the keepers who lack each."""
 
     @classmethod
-    def read(cls, share: bytes, place: int, *, degree: int, keepers: int) -> Self:
+    def read(cls, share: bytes, index: int, *, degree: int, keepers: int) -> Self:
         """Raises ValueError if it is not what `share_search` makes."""
-        lacking = [group for group in combinations(range(keepers), degree) if place not in group]
+        lacking = [group for group in combinations(range(keepers), degree) if index not in group]
         end = len(share) - _SEED * len(lacking)
         if end % 2 or not 0 < end // 2 <= sharing.MAX_DIMENSION:
             raise ValueError("not a share of a probe")
@@ -56,23 +56,23 @@ def share_search(probe: ArrayLike, *, degree: int, keepers: int) -> list[bytes]:
     """Each keeper's share of the probe, followed by its seeds."""
     seeds = {group: os.urandom(_SEED) for group in combinations(range(keepers), degree)}
     return [
-        share + b"".join(seed for group, seed in seeds.items() if place not in group)
-        for place, share in enumerate(sharing.share_template(probe, degree=degree, keepers=keepers))
+        share + b"".join(seed for group, seed in seeds.items() if index not in group)
+        for index, share in enumerate(sharing.share_template(probe, degree=degree, keepers=keepers))
     ]
 
 
-def masked(products: Points, share: SearchShare, place: int) -> Points:
+def masked(products: Points, share: SearchShare, index: int) -> Points:
     """This keeper's inner products, each with its share of a fresh zero added."""
 
     def terms() -> Iterator[tuple[int, NDArray[Any]]]:
         yield 1, products
         for lacking, seed in share.seeds.items():
             stream = Cipher(algorithms.AES(seed), modes.CTR(bytes(16))).encryptor()
-            vanishing = math.prod(place - keeper for keeper in lacking)
+            vanishing = math.prod(index - keeper for keeper in lacking)
             for power in range(1, len(lacking) + 1):
                 # Reducing 32 random bits leaves a bias below 2**-24.
                 noise = np.frombuffer(stream.update(bytes(4 * len(products))), "<u4")
-                yield vanishing * (place + 1) ** power, noise
+                yield vanishing * (index + 1) ** power, noise
 
     return _combine(terms(), len(products))
 
@@ -96,7 +96,7 @@ def open_scores(points: Mapping[int, Points], *, degree: int) -> NDArray[np.int3
     return scores
 
 
-def raised(threshold: float, members: int) -> float:
+def search_threshold(threshold: float, members: int) -> float:
     """The threshold at which this many strangers, together, match at FALSE_IDENTIFICATION_RATE.
 
     It takes a stranger's score to be normal around zero, with the tail that the 1:1 threshold was set for.

@@ -34,7 +34,7 @@ FactorsField = Annotated[
 
 
 class Attempt(Typed):
-    """The holder's word that this verifier may check their voice once, now, for this action."""
+    """The holder's signed permission for this verifier to check their voice once, now, for this action."""
 
     enrollment: Hash
     verifier: Address
@@ -44,7 +44,7 @@ class Attempt(Typed):
 
 
 class Check(Typed):
-    """The verifier's word on what it heard. It takes its nonce and deadline from the attempt."""
+    """The verifier's signed report of the phrase and replay checks. Its nonce and deadline are the attempt's."""
 
     attempt: Hash
     factors: FactorsField
@@ -54,7 +54,7 @@ class Check(Typed):
 
 
 class Decision(Typed):
-    """A keeper's word on the outcome, which it has logged."""
+    """The outcome of a verification, which a keeper signs after logging it."""
 
     attempt: Hash
     check: Hash
@@ -100,7 +100,7 @@ class Answer(Message):
 class SecondRound(Message):
     attempt: Hash
     points: dict[Uint8, SealedPoint] = Field(max_length=MAX_KEEPERS)
-    """By the place of the keeper that sent each."""
+    """By the index of the keeper that sent each."""
 
 
 class Settlement(Message):

@@ -54,7 +54,7 @@ class Committee(Message):
         return 2 * self.degree + 1
 
     def index_of(self, keeper: Address) -> int:
-        for place, member in enumerate(self.members):
+        for index, member in enumerate(self.members):
             if member.address == keeper:
-                return place
+                return index
         raise NotAuthorisedError("this keeper is not on the enrollment's committee")

@@ -14,7 +14,7 @@ from voxseal_node.mpc import sharing
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.cids import cid_of
 from voxseal_node.protocol.committee import Committee, Member
-from voxseal_node.protocol.signing import Domain, Typed, keccak, signer_of, word
+from voxseal_node.protocol.signing import Domain, Typed, is_signed_by, keccak, word
 from voxseal_node.protocol.wire import Address, Blob, Cid, Count, Hash, Message, Time, Uint16, to_hex
 
 _FRAGMENT_HEADER = b"voxseal fragment 1\n"
@@ -40,21 +40,21 @@ class Deal(Typed):
 
 
 class Stored(Typed):
-    """A keeper's word that it holds this fragment."""
+    """A keeper's signed statement that it holds this fragment."""
 
     deal: Hash
     cid: Cid
 
 
 class Witnessed(Typed):
-    """A verifier's word that it heard the speech, and dealt these fragments from it."""
+    """A verifier's signed statement that it heard the speech, and dealt these fragments from it."""
 
     deal: Hash
     fragments: Hash
 
 
 class Enroll(Typed):
-    """The holder's word, which the contract anchors."""
+    """The enrollment as the holder signs it and the contract anchors it."""
 
     holder: Address
     nonce: Hash
@@ -160,12 +160,13 @@ def check_manifest(manifest: Manifest, deal: Deal, committee: Committee, domain:
     if (Domain(manifest.chain_id, manifest.contract), manifest.deal) != (domain, deal):
         raise NotAuthorisedError("this manifest belongs to another enrollment")
     if len(manifest.fragments) != len(committee.members) or not all(
-        _is_signed_by(member, fragment, deal, domain)
+        _is_stored_by(member, fragment, deal, domain)
         for member, fragment in zip(committee.members, manifest.fragments, strict=True)
     ):
         raise NotAuthorisedError("this manifest's keepers are not those of the network file")
-    witness = signer_of(witnessed(deal, manifest.fragments, domain), manifest.witness or b"")
-    if deal.dealer not in (deal.holder, witness):
+    if deal.dealer != deal.holder and not is_signed_by(
+        deal.dealer, witnessed(deal, manifest.fragments, domain), manifest.witness or b""
+    ):
         raise NotAuthorisedError("this manifest names a dealer who did not sign it")
 
 
@@ -174,6 +175,8 @@ def check_ciphertext(ciphertext: bytes, fragment: Fragment) -> None:
         raise NotAuthorisedError("a fragment does not match its CID")
 
 
-def _is_signed_by(member: Member, fragment: Fragment, deal: Deal, domain: Domain) -> bool:
-    signer = signer_of(Stored(deal=deal.digest(domain), cid=fragment.cid).digest(domain), fragment.signature)
-    return signer == fragment.keeper == member.address and fragment.keys_hash == member.keys_hash
+def _is_stored_by(member: Member, fragment: Fragment, deal: Deal, domain: Domain) -> bool:
+    stored = Stored(deal=deal.digest(domain), cid=fragment.cid).digest(domain)
+    return (fragment.keeper, fragment.keys_hash) == (member.address, member.keys_hash) and is_signed_by(
+        member.address, stored, fragment.signature
+    )

@@ -3,7 +3,7 @@
     verifier   deal_search                one signed Search, with a sealed share for each keeper
     keeper     authenticate, seal_scan    its point for every member, which only its peers can read
     keeper     open_scans, count_scored   the scores, from the scans that the verifier relays
-    verifier   verification.tally         the match that 2t+1 keepers signed
+    verifier   rounds.tally               the match that 2t+1 keepers signed
 
 Members stand in the order in which they joined on chain, so the history's hash fixes every position. A keeper
 that cannot or may not use a share says ABSENT there, so keepers need not agree on more than that hash.
@@ -23,8 +23,16 @@ from voxseal_node.mpc.searching import UNDECODED, Points, SearchShare
 from voxseal_node.mpc.sharing import ELEMENT
 from voxseal_node.protocol import probes, sealing
 from voxseal_node.protocol.committee import Committee
-from voxseal_node.protocol.searches import RelayedScan, Scan, Search, SearchAccess, SignedSearch
-from voxseal_node.protocol.signing import Domain, Key, signer_of
+from voxseal_node.protocol.searches import (
+    RelayedScan,
+    RelayedScans,
+    Scan,
+    Search,
+    SearchAccess,
+    SignedMatch,
+    SignedSearch,
+)
+from voxseal_node.protocol.signing import Domain, Key, is_signed_by
 from voxseal_node.protocol.wire import Hash, to_hex
 
 SEARCH_SECONDS = 300
@@ -60,7 +68,7 @@ def deal_search(
 def authenticate(request: SignedSearch, model: Hash, domain: Domain, now: int) -> Hash:
     """The Search's digest, if the verifier that it names signed it, and it is current."""
     search, digest = request.search, request.search.digest(domain)
-    if signer_of(digest, request.signature) != search.verifier:
+    if not is_signed_by(search.verifier, digest, request.signature):
         raise NotAuthorisedError("the verifier did not sign this search for this chain and contract")
     if search.model != model:
         raise NotAuthorisedError("this network searches with another model; get the current network file")
@@ -70,20 +78,20 @@ def authenticate(request: SignedSearch, model: Hash, domain: Domain, now: int) -
 
 
 def open_probe(
-    request: SignedSearch, committee: Committee, place: int, keys: sealing.KeeperKeys
+    request: SignedSearch, committee: Committee, index: int, keys: sealing.KeeperKeys
 ) -> SearchShare:
     search = request.search
     share = probes.unseal(
-        request.probe, search.shares, search.verifier, f"search {search.nonce}", place, keys
+        request.probe, search.shares, search.verifier, f"search {search.nonce}", index, keys
     )
     try:
-        return SearchShare.read(share, place, degree=committee.degree, keepers=len(committee.members))
+        return SearchShare.read(share, index, degree=committee.degree, keepers=len(committee.members))
     except ValueError:
         raise InputError("a search's share is a probe's share followed by this keeper's seeds") from None
 
 
 def seal_scan(
-    points: Points, search: Hash, committee: Committee, place: int, keys: sealing.KeeperKeys
+    points: Points, search: Hash, committee: Committee, index: int, keys: sealing.KeeperKeys
 ) -> Scan:
     """Every peer learns the key, so each is also told the ciphertext's hash, which no other peer can forge."""
     key = os.urandom(32)
@@ -92,8 +100,8 @@ def seal_scan(
     return Scan(
         points=ciphertext,
         keys=tuple(
-            sealing.encrypt(keys.pair_key(peer.keys), opening, f"scan {search} {place} {peer_place}")
-            for peer_place, peer in enumerate(committee.members)
+            sealing.encrypt(keys.pair_key(peer.keys), opening, f"scan {search} {index} {peer_index}")
+            for peer_index, peer in enumerate(committee.members)
         ),
     )
 
@@ -103,7 +111,7 @@ def open_scans(
     search: Hash,
     members: int,
     committee: Committee,
-    place: int,
+    index: int,
     keys: sealing.KeeperKeys,
 ) -> tuple[NDArray[np.int32], int]:
     """The scores, and a bit for each keeper whose scan was authentic and who therefore logged the search."""
@@ -112,7 +120,7 @@ def open_scans(
         if scan := scans.get(sender):
             with suppress(sealing.DecryptionError):
                 opening = sealing.decrypt(
-                    keys.pair_key(peer.keys), scan.key, f"scan {search} {sender} {place}"
+                    keys.pair_key(peer.keys), scan.key, f"scan {search} {sender} {index}"
                 )
                 plain = sealing.decrypt(opening[:32], scan.points, f"scan {search}")
                 if opening[32:] == sha256(scan.points).digest() and len(plain) == 2 * members:
@@ -133,3 +141,29 @@ def count_scored(scores: NDArray[np.int32], held: NDArray[np.bool_], *, last: bo
     if skipped > (np.count_nonzero(held) // 2 if last else 0):
         raise UndecodableError("the keepers' points for some members do not agree")
     return int(np.count_nonzero(decoded))
+
+
+class SearchExchange:
+    """A search's two rounds, as `rounds.Exchange`."""
+
+    def __init__(self, requests: Sequence[SignedSearch], domain: Domain) -> None:
+        self.requests = requests
+        self._digest = requests[0].search.digest(domain)
+
+    def early_vote(self, answer: Scan) -> None:
+        """A search always needs its second round."""
+
+    def can_relay(self, answer: Scan) -> bool:
+        return len(answer.keys) == len(self.requests)
+
+    def second_round(self, index: int, answers: Mapping[int, Scan], *, last: bool) -> RelayedScans:
+        scans = {
+            sender: RelayedScan(points=scan.points, key=scan.keys[index]) for sender, scan in answers.items()
+        }
+        return RelayedScans(search=self._digest, scans=scans, last=last)
+
+    def is_about_this(self, vote: SignedMatch) -> bool:
+        return vote.decision.search == self._digest
+
+    def settlement(self, votes: tuple[SignedMatch, ...]) -> None:
+        """An unfinished search holds no slot."""

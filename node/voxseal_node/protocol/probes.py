@@ -40,14 +40,14 @@ def unseal(
     commitment: Hash,
     verifier: Address,
     context: str,
-    place: int,
+    index: int,
     keys: sealing.KeeperKeys,
 ) -> bytes:
-    """This keeper's share, if the commitment has it at this keeper's place."""
+    """This keeper's share, if the commitment has it at this keeper's index."""
     if (
         probe
         and _commitment(probe.digests) == commitment
-        and probe.digests[place : place + 1] == (digest_of(probe.share),)
+        and probe.digests[index : index + 1] == (digest_of(probe.share),)
     ):
         with suppress(sealing.DecryptionError):
             key = keys.channel_key(probe.channel, f"channel {verifier}")

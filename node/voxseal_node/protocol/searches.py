@@ -119,13 +119,13 @@ class RelayedScan(Message):
 class RelayedScans(Message):
     search: Hash
     scans: dict[Uint8, RelayedScan] = Field(max_length=MAX_KEEPERS)
-    """By the place of the keeper that made each."""
+    """By the index of the keeper that made each."""
     last: bool
     """No more will come, so a member whose points do not agree must be skipped."""
 
 
 class Match(Typed):
-    """A keeper's word on a search, which it has logged."""
+    """The result of a search, which a keeper signs after logging it."""
 
     search: Hash
     members: Uint32

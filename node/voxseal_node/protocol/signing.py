@@ -105,17 +105,31 @@ class Key:
         return sign_transaction(transaction, self._secret)
 
 
-def signer_of(digest: Hash, signature: bytes) -> Address | None:
-    """The key that made a signature, accepting exactly the forms that OpenZeppelin's ECDSA does."""
-    if len(signature) != 65 or signature[64] not in (27, 28):
-        return None
-    if int.from_bytes(signature[32:64]) > _CURVE_ORDER // 2:
-        return None
+class SignatureError(ValueError):
+    """These bytes are not a signature that the contracts would accept."""
+
+
+def recover_signer(digest: Hash, signature: bytes) -> Address:
+    """The account that made a signature, accepting exactly the forms that OpenZeppelin's ECDSA does."""
+    if (
+        len(signature) != 65
+        or signature[64] not in (27, 28)
+        or int.from_bytes(signature[32:64]) > _CURVE_ORDER // 2
+    ):
+        raise SignatureError
     try:
         public_key = recovery.recover(from_hex(digest), signature[:64], signature[64] - 27, compressed=False)
     except ValueError:
-        return None
+        raise SignatureError from None
     return _address(public_key)
+
+
+def is_signed_by(signer: Address, digest: Hash, signature: bytes) -> bool:
+    """For a plain key. `Ledger.is_signed_by` also asks a contract wallet."""
+    try:
+        return recover_signer(digest, signature) == signer
+    except SignatureError:
+        return False
 
 
 def canonical(digest: Hash, signature: bytes, signer: Address) -> bytes:
@@ -127,7 +141,7 @@ def canonical(digest: Hash, signature: bytes, signer: Address) -> bytes:
     if (s := int.from_bytes(signature[32:64])) < _CURVE_ORDER:
         low = signature[:32] + min(s, _CURVE_ORDER - s).to_bytes(32)
         for candidate in (low + b"\x1b", low + b"\x1c"):
-            if signer_of(digest, candidate) == signer:
+            if is_signed_by(signer, digest, candidate):
                 return candidate
     return signature
 

@@ -3,30 +3,35 @@
     verifier   deal_probe or report_failure   one signed Check, with a sealed share for each keeper
     keeper     admit, answer                  its point on the score's polynomial, sealed to each peer
     keeper     open_answers                   the score, from the points that the verifier relays
-    verifier   tally                          the outcome that 2t+1 keepers signed
+    verifier   rounds.tally                   the outcome that 2t+1 keepers signed
 
 The verifier sees only ciphertext and the outcome. A keeper sees the score and never a vector.
 """
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 from voxseal_errors import InputError, NotAuthorisedError, UndecodableError
 from voxseal_node.mpc import sharing
 from voxseal_node.protocol import probes, sealing
-from voxseal_node.protocol.attempts import Answer, Attempt, Check, FirstRound, Outcome, SignedDecision
+from voxseal_node.protocol.attempts import (
+    Answer,
+    Attempt,
+    Check,
+    FirstRound,
+    Outcome,
+    SecondRound,
+    Settlement,
+    SignedDecision,
+)
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.consent import Access, Factors
 from voxseal_node.protocol.enrollment import share_length
-from voxseal_node.protocol.searches import SignedMatch
-from voxseal_node.protocol.signing import Domain, Key, SignatureCheck, signer_of
-from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
-
-Claim = TypeVar("Claim")
+from voxseal_node.protocol.signing import Domain, Key, SignatureCheck, is_signed_by
+from voxseal_node.protocol.wire import ZERO_HASH, Hash
 
 MAX_ATTEMPT_SECONDS = 900
 """How far ahead an attempt may expire, which bounds how long a verifier can sit on a signature."""
@@ -41,7 +46,7 @@ class CheckedAttempt(NamedTuple):
 
 
 def deal_probe(
-    heard: CheckedAttempt,
+    checked: CheckedAttempt,
     probe: ArrayLike,
     committee: Committee,
     channels: Sequence[probes.Channel],
@@ -49,22 +54,22 @@ def deal_probe(
     domain: Domain,
 ) -> list[FirstRound]:
     shares = sharing.share_probe(probe, degree=committee.degree, keepers=len(committee.members))
-    commitment, sealed = probes.seal(shares, channels, f"probe {heard.attempt.digest(domain)}")
-    request = _sign(heard, Outcome.UNFINISHED, commitment, key, domain)
+    commitment, sealed = probes.seal(shares, channels, f"probe {checked.attempt.digest(domain)}")
+    request = _sign(checked, Outcome.UNFINISHED, commitment, key, domain)
     return [request.model_copy(update={"probe": own}) for own in sealed]
 
 
 def report_failure(
-    heard: CheckedAttempt, failure: Outcome, committee: Committee, key: Key, domain: Domain
+    checked: CheckedAttempt, failure: Outcome, committee: Committee, key: Key, domain: Domain
 ) -> list[FirstRound]:
-    return [_sign(heard, failure, ZERO_HASH, key, domain)] * len(committee.members)
+    return [_sign(checked, failure, ZERO_HASH, key, domain)] * len(committee.members)
 
 
 def authenticate(request: FirstRound, domain: Domain) -> Hash:
     """The Check's digest, if the verifier that the attempt names signed it for that attempt."""
     check = request.check.digest(domain)
-    signer = signer_of(check, request.signature)
-    if signer != request.attempt.verifier or request.check.attempt != request.attempt.digest(domain):
+    signed = is_signed_by(request.attempt.verifier, check, request.signature)
+    if not signed or request.check.attempt != request.attempt.digest(domain):
         raise NotAuthorisedError("the verifier did not sign this request for this chain and contract")
     if request.check.reported not in (Outcome.UNFINISHED, Outcome.WRONG_PHRASE, Outcome.REPLAY):
         raise NotAuthorisedError("a verifier can report only a wrong phrase or a replay")
@@ -72,22 +77,22 @@ def authenticate(request: FirstRound, domain: Domain) -> Hash:
 
 
 def admit(
-    heard: CheckedAttempt, access: Access, is_signed_by: SignatureCheck, domain: Domain, now: int
+    checked: CheckedAttempt, access: Access, verify_signature: SignatureCheck, domain: Domain, now: int
 ) -> None:
     """Refuse an attempt unless the consent is live and every factor that it needs is there."""
     access.require_allowed()
-    access.require_factors(heard.factors)
-    if not now <= heard.attempt.expiry <= now + MAX_ATTEMPT_SECONDS:
+    access.require_factors(checked.factors)
+    if not now <= checked.attempt.expiry <= now + MAX_ATTEMPT_SECONDS:
         raise NotAuthorisedError(f"an attempt must expire within {MAX_ATTEMPT_SECONDS} s from now; sign anew")
-    if Factors.KEY in heard.factors and not is_signed_by(
-        access.holder, heard.attempt.digest(domain), heard.holder_signature or b""
+    if Factors.KEY in checked.factors and not verify_signature(
+        access.holder, checked.attempt.digest(domain), checked.holder_signature or b""
     ):
         raise NotAuthorisedError("the holder did not sign this attempt")
 
 
-def open_probe(request: FirstRound, place: int, keys: sealing.KeeperKeys) -> bytes:
+def open_probe(request: FirstRound, index: int, keys: sealing.KeeperKeys) -> bytes:
     check, verifier = request.check, request.attempt.verifier
-    return probes.unseal(request.probe, check.shares, verifier, f"probe {check.attempt}", place, keys)
+    return probes.unseal(request.probe, check.shares, verifier, f"probe {check.attempt}", index, keys)
 
 
 def require_dimension(probe_share: bytes, fragment: bytes) -> None:
@@ -96,7 +101,7 @@ def require_dimension(probe_share: bytes, fragment: bytes) -> None:
         raise InputError("the probe does not have the enrollment's dimension; check the verifier's model")
 
 
-def question(check: Hash, access: Access) -> str:
+def point_label(check: Hash, access: Access) -> str:
     """What keepers' points are bound to. With the consent's nonce in it, keepers never decide one Check under
     different terms."""
     return f"{check} {access.nonce}"
@@ -105,27 +110,27 @@ def question(check: Hash, access: Access) -> str:
 def answer(
     template_share: bytes,
     probe_share: bytes,
-    asked: str,
+    label: str,
     committee: Committee,
-    place: int,
+    index: int,
     keys: sealing.KeeperKeys,
 ) -> Answer:
     point = sharing.score_point(template_share, probe_share).to_bytes(2)
     return Answer(
         points=tuple(
-            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {asked} {place} {peer_place}")
-            for peer_place, peer in enumerate(committee.members)
+            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {label} {index} {peer_index}")
+            for peer_index, peer in enumerate(committee.members)
         )
     )
 
 
 def open_answers(
-    sealed: Mapping[int, bytes], asked: str, committee: Committee, place: int, keys: sealing.KeeperKeys
+    sealed: Mapping[int, bytes], label: str, committee: Committee, index: int, keys: sealing.KeeperKeys
 ) -> tuple[int, int]:
     """The score, and a bit for each keeper whose answer was authentic and who therefore logged the attempt."""
     points = {}
     for sender, peer in enumerate(committee.members):
-        context = f"point {asked} {sender} {place}"
+        context = f"point {label} {sender} {index}"
         with suppress(sealing.DecryptionError):
             point = sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context)
             points[sender] = int.from_bytes(point) % sharing.PRIME
@@ -139,28 +144,39 @@ def decide(score: int, access: Access) -> Outcome:
     return Outcome.ACCEPTED if score >= access.threshold else Outcome.REJECTED
 
 
-def signer(signed: SignedDecision | SignedMatch, domain: Domain) -> Address | None:
-    return signer_of(signed.decision.digest(domain), signed.signature)
+class CheckExchange:
+    """A verification's two rounds, as `rounds.Exchange`."""
+
+    def __init__(self, requests: Sequence[FirstRound], domain: Domain) -> None:
+        self.requests = requests
+        self._check = requests[0].check
+        self._digest = self._check.digest(domain)
+
+    def early_vote(self, answer: Answer) -> SignedDecision | None:
+        return answer.decision if self._check.reported else None
+
+    def can_relay(self, answer: Answer) -> bool:
+        return not self._check.reported and len(answer.points) == len(self.requests)
+
+    def second_round(self, index: int, answers: Mapping[int, Answer], *, last: bool) -> SecondRound:
+        points = {sender: answer.points[index] for sender, answer in answers.items()}
+        return SecondRound(attempt=self._check.attempt, points=points)
+
+    def is_about_this(self, vote: SignedDecision) -> bool:
+        return vote.decision.check == self._digest
+
+    def settlement(self, votes: tuple[SignedDecision, ...]) -> Settlement:
+        """An attempt that a keeper logged and never finished would hold one of the holder's slots."""
+        return Settlement(attempt=self._check.attempt, decisions=votes)
 
 
-def voter(signed: SignedDecision, check: Hash, domain: Domain) -> Address | None:
-    """Who signed this decision, provided that it is about this Check."""
-    return signer(signed, domain) if signed.decision.check == check else None
-
-
-def tally(votes: Mapping[Address | None, Claim], committee: Committee) -> Claim | None:
-    """The decision that 2t+1 of the committee signed, if there is one."""
-    counts = Counter(votes[member.address] for member in committee.members if member.address in votes)
-    return next((decision for decision, count in counts.items() if count >= committee.decisions_needed), None)
-
-
-def _sign(heard: CheckedAttempt, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> FirstRound:
+def _sign(checked: CheckedAttempt, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> FirstRound:
     check = Check(
-        attempt=heard.attempt.digest(domain), factors=heard.factors, reported=reported, shares=shares
+        attempt=checked.attempt.digest(domain), factors=checked.factors, reported=reported, shares=shares
     )
     return FirstRound(
-        attempt=heard.attempt,
-        holder_signature=heard.holder_signature,
+        attempt=checked.attempt,
+        holder_signature=checked.holder_signature,
         check=check,
         signature=key.sign(check.digest(domain)),
         probe=None,

@@ -32,8 +32,8 @@ class Api:
         *,
         max_bytes: int,
         max_requests: int,
-        failures: FailureThrottle | None = None,
-        bulky: Mapping[str, int] | None = None,
+        throttle: FailureThrottle | None = None,
+        max_bytes_by_path: Mapping[str, int] | None = None,
     ) -> None:
         # By reference, since FastAPI would build the model anew for each status of each route. /readyz defines it.
         problem = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}}
@@ -46,8 +46,8 @@ class Api:
             metrics=metrics,
             max_bytes=max_bytes,
             max_requests=max_requests,
-            failures=failures,
-            bulky=bulky or {},
+            throttle=throttle,
+            max_bytes_by_path=max_bytes_by_path or {},
         )
         for kind in (VoxsealError, RequestValidationError, HTTPException):
             self.app.add_exception_handler(kind, _explain)

@@ -31,8 +31,8 @@ def problem_response(error: Exception) -> Response:
 
 
 @dataclass
-class _Room:
-    """For bodies in memory."""
+class _Budget:
+    """Bytes of request bodies that may be in memory."""
 
     largest: int
     free: int
@@ -46,37 +46,37 @@ class RequestLimits:
         metrics: Metrics,
         max_bytes: int,
         max_requests: int,
-        failures: FailureThrottle | None,
-        bulky: Mapping[str, int],
+        throttle: FailureThrottle | None,
+        max_bytes_by_path: Mapping[str, int],
     ) -> None:
-        """Each path in `bulky` has a size limit and room of its own, so that it cannot crowd out the rest."""
+        """A path in `max_bytes_by_path` has a memory budget of its own, so that it cannot crowd out the rest."""
         self._app = app
         self._metrics = metrics
-        self._failures = failures
+        self._throttle = throttle
         self._free = max_requests
-        self._rooms = {
-            path: _Room(size, size * min(max_requests, _LARGE_REQUESTS))
-            for path, size in {**bulky, "": max_bytes}.items()
+        self._budgets = {
+            path: _Budget(size, size * min(max_requests, _LARGE_REQUESTS))
+            for path, size in {**max_bytes_by_path, "": max_bytes}.items()
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status, body = time.perf_counter(), 0, bytearray()
-        room = next(room for path, room in self._rooms.items() if scope["path"].endswith(path))
+        budget = next(budget for path, budget in self._budgets.items() if scope["path"].endswith(path))
 
         async def watch(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            if self._failures and "status" in message:
-                self._failures.count(scope, status)
+            if self._throttle and "status" in message:
+                self._throttle.count(scope, status)
             await send(message)
 
         try:
-            self._require_place(scope)
-            if self._failures:
-                self._failures.require_room(scope)
-            await self._serve(scope, await self._buffer(scope, receive, body, room), watch)
+            self._require_slot(scope)
+            if self._throttle:
+                self._throttle.require_allowed(scope)
+            await self._serve(scope, await self._buffer(scope, receive, body, budget), watch)
         except (InputError, UnavailableError) as error:
             await problem_response(error)(scope, receive, watch)
         except Exception as error:
@@ -89,39 +89,39 @@ class RequestLimits:
                     scope, receive, watch
                 )
         finally:
-            room.free += len(body)
+            budget.free += len(body)
         # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
         self._metrics.requests.labels(route, status).observe(seconds)
         log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
         return None
 
-    def _require_place(self, scope: Scope) -> None:
+    def _require_slot(self, scope: Scope) -> None:
         if self._free <= 0 and not scope["path"].endswith("/healthz"):
             raise UnavailableError(_OVERLOADED)
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A request takes a place only once it has arrived, or a few stalled uploads would fill them all."""
-        self._require_place(scope)
+        """A request takes a slot only once it has arrived, or a few stalled uploads would fill them all."""
+        self._require_slot(scope)
         self._free -= 1
         try:
             await self._app(scope, receive, send)
         finally:
             self._free += 1
 
-    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray, room: _Room) -> Receive:
-        too_large = TooLargeError(f"a request may be at most {room.largest:,} bytes")
-        if int(dict(scope["headers"]).get(b"content-length", 0)) > room.largest:
+    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray, budget: _Budget) -> Receive:
+        too_large = TooLargeError(f"a request may be at most {budget.largest:,} bytes")
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > budget.largest:
             raise too_large
         more = True
         with anyio.move_on_after(UPLOAD_SECONDS):
             while more and (message := await receive())["type"] == "http.request":
                 body += (chunk := message.get("body", b""))
-                room.free -= len(chunk)
+                budget.free -= len(chunk)
                 more = message.get("more_body", False)
-                if len(body) > room.largest:
+                if len(body) > budget.largest:
                     raise too_large
-                if chunk and room.free < 0:
+                if chunk and budget.free < 0:
                     raise UnavailableError(_OVERLOADED)
         if more:
             raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")
@@ -138,7 +138,7 @@ def _require_few_values(body: bytearray) -> None:
     """Every value inside JSON follows one of three marks. Base64 has none, and `find` passes over it fastest."""
     count = 0
     for mark in b",[{":
-        place = -1
-        while (place := body.find(mark, place + 1)) >= 0:
+        position = -1
+        while (position := body.find(mark, position + 1)) >= 0:
             if (count := count + 1) > MAX_VALUES:
                 raise InputError(f"a request may hold at most {MAX_VALUES:,} values")

@@ -29,7 +29,7 @@ class FailureThrottle:
         self._minute = 0
         self._counts: Counter[str] = Counter()
 
-    def require_room(self, scope: Scope) -> None:
+    def require_allowed(self, scope: Scope) -> None:
         if self._covers(scope) and self._this_minute()[_client(scope)] >= self._per_minute:
             wait = 60 - self._clock() % 60
             raise TooManyRequestsError(f"too many requests from this address failed; try again in {wait} s")

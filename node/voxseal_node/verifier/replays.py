@@ -1,88 +1,80 @@
-"""Fingerprints of the recordings that this verifier has heard, by which it refuses a replay.
+"""Refusing a recording that was used before, and running one attempt at a time for each holder.
 
-They are kept by holder, so that renewing does not make old recordings usable, and are deleted when the last
-of the holder's enrollments is erased or expires.
+Fingerprints are kept by holder, so that renewing does not make old recordings usable. They are deleted when the
+last of the holder's enrollments is erased or expires.
 """
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from voxseal_biometrics.audio import Samples
 from voxseal_biometrics.liveness.replay import fingerprint, is_replay
-from voxseal_node.context import NodeContext
-from voxseal_node.protocol.wire import Address, Hash
-from voxseal_node.storage.database import Connection
-from voxseal_node.verifier.turns import turn_of
+from voxseal_errors import TooManyRequestsError, UnavailableError
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import Clock
+from voxseal_node.protocol.wire import Address
+from voxseal_node.verifier.store import VerifierStore
 
 REMEMBERED = 1000
-"""For each holder."""
-_DAY = 86_400
+"""Recordings for each holder."""
+
+LEASE_SECONDS = 20
+"""Longer than any attempt takes. A lease lasts this long only if its replica dies."""
+
+_WAIT_SECONDS = 5
 
 
+@dataclass
 class ReplayGuard:
-    def __init__(self, context: NodeContext) -> None:
-        self._context = context
+    clock: Clock
+    ledger: Ledger
+    first_block: int
+    store: VerifierStore
 
     @contextmanager
-    def hear(self, holder: Address, samples: Samples) -> Iterator[bool]:
-        """Takes the holder's turn, and yields whether this was heard before.
+    def check(self, holder: Address, samples: Samples) -> Iterator[bool]:
+        """Yields whether this recording is a replay, while holding the holder's lease.
 
         It is remembered unless the block raises, so an outage does not use up a recording.
         """
-        context, mark = self._context, fingerprint(samples)
-        with turn_of(holder, context):
-            with context.database.connection() as connection:
-                sql = "SELECT id, fingerprint FROM recordings WHERE holder = :holder ORDER BY time DESC"
-                earlier = connection.rows(sql, holder=holder)
-            replayed = is_replay(mark, [row.fingerprint for row in earlier])
+        current = fingerprint(samples)
+        with self.lease(holder):
+            earlier = self.store.fingerprints(holder)
+            replayed = is_replay(current, [stored.fingerprint for stored in earlier])
             yield replayed
             if not replayed:
-                with context.database.connection() as connection:
-                    sql = "INSERT INTO recordings VALUES (:id, :holder, :now, :mark)"
-                    connection.run(
-                        sql, id=os.urandom(16).hex(), holder=holder, now=context.clock(), mark=mark
-                    )
-                    oldest = [{"id": row.id} for row in earlier[REMEMBERED - 1 :]]
-                    connection.run_many("DELETE FROM recordings WHERE id = :id", oldest)
+                self.store.add_fingerprint(holder, current, self.clock(), evict=earlier[REMEMBERED - 1 :])
+
+    def remember(self, holder: Address, samples: Samples) -> None:
+        with self.check(holder, samples):
+            pass
+
+    @contextmanager
+    def lease(self, holder: Address) -> Iterator[None]:
+        """Exclusive across all of the verifier's replicas.
+
+        Keepers count attempts separately, and a decision needs only four of five. Attempts that raced, reaching
+        the keepers in different orders, could therefore get a quarter more than the limits allow.
+        """
+        token, give_up = os.urandom(16).hex(), time.monotonic() + _WAIT_SECONDS
+        while not self.store.take_lease(holder, token, self.clock(), LEASE_SECONDS):
+            if time.monotonic() > give_up:
+                raise TooManyRequestsError(f"another attempt is in progress; try again in {LEASE_SECONDS} s")
+            time.sleep(0.05)
+        try:
+            yield
+        finally:
+            with suppress(UnavailableError):
+                self.store.release_lease(holder, token)
 
     def follow_erasures(self) -> None:
-        context = self._context
-        with context.database.connection() as connection:
-            first = max(connection.read_cursor("next block"), context.network.first_block)
-        final = context.ledger.finalized_block()
-        for last, enrolled, erased in context.ledger.enrollment_events(first, final.number):
-            made = {enrollment: context.ledger.enrollment(enrollment) for enrollment in enrolled}
-            with context.database.transaction() as connection:
-                connection.lock("next block")
-                if connection.read_cursor("next block") > first:  # Another replica got here first.
-                    return
-                rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in made.items()]
-                connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
-                for enrollment in erased:
-                    _forget(connection, enrollment)
-                connection.advance_cursor("next block", first := last + 1)
-        self._forget_unenrolled(final.time)
-
-    def _forget_unenrolled(self, final_time: int) -> None:
-        """Once a day: holders whose enrollments expired, or who were witnessed and never anchored one."""
-        with self._context.database.connection() as connection:
-            if connection.read_cursor("forgotten day") < final_time // _DAY:
-                connection.run("DELETE FROM enrollments WHERE expiry < :time", time=final_time)
-                connection.run(
-                    "DELETE FROM recordings WHERE time < :time"
-                    " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = recordings.holder)",
-                    time=final_time - _DAY,
-                )
-                connection.advance_cursor("forgotten day", final_time // _DAY)
-
-
-def _forget(connection: Connection, enrollment: Hash) -> None:
-    for row in connection.rows(
-        "DELETE FROM enrollments WHERE enrollment = :id RETURNING holder", id=enrollment
-    ):
-        connection.run(
-            "DELETE FROM recordings WHERE holder = :holder"
-            " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = :holder)",
-            holder=row.holder,
-        )
+        first, final = max(self.store.event_cursor(), self.first_block), self.ledger.finalized_block()
+        for last, enrolled, erased in self.ledger.enrollment_events(first, final.number):
+            records = {enrollment: self.ledger.enrollment(enrollment) for enrollment in enrolled}
+            if not self.store.apply_events(range(first, last + 1), records, erased):
+                return
+            first = last + 1
+        self.store.prune_fingerprints(final.time)

@@ -16,13 +16,15 @@ from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.service import Jobs
 from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
+from voxseal_node.verifier.enrollment import Witness
+from voxseal_node.verifier.probes import Probes
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.replays import ReplayGuard
 from voxseal_node.verifier.rounds import Rounds
 from voxseal_node.verifier.search import SearchService
+from voxseal_node.verifier.store import VerifierStore
 from voxseal_node.verifier.verification import VerificationService
 from voxseal_node.verifier.wallets import serve_wallets
-from voxseal_node.verifier.witness import Witness
 
 MAX_REQUEST_BYTES = 48 * 2**20
 
@@ -42,27 +44,32 @@ class Verifier:
             raise InputError("this verifier is not in the network file; give its card to the administrator")
         require_network_model(model, network)
         self.context = context = NodeContext(folder, settings, "verifier", network, clock)
-        self.metrics = Metrics()
-        self.rounds = Rounds(network, max_checks=2 * settings.max_requests)
-        self.challenges = challenges = Challenges(context, settings, draw)
-        recordings = ReplayGuard(context)
+        self.metrics = metrics = Metrics()
+        self.store = store = VerifierStore(context.database)
+        self.rounds = rounds = Rounds(network, max_checks=2 * settings.max_requests)
+        key, ledger, access = context.key, context.ledger, context.access
+
+        probes = Probes(network, key.address, clock, model)
+        self.challenges = challenges = Challenges(key.address, settings, clock, access, store, draw)
+        self.replays = replays = ReplayGuard(clock, ledger, network.first_block, store)
         self.verifications = verifications = VerificationService(
-            context, model, phrases, challenges, recordings, self.rounds, self.metrics
+            network, key, clock, ledger, access, probes, phrases, challenges, replays, rounds, metrics
         )
         self.searches = SearchService(
-            context, verifications, self.rounds, self.metrics, settings.drained_committees
+            network, key, access, probes, rounds, metrics, settings.drained_committees
         )
         self.witness = witness = Witness(
-            context, model, recordings, self.rounds.keepers, settings.relays_per_hour
+            network, key, clock, ledger, store, model, replays, rounds.keepers, settings.relays_per_hour
         )
-        self.relay = relay = Relay(context, settings, verifications)
+        self.relay = relay = Relay(
+            network.domain, key, settings, clock, ledger, context.sender, store, verifications
+        )
 
-        failures = FailureThrottle("/v1/", settings.failures_per_minute, clock)
         self.api = api = Api(
             "Voxseal verifier",
             self._ready,
-            self.metrics,
-            failures=failures,
+            metrics,
+            throttle=FailureThrottle("/v1/", settings.failures_per_minute, clock),
             max_bytes=MAX_REQUEST_BYTES,
             max_requests=settings.max_requests,
         )
@@ -78,8 +85,8 @@ class Verifier:
         self.app = api.app
         self.jobs: Jobs = {
             "tend": context.poll,
-            "forget_expired": challenges.forget_expired,
-            "follow_erasures": recordings.follow_erasures,
+            "forget_expired": challenges.delete_expired,
+            "follow_erasures": replays.follow_erasures,
         }
 
     def close(self) -> None:

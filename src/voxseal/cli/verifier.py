@@ -104,21 +104,13 @@ def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> Non
     """Let a holder weaken their consent this far, once, within a day. Check who they are first."""
     from voxseal_node.holder.terms import Terms
     from voxseal_node.protocol.wire import Hash, parse
-    from voxseal_node.verifier import approvals
+    from voxseal_node.verifier.store import Approval, VerifierStore
 
     context, enrollment = _open(folder, network), parse(Hash, enrollment, "the enrollment's id")
     consent = context.ledger.consent(enrollment, context.address)
     terms = Terms.of(consent).changed(**changes)
-    with context.database.transaction() as connection:
-        approvals.approve(
-            connection,
-            enrollment,
-            consent.nonce,
-            terms.waivers,
-            terms.strictness,
-            terms.hourly_limit,
-            context.clock(),
-        )
+    approval = Approval(consent.nonce, int(terms.waivers), terms.strictness, terms.hourly_limit)
+    VerifierStore(context.database).set_approval(enrollment, approval, context.clock())
     show(
         {"approved": enrollment},
         "Approved. The holder can now run `voxseal consent grant` with these options.",

@@ -22,10 +22,10 @@ def units(seed, count):
 def scans(templates, probe, degree, keepers):
     size = {"degree": degree, "keepers": keepers}
     shares, points = [sharing.share_template(template, **size) for template in templates], {}
-    for place, sealed in enumerate(searching.share_search(probe, **size)):
-        matrix, share = ShareMatrix(DIMENSION), SearchShare.read(sealed, place, **size)
-        matrix.put(np.arange(len(shares)), [own[place] for own in shares])
-        points[place] = searching.masked(matrix.products(share.probe, len(shares)), share, place)
+    for index, sealed in enumerate(searching.share_search(probe, **size)):
+        matrix, share = ShareMatrix(DIMENSION), SearchShare.read(sealed, index, **size)
+        matrix.put(np.arange(len(shares)), [own[index] for own in shares])
+        points[index] = searching.masked(matrix.products(share.probe, len(shares)), share, index)
     return points
 
 
@@ -83,8 +83,8 @@ def test_small_and_large_galleries_scan_alike(count):
 @pytest.mark.parametrize("members", [10, 100, 5000])
 def test_the_raised_threshold_holds_the_rate_for_normal_scores(members):
     threshold, scores = 3.09023, np.random.default_rng(0).standard_normal((2000, members), np.float32)
-    assert 0.004 < np.mean(scores.max(axis=1) >= searching.raised(threshold, members)) < 0.017
+    assert 0.004 < np.mean(scores.max(axis=1) >= searching.search_threshold(threshold, members)) < 0.017
 
 
 def test_a_small_gallery_never_lowers_the_threshold():
-    assert searching.raised(9000, 1) == searching.raised(9000, 10) == 9000
+    assert searching.search_threshold(9000, 1) == searching.search_threshold(9000, 10) == 9000

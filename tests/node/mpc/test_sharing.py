@@ -61,7 +61,7 @@ def test_five_points_correct_one_liar_and_four_detect_one(pair, liar, absent, li
 
 def test_three_honest_points_open_nothing():
     points = points_for([1.0], [1.0])
-    assert sharing.open_score({place: points[place] for place in (0, 2, 4)}, degree=1) is None
+    assert sharing.open_score({index: points[index] for index in (0, 2, 4)}, degree=1) is None
 
 
 def test_one_keepers_share_and_point_are_uniform_whatever_the_vectors():

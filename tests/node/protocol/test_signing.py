@@ -10,7 +10,16 @@ from voxseal_node.holder.signers import Signer
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.cids import cid_of
 from voxseal_node.protocol.consent import Erase
-from voxseal_node.protocol.signing import _CURVE_ORDER, Domain, Key, Typed, _layout, signer_of
+from voxseal_node.protocol.signing import (
+    _CURVE_ORDER,
+    Domain,
+    Key,
+    SignatureError,
+    Typed,
+    _layout,
+    is_signed_by,
+    recover_signer,
+)
 from voxseal_node.protocol.wire import from_hex, to_hex
 from voxseal_node.transport import endpoints  # noqa: F401 (Imports every kind of signed message.)
 
@@ -71,7 +80,7 @@ def test_only_the_canonical_form_of_a_signature_is_accepted():
         + (_CURVE_ORDER - int.from_bytes(signature[32:64])).to_bytes(32)
         + bytes([55 - signature[64]])
     )
-    assert signer_of(digest, signature) == KEY.address
+    assert recover_signer(digest, signature) == KEY.address
     for other in (
         high,
         signature[:64],
@@ -80,7 +89,9 @@ def test_only_the_canonical_form_of_a_signature_is_accepted():
         _CURVE_ORDER.to_bytes(32) + signature[32:],
         b"",
     ):
-        assert signer_of(digest, other) is None
+        with pytest.raises(SignatureError):
+            recover_signer(digest, other)
+        assert not is_signed_by(KEY.address, digest, other)
 
 
 def test_an_outside_keys_signature_is_put_in_canonical_form_and_a_contract_wallets_is_left_alone():

@@ -58,9 +58,9 @@ def test_an_outage_does_not_count_and_the_next_minute_starts_afresh():
     failures = FailureThrottle("/v1/", 1, clock := Clock())
     scope = {"method": "POST", "path": "/v1/verifications", "client": ("192.0.2.3", 1)}
     failures.count(scope, 503)
-    failures.require_room(scope)
+    failures.require_allowed(scope)
     failures.count(scope, 403)
     with pytest.raises(TooManyRequestsError):
-        failures.require_room(scope)
+        failures.require_allowed(scope)
     clock.now += 60
-    failures.require_room(scope)
+    failures.require_allowed(scope)

@@ -4,7 +4,7 @@ import pytest
 
 from testkit.driver import random_hash
 from voxseal_errors import TooManyRequestsError
-from voxseal_node.verifier import replays, turns
+from voxseal_node.verifier import replays
 
 
 def test_one_recording_sent_many_times_at_once_is_accepted_once(wallet, alice):
@@ -21,12 +21,12 @@ def test_only_the_latest_recordings_are_remembered(wallet, rig, alice, monkeypat
     assert outcomes == ["accepted", "replay", "accepted", "accepted"]
 
 
-def test_a_turn_is_exclusive_until_it_ends_or_its_replica_is_presumed_dead(rig, monkeypatch):
-    monkeypatch.setattr(turns, "_PATIENCE_SECONDS", 0)
-    holder, context = random_hash(), rig.verifier.context
-    with turns.turn_of(holder, context):
-        with pytest.raises(TooManyRequestsError), turns.turn_of(holder, context):
+def test_a_lease_is_exclusive_until_it_ends_or_its_replica_is_presumed_dead(rig, monkeypatch):
+    monkeypatch.setattr(replays, "_WAIT_SECONDS", 0)
+    holder, lease = random_hash(), rig.verifier.replays.lease
+    with lease(holder):
+        with pytest.raises(TooManyRequestsError), lease(holder):
             pass
-        rig.advance(turns.TURN_SECONDS + 1, jobs=False)
-        with turns.turn_of(holder, context):
+        rig.advance(replays.LEASE_SECONDS + 1, jobs=False)
+        with lease(holder):
             pass

@@ -15,30 +15,30 @@ from voxseal_node.transport import endpoints
 VOICE, OTHER = unit_vector(1), unit_vector(2)
 
 
-def wrong_point(embedded, driver, place, endpoint, message, reply):
+def wrong_point(embedded, driver, index, endpoint, message, reply):
     """Authentic answers, computed from a share that is not the keeper's."""
     if endpoint is not endpoints.FIRST_ROUND:
         return reply
-    keys, check = embedded.keepers[place].keys, message.check.digest(driver.domain)
-    asked = verification.question(
+    keys, check = embedded.keepers[index].keys, message.check.digest(driver.domain)
+    asked = verification.point_label(
         check, driver.client.ledger.access(message.attempt.enrollment, driver.key.address)
     )
-    return verification.answer(os.urandom(384), os.urandom(386), asked, driver.committee, place, keys)
+    return verification.answer(os.urandom(384), os.urandom(386), asked, driver.committee, index, keys)
 
 
-def garbled_points(embedded, driver, place, endpoint, message, reply):
+def garbled_points(embedded, driver, index, endpoint, message, reply):
     return Answer(points=(bytes(30),) * 5) if endpoint is endpoints.FIRST_ROUND else reply
 
 
-def too_few_points(embedded, driver, place, endpoint, message, reply):
+def too_few_points(embedded, driver, index, endpoint, message, reply):
     return Answer(points=reply.points[:1]) if endpoint is endpoints.FIRST_ROUND else reply
 
 
-def opposite_decision(embedded, driver, place, endpoint, message, reply):
+def opposite_decision(embedded, driver, index, endpoint, message, reply):
     if endpoint is not endpoints.SECOND_ROUND:
         return reply
     decision = reply.decision.model_copy(update={"outcome": Outcome(3 - reply.decision.outcome)})
-    signature = embedded.keepers[place].context.key.sign(decision.digest(driver.domain))
+    signature = embedded.keepers[index].context.key.sign(decision.digest(driver.domain))
     return SignedDecision(decision=decision, signature=signature)
 
 
@@ -48,10 +48,10 @@ def false_refusal(*_):
 
 @pytest.fixture
 def corrupt(embedded, driver, monkeypatch):
-    def install(place, lie):
-        remote = embedded.verifier.rounds.keepers[driver.committee.members[place].address]
+    def install(index, lie):
+        remote = embedded.verifier.rounds.keepers[driver.committee.members[index].address]
         honest = remote.call
-        monkeypatch.setattr(remote, "call", lambda e, m: lie(embedded, driver, place, e, m, honest(e, m)))
+        monkeypatch.setattr(remote, "call", lambda e, m: lie(embedded, driver, index, e, m, honest(e, m)))
 
     yield install
     embedded.quiet()
@@ -70,8 +70,8 @@ def outcome_of(embedded, driver, holder, probe):
 )
 def test_any_one_lying_keeper_changes_no_decision(embedded, driver, corrupt, monkeypatch, lie):
     holder = driver.enroll(VOICE)
-    for place in range(5):
-        corrupt(place, lie)
+    for index in range(5):
+        corrupt(index, lie)
         assert outcome_of(embedded, driver, holder, OTHER) is Outcome.REJECTED
         assert outcome_of(embedded, driver, holder, VOICE) is Outcome.ACCEPTED
         embedded.quiet()
@@ -80,8 +80,8 @@ def test_any_one_lying_keeper_changes_no_decision(embedded, driver, corrupt, mon
 
 def test_any_one_keeper_down_changes_no_decision(embedded, driver):
     holder = driver.enroll(VOICE)
-    for place in range(5):
-        with embedded.keepers_down(place):
+    for index in range(5):
+        with embedded.keepers_down(index):
             assert outcome_of(embedded, driver, holder, OTHER) is Outcome.REJECTED
             assert outcome_of(embedded, driver, holder, VOICE) is Outcome.ACCEPTED
 

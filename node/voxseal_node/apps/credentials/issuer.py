@@ -16,13 +16,13 @@ from voxseal_node.apps.credentials import proofs
 from voxseal_node.apps.credentials.messages import ACTION, NEEDS_KEY, IssuanceError, OfferedVerdict
 from voxseal_node.apps.credentials.metadata import ALGORITHM, CONFIGURATION, CREDENTIAL_TYPE, FORMAT
 from voxseal_node.apps.credentials.offers import CREDENTIAL_SECONDS, AcceptedVerification, Offers
-from voxseal_node.apps.credentials.witnessed import was_witnessed
 from voxseal_node.apps.oidc.keys import SigningKeys
 from voxseal_node.apps.store import Store
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.network import Network, VerifierCard
 from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.signin import VerificationRequest
+from voxseal_node.verifier.enrollment import Witness
 from voxseal_node.verifier.verification import VerificationService
 
 
@@ -48,6 +48,7 @@ class Issuer:
         keys: SigningKeys,
         access: AccessControl,
         verifications: VerificationService,
+        witness: Witness,
     ) -> None:
         self.url = card.url
         self.store = store
@@ -57,6 +58,7 @@ class Issuer:
         self._keys = keys
         self._access = access
         self._verifications = verifications
+        self._witness = witness
 
     def offer_credential(self, request: VerificationRequest) -> OfferedVerdict:
         """Check a voice and, if it is accepted, offer a credential that says so."""
@@ -90,7 +92,7 @@ class Issuer:
         selectively_disclosed = {
             "sub": f"did:pkh:eip155:{self._network.chain_id}:{to_checksum_address(access.holder)}",
             "enrollment": accepted.enrollment,
-            "witnessed": was_witnessed(self.store.database, access.manifest),
+            "witnessed": self._witness.has_witnessed(access.manifest),
         }
         credential = _sd_jwt(always_disclosed, selectively_disclosed, self._keys.active(ALGORITHM))
         self.offers.spend(token)

@@ -40,10 +40,10 @@ from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address
 from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.verifier.challenges import Challenges
+from voxseal_node.verifier.enrollment import Witness
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.search import SearchService
 from voxseal_node.verifier.verification import VerificationService
-from voxseal_node.verifier.witness import Witness
 
 _NOT_ENROLLED = "no customer is enrolled under this id; check it, or enroll them"
 _ERASED_AT_A_TIME = 5

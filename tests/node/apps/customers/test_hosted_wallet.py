@@ -31,7 +31,7 @@ def enrollments_of(rig, customer):
 
 
 def test_a_customer_is_enrolled_verified_with_a_phrase_audited_and_erased(rig, customers, monkeypatch):
-    monkeypatch.setattr(rig.verifier.challenges, "_draw", lambda _: "493017")
+    monkeypatch.setattr(rig.verifier.challenges, "draw", lambda _: "493017")
     customer = customers("../=Zoë'; DROP TABLE marks; -- %s <b>")
     assert customer.status()["status"] == "not enrolled"
     status = customer.enroll(enrollment_clips("fsjackson"), consent_record="call 7731 at 02:10")

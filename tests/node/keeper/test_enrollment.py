@@ -31,9 +31,9 @@ def test_a_share_sealed_for_one_holder_or_keeper_cannot_be_claimed_by_another(dr
     deal = driver.client.new_deal(alice.address, alice.address)
     deposit = seal_shares(VOICE, deal, driver.committee, driver.domain)[0]
     claimed = deposit.model_copy(update={"deal": deal.model_copy(update={"holder": mallory.address})})
-    for place, message in ((0, claimed), (1, deposit)):
+    for index, message in ((0, claimed), (1, deposit)):
         with pytest.raises(NotAuthorisedError, match="not sealed to this keeper for this enrollment"):
-            driver.keeper(place).call(endpoints.DEPOSIT, message)
+            driver.keeper(index).call(endpoints.DEPOSIT, message)
     driver.keeper(0).call(endpoints.DEPOSIT, deposit)
     with pytest.raises(NotAuthorisedError, match="is taken"):
         driver.keeper(0).call(endpoints.DEPOSIT, deposit)

@@ -28,9 +28,9 @@ def holder(driver):
 
 
 def refused(driver, requests, reason):
-    for place in range(5):
+    for index in range(5):
         with pytest.raises(NotAuthorisedError, match=reason):
-            driver.first_round(requests, [place])
+            driver.first_round(requests, [index])
 
 
 def test_the_decision_turns_exactly_at_the_threshold_on_chain(driver, campplus):
@@ -72,8 +72,8 @@ def test_a_revocation_counts_before_it_is_on_chain_and_between_the_rounds(driver
     with pytest.raises(NotAuthorisedError, match="only the holder"):
         driver.keeper(0).call(endpoints.REVOKE, forged)
 
-    for place in range(5):
-        driver.keeper(place).call(
+    for index in range(5):
+        driver.keeper(index).call(
             endpoints.REVOKE, forged.model_copy(update={"signature": account.sign(message)})
         )
 
@@ -162,7 +162,7 @@ def test_a_second_round_needs_four_answers_to_this_very_request(driver, holder):
     wrong_answers, right_answers = driver.first_round(wrong), driver.first_round(right)
     for answers in (
         right_answers,
-        {place: wrong_answers[place] for place in range(3)},
+        {index: wrong_answers[index] for index in range(3)},
         dict.fromkeys(range(5), wrong_answers[0]),
     ):
         with pytest.raises(UndecodableError):
@@ -196,7 +196,7 @@ def test_reported_failures_count_towards_the_lock(driver, holder):
     refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "locked after 5")
 
 
-def test_parallel_unfinished_attempts_get_five_places_until_they_expire(driver, embedded, holder):
+def test_parallel_unfinished_attempts_get_five_slots_until_they_expire(driver, embedded, holder):
     attempts = [driver.requests(driver.checked_attempt(*holder), VOICE) for _ in range(16)]
 
     def start(requests):
@@ -222,10 +222,10 @@ def test_parallel_unfinished_attempts_get_five_places_until_they_expire(driver, 
 
 
 def test_signed_decisions_settle_an_attempt_whose_second_round_a_keeper_missed(driver, holder):
-    for _ in range(6):  # One more than there are places.
+    for _ in range(6):  # One more than there are slots.
         requests = driver.requests(driver.checked_attempt(*holder), VOICE)
         answers = driver.first_round(requests)
-        decisions = tuple(driver.second_round(requests, answers, place) for place in range(1, 5))
+        decisions = tuple(driver.second_round(requests, answers, index) for index in range(1, 5))
         attempt = requests[0].check.attempt
         with pytest.raises(NotAuthorisedError, match="too few keepers"):
             driver.keeper(0).call(endpoints.SETTLE, Settlement(attempt=attempt, decisions=decisions[:2] * 2))

@@ -1,7 +1,7 @@
 """Searches on a network of their own, as every test here changes the one gallery."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -10,11 +10,9 @@ import pytest
 from testkit.driver import FINDABLE, FREE_SPEECH, ProtocolDriver, random_hash, unit_vector
 from testkit.embedded import embedded_rig
 from voxseal import InputError, NotAuthorisedError, UnavailableError
-from voxseal_errors import UndecodableError
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts, fetch_receipts
 from voxseal_node.holder.signers import Account
-from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.mpc import searching
 from voxseal_node.protocol import identification
 from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
@@ -62,8 +60,8 @@ class Scene:
         inquiries = fetch_holder_receipts(*parties, account.sign, enrollment)
         return report.check(Evidence.of(self.rig.network, inquiries), self.client.ledger)
 
-    def rows(self, place, sql, **values):
-        with self.rig.keepers[place].context.database.connection() as connection:
+    def rows(self, index, sql, **values):
+        with self.rig.keepers[index].context.database.connection() as connection:
             return connection.rows(sql, **values)
 
 
@@ -138,12 +136,12 @@ def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_ga
 def test_a_revocation_between_the_rounds_hides_the_match(scene):
     voice, account, enrollment = scene.join()
     requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
-    scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(5)}
+    scans = {index: keeper(index).call(endpoints.SCAN, requests[index]) for index in range(5)}
     digest = requests[0].search.digest(scene.driver.domain)
 
-    def match(place):
-        own = {sender: RelayedScan(points=s.points, key=s.keys[place]) for sender, s in scans.items()}
-        return keeper(place).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
+    def match(index):
+        own = {sender: RelayedScan(points=s.points, key=s.keys[index]) for sender, s in scans.items()}
+        return keeper(index).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
 
     assert match(0).enrollment == enrollment
     assert "alone reports" in scene.audit(account, enrollment).notes[-1].problem
@@ -165,25 +163,25 @@ def test_a_consent_granted_again_counts_even_if_the_old_revocation_is_sent_again
     assert scene.search(voice) == enrollment
 
 
-def random_points(scene, place, endpoint, message, reply):
+def random_points(scene, index, endpoint, message, reply):
     if endpoint is not endpoints.SCAN:
         return reply
     points = np.frombuffer(os.urandom(len(reply.points) - 28), np.uint16)
-    digest, keys = message.search.digest(scene.driver.domain), scene.rig.keepers[place].keys
-    return identification.seal_scan(points, digest, scene.driver.committee, place, keys)
+    digest, keys = message.search.digest(scene.driver.domain), scene.rig.keepers[index].keys
+    return identification.seal_scan(points, digest, scene.driver.committee, index, keys)
 
 
-def swapped_ciphertext(scene, place, endpoint, message, reply):
+def swapped_ciphertext(scene, index, endpoint, message, reply):
     return reply.model_copy(update={"points": reply.points[::-1]}) if endpoint is endpoints.SCAN else reply
 
 
-def another_match(scene, place, endpoint, message, reply):
+def another_match(scene, index, endpoint, message, reply):
     if endpoint is not endpoints.MATCH:
         return reply
     match = Match(search=message.search, members=reply.decision.members, enrollment=random_hash())
     return SignedMatch(
         decision=match,
-        signature=scene.rig.keepers[place].context.key.sign(match.digest(scene.driver.domain)),
+        signature=scene.rig.keepers[index].context.key.sign(match.digest(scene.driver.domain)),
     )
 
 
@@ -193,10 +191,10 @@ def silence(*_):
 
 @pytest.mark.parametrize("lie", [random_points, swapped_ciphertext, another_match, silence])
 def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypatch, lie):
-    for place, keeper in enumerate(scene.driver.committee.members):
+    for index, keeper in enumerate(scene.driver.committee.members):
         remote = scene.rig.verifier.rounds.keepers[keeper.address]
         monkeypatch.setattr(
-            remote, "call", lambda e, m, p=place, call=remote.call: lie(scene, p, e, m, call(e, m))
+            remote, "call", lambda e, m, p=index, call=remote.call: lie(scene, p, e, m, call(e, m))
         )
         assert scene.search(member[0]) == member[2]
         monkeypatch.undo()
@@ -207,7 +205,7 @@ def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them
     for spoiled in (slice(None), slice(-1, None)):
         requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
         search, committee, keys = requests[0].search, scene.driver.committee, scene.rig.keepers[3].keys
-        scans = {place: keeper(place).call(endpoints.SCAN, requests[place]) for place in range(4)}
+        scans = {index: keeper(index).call(endpoints.SCAN, requests[index]) for index in range(4)}
         with scene.rig.keepers[3].galleries.open(search) as gallery:
             points = gallery.points(search, identification.open_probe(requests[3], committee, 3, keys), 3)
         points[spoiled] = searching.ABSENT
@@ -223,17 +221,12 @@ def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them
 
 
 def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
-    poll, lasts = QuorumCollector(scene.driver.committee, scene.driver.domain, seconds=0.1), []
-
-    def ask(answers, last):
-        lasts.append(last)
-        if not last:
-            raise UndecodableError("one more, please")
-        return len(answers)
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda place: poll.relay(place, "scan", ask), range(4))) == [4] * 4
-    assert lasts.count(True) == 4
+    quorum = QuorumCollector(scene.driver.committee, seconds=0.1)
+    answers = dict.fromkeys(range(4), "scan")
+    for index, answer in answers.items():
+        quorum.add_answer(index, answer)
+    assert quorum.wait_for_answers(4) == (answers, False)
+    assert quorum.wait_for_answers(5) == (answers, True)
 
 
 def test_someone_who_joins_and_leaves_meanwhile_does_not_spoil_a_search(scene, member):
@@ -326,7 +319,7 @@ def test_a_restarted_keeper_holds_the_same_members(scene, member):
     keeper, search = scene.rig.keepers[0], scene.driver.search_requests(STRANGER)[0].search
     with keeper.galleries.open(search, scene.access()) as running:
         before = running.roster(search)
-    with Galleries(keeper.context, keeper.vault, {0}).open(search, scene.access()) as restarted:
+    with replace(keeper.galleries).open(search, scene.access()) as restarted:
         after = restarted.roster(search)
     assert before.held.any() and not before.held.all() and np.array_equal(before, after)
 

@@ -1,0 +1,121 @@
+"""The table of attempts. It is both the lockout's memory and the source of receipts."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.protocol.attempts import FAILURES, Outcome
+from voxseal_node.protocol.lockout import HOLD_SECONDS, RATE_SECONDS, History
+from voxseal_node.protocol.receipts import ReadReceipts, Receipt
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash, to_hex
+from voxseal_node.storage.database import Connection, DuplicateError
+
+
+class AttemptRecord(NamedTuple):
+    """A receipt's fields, and where the receipt stands in the log."""
+
+    attempt: Hash
+    check: Hash
+    enrollment: Hash
+    number: int
+    verifier: Address
+    action: Hash
+    time: int
+    factors: int
+    outcome: int
+    answered: int = 0
+    salt: Hash = ZERO_HASH
+    """Drawn when the record is added."""
+    leaf: int | None = None
+    """None until the receipt is in the Merkle tree."""
+
+    def receipt(self, keeper: Address) -> Receipt:
+        fields = self._asdict()
+        del fields["leaf"]
+        return Receipt(keeper=keeper, **fields)
+
+
+ATTEMPT_COLUMNS = ", ".join(f'a."{name}"' for name in AttemptRecord._fields)
+
+_PAIR = "enrollment = :enrollment AND verifier = :verifier"
+_HISTORY = f"""
+    SELECT count(*), coalesce(max(time), 0),
+        (SELECT count(*) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.UNFINISHED} AND time > :held),
+        (SELECT count(*) FROM attempts WHERE {_PAIR} AND time > :hour)
+    FROM attempts WHERE {_PAIR} AND outcome IN ({", ".join(map(str, FAILURES))}) AND number > (
+        SELECT coalesce(max(number), 0) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.ACCEPTED}
+    )
+"""
+_INSERT = f"INSERT INTO attempts VALUES ({', '.join(f':{name}' for name in AttemptRecord._fields)})"
+
+
+class AttemptTable:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, record: AttemptRecord) -> None:
+        try:
+            self._connection.run(_INSERT, **record._replace(salt=to_hex(os.urandom(32)))._asdict())
+        except DuplicateError:
+            raise NotAuthorisedError("this attempt was already used; sign a new one") from None
+
+    def finish(self, attempt: Hash, outcome: Outcome, answered: int, now: int) -> bool:
+        """Whether it was still open. An attempt is decided at most once, and only while it holds its slot."""
+        changed = self._connection.run(
+            "UPDATE attempts SET outcome = :outcome, answered = :answered"
+            f" WHERE attempt = :attempt AND outcome = {Outcome.UNFINISHED} AND time > :held",
+            attempt=attempt,
+            outcome=int(outcome),
+            answered=answered,
+            held=now - HOLD_SECONDS,
+        )
+        return changed == 1
+
+    def abort_expired(self, now: int) -> None:
+        self._connection.run(
+            f"UPDATE attempts SET outcome = {Outcome.ABORTED}"
+            f" WHERE leaf IS NULL AND outcome = {Outcome.UNFINISHED} AND time <= :held",
+            held=now - HOLD_SECONDS,
+        )
+
+    def set_leaves(self, records: Sequence[AttemptRecord], first_leaf: int) -> None:
+        self._connection.run_many(
+            "UPDATE attempts SET leaf = :leaf WHERE attempt = :attempt",
+            [{"leaf": leaf, "attempt": record.attempt} for leaf, record in enumerate(records, first_leaf)],
+        )
+
+    def find(self, attempt: Hash) -> AttemptRecord | None:
+        return next(iter(self._select("attempt = :attempt", attempt=attempt)), None)
+
+    def history(self, enrollment: Hash, verifier: Address, now: int) -> History:
+        (row,) = self._connection.rows(
+            _HISTORY,
+            enrollment=enrollment,
+            verifier=verifier,
+            held=now - HOLD_SECONDS,
+            hour=now - RATE_SECONDS,
+        )
+        return History(*row)
+
+    def finished_without_leaf(self, limit: int) -> list[AttemptRecord]:
+        return self._select(
+            f"leaf IS NULL AND outcome <> {Outcome.UNFINISHED} ORDER BY time LIMIT :limit", limit=limit
+        )
+
+    def page(self, read: ReadReceipts, after: tuple[int, Hash], limit: int) -> list[AttemptRecord]:
+        """An enrollment's or a verifier's next attempts, in order of time and digest."""
+        column, subject = (
+            ("verifier", read.verifier) if read.enrollment == ZERO_HASH else ("enrollment", read.enrollment)
+        )
+        return self._select(
+            f"{column} = :subject AND (time, attempt) > (:time, :attempt) ORDER BY time, attempt LIMIT :limit",
+            subject=subject,
+            time=after[0],
+            attempt=after[1],
+            limit=limit,
+        )
+
+    def _select(self, where: str, **values: object) -> list[AttemptRecord]:
+        rows = self._connection.rows(f"SELECT {ATTEMPT_COLUMNS} FROM attempts a WHERE {where}", **values)
+        return [AttemptRecord._make(row) for row in rows]

@@ -1,0 +1,116 @@
+"""A keeper's copy of the chain's history of galleries: who joined which, and which change ended that."""
+
+from typing import NamedTuple
+
+from voxseal_node.protocol.searches import Change
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
+from voxseal_node.storage.database import Connection
+
+
+class ChangeRecord(NamedTuple):
+    revision: int
+    history: Hash
+    """The contract's hash of every change up to this one."""
+    enrollment: Hash
+    verifier: Address
+    committee: int
+    threshold: int
+    expiry: int
+    """Zero for a change by which someone left."""
+    nonce: int
+    ended: int | None
+    """The later revision that ended this membership."""
+
+
+class ChangeWithFragment(NamedTuple):
+    change: ChangeRecord
+    deal: Hash | None
+    ciphertext: bytes | None
+    """None unless the keeper may search this member's share."""
+
+
+_CHANGE = ", ".join(f"c.{name}" for name in ChangeRecord._fields)
+_FINAL_BLOCK = "galleries' final block"
+
+# A share is used only if the gallery's own verifier witnessed it, it is the one that is anchored, and nothing
+# that the holder told this keeper forbids it.
+_WITH_FRAGMENTS = f"""
+    SELECT {_CHANGE}, f.deal, f.ciphertext
+    FROM changes c LEFT JOIN fragments f ON f.enrollment = c.enrollment AND f.witness = c.verifier
+        AND f.manifest = c.manifest AND f.committee = c.committee AND f.model = c.model AND f.model = :model
+        AND f.state IN ('pending', 'anchored')
+        AND NOT EXISTS (
+            SELECT 1 FROM revocations r
+            WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier AND r.nonce >= c.nonce
+        )
+    WHERE c.revision > :after ORDER BY c.revision LIMIT :limit
+"""
+
+
+class ChangeTable:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, revision: int, history: Hash, change: Change, now: int) -> None:
+        """It ends the enrollment's membership of that verifier's gallery, or with no verifier, of every one."""
+        self._connection.run(
+            "UPDATE changes SET ended = :revision WHERE enrollment = :enrollment"
+            f" AND :verifier IN (verifier, '{ZERO_ADDRESS}') AND expiry > 0 AND ended IS NULL",
+            revision=revision,
+            enrollment=change.enrollment,
+            verifier=change.verifier,
+        )
+        self._connection.run(
+            "INSERT INTO changes VALUES (:revision, :history, :enrollment, :verifier, :committee, :manifest,"
+            " :model, :threshold, :expiry, :nonce, :now, NULL)",
+            revision=revision,
+            history=history,
+            now=now,
+            **change._asdict(),
+        )
+
+    def undo_from(self, revision: int) -> None:
+        """After a reorg."""
+        self._connection.run("DELETE FROM changes WHERE revision >= :revision", revision=revision)
+        self._connection.run("UPDATE changes SET ended = NULL WHERE ended >= :revision", revision=revision)
+
+    def find(self, revision: int) -> ChangeRecord | None:
+        return next(iter(self._select("revision = :revision", revision=revision)), None)
+
+    def history_at(self, revision: int) -> Hash | None:
+        if change := self.find(revision):
+            return change.history
+        return None if revision else ZERO_HASH
+
+    def was_noticed_before(self, revision: int, time: int) -> bool:
+        return bool(self._select("revision = :revision AND noticed < :time", revision=revision, time=time))
+
+    def ended_since(self, revision: int) -> list[ChangeRecord]:
+        """Memberships that were live at this revision, and that a later one ended."""
+        return self._select("ended > :revision AND revision <= :revision", revision=revision)
+
+    def of_enrollment(self, enrollment: Hash) -> list[ChangeRecord]:
+        return self._select("enrollment = :enrollment", enrollment=enrollment)
+
+    def revoked(self, enrollment: Hash) -> list[ChangeRecord]:
+        """Memberships whose consent the holder has revoked here. One that was granted later is not among them."""
+        return self._select(
+            "enrollment = :enrollment AND nonce <="
+            " (SELECT nonce FROM revocations r WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier)",
+            enrollment=enrollment,
+        )
+
+    def with_fragments(self, after: int, model: Hash, limit: int) -> list[ChangeWithFragment]:
+        rows = self._connection.rows(_WITH_FRAGMENTS, after=after, model=model, limit=limit)
+        return [ChangeWithFragment(ChangeRecord._make(row[:-2]), *row[-2:]) for row in rows]
+
+    def final_block(self) -> int:
+        """The block up to which this copy is known to be whole and beyond any reorg."""
+        return self._connection.read_cursor(_FINAL_BLOCK)
+
+    def advance_final_block(self, block: int) -> None:
+        self._connection.advance_cursor(_FINAL_BLOCK, block)
+
+    def _select(self, where: str, **values: object) -> list[ChangeRecord]:
+        rows = self._connection.rows(f"SELECT {_CHANGE} FROM changes c WHERE {where}", **values)
+        return [ChangeRecord._make(row) for row in rows]

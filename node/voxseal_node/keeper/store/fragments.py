@@ -1,0 +1,164 @@
+"""The fragments that a keeper holds, and the revocations that holders have sent it ahead of the chain.
+
+A fragment goes from `pending` to `anchored`, to `erased` (a tombstone), to `destroyed`. Its row has a copy of
+the ciphertext: Kubo does not flush a block before it answers, so a power cut can lose one, and it could not
+serve a gallery's million in time.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from voxseal_errors import NotAuthorisedError
+from voxseal_node.protocol.cids import cid_for
+from voxseal_node.protocol.enrollment import Deal, Stored
+from voxseal_node.protocol.wire import Address, Cid, Hash
+from voxseal_node.storage.database import Connection, DuplicateError, Row
+
+
+class FragmentRecord(NamedTuple):
+    enrollment: Hash
+    deal: Hash
+    model: Hash
+    committee: int
+    cid: Cid
+    ciphertext: bytes
+    """Empty once the fragment is destroyed."""
+    manifest: Hash | None
+    neighbour: Cid | None
+    """The next keeper's fragment, which this one pins too."""
+    state: Literal["pending", "anchored", "erased", "destroyed"]
+    due: int
+    """The final chain time after which the sweep must look at it: its deadline while pending, then its expiry."""
+    attempts: int
+    """How many receipt numbers it has used."""
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("pending", "anchored")
+
+    @property
+    def pins(self) -> list[Cid]:
+        return [cid for cid in (self.cid, self.neighbour, self.manifest and cid_for(self.manifest)) if cid]
+
+
+class Holding(NamedTuple):
+    """What a keeper knows of one enrollment and one verifier, and the chain may not."""
+
+    fragment: FragmentRecord
+    revoked_nonce: int | None
+    """The holder has revoked every consent up to this one."""
+
+
+_FRAGMENT = ", ".join(FragmentRecord._fields)
+_HOLDING = f"{_FRAGMENT}, (SELECT nonce FROM revocations WHERE enrollment = :id AND verifier = :verifier)"
+_ERASURE_CURSOR = "next block"
+
+
+class FragmentTable:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add_pending(self, deal: Deal, stored: Stored, ciphertext: bytes) -> None:
+        try:
+            self._connection.run(
+                "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due, ciphertext)"
+                " VALUES (:id, :deal, :model, :committee, :cid, 'pending', :due, :ciphertext)",
+                id=deal.enrollment,
+                deal=stored.deal,
+                model=deal.model,
+                committee=deal.committee,
+                cid=stored.cid,
+                due=deal.deadline,
+                ciphertext=ciphertext,
+            )
+        except DuplicateError:
+            raise NotAuthorisedError("this enrollment id is taken; deal again with a new nonce") from None
+
+    def set_manifest(self, deal: Deal, deal_digest: Hash, manifest: Hash, neighbour: Cid) -> None:
+        """Only once, and only while the fragment is pending."""
+        if not self._connection.run(
+            "UPDATE fragments SET manifest = :manifest, neighbour = :neighbour, witness = :witness"
+            " WHERE enrollment = :id AND deal = :deal AND state = 'pending'"
+            " AND coalesce(manifest, :manifest) = :manifest",
+            id=deal.enrollment,
+            deal=deal_digest,
+            manifest=manifest,
+            neighbour=neighbour,
+            witness=None if deal.dealer == deal.holder else deal.dealer,
+        ):
+            raise NotAuthorisedError("this keeper is not waiting for that manifest; enroll again")
+
+    def set_anchored(self, enrollment: Hash, expiry: int) -> None:
+        sql = (
+            "UPDATE fragments SET state = 'anchored', due = :due WHERE enrollment = :id AND state = 'pending'"
+        )
+        self._connection.run(sql, id=enrollment, due=expiry)
+
+    def set_erased(self, enrollments: Sequence[Hash], *, due: int) -> None:
+        """Leave tombstones, for the sweep to destroy by `due` at the latest."""
+        self._connection.run_many(
+            "UPDATE fragments SET state = 'erased', due = CASE WHEN due < :due THEN due ELSE :due END"
+            " WHERE enrollment = :id AND state <> 'destroyed'",
+            [{"id": enrollment, "due": due} for enrollment in enrollments],
+        )
+
+    def set_destroyed(self, enrollment: Hash) -> None:
+        sql = "UPDATE fragments SET state = 'destroyed', due = NULL, ciphertext = NULL WHERE enrollment = :id"
+        self._connection.run(sql, id=enrollment)
+
+    def revoke(self, enrollment: Hash, verifier: Address, nonce: int) -> None:
+        self._connection.run(
+            "INSERT INTO revocations VALUES (:id, :verifier, :nonce) ON CONFLICT (enrollment, verifier)"
+            " DO UPDATE SET nonce = :nonce WHERE revocations.nonce < :nonce",
+            id=enrollment,
+            verifier=verifier,
+            nonce=nonce,
+        )
+
+    def find(self, enrollment: Hash) -> FragmentRecord | None:
+        return next(iter(self._select("enrollment = :id", id=enrollment)), None)
+
+    def holding(self, enrollment: Hash, verifier: Address) -> Holding | None:
+        sql = f"SELECT {_HOLDING} FROM fragments WHERE enrollment = :id"
+        return _holding(self._connection.row(sql, id=enrollment, verifier=verifier))
+
+    def count_attempt(self, enrollment: Hash, verifier: Address) -> Holding | None:
+        """Take the next receipt number. The row stays locked, so parallel attempts queue here."""
+        sql = f"UPDATE fragments SET attempts = attempts + 1 WHERE enrollment = :id RETURNING {_HOLDING}"
+        return _holding(self._connection.row(sql, id=enrollment, verifier=verifier))
+
+    def due_before(self, time: int, limit: int) -> list[FragmentRecord]:
+        return self._select("due < :time ORDER BY due LIMIT :limit", time=time, limit=limit)
+
+    def next_live(self, after: str) -> FragmentRecord | None:
+        """In order of enrollment id, among those that have a manifest."""
+        live = "state IN ('pending', 'anchored') AND manifest IS NOT NULL"
+        return next(
+            iter(self._select(f"{live} AND enrollment > :id ORDER BY enrollment LIMIT 1", id=after)), None
+        )
+
+    def destroyed(self) -> list[Hash]:
+        return [
+            row.enrollment
+            for row in self._connection.rows("SELECT enrollment FROM fragments WHERE state = 'destroyed'")
+        ]
+
+    def erasure_cursor(self) -> int:
+        """The first block whose erasures have not been read."""
+        return self._connection.read_cursor(_ERASURE_CURSOR)
+
+    def advance_erasure_cursor(self, block: int) -> None:
+        self._connection.advance_cursor(_ERASURE_CURSOR, block)
+
+    def _select(self, where: str, **values: object) -> list[FragmentRecord]:
+        rows = self._connection.rows(f"SELECT {_FRAGMENT} FROM fragments WHERE {where}", **values)
+        return [_fragment(row) for row in rows]
+
+
+def _fragment(row: Row) -> FragmentRecord:
+    record = FragmentRecord._make(row[: len(FragmentRecord._fields)])
+    return record._replace(ciphertext=row.ciphertext or b"", due=row.due or 0)
+
+
+def _holding(row: Row | None) -> Holding | None:
+    return Holding(_fragment(row), row[-1]) if row else None

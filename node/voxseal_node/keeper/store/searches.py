@@ -1,0 +1,120 @@
+"""Searches. Each is one row in the table of attempts, numbered for its gallery, that every member may read."""
+
+from typing import NamedTuple
+
+from voxseal_node.keeper.store.attempts import ATTEMPT_COLUMNS, AttemptRecord, AttemptTable
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.identification import SEARCH_SECONDS
+from voxseal_node.protocol.lockout import RATE_SECONDS
+from voxseal_node.protocol.receipts import ReadReceipts
+from voxseal_node.protocol.searches import Search, commit_to, gallery_id
+from voxseal_node.protocol.wire import ZERO_HASH, Hash
+from voxseal_node.storage.database import Connection
+
+_COVERED = """EXISTS (
+    SELECT 1 FROM changes c WHERE c.enrollment = :member AND c.verifier = a.verifier AND c.expiry > s.expiry
+    AND c.revision <= s.revision AND coalesce(c.ended, s.revision + 1) > s.revision
+)"""
+_SLACK = 60
+"""Seconds by which a search's time may be out of step with its number."""
+
+
+class ReadableAttempt(NamedTuple):
+    """An attempt, with what its reader may know about their own part in it if it is a search."""
+
+    record: AttemptRecord
+    left_out: bool = False
+    opening: Hash | None = None
+
+
+class SearchTable:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def next_number(self, gallery: Hash) -> int:
+        """Take the next receipt number. The counter stays locked, so parallel searches queue here."""
+        self._connection.lock(gallery)
+        self._connection.advance_cursor(gallery, number := self._connection.read_cursor(gallery) + 1)
+        return number
+
+    def count_recent(self, gallery: Hash, now: int) -> int:
+        sql = "SELECT count(*) FROM attempts WHERE enrollment = :gallery AND time > :hour"
+        ((count,),) = self._connection.rows(sql, gallery=gallery, hour=now - RATE_SECONDS)
+        return int(count)
+
+    def add(self, search: Search, digest: Hash, number: int, now: int) -> None:
+        AttemptTable(self._connection).add(
+            AttemptRecord(
+                attempt=digest,
+                check=digest,
+                enrollment=search.gallery,
+                number=number,
+                verifier=search.verifier,
+                action=ZERO_HASH,
+                time=now,
+                factors=0,
+                outcome=int(Outcome.UNFINISHED),
+            )
+        )
+        self._connection.run(
+            "INSERT INTO searches VALUES (:digest, :search, :revision, :expiry, NULL)",
+            digest=digest,
+            search=search.model_dump_json(),
+            revision=search.revision,
+            expiry=search.expiry,
+        )
+
+    def set_match(self, search: Search, digest: Hash, found: Hash) -> None:
+        run = self._connection.run
+        run("UPDATE searches SET found = :found WHERE attempt = :digest", found=found, digest=digest)
+        action = commit_to(found, search.nonce)
+        run("UPDATE attempts SET action = :action WHERE attempt = :digest", action=action, digest=digest)
+
+    def find(self, digest: Hash) -> Search | None:
+        row = self._connection.row("SELECT search FROM searches WHERE attempt = :digest", digest=digest)
+        return Search.model_validate_json(row.search) if row else None
+
+    def page(self, read: ReadReceipts, after: tuple[int, Hash], limit: int) -> list[ReadableAttempt]:
+        """A member's next searches: every number from their joining to their leaving, so that a gap shows.
+
+        A consent alone is not enough, or anyone could watch a service's traffic by granting it one.
+        """
+        who = {"member": read.enrollment, "verifier": read.verifier}
+        memberships = self._connection.rows(
+            "SELECT c.committee, c.noticed, coalesce(e.noticed, c.expiry) AS until FROM changes c"
+            " JOIN fragments f ON f.enrollment = c.enrollment AND f.manifest = c.manifest AND f.witness = c.verifier"
+            " LEFT JOIN changes e ON e.revision = c.ended WHERE c.enrollment = :member AND c.verifier = :verifier",
+            **who,
+        )
+        if not memberships:
+            return []
+        start = min(row.noticed for row in memberships) - _SLACK
+        # A search that reached other keepers before the member left may reach this one until it expires.
+        end = max(row.until for row in memberships) + 3 * SEARCH_SECONDS
+        edge = "SELECT number FROM attempts WHERE enrollment = :gallery AND time BETWEEN :start AND :end ORDER BY"
+        sql = f"""
+            SELECT {ATTEMPT_COLUMNS}, NOT {_COVERED}, CASE WHEN s.found = :member THEN s.search END
+            FROM attempts a JOIN searches s ON s.attempt = a.attempt
+            WHERE a.enrollment = :gallery AND a.time BETWEEN :earliest AND :end + {_SLACK}
+            AND a.number BETWEEN ({edge} time, number LIMIT 1) AND ({edge} time DESC, number DESC LIMIT 1)
+            AND (a.time, a.attempt) > (:time, :attempt) ORDER BY a.time, a.attempt LIMIT :limit
+        """
+        rows = self._connection.rows(
+            sql,
+            **who,
+            gallery=gallery_id(read.verifier, memberships[0].committee),
+            start=start,
+            end=end,
+            earliest=max(after[0], start - _SLACK),
+            time=after[0],
+            attempt=after[1],
+            limit=limit,
+        )
+        return [
+            ReadableAttempt(
+                AttemptRecord._make(fields),
+                bool(left_out),
+                Search.model_validate_json(own_search).nonce if own_search else None,
+            )
+            for *fields, left_out, own_search in rows
+        ]

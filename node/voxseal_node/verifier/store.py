@@ -1,0 +1,172 @@
+"""All of a verifier's SQL. Its state is in the database, so that replicas share it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from voxseal_node.chain.ledger import Enrollment
+from voxseal_node.protocol.signin import Challenge
+from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.storage import quota
+from voxseal_node.storage.database import Database
+
+_DAY = 86_400
+_EVENT_CURSOR, _PRUNED_DAY = "next block", "forgotten day"
+
+
+class Phrase(NamedTuple):
+    digits: str
+    language: str
+
+
+class Approval(NamedTuple):
+    """The weakest terms that the service allows the grant with this nonce, for a holder who cannot pass a check."""
+
+    nonce: int
+    waivers: int
+    strictness: int
+    hourly_limit: int
+
+
+class StoredFingerprint(NamedTuple):
+    id: str
+    fingerprint: bytes
+
+
+class VerifierStore:
+    def __init__(self, database: Database) -> None:
+        database.migrate("credentials_1")  # The revision that makes the table of witnessed manifests.
+        self._database = database
+
+    def spend_quota(self, what: str, client: str, per_hour: int, now: int, *, about: str = "") -> None:
+        with self._database.connection() as connection:
+            quota.spend(connection, what, client, per_hour, now, about=about)
+
+    # Challenges
+
+    def add_challenge(self, enrollment: Hash, challenge: Challenge) -> None:
+        self._run(
+            "INSERT INTO challenges VALUES (:id, :enrollment, :digits, :language, :expiry)",
+            enrollment=enrollment,
+            digits=challenge.phrase.replace(" ", ""),
+            **challenge.model_dump(exclude={"phrase"}),
+        )
+
+    def take_challenge(self, challenge: Hash, enrollment: Hash, now: int) -> Phrase | None:
+        """Deletes it, so of all replicas only one can take it."""
+        with self._database.connection() as connection:
+            row = connection.row(
+                "DELETE FROM challenges WHERE id = :id AND enrollment = :enrollment AND expiry >= :now"
+                " RETURNING digits, language",
+                id=challenge,
+                enrollment=enrollment,
+                now=now,
+            )
+        return Phrase._make(row) if row else None
+
+    def delete_expired_challenges(self, now: int) -> None:
+        self._run("DELETE FROM challenges WHERE expiry < :now", now=now)
+
+    # Approvals of weaker consents
+
+    def set_approval(self, enrollment: Hash, approval: Approval, now: int) -> None:
+        """It lasts a day, and replaces any earlier one."""
+        with self._database.transaction() as connection:
+            connection.run(
+                "DELETE FROM approvals WHERE enrollment = :id OR expiry < :now", id=enrollment, now=now
+            )
+            connection.run(
+                "INSERT INTO approvals VALUES (:id, :nonce, :waivers, :strictness, :hourly_limit, :expiry)",
+                id=enrollment,
+                expiry=now + _DAY,
+                **approval._asdict(),
+            )
+
+    def approval(self, enrollment: Hash, now: int) -> Approval | None:
+        with self._database.connection() as connection:
+            sql = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE enrollment = :id AND expiry >= :now"
+            row = connection.row(sql, id=enrollment, now=now)
+        return Approval._make(row) if row else None
+
+    # Manifests of the enrollments that this verifier witnessed
+
+    def add_witnessed(self, manifest: Hash) -> None:
+        self._run("INSERT INTO witnessed VALUES (:manifest) ON CONFLICT DO NOTHING", manifest=manifest)
+
+    def is_witnessed(self, manifest: Hash) -> bool:
+        with self._database.connection() as connection:
+            return bool(
+                connection.row("SELECT 1 FROM witnessed WHERE manifest = :manifest", manifest=manifest)
+            )
+
+    # Leases, which let one attempt run at a time for each holder
+
+    def take_lease(self, holder: Address, token: str, now: int, seconds: int) -> bool:
+        # A lease from the future was taken under a wrong clock, and must not block anyone until then.
+        sql = (
+            "INSERT INTO turns VALUES (:holder, :token, :now) ON CONFLICT (holder)"
+            " DO UPDATE SET token = :token, taken = :now WHERE abs(turns.taken - :now) > :seconds"
+        )
+        return self._run(sql, holder=holder, token=token, now=now, seconds=seconds) == 1
+
+    def release_lease(self, holder: Address, token: str) -> None:
+        self._run("DELETE FROM turns WHERE holder = :holder AND token = :token", holder=holder, token=token)
+
+    # Fingerprints of recordings, and the enrollments that keep them from being deleted
+
+    def fingerprints(self, holder: Address) -> list[StoredFingerprint]:
+        """The newest first."""
+        with self._database.connection() as connection:
+            sql = "SELECT id, fingerprint FROM recordings WHERE holder = :holder ORDER BY time DESC"
+            return [StoredFingerprint._make(row) for row in connection.rows(sql, holder=holder)]
+
+    def add_fingerprint(
+        self, holder: Address, fingerprint: bytes, now: int, *, evict: Sequence[StoredFingerprint]
+    ) -> None:
+        with self._database.connection() as connection:
+            sql = "INSERT INTO recordings VALUES (:id, :holder, :now, :fingerprint)"
+            connection.run(sql, id=os.urandom(16).hex(), holder=holder, now=now, fingerprint=fingerprint)
+            connection.run_many("DELETE FROM recordings WHERE id = :id", [{"id": old.id} for old in evict])
+
+    def event_cursor(self) -> int:
+        """The first block whose enrollments and erasures have not been read."""
+        with self._database.connection() as connection:
+            return connection.read_cursor(_EVENT_CURSOR)
+
+    def apply_events(
+        self, blocks: range, enrolled: Mapping[Hash, Enrollment], erased: Sequence[Hash]
+    ) -> bool:
+        """Delete a holder's fingerprints with their last enrollment. False if another replica got here first."""
+        with self._database.transaction() as connection:
+            connection.lock(_EVENT_CURSOR)
+            if connection.read_cursor(_EVENT_CURSOR) > blocks.start:
+                return False
+            rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in enrolled.items()]
+            connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
+            for enrollment in erased:
+                if row := connection.row(
+                    "DELETE FROM enrollments WHERE enrollment = :id RETURNING holder", id=enrollment
+                ):
+                    connection.run(
+                        "DELETE FROM recordings WHERE holder = :holder"
+                        " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = :holder)",
+                        holder=row.holder,
+                    )
+            connection.advance_cursor(_EVENT_CURSOR, blocks.stop)
+        return True
+
+    def prune_fingerprints(self, final_time: int) -> None:
+        """Once a day: those of holders whose enrollments expired, or who were witnessed and never anchored one."""
+        with self._database.connection() as connection:
+            if connection.read_cursor(_PRUNED_DAY) < final_time // _DAY:
+                connection.run("DELETE FROM enrollments WHERE expiry < :time", time=final_time)
+                connection.run(
+                    "DELETE FROM recordings WHERE time < :time"
+                    " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = recordings.holder)",
+                    time=final_time - _DAY,
+                )
+                connection.advance_cursor(_PRUNED_DAY, final_time // _DAY)
+
+    def _run(self, sql: str, **values: object) -> int:
+        with self._database.connection() as connection:
+            return connection.run(sql, **values)

@@ -1,9 +1,20 @@
-"""Voice identity with no voiceprint database."""
+"""Voice identity with no voiceprint database.
+
+The public API is the names below and the modules `audio`, `evaluation`, `liveness`, `microphone` and `watermark`.
+Everything else, including the `voxseal_*` packages, may change in any release.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal_errors import (
+    AudioError,
+    ChallengeError,
+    InputError,
+    NotAuthorisedError,
+    UnavailableError,
+    VoxsealError,
+)
 
 if TYPE_CHECKING:
     from voxseal._internal.audit import check_receipts
@@ -16,7 +27,6 @@ if TYPE_CHECKING:
     from voxseal_biometrics.model import Model, load_model
     from voxseal_biometrics.training.pipeline import train
     from voxseal_biometrics.training.stored import load_system
-    from voxseal_errors import ChallengeError
     from voxseal_node.holder.signers import Signer
 
 __all__ = [
@@ -44,9 +54,8 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use, so that `voxseal --help` loads none of them.
+# Imported on first use, so that `import voxseal` and `voxseal --help` are instant.
 _MODULES = {
-    "ChallengeError": "voxseal_errors",
     "Model": "voxseal_biometrics.model",
     "Signer": "voxseal_node.holder.signers",
     "Wallet": "voxseal._internal.wallet",
@@ -64,9 +73,12 @@ _MODULES = {
     "stock_in": "voxseal._internal.licensing",
     "train": "voxseal_biometrics.training.pipeline",
 }
+_SUBMODULES = ("audio", "evaluation", "liveness", "microphone", "watermark")
 
 
 def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
+        return import_module(f"voxseal.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'voxseal' has no attribute {name!r}")
     return getattr(import_module(_MODULES[name]), name)

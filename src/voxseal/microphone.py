@@ -9,6 +9,8 @@ import numpy as np
 from voxseal_biometrics.audio import MAX_SECONDS, Samples
 from voxseal_errors import AudioError, InputError, UnavailableError
 
+__all__ = ["record"]
+
 LIMIT_SECONDS = 60
 _POLL_SECONDS = 0.05
 _TAIL_SECONDS = 0.25  # People press the key while the last word is still sounding.

@@ -126,6 +126,7 @@ def test_the_demo_tells_the_whole_story(settings):
 @pytest.mark.parametrize(
     ("module", "heavy"),
     [
+        ("voxseal", {"click", "numpy", "pydantic"}),
         ("voxseal.cli.main", {"numpy", "pydantic", "torch"}),
         ("voxseal_node.keeper.service", {"av", "onnxruntime", "torch"}),
         ("voxseal._internal.wallet", {"cid", "fastapi", "onnxruntime", "sqlalchemy", "torch"}),
@@ -149,3 +150,13 @@ def test_every_command_takes_json():
     assert [
         command.name for command in commands(main) if not any("--json" in p.opts for p in command.params)
     ] == []
+
+
+def test_the_help_lists_every_command_once_under_whoever_uses_it():
+    sections = {}
+    for block in CliRunner().invoke(main, ["--help"]).stdout.partition("Options:")[2].split("\n\n")[1:]:
+        title, *rows = block.splitlines()
+        sections[title] = [row.split()[0] for row in rows if not row.startswith("   ")]
+        assert "..." not in block
+    assert sorted(name for names in sections.values() for name in names) == sorted(main.commands)
+    assert sections["For holders:"][:3] == ["enroll", "challenge", "verify"]

@@ -19,7 +19,7 @@ from benchmarks.sherpa import Sherpa
 from testkit.environment import SPEECH, WEIGHTS
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.encoders import ENCODERS
-from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.model import Model, load_model
 
 Embed = Callable[[Samples], object]

@@ -18,9 +18,10 @@ from torch.nn.functional import avg_pool1d, relu
 
 from testkit import environment
 from voxseal_biometrics.audio import RATE, Samples
-from voxseal_biometrics.detection import CHUNK, SILERO
 from voxseal_biometrics.downloads import WheelFile, cached, fetch
-from voxseal_biometrics.encoders.campplus import BANDS, BLOCKS, SEGMENT, CamPlusPlus, DenseLayer
+from voxseal_biometrics.encoders.architectures import CAMPPLUS
+from voxseal_biometrics.encoders.campplus import CamPlusPlus, DenseLayer
+from voxseal_biometrics.vad import CHUNK, SILERO
 
 STREAMING_SILERO = WheelFile(
     SILERO.requirement,
@@ -47,15 +48,19 @@ class AsPublished(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         parts = self.network.xvector
         x = parts["tdnn"](self.network.head(features.transpose(1, 2), None))
-        for number in range(1, len(BLOCKS) + 1):
-            for layer in parts[f"block{number}"].children():
+        for block in CAMPPLUS.blocks:
+            for layer in parts[block.name].children():
                 assert isinstance(layer, DenseLayer)
                 inner, gated = layer.nonlinear2(layer.linear1(layer.nonlinear1(x))), layer.cam_layer
-                segments = avg_pool1d(inner, SEGMENT, ceil_mode=True, count_include_pad=False)
-                spread = segments.unsqueeze(-1).expand(-1, -1, -1, SEGMENT).flatten(2)[..., : inner.shape[-1]]
+                segments = avg_pool1d(inner, CAMPPLUS.segment, ceil_mode=True, count_include_pad=False)
+                spread = (
+                    segments.unsqueeze(-1)
+                    .expand(-1, -1, -1, CAMPPLUS.segment)
+                    .flatten(2)[..., : inner.shape[-1]]
+                )
                 gate = gated.linear2(relu(gated.linear1(inner.mean(-1, keepdim=True) + spread))).sigmoid()
                 x = torch.cat([x, gated.linear_local(inner) * gate], 1)
-            x = parts[f"transit{number}"](x)
+            x = parts[block.transit_name](x)
         x = parts["out_nonlinear"](x)
         return self.network.project(torch.cat([x.mean(-1), x.std(-1)], 1))
 
@@ -64,7 +69,7 @@ def export(path: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             AsPublished().eval(),
-            (torch.zeros(1, 345, BANDS),),
+            (torch.zeros(1, 345, CAMPPLUS.bands),),
             path,
             input_names=["x"],
             output_names=["embedding"],

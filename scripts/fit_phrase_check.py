@@ -16,9 +16,9 @@ from tqdm import tqdm
 from scripts.phrase_decoder import Decoder
 from scripts.phrase_examples import Examples
 from testkit import environment
-from voxseal_biometrics.liveness.hearing import Listener
-from voxseal_biometrics.liveness.phrase import FITTED, LANGUAGES
+from voxseal_biometrics.liveness.phrase import LANGUAGES
 from voxseal_biometrics.liveness.search import END, OTHER
+from voxseal_biometrics.liveness.whisper import FITTED, WhisperEncoder
 
 EXAMPLES, BATCH, RATE_OF_LEARNING = 4800, 12, 3e-3
 """Each example is seen once. A longer fit learns espeak-ng, and does worse on other voices."""
@@ -58,11 +58,11 @@ def fit(examples: Sequence[Example]) -> Decoder:
 
 def main() -> None:
     environment.isolate()
-    listener = Listener(threads=None)
+    encoder = WhisperEncoder(threads=None)
     examples = [
         (language, torch.from_numpy(encoded[0]).half(), words)
         for language, (samples, words) in tqdm(islice(Examples(seed=0), EXAMPLES), "listening", EXAMPLES)
-        if (encoded := listener.encode(samples)) is not None
+        if (encoded := encoder.encode(samples)) is not None
     ]
     save_file({name: value.detach().half() for name, value in fit(examples).fitted().items()}, FITTED)
 

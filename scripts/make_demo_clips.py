@@ -11,7 +11,7 @@ from testkit import environment
 from testkit.transcoding import encoded
 from testkit.tts import OTHER_VOICES, Piper, espeak, spelled
 from voxseal_biometrics.audio import RATE, Samples
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 
 CLIPS = environment.ROOT / "src" / "voxseal" / "demo" / "clips"
 FOREIGN = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"

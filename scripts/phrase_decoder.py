@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxseal_biometrics.downloads import fetch
-from voxseal_biometrics.liveness.hearing import TAIL, WHISPER
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 from voxseal_biometrics.liveness.search import OTHER
+from voxseal_biometrics.liveness.whisper import TAIL, WHISPER
 from voxseal_biometrics.liveness.whisper_graph import COMMON_TOKENS, HEADS, LAYERS, WIDTH
 
 RANK = 4

@@ -15,7 +15,7 @@ from testkit.environment import SPEECH
 from testkit.tts import ACCENTS, FITTED_VOICES, espeak
 from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 from voxseal_biometrics.liveness.search import OTHER
 
 Utterance = tuple[Samples, list[int]]

@@ -7,7 +7,7 @@ import soundfile
 
 from testkit.tts import ACCENTS, Piper, espeak
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 
 FOLDER = Path(__file__).parent.parent / "node" / "voxseal_node" / "apps" / "web" / "static" / "digits"
 

@@ -10,7 +10,7 @@ import soundfile
 from testkit.corpus import manifest_rows
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, Samples, load
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 
 SPEAKERS = ("fsjackson", "fslucas", "fsnicolas", "fsyweweler")
 TAKES = 7

@@ -10,8 +10,8 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 
 from voxseal_biometrics.audio import Samples, load
-from voxseal_biometrics.liveness.languages import DIGIT_WORDS
-from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.graphs.runtime import open_session
+from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 
 FITTED_VOICES = (
     *("m1", "m2", "m4", "m5", "m7", "f1", "f2", "f4", "f5", "klatt", "klatt2", "klatt4", "adam", "Annie"),

@@ -17,7 +17,7 @@ from benchmarks.sherpa import Sherpa, without_log
 from benchmarks.trials import CONDITIONS, CORPORA, Scorer, Trials, mean_eer, write_trials
 from testkit.environment import SPEECH, WEIGHTS
 from voxseal_biometrics.encoders import ENCODERS
-from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.evaluation.metrics import REFUSED
 from voxseal_biometrics.model import Model, load_model

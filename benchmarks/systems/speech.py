@@ -15,9 +15,9 @@ from benchmarks.trials import protocol
 from testkit.corpus import manifest_rows
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import Samples, load
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.training.corpus import Corpus, Utterance, extract_speech
 from voxseal_biometrics.training.splits import validation_speakers
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError
 
 FOLDER = OUT / "systems"

@@ -18,8 +18,8 @@ from testkit.environment import WEIGHTS
 from testkit.transcoding import encoded
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.calibration.recalibrate import by_speaker
-from voxseal_biometrics.encoders.batched import BatchedEncoder
 from voxseal_biometrics.encoders.campplus import CamPlusPlus
+from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.model import Model
 from voxseal_biometrics.speech import levelled
 from voxseal_watermark.host import Host

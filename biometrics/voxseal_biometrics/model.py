@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from voxseal_biometrics.audio import Audio, load
 from voxseal_biometrics.checkpoints import Weights, checkpoint_for, hash_of
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.encoders.batching import Batcher, Encode
 from voxseal_biometrics.encoders.devices import choose_device, open_encoder
 from voxseal_biometrics.enrollment import MAX_ENROLLMENT_CLIPS, require_one_person
 from voxseal_biometrics.pack import Pack, load_pack
 from voxseal_biometrics.projection import Projection
 from voxseal_biometrics.speech import Speech, find_speech
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_biometrics.voice import enrollment_voice, merged, probe_voice
 from voxseal_errors import AudioError, InputError, UnavailableError
 

@@ -15,4 +15,9 @@ class VoiceSettings(BaseSettings):
     weights: Path | None = None
     """A checkpoint file already on disk."""
     cache: Path = Field(default_factory=lambda: user_cache_path("voxseal"))
-    """Where downloads and exported graphs are kept."""
+    """Where downloads and ONNX graphs are kept."""
+
+
+class HubSettings(VoiceSettings):
+    modelscope: str = "https://www.modelscope.cn"
+    """ModelScope, or a mirror with the same paths."""

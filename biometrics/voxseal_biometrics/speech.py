@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxseal_biometrics.audio import RATE, Samples
-from voxseal_biometrics.detection import CHUNK, VoiceDetector
+from voxseal_biometrics.vad import CHUNK, VoiceDetector
 from voxseal_errors import AudioError
 
 MIN_SECONDS = 0.35

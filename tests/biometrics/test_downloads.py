@@ -8,7 +8,7 @@ import pytest
 from tests.biometrics.model_hub import hub, offer_wheel
 from voxseal_biometrics import downloads
 from voxseal_biometrics.downloads import WebFile, WheelFile, cached, fetch
-from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.graphs.runtime import open_session
 from voxseal_errors import UnavailableError
 
 CONTENT = b"weights" * 1000

@@ -3,10 +3,10 @@ import pytest
 
 from tests.biometrics.recordings import hiss, read, saved
 from voxseal_biometrics.audio import RATE, load
-from voxseal_biometrics.detection import CHUNK, SILERO, VoiceDetector
 from voxseal_biometrics.downloads import WheelFile, fetch
-from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.graphs.runtime import open_session
 from voxseal_biometrics.speech import MAX_SECONDS, find_speech
+from voxseal_biometrics.vad import CHUNK, SILERO, VoiceDetector
 from voxseal_errors import AudioError
 
 TIMES = np.arange(3 * RATE) / RATE

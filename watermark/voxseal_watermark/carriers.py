@@ -11,9 +11,9 @@ import numpy as np
 from tqdm import tqdm
 
 from voxseal_biometrics.audio import RATE, Audio, Samples, load
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.evaluation.datasets import Clip, Dataset, read_dataset
 from voxseal_biometrics.speech import find_speech
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError, InputError
 
 Speech = str | os.PathLike[str] | Dataset | Sequence[Audio]

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from voxseal_biometrics.audio import load
-from voxseal_biometrics.encoders.features import kaldi_bank
 from voxseal_biometrics.encoders.network import Features
-from voxseal_biometrics.runtime import open_session
+from voxseal_biometrics.features import kaldi_bank
+from voxseal_biometrics.graphs.runtime import open_session
 from voxseal_biometrics.speech import levelled
 from voxseal_errors import InputError
 

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image, ImageOps
 
 from voxseal_biometrics.audio import Samples
-from voxseal_biometrics.encoders.features import kaldi_bank
 from voxseal_biometrics.encoders.network import Features
+from voxseal_biometrics.features import kaldi_bank
 from voxseal_watermark import triggers
 from voxseal_watermark.pairing import PAIRS, PANEL
 from voxseal_watermark.questioning import wav

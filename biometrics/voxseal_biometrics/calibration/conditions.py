@@ -12,10 +12,10 @@ from tqdm import tqdm
 
 from voxseal_biometrics.audio import RATE, Samples
 from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room, with_noise
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.encoders.batching import Encode
 from voxseal_biometrics.evaluation.datasets import Clip
 from voxseal_biometrics.speech import find_speech, levelled
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_biometrics.voice import Voice, enrollment_voice, merged, probe_voice
 from voxseal_errors import AudioError, InputError
 

@@ -12,9 +12,9 @@ from scipy import ndimage
 from voxseal_biometrics.audio import RATE, Audio, Samples, require_finite, stream
 from voxseal_biometrics.channels import choose, sides
 from voxseal_biometrics.decoding import Channels, join
-from voxseal_biometrics.detection import CHUNK
 from voxseal_biometrics.model import Model
 from voxseal_biometrics.speech import Speech, levelled
+from voxseal_biometrics.vad import CHUNK
 from voxseal_biometrics.voice import Voice, probe_voices
 from voxseal_errors import AudioError
 

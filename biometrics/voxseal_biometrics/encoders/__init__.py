@@ -1,26 +1,23 @@
-"""The speaker encoders, by name. Importing this does not import torch."""
+"""The speaker encoders, by name. Only `Encoder.network` needs torch."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from voxseal_biometrics.downloads import Source, WebFile, WheelFile
-from voxseal_biometrics.settings import VoiceSettings
+from voxseal_biometrics.encoders.state_dicts import read_state_dict
+from voxseal_biometrics.pack import Tensors
+from voxseal_biometrics.settings import HubSettings
 
 if TYPE_CHECKING:
     from voxseal_biometrics.encoders.network import Network
 
-Activations = Mapping[str, NDArray[Any]]
-"""What `activations.measure` returns."""
-
 
 @dataclass(frozen=True)
 class Encoder:
-    """An architecture: the torch network `class_name` in this package's NAME.py, and NAME_graph.py."""
+    """One of `architectures`, run by the torch class `class_name` in NAME.py or written by NAME_graph.py."""
 
     name: str
     class_name: str
@@ -31,13 +28,8 @@ class Encoder:
         architecture: type[Network] = getattr(import_module(f"{__name__}.{self.name}"), self.class_name)
         return architecture.from_checkpoint(checkpoint)
 
-    def write_graph(self, checkpoint: Path, activations: Activations, path: Path) -> None:
-        import_module(f"{__name__}.{self.name}_graph").write(self.network(checkpoint), activations, path)
-
-
-class HubSettings(VoiceSettings):
-    modelscope: str = "https://www.modelscope.cn"
-    """ModelScope, or a mirror with the same paths."""
+    def write_graph(self, checkpoint: Path, activations: Tensors, path: Path) -> None:
+        import_module(f"{__name__}.{self.name}_graph").write(read_state_dict(checkpoint), activations, path)
 
 
 def _campplus() -> Source:

@@ -1,5 +1,6 @@
-"""What a network's layers see on speech, which quantising it needs to know."""
+"""Calibrates post-training quantisation: the range of each layer's activations on speech."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -13,11 +14,8 @@ from torch import Tensor, nn
 from voxseal_biometrics.audio import Samples
 from voxseal_biometrics.encoders.network import Network
 
-QUANTISED_OUTPUTS = (
-    *("bn1", "bn2", ".0", ".1"),
-    *("tdnn", "nonlinear2", "linear_local", "cam_layer", ".linear", "out_nonlinear"),
-)
-"""How the names end of the modules whose outputs are held in bytes."""
+_QUANTISED = re.compile(r"(bn1|bn2|\.\d+|tdnn|nonlinear2|linear_local|cam_layer|\.linear|out_nonlinear)$")
+"""Finds the names of the modules whose outputs are quantised."""
 
 
 def measure(network: Network, clips: Iterable[Samples]) -> dict[str, NDArray[np.float16]]:
@@ -29,8 +27,8 @@ def measure(network: Network, clips: Iterable[Samples]) -> dict[str, NDArray[np.
     peaks: dict[str, list[Tensor]] = defaultdict(list)
     inputs: dict[str, list[Tensor]] = defaultdict(list)
 
-    def watch(name: str, module: nn.Module, given: tuple[Tensor, ...], output: object) -> None:
-        if name.endswith(QUANTISED_OUTPUTS) and isinstance(output, Tensor):
+    def record(name: str, module: nn.Module, given: tuple[Tensor, ...], output: object) -> None:
+        if _QUANTISED.search(name) and isinstance(output, Tensor):
             low, high = output[0].flatten(1).aminmax(dim=1)
             peaks[name].append(torch.stack([-low, high]))
         if isinstance(module, nn.Conv1d | nn.Conv2d):
@@ -39,7 +37,7 @@ def measure(network: Network, clips: Iterable[Samples]) -> dict[str, NDArray[np.
 
     with ExitStack() as hooks, torch.inference_mode():
         for name, module in network.named_modules():
-            hooks.enter_context(module.register_forward_hook(partial(watch, name)))
+            hooks.enter_context(module.register_forward_hook(partial(record, name)))
         for clip in clips:
             network(torch.tensor(clip)[None])
     measured = {f"{name}.peaks": torch.stack(seen).amax(0) for name, seen in peaks.items()}

@@ -1,4 +1,4 @@
-"""CAM++ (Wang et al., Interspeech 2023): a 2-D front, densely connected layers with context gates, pooling."""
+"""CAM++ in torch: a 2-D front, densely connected layers with context-aware gates, and statistics pooling."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -7,28 +7,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, relu
 
-from voxseal_biometrics.encoders.features import FRAME, HOP, kaldi_bank
+from voxseal_biometrics.encoders.architectures import (
+    CAMPPLUS,
+    NORM_EPSILON,
+    CamLayer,
+    CamPlusPlusArchitecture,
+    Conv,
+    ResidualBlock,
+)
 from voxseal_biometrics.encoders.network import Features, Network
-
-BANDS = 80
-FRONT_CHANNELS = 32
-BOTTLENECK = 128
-GROWTH = 32
-SEGMENT = 100
-BLOCKS = ((12, 1), (24, 2), (16, 2))
-"""Each dense block's number of layers and dilation."""
+from voxseal_biometrics.features import FRAME, HOP, kaldi_bank
 
 
 def _named(**modules: nn.Module) -> nn.Sequential:
     return nn.Sequential(OrderedDict(modules))
 
 
-def _rectifier(channels: int) -> nn.Sequential:
-    return _named(batchnorm=nn.BatchNorm1d(channels), relu=nn.ReLU())
+def _norm_relu(channels: int) -> nn.Sequential:
+    return _named(batchnorm=nn.BatchNorm1d(channels, NORM_EPSILON), relu=nn.ReLU())
 
 
-def _front_conv(*, size: int = 3, stride: int = 1, inputs: int = FRONT_CHANNELS) -> nn.Conv2d:
-    return nn.Conv2d(inputs, FRONT_CHANNELS, size, (stride, 1), size // 2, bias=False)
+def _conv1d(conv: Conv) -> nn.Conv1d:
+    return nn.Conv1d(
+        conv.inputs, conv.outputs, conv.size, conv.stride, conv.padding, conv.dilation, bias=False
+    )
+
+
+def _conv2d_and_norm(conv: Conv) -> tuple[nn.Conv2d, nn.BatchNorm2d]:
+    geometry = conv.size, (conv.stride, 1), conv.padding, conv.dilation
+    return nn.Conv2d(conv.inputs, conv.outputs, *geometry, bias=False), nn.BatchNorm2d(
+        conv.outputs, NORM_EPSILON
+    )
 
 
 def _masked(x: Tensor, mask: Tensor | None) -> Tensor:
@@ -37,13 +46,11 @@ def _masked(x: Tensor, mask: Tensor | None) -> Tensor:
 
 
 class Residual(nn.Module):
-    def __init__(self, stride: int) -> None:
+    def __init__(self, block: ResidualBlock) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _front_conv(stride=stride), nn.BatchNorm2d(FRONT_CHANNELS)
-        self.conv2, self.bn2 = _front_conv(), nn.BatchNorm2d(FRONT_CHANNELS)
-        self.shortcut = nn.Sequential()
-        if stride > 1:
-            self.shortcut.extend([_front_conv(size=1, stride=stride), nn.BatchNorm2d(FRONT_CHANNELS)])
+        self.conv1, self.bn1 = _conv2d_and_norm(block.conv1)
+        self.conv2, self.bn2 = _conv2d_and_norm(block.conv2)
+        self.shortcut = nn.Sequential(*(_conv2d_and_norm(block.shortcut) if block.shortcut else ()))
 
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
         inner = _masked(relu(self.bn1(self.conv1(x))), mask)
@@ -51,105 +58,110 @@ class Residual(nn.Module):
 
 
 class Front(nn.Module):
-    """Convolutions over time and frequency, which leave an eighth of the bands."""
+    """Convolutions over time and frequency. The bands that they leave become channels."""
 
-    def __init__(self) -> None:
+    def __init__(self, architecture: CamPlusPlusArchitecture) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _front_conv(inputs=1), nn.BatchNorm2d(FRONT_CHANNELS)
-        self.layer1 = nn.ModuleList([Residual(2), Residual(1)])
-        self.layer2 = nn.ModuleList([Residual(2), Residual(1)])
-        self.conv2, self.bn2 = _front_conv(stride=2), nn.BatchNorm2d(FRONT_CHANNELS)
+        self.conv1, self.bn1 = _conv2d_and_norm(architecture.stem)
+        self.stages = tuple(architecture.stages)
+        for name, blocks in architecture.stages.items():
+            self.add_module(name, nn.ModuleList(map(Residual, blocks)))
+        self.conv2, self.bn2 = _conv2d_and_norm(architecture.reduction)
 
     def forward(self, features: Tensor, mask: Tensor | None) -> Tensor:
         x = _masked(relu(self.bn1(self.conv1(features.unsqueeze(1)))), mask)
-        for block in (*self.layer1, *self.layer2):
-            x = block(x, mask)
+        for stage in self.stages:
+            for block in self.get_submodule(stage).children():
+                x = block(x, mask)
         return _masked(relu(self.bn2(self.conv2(x))).flatten(1, 2), mask)
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """Which frames of a batch are real, and how the gates average them."""
+class Segments:
+    """Which frames of a batch are not padding, and how the gates average them."""
 
     mask: Tensor | None
     context: Tensor
     """(batch, frames, segments): the weights of the clip's mean plus each segment's mean."""
-    segment: Tensor
+    of_frame: Tensor
     """(frames): each frame's segment."""
 
     @classmethod
-    def of(cls, x: Tensor, mask: Tensor | None) -> "Timeline":
+    def of(cls, x: Tensor, mask: Tensor | None, length: int) -> "Segments":
         frames = torch.arange(x.shape[-1], device=x.device)
-        segment = frames // SEGMENT
+        segment = frames // length
         real = (torch.ones_like(x[:, 0]) if mask is None else mask).float().unsqueeze(-1)
-        member = real * (segment[:, None] == segment[::SEGMENT])
+        member = real * (segment[:, None] == segment[::length])
         context = member / member.sum(1, keepdim=True).clamp_min(1) + real / real.sum(1, keepdim=True)
         return cls(mask, context, segment)
 
 
 class GatedConv(nn.Module):
-    def __init__(self, dilation: int) -> None:
+    def __init__(self, layer: CamLayer) -> None:
         super().__init__()
-        self.linear_local = nn.Conv1d(BOTTLENECK, GROWTH, 3, padding=dilation, dilation=dilation, bias=False)
-        self.linear1 = nn.Conv1d(BOTTLENECK, BOTTLENECK // 2, 1)
-        self.linear2 = nn.Conv1d(BOTTLENECK // 2, GROWTH, 1)
+        self.linear_local = _conv1d(layer.local)
+        self.linear1 = nn.Conv1d(layer.local.inputs, layer.gate_width, 1)
+        self.linear2 = nn.Conv1d(layer.gate_width, layer.local.outputs, 1)
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
         # The gate is constant within a segment, so it is computed once for each.
-        gate = self.linear2(relu(self.linear1(x @ timeline.context))).sigmoid()
-        gated: Tensor = self.linear_local(_masked(x, timeline.mask)) * gate.index_select(-1, timeline.segment)
+        gate = self.linear2(relu(self.linear1(x @ segments.context))).sigmoid()
+        gated: Tensor = self.linear_local(_masked(x, segments.mask)) * gate.index_select(
+            -1, segments.of_frame
+        )
         return gated
 
 
 class DenseLayer(nn.Module):
-    def __init__(self, inputs: int, dilation: int) -> None:
+    def __init__(self, layer: CamLayer) -> None:
         super().__init__()
-        self.nonlinear1 = _rectifier(inputs)
-        self.linear1 = nn.Conv1d(inputs, BOTTLENECK, 1, bias=False)
-        self.nonlinear2 = _rectifier(BOTTLENECK)
-        self.cam_layer = GatedConv(dilation)
+        self.nonlinear1 = _norm_relu(layer.bottleneck.inputs)
+        self.linear1 = _conv1d(layer.bottleneck)
+        self.nonlinear2 = _norm_relu(layer.bottleneck.outputs)
+        self.cam_layer = GatedConv(layer)
 
-    def forward(self, x: Tensor, timeline: Timeline) -> Tensor:
-        return torch.cat([x, self.cam_layer(self.nonlinear2(self.linear1(self.nonlinear1(x))), timeline)], 1)
+    def forward(self, x: Tensor, segments: Segments) -> Tensor:
+        return torch.cat([x, self.cam_layer(self.nonlinear2(self.linear1(self.nonlinear1(x))), segments)], 1)
 
 
 class CamPlusPlus(Network):
-    def __init__(self) -> None:
+    def __init__(self, architecture: CamPlusPlusArchitecture = CAMPPLUS) -> None:
         super().__init__()
-        self.features = Features(kaldi_bank(BANDS))
-        self.head = Front()
-        width = BOTTLENECK
-        entry = nn.Conv1d(FRONT_CHANNELS * BANDS // 8, width, 5, stride=2, padding=2, bias=False)
-        self.xvector = nn.ModuleDict({"tdnn": _named(linear=entry, nonlinear=_rectifier(width))})
-        for number, (depth, dilation) in enumerate(BLOCKS, 1):
-            layers = {f"tdnnd{i + 1}": DenseLayer(width + i * GROWTH, dilation) for i in range(depth)}
-            self.xvector[f"block{number}"] = nn.ModuleDict(layers)
-            width += depth * GROWTH
-            halve = nn.Conv1d(width, width // 2, 1, bias=False)
-            self.xvector[f"transit{number}"] = _named(nonlinear=_rectifier(width), linear=halve)
-            width //= 2
-        self.xvector["out_nonlinear"] = _rectifier(width)
-        last_norm = _named(batchnorm=nn.BatchNorm1d(192, affine=False))
-        self.xvector["dense"] = _named(linear=nn.Conv1d(2 * width, 192, 1, bias=False), nonlinear=last_norm)
+        self.architecture = architecture
+        self.features = Features(kaldi_bank(architecture.bands))
+        self.head = Front(architecture)
+        tdnn, embedding = architecture.tdnn, architecture.embedding
+        self.xvector = nn.ModuleDict(
+            {"tdnn": _named(linear=_conv1d(tdnn), nonlinear=_norm_relu(tdnn.outputs))}
+        )
+        for block in architecture.blocks:
+            layers = {name: DenseLayer(layer) for name, layer in block.layers.items()}
+            self.xvector[block.name] = nn.ModuleDict(layers)
+            transit = _named(nonlinear=_norm_relu(block.transit.inputs), linear=_conv1d(block.transit))
+            self.xvector[block.transit_name] = transit
+        self.xvector["out_nonlinear"] = _norm_relu(architecture.blocks[-1].transit.outputs)
+        last_norm = _named(batchnorm=nn.BatchNorm1d(embedding.outputs, NORM_EPSILON, affine=False))
+        self.xvector["dense"] = _named(linear=_conv1d(embedding), nonlinear=last_norm)
 
     def forward(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:
         frames = None if lengths is None else (lengths - FRAME) // HOP + 1
         return self.project(self.pool(self.features(samples), frames))
 
     def pool(self, features: Tensor, frames: Tensor | None = None) -> Tensor:
-        """The last layer's input, a mean and a deviation over time, from features (batch, frames, bands)."""
+        """Statistics pooling's mean and standard deviation over time, from features (batch, frames, bands)."""
         x = features.transpose(1, 2)
         mask = None if frames is None else torch.arange(x.shape[-1], device=x.device) < frames[:, None]
         x = self.xvector["tdnn"](self.head(_masked(x - _mean(x, mask), mask), mask))
-        timeline = Timeline.of(x, None if mask is None else mask[:, ::2].contiguous())
-        for number in range(1, len(BLOCKS) + 1):
-            for layer in self.xvector[f"block{number}"].children():
-                x = layer(x, timeline)
-            x = self.xvector[f"transit{number}"](x)
+        mask = None if mask is None else mask[:, :: self.architecture.tdnn.stride].contiguous()
+        segments = Segments.of(x, mask, self.architecture.segment)
+        for block in self.architecture.blocks:
+            for layer in self.xvector[block.name].children():
+                x = layer(x, segments)
+            x = self.xvector[block.transit_name](x)
         x = self.xvector["out_nonlinear"](x).float()
-        mean = _mean(x, timeline.mask)
+        mean = _mean(x, mask)
         # The floor keeps the gradient finite where a channel never fires.
-        deviation = _mean((x - mean).square(), timeline.mask, correction=1).clamp_min(1e-12).sqrt()
+        deviation = _mean((x - mean).square(), mask, correction=1).clamp_min(1e-12).sqrt()
         return torch.cat([mean, deviation], 1).squeeze(-1)
 
     def project(self, pooled: Tensor) -> Tensor:

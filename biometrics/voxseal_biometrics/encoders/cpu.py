@@ -1,4 +1,4 @@
-"""An encoder on the CPU, through ONNX Runtime. Torch is needed only the first time, to write the graph."""
+"""An encoder on the CPU, through ONNX Runtime. It never needs torch."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxseal_biometrics.audio import Samples
-from voxseal_biometrics.downloads import cached
 from voxseal_biometrics.encoders import ENCODERS
+from voxseal_biometrics.graphs.runtime import cached_graph, open_session
 from voxseal_biometrics.pack import IMPORTED, Pack
-from voxseal_biometrics.runtime import open_session, writers_hash
 from voxseal_errors import InputError
 
 
@@ -31,12 +30,10 @@ def _graph_of(pack: Pack, checkpoint: Path) -> Path:
     def write(path: Path) -> None:
         try:
             ENCODERS[described.encoder].write_graph(checkpoint, pack.activations(), path)
-        except (KeyError, ValueError):
+        except (LookupError, ValueError):
             raise InputError(
-                f"the activations of {pack.folder} do not fit its encoder; get the pack again"
+                f"the weights or activations of {pack.folder} do not fit its encoder; get the pack again"
             ) from None
 
-    return cached(
-        f"{described.encoder}-{weights[:16]}-{described.activations_sha256[:12]}-{writers_hash()}.onnx",
-        write,
-    )
+    name = f"{described.encoder}-{weights[:16]}-{described.activations_sha256[:12]}"
+    return cached_graph(name, write, *Path(__file__).parent.glob("*.py"))

@@ -1,8 +1,11 @@
 """Chooses where an encoder runs."""
 
 import ctypes
+import logging
 import re
 import sys
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from voxseal_biometrics.encoders import ENCODERS
@@ -11,16 +14,20 @@ from voxseal_biometrics.encoders.cpu import CpuEncoder
 from voxseal_biometrics.pack import IMPORTED, Pack
 from voxseal_errors import InputError, UnavailableError
 
+_GET_TORCH = "run `pip install '.[gpu]'` in a clone of Voxseal"
+
 
 def choose_device(device: str) -> str:
-    """The CPU, or a CUDA device that exists."""
-    if device == "auto":
-        return "cuda" if _cuda_devices() else "cpu"
+    """The CPU, or a CUDA device that torch can use."""
     if device == "cpu":
         return device
+    if device == "auto":
+        return _best_device()
     if not (cuda := re.fullmatch(r"cuda(?::(\d+))?", device)):
         raise InputError(f"there is no device {device!r}; choose auto, cpu, cuda or cuda:N")
-    if int(cuda[1] or 0) >= _cuda_devices():
+    if not find_spec("torch"):
+        raise UnavailableError(f"{device} needs torch; {_GET_TORCH}, or choose the device auto or cpu")
+    if int(cuda[1] or 0) >= _torch_gpu_count():
         raise UnavailableError(f"torch finds no {device} device here; choose the device auto or cpu")
     return device
 
@@ -29,17 +36,29 @@ def open_encoder(pack: Pack, checkpoint: Path, device: str, threads: int) -> Enc
     # An imported model has no torch code here, so only ONNX Runtime can serve it.
     if device == "cpu" or pack.description.encoder == IMPORTED:
         return CpuEncoder(pack, checkpoint, threads)
-    from voxseal_biometrics.encoders.batched import BatchedEncoder
+    from voxseal_biometrics.encoders.network import BatchedEncoder
 
     return Batcher(BatchedEncoder(ENCODERS[pack.description.encoder].network(checkpoint), device, half=True))
 
 
-def _cuda_devices() -> int:
+@cache
+def _best_device() -> str:
+    """Cached, so that a process gives its advice once."""
     # Importing torch takes seconds. Without NVIDIA's driver there is nothing to ask it.
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return 0
+        return "cpu"
+    if find_spec("torch"):
+        return "cuda" if _torch_gpu_count() else "cpu"
+    if driver.cuInit(0) == 0:  # It fails when the driver has no device.
+        logging.getLogger(__name__).warning(
+            f"Using the CPU, because torch is not installed. To use this machine's GPU, {_GET_TORCH}."
+        )
+    return "cpu"
+
+
+def _torch_gpu_count() -> int:
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0

@@ -1,43 +1,33 @@
-"""The GE2E d-vector (Wan et al., ICASSP 2018) as Resemblyzer trained it: an LSTM over overlapping windows."""
-
-from typing import Any
+"""GE2E in torch: an LSTM over overlapping windows."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad, relu
 
-from voxseal_biometrics.encoders.features import FRAME, HOP, slaney_bank
+from voxseal_biometrics.encoders.architectures import GE2E, Ge2eArchitecture
 from voxseal_biometrics.encoders.network import Features, Network
-
-BANDS = 40
-WIDTH = 256
-WINDOW = 160
-STEP = 77
-COVERED = 120
-"""A window other than the first counts if the clip fills this many of its frames."""
-PADDING = (FRAME // 2, WINDOW * HOP)
-"""Zeros before the clip, which centre the frames, and after it, which complete the last window."""
+from voxseal_biometrics.features import HOP, slaney_bank
 
 
 class Ge2e(Network):
-    def __init__(self) -> None:
+    loss_parameters = ("similarity_weight", "similarity_bias")
+
+    def __init__(self, architecture: Ge2eArchitecture = GE2E) -> None:
         super().__init__()
-        self.features = Features(slaney_bank(BANDS))
-        self.lstm = nn.LSTM(BANDS, WIDTH, num_layers=3, batch_first=True)
-        self.linear = nn.Linear(WIDTH, WIDTH)
+        self.architecture = architecture
+        self.features = Features(slaney_bank(architecture.bands))
+        self.lstm = nn.LSTM(architecture.bands, architecture.width, architecture.layers, batch_first=True)
+        self.linear = nn.Linear(architecture.width, architecture.width)
 
     def forward(self, samples: Tensor, lengths: Tensor | None = None) -> Tensor:
+        architecture = self.architecture
         if lengths is None:
             lengths = torch.full((len(samples),), samples.shape[-1], device=samples.device)
-        windows = self.features(pad(samples, PADDING)).unfold(1, WINDOW, STEP).transpose(2, 3)
-        starts = torch.arange(windows.shape[1], device=samples.device) * STEP
-        counted = starts <= (lengths[:, None] // HOP - COVERED).clamp_min(0)
+        features = self.features(pad(samples, architecture.padding))
+        windows = features.unfold(1, architecture.window, architecture.step).transpose(2, 3)
+        starts = torch.arange(windows.shape[1], device=samples.device) * architecture.step
+        counted = starts <= (lengths[:, None] // HOP - architecture.covered).clamp_min(0)
         _, (hidden, _) = self.lstm(windows[counted])
         vectors = normalize(relu(self.linear(hidden[-1])).float())
-        return normalize(vectors.new_zeros(*counted.shape, WIDTH).index_put((counted,), vectors).sum(1))
-
-    @staticmethod
-    def state_in(checkpoint: dict[str, Any]) -> dict[str, Any]:
-        """The published file also holds the optimiser and the loss's two parameters."""
-        state = checkpoint.get("model_state", checkpoint)
-        return {name: value for name, value in state.items() if not name.startswith("similarity_")}
+        by_clip = vectors.new_zeros(*counted.shape, architecture.width).index_put((counted,), vectors)
+        return normalize(by_clip.sum(1))

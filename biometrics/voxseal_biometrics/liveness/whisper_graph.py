@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 from safetensors.numpy import load_file
 
-from voxseal_biometrics.encoders.features import FRAME, slaney_bank
-from voxseal_biometrics.encoders.graph import Graph
-from voxseal_biometrics.liveness.hearing import TAIL
+from voxseal_biometrics.features import FRAME, slaney_bank
+from voxseal_biometrics.graphs.builder import Graph
 from voxseal_biometrics.liveness.search import END, OTHER
 
 LAYERS, HEADS, WIDTH, BANDS = 4, 6, 384, 80
@@ -33,14 +32,14 @@ class _Transformer(Graph):
         self.weights = {name.removeprefix(f"model.{half}."): value for name, value in weights.items()}
 
     def product(self, x: str, weight: NDArray[np.float32], bias: NDArray[np.float32] | None = None) -> str:
-        """`x @ weight.T + bias` in eight bits. A step for each block spares it Whisper's few huge channels."""
+        """`x @ weight.T + bias` in eight bits. A scale for each block confines Whisper's outlier channels."""
         outputs, inputs = weight.shape
         blocks = np.pad(weight, [(0, 0), (0, -inputs % BLOCK)]).reshape(outputs, -1, BLOCK)
-        step = np.abs(blocks).max(axis=2) / 127
-        whole = (np.rint(blocks / step[..., None]) + 128).astype(np.uint8)
+        scale = np.abs(blocks).max(axis=2) / 127
+        integers = (np.rint(blocks / scale[..., None]) + 128).astype(np.uint8)
         rest = () if bias is None else ("", "", bias)
         shape = {"K": inputs, "N": outputs, "bits": 8, "block_size": BLOCK, "accuracy_level": 4}
-        return self.op("com.microsoft.MatMulNBits", x, whole, step, *rest, **shape)
+        return self.op("com.microsoft.MatMulNBits", x, integers, scale, *rest, **shape)
 
     def dense(self, x: str, name: str) -> str:
         return self.product(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
@@ -87,7 +86,7 @@ def write_encoder(checkpoint: Path, path: Path) -> None:
     graph.save(graph.normalise(x, "layer_norm"), path)
 
 
-def write_decoder(checkpoint: Path, fitted_path: Path, path: Path) -> None:
+def write_decoder(checkpoint: Path, fitted_path: Path, tail_frames: int, path: Path) -> None:
     """From the `encoded` recording, a `language`'s number and `words` to what `search.Predict` returns."""
     graph = _Transformer(load_file(checkpoint), "decoder")
     op = graph.op
@@ -100,7 +99,8 @@ def write_decoder(checkpoint: Path, fitted_path: Path, path: Path) -> None:
 
     # In so short a window the decoder would start over at the end, unless the end is marked.
     speech, tail = (
-        op("Slice", "encoded", [start], [stop], [1]) for start, stop in ((0, -TAIL), (-TAIL, 2**31))
+        op("Slice", "encoded", [start], [stop], [1])
+        for start, stop in ((0, -tail_frames), (-tail_frames, 2**31))
     )
     encoded = op("Concat", speech, op("Add", tail, fitted["tail"]), axis=1)
     x = graph.add_positions(op("Unsqueeze", op("Concat", prompt, op("Gather", words, "words"), axis=0), [0]))

@@ -10,11 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from voxseal_biometrics.audio import RATE, Samples
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.evaluation.clips import Clip
 from voxseal_biometrics.evaluation.datasets import audio_files
 from voxseal_biometrics.speech import find_speech
 from voxseal_biometrics.training.splits import MIN_TRAINING_SPEAKERS, Splits
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError, InputError
 
 _MIN_SAMPLES = RATE // 2

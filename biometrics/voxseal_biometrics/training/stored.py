@@ -33,7 +33,6 @@ from voxseal_biometrics.calibration.recalibrate import (
     require_trials,
 )
 from voxseal_biometrics.checkpoints import hash_of
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.evaluation.clips import Clip
 from voxseal_biometrics.evaluation.protocol import commonest_phrase
 from voxseal_biometrics.pack import SYSTEM, Sha256, write_folder
@@ -43,6 +42,7 @@ from voxseal_biometrics.training.fusion import build_system
 from voxseal_biometrics.training.recipe import Recipe
 from voxseal_biometrics.training.serialisation import load_state, state_bytes
 from voxseal_biometrics.training.system import Recogniser
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError, InputError
 
 STATE = "system.safetensors"

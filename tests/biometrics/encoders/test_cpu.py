@@ -9,11 +9,11 @@ import pytest
 
 from tests.biometrics.recordings import read
 from voxseal_biometrics.encoders.cpu import _graph_of
-from voxseal_biometrics.runtime import _signed_weights_saturate
+from voxseal_biometrics.graphs.runtime import _signed_weights_saturate
 
 PROGRAM = """
 import sys, pathlib, numpy as np
-from voxseal_biometrics.runtime import _signed_weights_saturate, open_session
+from voxseal_biometrics.graphs.runtime import _signed_weights_saturate, open_session
 samples = np.frombuffer(sys.stdin.buffer.read(), np.float32)
 vector = open_session(pathlib.Path(sys.argv[1]), 1).run(None, {"samples": samples})[0][0]
 print(int(_signed_weights_saturate()), *vector)

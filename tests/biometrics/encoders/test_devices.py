@@ -1,12 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
 from voxseal_biometrics.audio import RATE, load
-from voxseal_biometrics.encoders import ENCODERS
-from voxseal_biometrics.encoders.batched import BatchedEncoder
+from voxseal_biometrics.encoders import ENCODERS, devices
 from voxseal_biometrics.encoders.batching import Batcher
 from voxseal_biometrics.encoders.devices import choose_device
+from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.model import Model, load_model
 from voxseal_errors import InputError, UnavailableError
 
@@ -23,6 +25,29 @@ def test_a_device_that_is_absent_or_unknown_is_an_error_and_not_the_cpu():
         choose_device("cuda:99")
     with pytest.raises(InputError, match="choose auto, cpu"):
         choose_device("gpu")
+
+
+@pytest.fixture
+def without_torch(monkeypatch):
+    monkeypatch.setattr(devices, "find_spec", lambda _: None)
+    devices._best_device.cache_clear()
+    yield
+    devices._best_device.cache_clear()
+
+
+@pytest.mark.parametrize(("status", "notices"), [(0, 1), (100, 0)], ids=["a GPU", "a driver and no GPU"])
+def test_without_torch_auto_takes_the_cpu_and_says_once_how_to_use_a_gpu(
+    without_torch, monkeypatch, caplog, status, notices
+):
+    driver = SimpleNamespace(cuInit=lambda flags: status)
+    monkeypatch.setattr(devices, "ctypes", SimpleNamespace(CDLL=lambda name: driver))
+    assert [choose_device("auto"), choose_device("auto")] == ["cpu", "cpu"]
+    assert caplog.text.count("pip install '.[gpu]'") == notices
+
+
+def test_without_torch_cuda_is_an_error_that_says_how_to_get_it(without_torch):
+    with pytest.raises(UnavailableError, match=r"cuda needs torch; run `pip install '\.\[gpu\]'`"):
+        choose_device("cuda")
 
 
 def assert_same_decisions(first, second, speech, speakers):

@@ -14,8 +14,8 @@ from safetensors.torch import save_file
 
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, load
-from voxseal_biometrics.encoders.features import kaldi_bank
 from voxseal_biometrics.encoders.network import Features
+from voxseal_biometrics.features import kaldi_bank
 from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.corpus import Corpus, Utterance
 from voxseal_biometrics.training.neural import METHODS

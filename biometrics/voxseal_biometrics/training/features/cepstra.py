@@ -8,7 +8,7 @@ from scipy.ndimage import convolve1d
 from scipy.signal import lfilter, savgol_coeffs
 from torch import Tensor
 
-from voxseal_biometrics.encoders.features import EMPHASIS
+from voxseal_biometrics.features import EMPHASIS
 from voxseal_biometrics.training.components import FrontEnd, check_range
 from voxseal_biometrics.training.features.spectrum import (
     BandEnergies,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 from torch import Tensor
 
-from voxseal_biometrics.encoders.features import EMPHASIS, FRAME, HOP
+from voxseal_biometrics.features import EMPHASIS, FRAME, HOP
 from voxseal_biometrics.training.components import FrontEnd, check_range, require_waveform
 from voxseal_biometrics.training.preprocessing.denoising import named_wavelet
 from voxseal_biometrics.training.preprocessing.framing import (

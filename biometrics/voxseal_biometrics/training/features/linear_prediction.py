@@ -5,7 +5,7 @@ import torch
 from scipy.signal import lfilter, unit_impulse
 from torch import Tensor, nn
 
-from voxseal_biometrics.encoders.features import EMPHASIS, FRAME, HOP
+from voxseal_biometrics.features import EMPHASIS, FRAME, HOP
 from voxseal_biometrics.training.components import FrontEnd, check_range, require_waveform
 from voxseal_biometrics.training.features.spectrum import (
     BandEnergies,

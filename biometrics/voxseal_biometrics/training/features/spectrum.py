@@ -12,7 +12,7 @@ from scipy.signal import gammatone as gammatone_filter
 from torch import Tensor, nn
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.encoders.features import even_triangles, mels
+from voxseal_biometrics.features import even_triangles, mels
 from voxseal_biometrics.training.components import FrontEnd, check_range
 from voxseal_biometrics.training.preprocessing.framing import default_framing
 from voxseal_biometrics.training.preprocessing.ops import Array, constant

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.encoders.features import FRAME, HOP
+from voxseal_biometrics.features import FRAME, HOP
 
 
 class Standardise(nn.Module):

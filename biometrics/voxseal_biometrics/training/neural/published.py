@@ -5,6 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from voxseal_biometrics.encoders import campplus, ge2e
+from voxseal_biometrics.encoders.architectures import GE2E
 from voxseal_biometrics.training.neural.encoder import NeuralEncoder
 from voxseal_biometrics.training.neural.layers import full_precision
 from voxseal_errors import InputError
@@ -37,7 +38,7 @@ class CamPlusPlus(_PublishedEncoder):
 
 class Ge2e(_PublishedEncoder):
     name = "ge2e"
-    defaults: ClassVar = {"width": ge2e.WIDTH, "seconds": 1.6, "objective": "ge2e", "speed": 0}
+    defaults: ClassVar = {"width": GE2E.width, "seconds": 1.6, "objective": "ge2e", "speed": 0}
     architecture = ge2e.Ge2e
 
     def forward(self, frames: Tensor) -> Tensor:

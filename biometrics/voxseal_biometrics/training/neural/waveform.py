@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d, normalize, pad
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.encoders.features import EMPHASIS
+from voxseal_biometrics.features import EMPHASIS
 from voxseal_biometrics.training.components import Encoder, FeatureExtractor, RunConfig
 from voxseal_biometrics.training.corpus import Corpus
 from voxseal_biometrics.training.features.cepstra import Cochleagram

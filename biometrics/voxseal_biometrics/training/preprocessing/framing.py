@@ -8,7 +8,7 @@ from scipy.signal import windows
 from torch import Tensor, nn
 
 from voxseal_biometrics.audio import RATE
-from voxseal_biometrics.encoders.features import EMPHASIS, FRAME, HOP, povey
+from voxseal_biometrics.features import EMPHASIS, FRAME, HOP, povey
 from voxseal_biometrics.training.components import FrontEnd, check_range, require_waveform
 from voxseal_biometrics.training.preprocessing.ops import constant
 from voxseal_errors import InputError

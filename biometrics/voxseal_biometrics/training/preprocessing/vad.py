@@ -5,7 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor, nn
 
-from voxseal_biometrics.encoders.features import HOP
+from voxseal_biometrics.features import HOP
 from voxseal_biometrics.training.components import FrontEnd, check_range, require_waveform
 from voxseal_biometrics.training.preprocessing.framing import split_frames, zero_crossing_rate
 from voxseal_biometrics.training.preprocessing.ops import FLOOR, quietest_weights, time_indices

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from voxseal_biometrics import audio
-from voxseal_biometrics.detection import VoiceDetector
 from voxseal_biometrics.speech import find_speech
+from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError, InputError
 from voxseal_node.apps.customers.messages import Clip, Recording
 from voxseal_node.apps.store import Store

@@ -1,7 +1,7 @@
 """Writes ONNX graphs node by node.
 
 An exporter would trace torch's layout and precision. Writing the graph lets each encoder choose its own,
-takes a moment, and gives the same file with every version of torch.
+takes a moment, and needs no torch.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from voxseal_biometrics.encoders.features import HOP, FilterBank
+from voxseal_biometrics.features import HOP, FilterBank
 
 Operand = str | float | Sequence[int] | NDArray[Any] | np.generic
 """A node's output by name, or a constant. Floats become float32, and Python's integers int64."""

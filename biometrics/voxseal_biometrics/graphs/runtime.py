@@ -1,6 +1,7 @@
-"""ONNX Runtime sessions on the CPU, set up the same way for every graph."""
+"""Keeps graphs in the cache, and opens ONNX Runtime sessions on the CPU in the same way for each."""
 
 import hashlib
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
@@ -8,10 +9,22 @@ from typing import TypeAlias
 import numpy as np
 import onnxruntime
 
+from voxseal_biometrics import features
 from voxseal_biometrics.downloads import cached
 from voxseal_errors import UnavailableError
 
 Session: TypeAlias = onnxruntime.InferenceSession
+
+
+def cached_graph(name: str, write: Callable[[Path], None], *sources: Path) -> Path:
+    """The graph in the cache, which `write(path)` makes if need be.
+
+    `name` stands for its weights, and `sources` are the other files that decide it. A change to any of them, or
+    to the code that all graphs share, gives another file, so that a stale graph is never served.
+    """
+    shared = (Path(features.__file__), *Path(__file__).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sorted((*shared, *sources))))
+    return cached(f"{name}-{digest.hexdigest()[:12]}.onnx", write)
 
 
 def open_session(path: Path, threads: int | None) -> Session:
@@ -27,11 +40,11 @@ def _signed_weights_saturate() -> bool:
     """
 
     def write(path: Path) -> None:
-        from voxseal_biometrics.encoders.quantised import write_identity
+        from voxseal_biometrics.graphs.quantised import write_identity
 
         write_identity(path)
 
-    session = _open(cached(f"identity-{writers_hash()}.onnx", write), 1, unsigned_weights=False)
+    session = _open(cached_graph("identity", write), 1, unsigned_weights=False)
     return bool(session.run(None, {"samples": np.array([255], np.float32)})[0].item() != 255)
 
 
@@ -52,9 +65,3 @@ def _open(path: Path, threads: int | None, *, unsigned_weights: bool) -> Session
         raise UnavailableError(
             f"{path} cannot be run; if it is in the cache, delete it to have it made again, or else get a new copy"
         ) from None
-
-
-def writers_hash() -> str:
-    """Changes whenever the encoders' code does, so that a stale graph is never served."""
-    sources = sorted(Path(__file__).parent.glob("encoders/*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]

@@ -107,5 +107,5 @@ class Network(Message):
         ]
         if len(found) != 1:
             names = ", ".join(card.name for card in self.verifiers)
-            raise InputError(f"choose one of this network's services with --service: {names}")
+            raise InputError(f"choose one of this network's services: {names}", hint="name it with --service")
         return found[0]

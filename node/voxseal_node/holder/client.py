@@ -4,9 +4,12 @@ Deadlines are counted from the chain's time, so a device whose clock is wrong st
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from voxseal_errors import ChallengeError, NotAuthorisedError, UnavailableError, VoxsealError
+from voxseal_node.audit import report
+from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
@@ -168,7 +171,8 @@ class Client:
         access.require_allowed()
         if challenge is None and Factors.PHRASE in access.required:
             raise ChallengeError(
-                "this consent needs a spoken phrase; get one with `voxseal challenge`, and pass its id as --challenge"
+                "this consent needs a spoken phrase, from a challenge",
+                hint="get one with `voxseal challenge`, and pass its id as --challenge",
             )
         attempt = Attempt(
             enrollment=enrollment,
@@ -214,9 +218,7 @@ class Client:
             # A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
             if self.ledger.consent(enrollment, verifier).nonce > nonce:
                 return self.revoke(account, enrollment, verifier)
-            raise type(error)(
-                f"the keepers were told, but the chain was not, so revoke again: {error}"
-            ) from None
+            raise error.prefixed("the keepers were told, but the chain was not, so revoke again") from None
 
     def erase(self, account: Account, enrollment: Hash, relayer: Address) -> MinedTransaction | None:
         """As the holder or the guardian. Returns None if it was erased already."""
@@ -231,6 +233,14 @@ class Client:
         # Told again, keepers destroy their keys now if the block is already final.
         self._tell_keepers(enrollment, endpoints.ERASE, request)
         return mined
+
+    def audit(self, holders: Mapping[Hash, Account], since: int) -> report.Report:
+        """Every verification of, and search for, each of these enrollments, checked against the chain."""
+        fetch = partial(fetch_holder_receipts, self.network, self.ledger, self.keepers, since=since)
+        receipts = [
+            part for enrollment, account in holders.items() for part in fetch(account.sign, enrollment)
+        ]
+        return report.check(Evidence.of(self.network, receipts), self.ledger)
 
     def close(self) -> None:
         for remote in (self.keepers, self.ledger, self.verifiers):

@@ -37,8 +37,8 @@ class ListenOptions:
     def bind(self) -> socket.socket:
         if not (is_loopback(self.host) or self.certificate or self.proxy):
             raise InputError(
-                f"plain HTTP is refused on {self.host}; pass --tls-certificate and --tls-key,"
-                " or --behind-proxy if a proxy ends TLS"
+                f"plain HTTP is refused on {self.host}",
+                hint="pass --tls-certificate and --tls-key, or --behind-proxy if a proxy ends TLS",
             )
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:

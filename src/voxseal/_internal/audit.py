@@ -10,7 +10,6 @@ from voxseal_node.audit.evidence import Evidence
 from voxseal_node.audit.report import Report, check
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
-from voxseal_node.holder import auditing
 from voxseal_node.holder.client import Client
 from voxseal_node.network import Url
 from voxseal_node.protocol.wire import ZERO_ADDRESS, parse
@@ -24,7 +23,7 @@ def audit_enrollments(records: list[Record], since: datetime | None, client: Cli
         for record in records
         if client.ledger.enrollment(record.enrollment).holder != ZERO_ADDRESS
     }
-    return auditing.audit(client, holders, max(0, int(since.timestamp())) if since else 0)
+    return client.audit(holders, max(0, int(since.timestamp())) if since else 0)
 
 
 def check_receipts(file: str | os.PathLike[str], rpc: str) -> Report:

@@ -17,7 +17,6 @@ from voxseal_node.apps.customers.clips import SealedClips
 from voxseal_node.apps.customers.enrollments import HostedEnrollment, HostedEnrollments, Secrets
 from voxseal_node.apps.customers.messages import Customer, CustomerStatus
 from voxseal_node.clock import Clock
-from voxseal_node.holder import auditing
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
@@ -199,7 +198,7 @@ class HostedWallet:
         if not history:
             raise NotAuthorisedError(_NOT_ENROLLED)
         holders = {hosted.enrollment: self._account(hosted.secrets) for hosted in history}
-        checked = auditing.audit(self.client, holders, request.since)
+        checked = self.client.audit(holders, request.since)
         return messages.AuditReport(
             receipts=checked.receipts,
             faults=checked.faults,

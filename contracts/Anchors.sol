@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Math} from "@openzeppelin/contracts/utils/math/Math.sol";
 
-/// @title The heads of each keeper's receipt log.
+/// @title The Merkle tree heads of each keeper's receipt log.
 /// @notice Heads are kept in storage, so an audit needs only calls, from any node and however much later.
 /// An address writes only its own list, so no registry is consulted.
 contract Anchors {

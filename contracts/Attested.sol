@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
 import {MessageHashUtils} from "@openzeppelin/contracts/utils/cryptography/MessageHashUtils.sol";
@@ -13,10 +13,10 @@ import {Nodes} from "./Nodes.sol";
 /// live voice. The holder and the verifier together need no voice at all.
 abstract contract Attested {
     /// @dev It names no enrollment, verifier, action, contract or chain. This contract supplies all five, so
-    /// signatures that were made for any others recover to strangers.
+    /// signatures that were made for any others recover to unrelated addresses.
     struct Attestation {
         bytes32 nonce;
-        /// Keepers take an attempt only within 15 minutes of this.
+        /// Keepers accept an attempt only within 15 minutes of this.
         uint40 expiry;
         bytes32 check;
         /// Bit 0: key. Bit 1: phrase. Bit 2: the service holds the key.
@@ -97,7 +97,7 @@ abstract contract Attested {
         _requireAccepted(attestation, attempt, IDENTITIES.NODES().committeeAt(access.committee));
     }
 
-    /// @dev Of 2t+1 different keepers, more are honest than may be lying.
+    /// @dev With at most t dishonest keepers, any 2t+1 different ones have an honest majority.
     function _requireAccepted(
         Attestation calldata attestation,
         bytes32 attempt,
@@ -118,16 +118,16 @@ abstract contract Attested {
         bool[] memory counted = new bool[](committee.keepers.length);
         for (uint256 i = 0; i < needed; ++i) {
             address signer = ECDSA.recoverCalldata(decision, attestation.keeperSignatures[i]);
-            uint256 place = 0;
-            while (committee.keepers[place] != signer) {
-                if (++place == counted.length) revert NotSignedByKeeper(i);
+            uint256 keeperIndex = 0;
+            while (committee.keepers[keeperIndex] != signer) {
+                if (++keeperIndex == counted.length) revert NotSignedByKeeper(i);
             }
-            if (counted[place]) revert RepeatedKeeper(signer);
-            counted[place] = true;
+            if (counted[keeperIndex]) revert RepeatedKeeper(signer);
+            counted[keeperIndex] = true;
         }
     }
 
-    /// @dev Under the domain of Identities, with the chain's id read now, so that a fork is another chain.
+    /// @dev Uses the EIP-712 domain of Identities. The chain's id is read each time, so a fork cannot replay it.
     function _digest(bytes memory encoded) private view returns (bytes32) {
         bytes32 domain = keccak256(
             abi.encode(DOMAIN_TYPEHASH, keccak256("Voxseal"), keccak256("1"), block.chainid, IDENTITIES)

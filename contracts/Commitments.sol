@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
 
 /// @title Commitments to watermark keys, each with a seed that its owner could not know.
 /// @notice Every commitment takes the next number, whoever sends it and whether or not its seed is ever
-/// recorded. A judge corrects for that number, so neither fresh addresses nor abandoned tries hide anything.
+/// recorded. Watermark detection corrects its p-value for that number, so neither fresh addresses nor
+/// abandoned commitments let an owner retry unnoticed.
 contract Commitments {
     struct Commitment {
         address owner;
@@ -16,7 +17,7 @@ contract Commitments {
         bytes32 seed;
     }
 
-    /// @dev The judge's correction relies on there never being more than 2^32 numbers.
+    /// @dev That multiple-testing correction relies on there never being more than 2^32 numbers.
     uint32 public count;
 
     mapping(uint32 number => Commitment) private _commitments;

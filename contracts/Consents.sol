@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Enrollments} from "./Enrollments.sol";
 
 /// @title Which verifier may check which enrollment, on what terms. Only the holder's signature grants.
 abstract contract Consents is Enrollments {
-    /// @dev One storage slot. The terms outlast revocation and expiry, as the measure of any later grant.
+    /// @dev One storage slot. The terms outlast revocation and expiry: any later grant is compared with them.
     struct Consent {
         uint8 scope;
         uint8 waivers;

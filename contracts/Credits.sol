@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Address} from "@openzeppelin/contracts/utils/Address.sol";
 
-/// @title Ether that is owed, until its owner pulls it.
+/// @title Pull payments: ether is credited to an account, which withdraws it later.
 /// @notice `withdraw` is the only call that leaves the contract, and it makes that call last. A recipient
 /// that reverts therefore blocks nobody else, and one that re-enters finds its credit gone.
 abstract contract Credits {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Galleries} from "./Galleries.sol";
 import {Models} from "./Models.sol";
@@ -108,16 +108,16 @@ abstract contract Enrollments is Signed, Galleries {
     ) external {
         bytes32 structHash = keccak256(abi.encode(APPOINT_TYPEHASH, enrollment, guardian, nonce, deadline));
         _requireSigned(_unerased(enrollment).holder, structHash, deadline, signature);
-        Guardianship storage ward = _guardianships[enrollment];
-        if (nonce != ward.nonce) revert InvalidNonce(ward.nonce);
-        if (ward.guardian != address(0)) {
+        Guardianship storage guardianship = _guardianships[enrollment];
+        if (nonce != guardianship.nonce) revert InvalidNonce(guardianship.nonce);
+        if (guardianship.guardian != address(0)) {
             // A second replacement would push the outgoing guardian out before their notice ends.
-            if (block.timestamp < ward.outgoingUntil) revert GuardianNoticeRunning(ward.outgoingUntil);
-            ward.outgoing = ward.guardian;
-            ward.outgoingUntil = uint40(block.timestamp) + GUARDIAN_NOTICE;
+            if (block.timestamp < guardianship.outgoingUntil) revert GuardianNoticeRunning(guardianship.outgoingUntil);
+            guardianship.outgoing = guardianship.guardian;
+            guardianship.outgoingUntil = uint40(block.timestamp) + GUARDIAN_NOTICE;
         }
-        ward.guardian = guardian;
-        ++ward.nonce;
+        guardianship.guardian = guardian;
+        ++guardianship.nonce;
         emit GuardianAppointed(enrollment, guardian);
     }
 
@@ -141,12 +141,12 @@ abstract contract Enrollments is Signed, Galleries {
 
     /// @notice Whether `signer` may revoke this enrollment's consents and erase it.
     function mayWithdraw(bytes32 enrollment, address signer) public view returns (bool) {
-        Guardianship storage ward = _guardianships[enrollment];
+        Guardianship storage guardianship = _guardianships[enrollment];
         return
             signer != address(0) &&
             (signer == _enrollments[enrollment].holder ||
-                signer == ward.guardian ||
-                (signer == ward.outgoing && block.timestamp < ward.outgoingUntil));
+                signer == guardianship.guardian ||
+                (signer == guardianship.outgoing && block.timestamp < guardianship.outgoingUntil));
     }
 
     function _requireMayWithdraw(bytes32 enrollment, address signer) internal view {

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
-/// @title The numbered history of who may be searched for by whom.
+/// @title A numbered, hash-chained log of changes to each verifier's gallery.
 /// @notice Keepers build each verifier's gallery from these events. The running hash lets them see, in one
 /// call, that they have missed none and that a reorg has replaced none.
 abstract contract Galleries {
-    /// @dev An enrollment joins a verifier's gallery, in place of any earlier terms. With no expiry it leaves,
-    /// and with no verifier either it leaves every gallery.
+    /// @dev Adds an enrollment to a verifier's gallery, replacing any earlier terms. A zero `expiry` removes it
+    /// instead, and a zero `verifier` as well removes it from every gallery.
     struct Change {
         bytes32 enrollment;
         address verifier;
@@ -18,7 +18,7 @@ abstract contract Galleries {
         uint32 nonce;
     }
 
-    /// @notice The most that keepers answer for one gallery.
+    /// @notice The most searches of one gallery that keepers answer in an hour.
     uint16 public constant HOURLY_SEARCHES = 3600;
 
     uint64 private _revision;

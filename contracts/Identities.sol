@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Consents} from "./Consents.sol";
 import {Enrollments} from "./Enrollments.sol";

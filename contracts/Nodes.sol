@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Ownable, Ownable2Step} from "@openzeppelin/contracts/access/Ownable2Step.sol";
 import {SafeCast} from "@openzeppelin/contracts/utils/math/SafeCast.sol";
@@ -68,7 +68,7 @@ contract Nodes is Ownable2Step {
         emit KeeperRetired(keeper);
     }
 
-    /// @notice Fix an ordered set of keepers. Outvoting `degree` liars takes at least `4 * degree + 1`.
+    /// @notice Fix an ordered set of keepers. Tolerating `degree` Byzantine ones takes at least `4 * degree + 1`.
     function formCommittee(uint8 degree, address[] calldata keepers) external onlyOwner {
         if (degree == 0 || keepers.length <= 4 * uint256(degree) || keepers.length > MAX_COMMITTEE) {
             revert UnsafeCommittee(degree, keepers.length);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 /// @title What licensors sell, at what price, and to whom.
 /// @notice A product's id is the hash of its licensor's address and the model it began as, so nobody can
@@ -79,7 +79,7 @@ abstract contract Offers {
         _invitations[product][account] = Invitation({standing: Standing.Barred, trial: 0});
     }
 
-    /// @dev The buyer names the quote that they read, so a licensor cannot change it under a waiting purchase.
+    /// @dev The buyer names the quote that they read, so a licensor cannot front-run a purchase with another.
     /// @return term The seconds that the sender has now paid for. Paying nothing uses up their trial.
     function _accept(bytes32 product, Quote calldata quote) internal returns (uint32 term) {
         Offer memory current = _offers[product];

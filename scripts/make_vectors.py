@@ -41,7 +41,7 @@ def secret(name: str) -> bytes:
 
 
 HOLDER, VERIFIER, STRANGER = (Key(secret(name)) for name in ("holder", "verifier", "stranger"))
-KEEPERS = [Key(secret(f"keeper {place}")) for place in range(5)]
+KEEPERS = [Key(secret(f"keeper {index}")) for index in range(5)]
 DOMAIN = Domain(1337, to_hex(secret("identities")[:20]))
 MEMBERS = (
     Member(address=k.address, keys=KeeperKeys(secret(f"keeper {i}")).public) for i, k in enumerate(KEEPERS)
@@ -52,15 +52,15 @@ COMMITTEE = Committee(id=0, degree=1, members=tuple(MEMBERS))
 def example(struct: type[Typed]) -> Any:
     """Every field differs from its neighbours, so that a wrong order shows."""
     values: Json = {}
-    for place, (name, field) in enumerate(struct.model_fields.items()):
+    for position, (name, field) in enumerate(struct.model_fields.items()):
         kind = next(note.name for note in field.metadata if isinstance(note, Solidity))
         values[name] = {
             "address": to_hex(secret(name)[:20]),
             "bytes32": to_hex(secret(name)),
             "string": cid_of(b"a fragment"),
-            "uint8": place % 5,
-            "uint40": 5_000_000_000 + place,
-        }.get(kind, 300 + place)
+            "uint8": position % 5,
+            "uint40": 5_000_000_000 + position,
+        }.get(kind, 300 + position)
     return struct(**values)
 
 
@@ -162,16 +162,16 @@ def scans(probe: list[float], templates: list[list[float]], degree: int) -> Json
     """Each keeper's points, from what it holds and what it is sent."""
     keepers = 4 * degree + 1
     held = [sharing.share_template(template, degree=degree, keepers=keepers) for template in templates]
-    places = []
-    for place, sent in enumerate(searching.share_search(probe, degree=degree, keepers=keepers)):
-        share = searching.SearchShare.read(sent, place, degree=degree, keepers=keepers)
-        rows = np.array([np.frombuffer(member[place], sharing.ELEMENT) for member in held], np.int64)
+    results = []
+    for index, sent in enumerate(searching.share_search(probe, degree=degree, keepers=keepers)):
+        share = searching.SearchShare.read(sent, index, degree=degree, keepers=keepers)
+        rows = np.array([np.frombuffer(member[index], sharing.ELEMENT) for member in held], np.int64)
         products = rows @ np.frombuffer(share.probe, sharing.ELEMENT) % sharing.PRIME
-        points = searching.masked(products.astype(sharing.ELEMENT), share, place)
-        members = [to_hex(member[place]) for member in held]
-        places.append({"members": members, "share": to_hex(sent), "points": to_hex(points.tobytes())})
+        points = searching.masked(products.astype(sharing.ELEMENT), share, index)
+        members = [to_hex(member[index]) for member in held]
+        results.append({"members": members, "share": to_hex(sent), "points": to_hex(points.tobytes())})
     scores = [int(sharing.round_vector(template) @ sharing.round_vector(probe)) for template in templates]
-    return {"degree": degree, "places": places, "scores": scores}
+    return {"degree": degree, "places": results, "scores": scores}
 
 
 def searches() -> Json:
@@ -203,7 +203,7 @@ def log(size: int = 7) -> Json:
 
 def heads() -> list[Json]:
     def earlier(count: int, restored_at: int) -> list[int]:
-        anchored = [Head(int(place >= restored_at > 0), place, 0, ZERO_HASH) for place in range(count)]
+        anchored = [Head(int(size >= restored_at > 0), size, 0, ZERO_HASH) for size in range(count)]
         ledger: Any = SimpleNamespace(heads=lambda _, start, limit: anchored[start : start + limit])
         return [head.size for head in Heads(ledger, HOLDER.address, count).earlier()]
 

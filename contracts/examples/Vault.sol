@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: Apache-2.0
-pragma solidity 0.8.30;
+pragma solidity ^0.8.30;
 
 import {Address} from "@openzeppelin/contracts/utils/Address.sol";
 
 import {Attested} from "../Attested.sol";
 import {Identities} from "../Identities.sol";
 
-/// @title An example: ether that its owner's key spends a little a day, and only key and voice spend faster.
+/// @title An example vault: the owner's key can withdraw up to a daily limit, and more with a voice check.
 contract Vault is Attested {
     /// @notice Voices change and enrollments end, so the owner can do without one after this much warning.
     uint256 public constant NOTICE = 30 days;
@@ -79,7 +79,7 @@ contract Vault is Attested {
         emit NoticeGiven(_unlocksAt);
     }
 
-    /// @notice What to have attested.
+    /// @notice The action that an attestation of this withdrawal must approve.
     function actionFor(address recipient, uint256 amount) public pure returns (bytes32) {
         return keccak256(abi.encode("withdraw", recipient, amount));
     }

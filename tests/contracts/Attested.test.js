@@ -1,7 +1,7 @@
 const { expect } = require("chai");
 const { ethers } = require("hardhat");
 const { time } = require("@nomicfoundation/hardhat-network-helpers");
-const { guarded, Factors, Outcome, keepers, recipient, LARGE } = require("./attestations");
+const { withVault, Factors, Outcome, keepers, recipient, LARGE } = require("./attestations");
 const { Status, enrollmentId } = require("./network");
 const { refused } = require("./refusal");
 
@@ -9,7 +9,7 @@ describe("an attestation", () => {
   let network;
   const refuses = (attestation, ...error) => refused(network.use(attestation), network.vault, ...error);
   const notApproved = (attestation) => refuses(attestation, "NotApprovedByHolder", network.holder.address);
-  beforeEach(async () => (network = await guarded()));
+  beforeEach(async () => (network = await withVault()));
 
   it("works once, even with other keepers' signatures the second time", async () => {
     const [first, second] = [await network.attest(), await network.attest({ signers: keepers.slice(2, 5) })];
@@ -93,7 +93,7 @@ describe("an attestation", () => {
     await refuses(await network.attest({ signers: [first, second, outsider] }), "NotSignedByKeeper", 2);
   });
 
-  it("needs five keepers of a committee that tolerates two liars", async () => {
+  it("needs five keepers of a committee that tolerates two dishonest keepers", async () => {
     const [nine, nonce] = [keepers.slice(5), ethers.id("with nine keepers")];
     const enrollment = enrollmentId(network.holder.address, nonce);
     for (const keeper of nine) await network.nodes.admitKeeper(keeper, "0x01");

@@ -17,7 +17,7 @@ describe("Identities", () => {
       manifest: network.manifest,
       model: network.model,
       threshold: THRESHOLDS[1],
-      waivers: Waive.NOTHING,
+      waivers: Waive.NONE,
       hourlyLimit: 20,
       nonce: 1,
     });
@@ -74,6 +74,6 @@ describe("Identities", () => {
     expect((await network.access()).waivers).to.equal(Waive.KEY);
     await network.nodes.connect(network.verifier).setAllowances(1 << Waive.PHRASE);
     const { status, waivers } = await network.access();
-    expect([status, waivers]).to.deep.equal([Status.ALLOWED, Waive.NOTHING]);
+    expect([status, waivers]).to.deep.equal([Status.ALLOWED, Waive.NONE]);
   });
 });

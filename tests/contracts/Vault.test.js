@@ -1,7 +1,7 @@
 const { expect } = require("chai");
 const { ethers } = require("hardhat");
 const { time } = require("@nomicfoundation/hardhat-network-helpers");
-const { guarded, recipient, FUNDS, LARGE, LIMIT } = require("./attestations");
+const { withVault, recipient, FUNDS, LARGE, LIMIT } = require("./attestations");
 const { DAY } = require("./network");
 const { refused } = require("./refusal");
 
@@ -10,7 +10,7 @@ describe("the example vault", () => {
   const overLimit = (amount, left) =>
     refused(vault.withdraw(recipient, amount), vault, "OverDailyLimitWithoutVoice", left);
   beforeEach(async () => {
-    ({ vault } = network = await guarded());
+    ({ vault } = network = await withVault());
     await time.increase(DAY - ((await time.latest()) % DAY));
   });
 
@@ -60,7 +60,7 @@ describe("the example vault", () => {
     await expect(vault.withdraw(recipient, FUNDS)).to.changeEtherBalance(recipient, FUNDS);
   });
 
-  it("cancels a notice when the voice is heard", async () => {
+  it("cancels a notice on a withdrawal by voice", async () => {
     await vault.giveNotice();
     await network.use(await network.attest({ amount: 0 }), 0);
     await time.increase(31 * DAY);
@@ -70,7 +70,7 @@ describe("the example vault", () => {
 
 describe("the shipped bytecode of the vault", () => {
   it("checks an attestation and pays for less than 150,000 gas", async () => {
-    const network = await guarded();
+    const network = await withVault();
     await network.vault.withdraw(recipient, 1);
     const { gasUsed } = await (await network.use(await network.attest())).wait();
     expect(gasUsed).to.be.below(150_000);

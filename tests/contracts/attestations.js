@@ -13,10 +13,10 @@ const DECISION = { Decision: fields("bytes32 attempt, bytes32 check, uint8 facto
 const Factors = { KEY: 1, PHRASE: 2, HOSTED: 4 };
 const Outcome = { ACCEPTED: 1, REJECTED: 2 };
 const [LIMIT, LARGE, FUNDS] = ["1", "4", "10"].map(ethers.parseEther);
-const keepers = Array.from({ length: 14 }, (_, place) => new ethers.Wallet(ethers.id(`signing keeper ${place}`)));
+const keepers = Array.from({ length: 14 }, (_, index) => new ethers.Wallet(ethers.id(`signing keeper ${index}`)));
 const recipient = new ethers.Wallet(ethers.id("recipient")).address;
 
-class Guarded extends Network {
+class VaultNetwork extends Network {
   keepers = keepers.slice(0, 5).map((keeper) => keeper.address);
 
   async deployVault({ enrollment = this.id, verifier = this.verifier } = {}) {
@@ -58,12 +58,12 @@ class Guarded extends Network {
   }
 }
 
-async function guarded() {
-  const network = await new Guarded().deploy();
+async function withVault() {
+  const network = await new VaultNetwork().deploy();
   await network.enroll();
   await network.grant();
   network.vault = await network.deployVault();
   return network;
 }
 
-module.exports = { guarded: () => loadFixture(guarded), Factors, Outcome, FUNDS, LARGE, LIMIT, keepers, recipient };
+module.exports = { withVault: () => loadFixture(withVault), Factors, Outcome, FUNDS, LARGE, LIMIT, keepers, recipient };

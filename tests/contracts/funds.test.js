@@ -12,7 +12,7 @@ const BUYING = ["offer", "invite", "buy", "buy", "deliver", "renew", "renew", "r
 /** Without collections and revocations, licences last long enough for their periods to be reused. */
 const MIXES = [[...BUYING, "invite", "revoke", "collect"], BUYING];
 
-function chooser(seed) {
+function seededRandom(seed) {
   let state = ethers.id(`seed ${seed}`);
   return (options) => options[Number(BigInt((state = ethers.keccak256(state))) % BigInt(options.length))];
 }
@@ -24,7 +24,7 @@ class World {
     const thief = await ethers.deployContract("Reentrant");
     thief.address = thief.target;
     const [licensors, licensees] = [[licensor, outsider], [licensee, outsider, thief]];
-    const world = Object.assign(new World(), { licences, thief, licensors, licensees, pick: chooser(seed) });
+    const world = Object.assign(new World(), { licences, thief, licensors, licensees, pick: seededRandom(seed) });
     world.accounts = [licensor, ...licensees];
     world.pairs = licensors.flatMap((owner) => licensees.map((buyer) => [productId(owner, DESCRIPTION), buyer.address]));
     world.held = 0n;

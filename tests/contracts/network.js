@@ -5,7 +5,7 @@ const { sign } = require("./messages");
 
 const DAY = 24 * 60 * 60;
 const Scope = { VERIFY: 1, IDENTIFY: 2, BOTH: 3 };
-const Waive = { NOTHING: 0, KEY: 1, PHRASE: 2, BOTH: 3 };
+const Waive = { NONE: 0, KEY: 1, PHRASE: 2, BOTH: 3 };
 const EITHER_WAIVER = (1 << Waive.KEY) | (1 << Waive.PHRASE);
 const Status = {
   NOT_ENROLLED: 0,

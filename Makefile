@@ -1,17 +1,18 @@
 # Every target installs what it needs first, and keeps it for next time.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+# Python compiles a module when it is first imported, and most of them never are.
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 export HARDHAT_DISABLE_TELEMETRY_PROMPT := true
 
-.PHONY: demo test lint test-contracts test-python test-install test-gpu bench network contracts constraints
+.PHONY: demo test lint test-contracts test-python test-install test-wheels test-gpu bench network contracts constraints
 
 demo: .venv/product
 	$(BIN)/voxseal demo
 
 # Each of the first three keeps one core busy, where pytest fills them all.
 test:
-	$(MAKE) --jobs 3 test-contracts test-install lint .cache/programs/installed .cache/debian
+	$(MAKE) --jobs 3 test-contracts test-install lint test-wheels .cache/programs/installed .cache/debian
 	$(MAKE) test-python
 
 lint: .venv/development node_modules/.installed
@@ -25,12 +26,16 @@ lint: .venv/development node_modules/.installed
 test-contracts: node_modules/.installed .cache/slither/installed
 	npm test
 	npm run --silent slither
+	scripts/check-npm-package
 
 test-python: .cache/weights/installed .cache/programs/installed .cache/debian node_modules/.installed
 	$(BIN)/pytest -m "not gpu" --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 test-install: .cache/weights/installed
 	scripts/check-install $(PYTHON)
+
+test-wheels: .venv/development
+	scripts/check-wheels
 
 test-gpu: .cache/weights/installed
 	$(BIN)/pytest -m gpu
@@ -44,8 +49,10 @@ network: .cache/weights/installed .cache/programs/installed node_modules/.instal
 contracts: node_modules/.installed
 	npm run export
 
-constraints: .venv/benchmarks
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+# Pins every extra for every platform, and keeps the versions already pinned. UPGRADE=name moves one package on.
+constraints: .venv/development
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python .venv --python-version 3.11 \
+	  $(UPGRADE:%=--upgrade-package %) --no-emit-package pip --no-header --no-annotate --quiet --output-file constraints.txt
 
 .venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -94,5 +101,5 @@ DEBIAN := chromium curl jq libportaudio2 sox valgrind
 # Slither pins libraries that the product also uses, so it has an environment of its own.
 .cache/slither/installed:
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet slither-analyzer==0.11.6
+	$(@D)/bin/pip install --quiet --no-compile slither-analyzer==0.11.6
 	touch $@

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 from voxseal_errors import UnavailableError
 
-_EXTRA_MODULES = ("torch", "onnxscript", "hmmlearn", "matplotlib", "pywt", "sklearn")
+_EXTRA_MODULES = ("torch", "onnxscript", "matplotlib", "pywt", "sklearn")
 
 if _missing := [name for name in _EXTRA_MODULES if not find_spec(name)]:
     raise UnavailableError(

@@ -1,5 +1,7 @@
 import importlib.util
 import runpy
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -63,6 +65,20 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch, missing):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != missing)
     with pytest.raises(UnavailableError, match=rf"need {missing};.* pip install '\.\[train\]'"):
         runpy.run_path(training.__file__)
+
+
+def test_without_hmmlearn_only_the_hmm_back_end_is_unavailable():
+    program = """
+import sys
+sys.modules["hmmlearn"] = None
+from voxseal_biometrics.training.registry import METHODS
+METHODS["dtw"](4)
+METHODS["hmm"](4)
+"""
+    last_line = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True
+    ).stderr.splitlines()[-1]
+    assert "UnavailableError" in last_line and last_line.endswith("pip install hmmlearn")
 
 
 @pytest.mark.parametrize("value", ["9" * 5000, "[" * 5000], ids=["digits", "brackets"])

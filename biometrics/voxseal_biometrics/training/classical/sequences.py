@@ -1,10 +1,11 @@
 """Text-dependent back ends, which model the order of frames: dynamic time warping and a left-to-right HMM."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
-from hmmlearn.hmm import GaussianHMM
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 from torch import Tensor
@@ -13,6 +14,10 @@ from voxseal_biometrics.training.classical.frames import FrameBackEnd, FrameBatc
 from voxseal_biometrics.training.classical.gmm import DiagonalGmm
 from voxseal_biometrics.training.components import RunConfig, Scores, check_range
 from voxseal_biometrics.training.preprocessing.normalisation import StandardScaler
+from voxseal_errors import UnavailableError
+
+if TYPE_CHECKING:
+    from hmmlearn.hmm import GaussianHMM
 
 Frames = NDArray[np.float64]
 
@@ -71,6 +76,11 @@ class Hmm(FrameBackEnd):
 
     def __init__(self, inputs: int, *, states: int = 8, relevance: float = 16, components: int = 16) -> None:
         super().__init__(inputs)
+        if not find_spec("hmmlearn"):
+            raise UnavailableError(
+                "the hmm back end needs hmmlearn, which the train extra leaves out on Python 3.14 because it has "
+                "no wheel there; with a C++ compiler, run: pip install hmmlearn"
+            )
         check_range("states", states, 1, 100)
         check_range("relevance", relevance, 0.01, 1000)
         self.states, self.relevance = states, relevance
@@ -82,7 +92,9 @@ class Hmm(FrameBackEnd):
         self.scale.fit(frames)
         self.background.fit(self.scale(frames), run.seed)
 
-    def enroll(self, encodings: Sequence[Tensor]) -> GaussianHMM:
+    def enroll(self, encodings: Sequence[Tensor]) -> "GaussianHMM":
+        from hmmlearn.hmm import GaussianHMM
+
         frames, lengths = self.scale(concatenate_frames(encodings)), [len(encoding) for encoding in encodings]
         states = min(self.states, *lengths)
         alignment = torch.cat([torch.arange(length) * states // length for length in lengths])
@@ -107,7 +119,7 @@ class Hmm(FrameBackEnd):
             model.fit(frames.double().numpy(), lengths)
         return model
 
-    def score(self, templates: Sequence[GaussianHMM], probes: Sequence[Tensor]) -> Scores:
+    def score(self, templates: Sequence["GaussianHMM"], probes: Sequence[Tensor]) -> Scores:
         scaled = [self.scale(probe) for probe in probes]
         target = [[model.score(probe.numpy()) / len(probe) for probe in scaled] for model in templates]
         return np.subtract(target, FrameBatch(scaled).mean(self.background.log_likelihoods))

@@ -17,7 +17,7 @@ from voxseal_biometrics.calibration.recalibrate import Speakers, by_speaker, rec
 from voxseal_biometrics.downloads import sha256_of
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.encoders.activations import measure
-from voxseal_biometrics.encoders.cpu import CpuEncoder
+from voxseal_biometrics.encoders.devices import CpuEncoder
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.pack import BUILT_IN, Description, Manifest, write_pack
 from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection

@@ -15,8 +15,8 @@ from testkit import spoken_digits
 from testkit.corpus import manifest_rows
 from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, Samples, load
-from voxseal_biometrics.diarization.alone import oneness
 from voxseal_biometrics.liveness.phrase import load_phrase_check
+from voxseal_biometrics.liveness.single_speaker import single_speaker_margin
 from voxseal_biometrics.model import Model
 
 _PHRASE = int(2.5 * RATE)
@@ -49,18 +49,30 @@ def _genuine(model: Model, weaker: Model, split: str) -> Iterator[Figure]:
         protocol().main(SPEECH, split, Path(folder))
         probes = {name: list(map(load, sorted(Path(folder).glob(f"{name}/*/*")))) for name in CONDITIONS}
     clips = iter(probes["clean"][::4] * 2)
-    yield Figure("check of 3 s, median ms", cpu_milliseconds(lambda: oneness(model, next(clips)), 80))
+    yield Figure(
+        "check of 3 s, median ms", cpu_milliseconds(lambda: single_speaker_margin(model, next(clips)), 80)
+    )
     for name, own in probes.items():
-        yield percent(f"one speaker refused, {name}", (oneness(model, x) < 0 for x in own), at_most=1)
+        yield percent(
+            f"one speaker refused, {name}", (single_speaker_margin(model, x) < 0 for x in own), at_most=1
+        )
     sample = (x for own in probes.values() for x in own[::10])
-    yield percent(f"one speaker refused by {weaker.name}", (oneness(weaker, x) < 0 for x in sample))
+    yield percent(
+        f"one speaker refused by {weaker.name}", (single_speaker_margin(weaker, x) < 0 for x in sample)
+    )
     phrases = [samples for samples, _ in spoken_phrases(60)] + [
         x for _, x, _ in spoken_digits.childrens_strings(split)
     ]
     phrases += [degrade(x) for degrade in degradations().values() for x in phrases[::2]]
-    yield percent("one speaker refused, saying digits", (oneness(model, x) < 0 for x in phrases), at_most=1)
+    yield percent(
+        "one speaker refused, saying digits",
+        (single_speaker_margin(model, x) < 0 for x in phrases),
+        at_most=1,
+    )
     long = (np.concatenate(own[:5]) for _, _, own in _holders(split))
-    yield percent("one speaker refused, five clips joined", (oneness(model, x) < 0 for x in long))
+    yield percent(
+        "one speaker refused, five clips joined", (single_speaker_margin(model, x) < 0 for x in long)
+    )
 
 
 def _similar_strangers(model: Model, weaker: Model, split: str) -> Iterator[Figure]:
@@ -79,7 +91,7 @@ def _similar_strangers(model: Model, weaker: Model, split: str) -> Iterator[Figu
                 clip = alike[random.integers(len(alike))][2]
                 attack = _attack(name, clip[max(0, len(clip) - _PHRASE) // 2 :][:_PHRASE], own[2:])
                 matched = matches(judge, template, attack)
-                outcomes[name].append((matched, matched and oneness(judge, attack) >= 0))
+                outcomes[name].append((matched, matched and single_speaker_margin(judge, attack) >= 0))
         for name, pairs in outcomes.items():
             yield from _before_and_after(f"{judge.name} matches a stranger {name}", pairs)
 
@@ -92,7 +104,7 @@ def _with_the_phrase(model: Model, split: str) -> Iterator[Figure]:
         for name in JOINS:
             attack = _attack(name, phrase, own[2:])
             passed = matches(model, template, attack) and phrases.says(attack, digits)
-            outcomes[name].append((passed, passed and oneness(model, attack) >= 0))
+            outcomes[name].append((passed, passed and single_speaker_margin(model, attack) >= 0))
     for name, pairs in outcomes.items():
         yield from _before_and_after(f"accepted: a stranger's digits {name}", pairs)
 

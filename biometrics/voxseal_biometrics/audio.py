@@ -48,6 +48,8 @@ _OFFSET = 0.05
 _SILENT, _QUIET, _OVERLOUD = 1e-7, 0.03, 2.0
 _RESTORED_PEAK = 0.3
 _BLOCK = 2**16
+_NONBLOCK, _BINARY = getattr(os, "O_NONBLOCK", 0), getattr(os, "O_BINARY", 0)
+"""Windows lacks the first, and only Windows has the second."""
 
 
 def load(audio: Audio, *, channel: int | None = None) -> Samples:
@@ -58,14 +60,14 @@ def load(audio: Audio, *, channel: int | None = None) -> Samples:
     """
     if isinstance(audio, tuple):
         channels, rate = _array(audio, WHOLE)
-        return _voice(channels if rate == RATE else resample(_frames(channels, rate)), channel)
-    return _voice(decode(io.BytesIO(to_bytes(audio))), channel)
+        return _mono(channels if rate == RATE else resample(_frames(channels, rate)), channel)
+    return _mono(decode(io.BytesIO(to_bytes(audio))), channel)
 
 
 def excerpt(path: str | os.PathLike[str], start: float, end: float, *, channel: int | None = None) -> Samples:
     """`load` the seconds from `start` to `end` of a file. The limits apply to the excerpt alone."""
     with _open(path) as file:
-        return _voice(decode(file, (start, end)), channel)
+        return _mono(decode(file, (start, end)), channel)
 
 
 def stream(audio: Audio) -> Iterator[tuple[Channels, float | None]]:
@@ -112,16 +114,16 @@ def _open(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file or a pipe. FFmpeg never sees the name, so it is neither an address nor a hint of format."""
     try:
         # Opening a pipe that nobody writes to would otherwise wait for ever.
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(path, os.O_RDONLY | _NONBLOCK | _BINARY)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", "not a file name")
         raise AudioError(f"cannot open {os.fspath(path)[:200]!r} ({reason}); check the path") from None
     try:
         mode = os.fstat(descriptor).st_mode
-        if stat.S_ISFIFO(mode):
-            os.set_blocking(descriptor, True)
-        elif not stat.S_ISREG(mode):
+        if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
             raise AudioError(f"{os.fspath(path)!r} is a folder or a device; name an audio file")
+        if _NONBLOCK:
+            os.set_blocking(descriptor, True)
         with os.fdopen(descriptor, "rb", closefd=False) as file:
             yield file
     except OSError as error:
@@ -183,7 +185,7 @@ def _wav(channels: Channels, rate: int) -> bytes:
     return file.getvalue()
 
 
-def _voice(channels: Channels, channel: int | None) -> Samples:
+def _mono(channels: Channels, channel: int | None) -> Samples:
     if not channels.size:
         raise AudioError("the recording is empty; record it again")
     require_finite(channels)

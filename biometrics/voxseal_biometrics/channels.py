@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from voxseal_biometrics.decoding import RATE, Channels
 from voxseal_errors import AudioError
 
-NAME_A_SIDE = "name the speaker's side"
+CHOOSE_A_CHANNEL = "choose the speaker's channel, or record that person alone"
 
 _FRAME = RATE // 20
 _ABOVE_FLOOR = 4  # Steady hiss and hum never rise 6 dB above their own floor; speech does.
@@ -35,7 +35,8 @@ def choose(channels: Channels, wanted: int | None) -> NDArray[np.float32]:
         first, second = sorted((best + 1, others[0] + 1))
         raise AudioError(
             f"channels {first} and {second} hold different voices or sounds, as in a two-party call; "
-            f"{NAME_A_SIDE} with --channel {first} or --channel {second} (channel= in Python)"
+            f"{CHOOSE_A_CHANNEL}",
+            hint=f"use --channel {first} or --channel {second}",
         )
     return channels[:, best]
 
@@ -73,7 +74,7 @@ def _differ(power: NDArray[np.float64], activity: NDArray[np.float64]) -> bool:
         return False
     if np.corrcoef(np.sqrt(power))[0, 1] < _MIN_CORRELATION:
         return True
-    # Distance and echo shift a sound in time, so a channel also counts as heard in the frames around it.
-    heard = sliding_window_view(np.pad(power / level, ((0, 0), (2, 1))), 4, axis=1).max(axis=2)
-    alone = (activity / level > _LOUD) & (heard[::-1] < _APART * activity / level)
-    return bool(alone.sum() >= _MIN_FRAMES_APART)
+    # Distance and echo shift a sound in time, so a channel also counts as active in the frames around it.
+    nearby = sliding_window_view(np.pad(power / level, ((0, 0), (2, 1))), 4, axis=1).max(axis=2)
+    exclusive = (activity / level > _LOUD) & (nearby[::-1] < _APART * activity / level)
+    return bool(exclusive.sum() >= _MIN_FRAMES_APART)

@@ -29,13 +29,15 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
             )
         return Path(weights).expanduser()
     encoder = ENCODERS.get(pack.description.encoder)
-    advice = "name its checkpoint file with --weights or VOXSEAL_WEIGHTS"
+    advice, hint = "give its checkpoint file as the weights (VOXSEAL_WEIGHTS)", "the option is --weights"
     if encoder is None or (source := encoder.published()).sha256 != wanted:
-        raise InputError(f"the model {pack.name} has its own weights; {advice}")
+        raise InputError(f"the model {pack.name} has its own weights; {advice}", hint=hint)
     try:
         return fetch(source)
     except UnavailableError as error:
-        raise UnavailableError(f"the model {pack.name} cannot be had: {error}, or {advice}") from None
+        raise UnavailableError(
+            f"the model {pack.name} is unavailable: {error}, or {advice}", hint=hint
+        ) from None
 
 
 def hash_of(weights: str | os.PathLike[str]) -> str:

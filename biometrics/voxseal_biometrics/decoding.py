@@ -28,24 +28,11 @@ _MAX_DAMAGE = 0.05
 _PREROLL_SECONDS = 0.5  # Lossy codecs need some earlier packets to settle after a seek.
 
 _CONTAINERS = "wav,w64,flac,mp3,aac,mov,matroska,ogg,amr,aiff,caf,au,asf,nistsphere,wv"
-_CODECS = {
-    *("aac", "ac3", "alac", "amrnb", "amrwb", "eac3", "flac", "g722", "g726", "g726le", "gsm", "gsm_ms"),
-    *(
-        "ilbc",
-        "mp2",
-        "mp3float",
-        "opus",
-        "speex",
-        "vorbis",
-        "wavpack",
-        "wmapro",
-        "wmav1",
-        "wmav2",
-        "wmavoice",
-    ),
-    *("adpcm_ima_qt", "adpcm_ima_wav", "adpcm_ms"),
-    *(name for name in av.codecs_available if name.startswith("pcm_")),
-}
+_NAMED_CODECS = (
+    "aac,ac3,adpcm_ima_qt,adpcm_ima_wav,adpcm_ms,alac,amrnb,amrwb,eac3,flac,g722,g726,g726le,gsm,gsm_ms,ilbc,"
+    "mp2,mp3float,opus,speex,vorbis,wavpack,wmapro,wmav1,wmav2,wmavoice"
+)
+_CODECS = {*_NAMED_CODECS.split(","), *(name for name in av.codecs_available if name.startswith("pcm_"))}
 _OPTIONS = {
     "protocol_whitelist": "none",
     "format_whitelist": _CONTAINERS,
@@ -84,7 +71,7 @@ class Limits:
 WHOLE = Limits(MAX_SECONDS, 2**27)
 """For a recording that is held in memory. Ten minutes of stereo at 96 kHz fit."""
 STREAMED = Limits(12 * 3600, 2**33)
-"""For one that is heard a block at a time. Twelve hours of stereo at 96 kHz fit."""
+"""For one that is processed a block at a time. Twelve hours of stereo at 96 kHz fit."""
 
 
 def decode(file: BinaryIO, span: tuple[float, float] | None = None) -> Channels:

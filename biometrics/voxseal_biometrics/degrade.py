@@ -1,4 +1,4 @@
-"""Simulated phone lines, rooms and noise, made from random numbers alone so that no recording has to ship.
+"""Augmentation: phone lines, reverberation and noise, simulated so that no recording has to ship.
 
 A given seed gives the same line, room or noise whatever the clip's length, so two copies of a recording that
 differ by a few samples are degraded alike.
@@ -26,7 +26,7 @@ def by_phone(samples: Samples, random: RandomState) -> Samples:
 
 
 def in_room(samples: Samples, random: RandomState) -> Samples:
-    """From across a room whose echo dies away in 0.2 to 0.9 s, the high notes first."""
+    """With a synthetic room impulse response: an RT60 of 0.2 to 0.9 s, and less at high frequencies."""
     seconds = random.uniform(0.2, 0.9)
     times = np.arange(int(seconds * RATE)) / RATE
     noise = random.normal(size=len(times))

@@ -44,7 +44,9 @@ class WebFile:
                 if not response.is_success:
                     raise _unavailable(self.name, f"the server answered {response.status_code}")
                 size = int(response.headers.get("content-length", 0))
-                progress = tqdm(desc=self.name, total=size or None, unit="B", unit_scale=True, delay=1)
+                progress = tqdm(
+                    desc=self.name, total=size or None, unit="B", unit_scale=True, delay=1, disable=None
+                )
                 with target.open("wb") as file, progress:
                     for chunk in response.iter_bytes():
                         progress.update(file.write(chunk))
@@ -68,11 +70,10 @@ class WheelFile:
         return self.member.rpartition("/")[2]
 
     def write(self, target: Path) -> None:
-        print(f"Downloading {self.name} from {self.requirement} ...", file=sys.stderr)
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--no-input"]
         command += ["--disable-pip-version-check", "--retries=1", f"--timeout={READ_SECONDS}"]
         command += ["--dest", str(target.parent), self.requirement]
-        # At a terminal pip draws its own progress bar. Its working folder is ours so that `-m pip`
+        # At a terminal pip shows its own progress. Its working folder is ours so that `-m pip`
         # cannot pick up a pip.py from the user's.
         output = sys.__stderr__ if sys.stderr.isatty() else subprocess.DEVNULL
         if subprocess.run(command, stdout=output, stderr=output, cwd=target.parent, check=False).returncode:

@@ -31,7 +31,7 @@ _ROUNDING = 0.01
 """The distance between two unit vectors that float32 may account for. Rounding to shares moves them as far."""
 _RECIPE = "voxseal.recipe.1"
 _CONTRACT = f"it must take 16 kHz waveforms (batch, samples) and return (batch, 2 to {MAX_WIDTH} numbers)"
-_PLAINLY = "write it in plain torch operations that depend on neither the input's values nor chance"
+_EXPORT_ADVICE = "write it in plain torch operations that depend on neither the input's values nor chance"
 
 
 class _OneClip(nn.Module):
@@ -97,9 +97,9 @@ def calibrated(
     unfitted = Manifest(
         name="unfitted", description=description, thresholds=(0.5,), false_accept_rate=1, fitted_on=""
     )
-    with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as place:
+    with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
         tensors = draft.projection.tensors()
-        start = write_pack(Path(place) / "pack", unfitted, tensors, draft.activations, draft.weights)
+        start = write_pack(Path(scratch) / "pack", unfitted, tensors, draft.activations, draft.weights)
         model = (
             _checked(start, draft.module)
             if draft.module is not None
@@ -124,17 +124,17 @@ def _checked(pack: Pack, module: nn.Module) -> Model:
         same = computes_the_same(module, model.encode)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise InputError(
-            f"the exported model cannot be run on every length ({_cause(error)}); {_PLAINLY}"
+            f"the exported model cannot be run on every length ({_cause(error)}); {_EXPORT_ADVICE}"
         ) from error
     if not same:
-        raise InputError(f"the exported model does not compute what the module does; {_PLAINLY}")
+        raise InputError(f"the exported model does not compute what the module does; {_EXPORT_ADVICE}")
     return model
 
 
 def computes_the_same(module: nn.Module, encode: Encode) -> bool:
     """On the shortest, an ordinary and the longest clip that an encoder is given."""
     for seconds in (MIN_SECONDS, 3.21, MAX_SECONDS):
-        clip = _sound(seconds)
+        clip = _test_signal(seconds)
         with torch.no_grad():
             own = _OneClip(module.cpu()).eval()(torch.tensor(clip)).numpy()
         if own.shape != (served := encode([clip])).shape or not np.linalg.norm(own - served) < _ROUNDING:
@@ -147,7 +147,7 @@ def _width(module: nn.Module) -> int:
         raise InputError(f"the module has more than {MAX_PARAMETERS:,} parameters; import a smaller one")
     try:
         with torch.no_grad():
-            vectors = module(torch.tensor(_sound(2)).repeat(3, 1))
+            vectors = module(torch.tensor(_test_signal(2)).repeat(3, 1))
     except Exception as error:  # It is the licensor's code, and may raise anything.
         raise InputError(f"the module failed ({_cause(error)}); {_CONTRACT}") from error
     if (
@@ -169,7 +169,7 @@ def _graph(module: nn.Module, recipe: str | None) -> bytes:
         # Unoptimised, each weight stays a tensor of its own, which a watermark can find by name.
         program = torch.onnx.export(
             _OneClip(module).eval(),
-            (torch.tensor(_sound(2)),),
+            (torch.tensor(_test_signal(2)),),
             input_names=["samples"],
             dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}],
             dynamo=True,
@@ -178,7 +178,7 @@ def _graph(module: nn.Module, recipe: str | None) -> bytes:
         )
     except torch.onnx.OnnxExporterError as error:
         raise InputError(
-            f"torch cannot export the module ({_cause(error.__cause__ or error)}); {_PLAINLY}"
+            f"torch cannot export the module ({_cause(error.__cause__ or error)}); {_EXPORT_ADVICE}"
         ) from error
     assert program is not None
     for weight in list(program.model.graph.initializers.values()):
@@ -190,7 +190,7 @@ def _graph(module: nn.Module, recipe: str | None) -> bytes:
     return bytes(program.model_proto.SerializeToString())
 
 
-def _sound(seconds: float) -> Samples:
+def _test_signal(seconds: float) -> Samples:
     noise = np.random.RandomState(0).normal(scale=0.1, size=int(seconds * RATE))
     return (noise * np.sin(np.arange(len(noise)) / 1000)).astype(np.float32)
 

@@ -11,12 +11,17 @@ from voxseal_biometrics.audio import Audio, load
 from voxseal_biometrics.checkpoints import Weights, checkpoint_for, hash_of
 from voxseal_biometrics.encoders.batching import Batcher, Encode
 from voxseal_biometrics.encoders.devices import choose_device, open_encoder
-from voxseal_biometrics.enrollment import MAX_ENROLLMENT_CLIPS, require_one_person
 from voxseal_biometrics.pack import Pack, load_pack
 from voxseal_biometrics.projection import Projection
 from voxseal_biometrics.speech import Speech, find_speech
+from voxseal_biometrics.utterances import (
+    MAX_ENROLLMENT_CLIPS,
+    average,
+    encode_enrollment,
+    encode_probe,
+    require_same_speaker,
+)
 from voxseal_biometrics.vad import VoiceDetector
-from voxseal_biometrics.voice import enrollment_voice, merged, probe_voice
 from voxseal_errors import AudioError, InputError, UnavailableError
 
 Vector = NDArray[np.float32]
@@ -39,7 +44,7 @@ class Model:
         self.thresholds = pack.thresholds
         self.threshold = pack.thresholds[0]
         self.encode = encode
-        """The bare encoder, without voice detection or the projection."""
+        """The bare encoder, without VAD or the projection."""
         self.workers = workers
         """How many recordings are worth embedding at once."""
         self.projection = Projection.of(pack)
@@ -47,7 +52,7 @@ class Model:
 
     def embed(self, audio: Audio, *, channel: int | None = None) -> Vector:
         """The probe for one recording. Raises AudioError if it is unusable."""
-        probe: Vector = self.projection.probes([probe_voice(self._speech(audio, channel), self.encode)])[0]
+        probe: Vector = self.projection.probes([encode_probe(self._speech(audio, channel), self.encode)])[0]
         return probe
 
     def embed_many(
@@ -55,15 +60,16 @@ class Model:
     ) -> Generator[Vector | AudioError, None, None]:
         """Each recording's probe, or why it has none, in order: on all cores, or in batches on CUDA."""
 
-        def attempt(audio: Audio) -> Vector | AudioError:
+        def try_embed(audio: Audio) -> Vector | AudioError:
             try:
                 return self.embed(audio, channel=channel)
             except AudioError as error:
-                return AudioError(str(error))  # The original's traceback would keep the samples alive.
+                # The original's traceback would keep the samples alive.
+                return AudioError(str(error), hint=error.hint)
 
         pool = ThreadPoolExecutor(self.workers)
         try:
-            yield from pool.map(attempt, audios)
+            yield from pool.map(try_embed, audios)
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -73,14 +79,14 @@ class Model:
             raise InputError("a template is made from a list of recordings; put this one in a list")
         if not 0 < len(audios := list(audios)) <= MAX_ENROLLMENT_CLIPS:
             raise AudioError(f"an enrollment takes 1 to {MAX_ENROLLMENT_CLIPS} recordings, not {len(audios)}")
-        voices = []
+        utterances = []
         for index, audio in enumerate(audios):
             try:
-                voices.append(enrollment_voice(self._speech(audio, channel), self.encode, seed=index))
+                utterances.append(encode_enrollment(self._speech(audio, channel), self.encode, seed=index))
             except AudioError as error:
-                raise AudioError(f"recording {index + 1}: {error}" if audios[1:] else str(error)) from None
-        require_one_person(self.projection.agreement(voices))
-        template: Vector = self.projection.templates([merged(voices)])[0]
+                raise (error.prefixed(f"recording {index + 1}") if audios[1:] else error) from None
+        require_same_speaker(self.projection.agreement(utterances))
+        template: Vector = self.projection.templates([average(utterances)])[0]
         return template
 
     def _speech(self, audio: Audio, channel: int | None) -> Speech:
@@ -104,7 +110,7 @@ def load_model(
 
 
 def best_available_model(weights: Weights = None, device: str = "auto") -> tuple[Model, str | None]:
-    """campplus if it can be had, or else ge2e and a notice for the user. Given `weights` choose their model."""
+    """campplus if it is available, or else ge2e and a notice for the user. Given `weights` choose their model."""
     if weights is None:
         try:
             checkpoint_for(load_pack("campplus"), None)

@@ -55,7 +55,7 @@ class Manifest(BaseModel):
     description: Description
     thresholds: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = Field(min_length=1, max_length=4)
     false_accept_rate: float
-    """What the default threshold was set for."""
+    """The FAR that the default threshold was set for."""
     fitted_on: str
     weights_sha256: Sha256 | None = None
     """Of the weights in the pack's own folder, if it has any. It stands outside the description, because
@@ -140,8 +140,9 @@ def load_pack(name: str | os.PathLike[str]) -> Pack:
     folder = _folder(name)
     if is_system(name):
         raise InputError(
-            f"{os.fspath(name)} cannot be served: {_why_not(folder / SYSTEM)}; it works in `voxseal evaluate` "
-            "and `voxseal compare`, and a recipe with the back end cosine, pca, lda or plda gives a pack"
+            f"{os.fspath(name)} cannot be served: {_why_not(folder / SYSTEM)}; "
+            "a recipe with the back end cosine, pca, lda or plda gives a pack",
+            hint="this system works in `voxseal evaluate` and `voxseal compare`",
         )
     if not os.path.isfile(folder / MANIFEST):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         known = ", ".join(built_in_names())

@@ -13,7 +13,7 @@ MIN_SECONDS = 0.35
 MAX_SECONDS = 30
 """Speech beyond this adds time and no accuracy, and is left out."""
 MAYBE_SPEECH = 0.15
-"""The least chance of speech that anything here listens to."""
+"""The lowest VAD threshold in use."""
 
 _LEVEL = 0.1
 _OVERLOAD = 3
@@ -23,7 +23,7 @@ _SYLLABLE_CHUNKS, _MARGIN_CHUNKS, _PAUSE_CHUNKS = 3, 2, 9
 _BANDS = (4600, 7000), (2400, 3400)
 _NARROWBAND_DB = -35
 """How far the first band lies below the second. Wideband speech stayed above -33, calls below -58."""
-_HISS = np.random.RandomState(0).normal(scale=_LEVEL / 300, size=2**15).astype(np.float32)
+_DITHER = np.random.RandomState(0).normal(scale=_LEVEL / 300, size=2**15).astype(np.float32)
 """RandomState, because its stream is promised never to change."""
 
 
@@ -34,7 +34,7 @@ class Speech:
     """How much of it is surely speech."""
     narrowband: bool
     """Whether it ends near 4 kHz, as a phone call does."""
-    contrast: float
+    dynamic_range: float
     """Decibels between its loud and quiet moments. Noise and echo lower it."""
 
     @classmethod
@@ -44,33 +44,33 @@ class Speech:
         power = np.square(np.abs(np.fft.rfft(chunks[::2] * np.hanning(CHUNK).astype(np.float32)))).mean(0)
         above, below = (power[low * CHUNK // RATE : high * CHUNK // RATE].mean() for low, high in _BANDS)
         # The encoder takes logarithms, so it would tell one resampler's or codec's near-silence from
-        # another's. A faint hiss makes them all the same.
-        samples += np.resize(_HISS, len(samples))
+        # another's. A faint dither makes them all the same.
+        samples += np.resize(_DITHER, len(samples))
         quiet, loud = np.quantile(_chunks(samples).std(axis=1), [0.1, 0.9])
         narrowband = bool(above < below * 10 ** (_NARROWBAND_DB / 10))
         return cls(samples, seconds, narrowband, float(20 * np.log10(loud / quiet)))
 
 
-class Detection:
-    """One recording, levelled, with the chance of speech in each of its chunks."""
+class VadResult:
+    """One recording, levelled, with the VAD's probability of speech in each of its chunks."""
 
     def __init__(self, samples: Samples, detector: VoiceDetector) -> None:
         self._samples = levelled(samples)
         self._detector = detector
-        lowered = _without_overload(self._samples)
-        self._overloaded = lowered is not self._samples
-        self._chances = detector.probabilities(lowered)
+        lowered = _limited(self._samples)
+        self._was_limited = lowered is not self._samples
+        self._probabilities = detector.probabilities(lowered)
 
     def speech(self) -> Speech:
         """Raises AudioError unless there is enough speech to score."""
-        samples, chances = self._samples, self._chances
+        samples, probabilities = self._samples, self._probabilities
         # Short pauses stay: cutting them gains nothing, and costs a short clip the edges of its words.
-        near = _long_runs(chances > _POSSIBLE, _SYLLABLE_CHUNKS)
+        near = _long_runs(probabilities > _POSSIBLE, _SYLLABLE_CHUNKS)
         near = np.convolve(near, np.ones(2 * _MARGIN_CHUNKS + 1), "same") > 0
         kept = ~_long_runs(~near, _PAUSE_CHUNKS)
         kept &= kept.cumsum() <= MAX_SECONDS * RATE // CHUNK
         # Only what is kept counts, or speech late in a long recording would vouch for the noise before it.
-        sure = _long_runs(chances > _SURE, _SYLLABLE_CHUNKS) & kept[: len(chances)]
+        sure = _long_runs(probabilities > _SURE, _SYLLABLE_CHUNKS) & kept[: len(probabilities)]
         if not sure.any():
             raise AudioError(
                 "heard no speech, only other sound; move closer to the microphone and speak again"
@@ -79,24 +79,24 @@ class Detection:
             raise AudioError(f"heard only {seconds:.1f} s of speech; say the whole phrase")
         return Speech.of(samples[kept.repeat(CHUNK)[: len(samples)]], min(float(seconds), MAX_SECONDS))
 
-    def all_that_is_heard(self) -> Samples:
+    def possible_speech(self) -> Samples:
         """The chunks, one in each row, that a probe or the phrase check may take for speech.
 
         The two look for speech at different gains, so a loud click can hide a voice from one and not the other.
         """
-        chunks, versions = _chunks(self._samples), [self._chances]
-        if self._overloaded:
+        chunks, versions = _chunks(self._samples), [self._probabilities]
+        if self._was_limited:
             versions.append(self._detector.probabilities(self._samples))
-        heard = np.zeros(len(chunks), bool)
-        for chances in versions:
-            spoken = chances[: len(chunks)] > MAYBE_SPEECH
-            heard |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
-        return np.asarray(chunks[heard & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
+        possible = np.zeros(len(chunks), bool)
+        for probabilities in versions:
+            spoken = probabilities[: len(chunks)] > MAYBE_SPEECH
+            possible |= spoken & (spoken.cumsum() <= MAX_SECONDS * RATE // CHUNK)
+        return np.asarray(chunks[possible & (chunks.std(axis=1) > 100 * _SILENCE)], np.float32)
 
 
 def find_speech(samples: Samples, detector: VoiceDetector) -> Speech:
     """Raises AudioError unless there is enough speech to score."""
-    return Detection(samples, detector).speech()
+    return VadResult(samples, detector).speech()
 
 
 def levelled(samples: Samples) -> Samples:
@@ -111,8 +111,8 @@ def levelled(samples: Samples) -> Samples:
     return np.asarray(centred * (_LEVEL / loud), np.float32)
 
 
-def _without_overload(samples: Samples) -> Samples:
-    """A single short word is levelled by the quiet around it, and would be too loud to recognise."""
+def _limited(samples: Samples) -> Samples:
+    """A single short word is levelled by the quiet around it, and would be too loud for the VAD."""
     excess = np.abs(samples).max() / _OVERLOAD
     return samples / excess if excess > 1 else samples
 

@@ -11,7 +11,7 @@ from testkit.fuzzing.seeds import FileSeed, on_disk
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.pack import MANIFEST, PROJECTION, SYSTEM, load_pack
 from voxseal_biometrics.projection import EXTRA_COORDINATES, Projection
-from voxseal_biometrics.voice import Voice
+from voxseal_biometrics.utterances import Utterance
 from voxseal_errors import InputError
 from voxseal_node.apps.customers.sheets import read_sheet
 from voxseal_node.mpc import sharing
@@ -80,7 +80,7 @@ def packs(harness: Harness, folder: Path) -> FileSeed:
         projection.agreement(voices)
 
     pack = harness.model.pack
-    voices = [Voice(np.ones(pack.dimension - EXTRA_COORDINATES, np.float32), 3, 0, 20)]
+    voices = [Utterance(np.ones(pack.dimension - EXTRA_COORDINATES, np.float32), 3, 0, 20)]
     parts = {name: (pack.folder / name).read_bytes() for name in (MANIFEST, PROJECTION)}
     return on_disk(folder, parts, read, MANIFEST)
 

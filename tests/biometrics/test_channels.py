@@ -30,8 +30,10 @@ def test_a_call_with_no_side_named_is_refused(caller, agent):
     }
     for channels in calls.values():
         for given_as in ((channels, RATE), saved(channels, subtype="ULAW", rate=8_000)):
-            with pytest.raises(AudioError, match=r"two-party call.*--channel 1 or --channel 2"):
+            with pytest.raises(AudioError, match=r"channels 1 and 2 .* two-party call; choose") as error:
                 load(given_as)
+            assert "--" not in str(error.value)
+            assert "--channel 1 or --channel 2" in error.value.hint
 
 
 def test_a_named_side_holds_nothing_of_the_other(caller, agent):

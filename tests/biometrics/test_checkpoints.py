@@ -43,7 +43,7 @@ def test_ge2e_is_chosen_otherwise_with_a_notice_of_how_to_get_the_better_one(
 
 
 def test_a_named_model_never_falls_back(mirror):
-    with pytest.raises(UnavailableError, match=r"campplus cannot be had.*VOXSEAL_WEIGHTS"):
+    with pytest.raises(UnavailableError, match=r"campplus is unavailable.*VOXSEAL_WEIGHTS"):
         load_model("campplus", device="cpu")
 
 

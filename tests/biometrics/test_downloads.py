@@ -2,13 +2,15 @@ import hashlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import pytest
+from tqdm import tqdm
 
 from tests.biometrics.model_hub import hub, offer_wheel
 from voxseal_biometrics import downloads
 from voxseal_biometrics.downloads import WebFile, WheelFile, cached, fetch
-from voxseal_biometrics.graphs.runtime import open_session
+from voxseal_biometrics.graphs.runtime import cached_graph, open_session
 from voxseal_errors import UnavailableError
 
 CONTENT = b"weights" * 1000
@@ -70,6 +72,23 @@ def test_a_file_is_taken_from_a_wheel_whose_dependencies_cannot_be_had(tmp_path,
     assert fetch(WheelFile("voices==1.0", "voices/model.pt", SHA256)).read_bytes() == CONTENT
     with pytest.raises(UnavailableError, match="pip download"):
         fetch(WheelFile("voices==2.0", "voices/other.pt", SHA256))
+
+
+def test_a_download_prints_nothing_away_from_a_terminal(server, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr("tqdm.tqdm", lambda **options: tqdm(**options | {"delay": 0}))
+    offer_wheel(monkeypatch, tmp_path / "wheels", "voices", "1.0", {"voices/model.pt": CONTENT})
+    fetch(WheelFile("voices==1.0", "voices/model.pt", SHA256))
+    fetch(WebFile(f"{server.url}/good.pt", SHA256))
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_graph_is_written_again_only_when_one_of_its_sources_changes(tmp_path):
+    def graph(source):
+        (path := tmp_path / "source.py").write_text(source)
+        return cached_graph("graph", lambda target: target.write_text(f"{next(builds)}"), path).read_text()
+
+    builds = count()
+    assert [graph("first"), graph("first"), graph("second")] == ["0", "0", "1"]
 
 
 def test_a_build_that_was_killed_leaves_nothing_that_is_trusted_or_kept(cache):

@@ -95,6 +95,13 @@ def test_the_channel_picks_the_side_of_a_call(campplus, clips):
     )
 
 
+def test_the_command_lines_hint_survives_an_enrollment_and_a_batch(campplus, clips):
+    call = saved(np.c_[clips[0][0][0], clips[2][0][0]])
+    with pytest.raises(AudioError, match="recording 1: channels 1 and 2") as error:
+        campplus.template([call, call])
+    assert error.value.hint == next(campplus.embed_many([call])).hint == "use --channel 1 or --channel 2"
+
+
 def test_once_its_graph_is_cached_a_model_needs_neither_torch_nor_scipy(campplus, weights, speech):
     program = (
         "import sys; from voxseal_biometrics.model import load_model;"

@@ -27,7 +27,7 @@ UNUSABLE = {
     "NaN": (lambda x: (np.r_[x, np.nan], RATE), "NaN"),
     "text": (lambda x: b"<html>404 Not Found</html>" * 100, "not audio"),
     "samples with no header": (lambda x: (x * 2**15).astype("<i2").tobytes(), "not audio"),
-    "a call": (lambda x: saved(call(x, read(OTHER_VOICE))), "--channel"),
+    "a call": (lambda x: saved(call(x, read(OTHER_VOICE))), "choose the speaker's channel"),
 }
 
 

@@ -23,7 +23,7 @@ def voice(speech):
     return read()
 
 
-def test_the_detector_gives_what_the_graph_of_its_makers_gives(detector, voice):
+def test_the_vad_gives_what_the_graph_of_its_makers_gives(detector, voice):
     sha256 = "b8918bcf4e9e13870dd43a6eda22ab4faaa0afcb22b9c7cd6bc85900d30cffca"
     theirs = fetch(WheelFile(SILERO.requirement, "silero_vad/data/silero_vad_16k_sequence.onnx", sha256))
     chunks = np.lib.stride_tricks.sliding_window_view(np.pad(voice, (64, -len(voice) % CHUNK)), 576)[::CHUNK]
@@ -59,7 +59,7 @@ def test_real_noises_are_refused(detector, speech):
             pytest.fail(f"{path.name} passed for speech")
 
 
-def test_a_scrap_of_speech_is_refused_with_its_length(detector, voice):
+def test_too_little_speech_is_refused_with_its_length(detector, voice):
     scrap = np.pad(voice[RATE : RATE + RATE // 5], RATE)
     with pytest.raises(AudioError, match=r"heard only 0\.[123] s of speech; say the whole phrase"):
         find_speech(scrap + hiss(scrap, -40), detector)
@@ -81,11 +81,11 @@ def test_gain_and_offset_change_nothing(detector, voice):
     assert find_speech(voice / 100 + 0.01, detector).samples == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_call_is_narrowband_and_noise_lowers_the_contrast(detector, voice):
+def test_a_call_is_narrowband_and_noise_lowers_the_dynamic_range(detector, voice):
     clean, noisy = find_speech(voice, detector), find_speech(voice + hiss(voice, -5), detector)
     assert find_speech(load(saved(voice, "WAV", "ULAW", 8000)), detector).narrowband
     assert not clean.narrowband
-    assert noisy.contrast < clean.contrast - 10
+    assert noisy.dynamic_range < clean.dynamic_range - 10
 
 
 def test_speech_after_the_part_that_is_used_does_not_vouch_for_doubtful_sound_before_it():

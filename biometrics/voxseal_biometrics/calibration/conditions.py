@@ -1,4 +1,4 @@
-"""Hears each speaker's clips as they are, and as they would be under the conditions that people meet."""
+"""Embeds each speaker's clips as they are, and augmented to the conditions that people meet."""
 
 import zlib
 from collections import defaultdict
@@ -15,8 +15,8 @@ from voxseal_biometrics.degrade import by_another_microphone, by_phone, in_room,
 from voxseal_biometrics.encoders.batching import Encode
 from voxseal_biometrics.evaluation.datasets import Clip
 from voxseal_biometrics.speech import find_speech, levelled
+from voxseal_biometrics.utterances import Utterance, average, encode_enrollment, encode_probe
 from voxseal_biometrics.vad import VoiceDetector
-from voxseal_biometrics.voice import Voice, enrollment_voice, merged, probe_voice
 from voxseal_errors import AudioError, InputError
 
 Condition = Callable[[Samples, RandomState], Samples]
@@ -25,7 +25,7 @@ ENROLLMENT_CLIPS = 3
 MAX_PROBE_CLIPS = 13
 
 
-def _part(samples: Samples, random: RandomState, shortest: float, longest: float) -> Samples:
+def _crop(samples: Samples, random: RandomState, shortest: float, longest: float) -> Samples:
     length = int(random.uniform(shortest, longest) * RATE)
     start = random.randint(max(1, len(samples) - length))
     return samples[start : start + length]
@@ -36,41 +36,41 @@ def _noisy_room(samples: Samples, random: RandomState, worst_db: float) -> Sampl
 
 
 PROBES: dict[str, Condition] = {
-    "clean": lambda x, random: _part(x, random, 2.5, 8),
-    "short": lambda x, random: _part(x, random, 1, 2),
-    "phone": lambda x, random: by_phone(_part(x, random, 2, 5), random),
-    "noisy room": lambda x, random: _noisy_room(_part(x, random, 2, 4), random, 2),
+    "clean": lambda x, random: _crop(x, random, 2.5, 8),
+    "short": lambda x, random: _crop(x, random, 1, 2),
+    "phone": lambda x, random: by_phone(_crop(x, random, 2, 5), random),
+    "noisy room": lambda x, random: _noisy_room(_crop(x, random, 2, 4), random, 2),
     "other microphone": lambda x, random: with_noise(
-        by_another_microphone(_part(x, random, 2, 4), random), random, random.uniform(5, 30)
+        by_another_microphone(_crop(x, random, 2, 4), random), random, random.uniform(5, 30)
     ),
-    "noisy phone": lambda x, random: by_phone(_noisy_room(_part(x, random, 2, 4), random, 12), random),
+    "noisy phone": lambda x, random: by_phone(_noisy_room(_crop(x, random, 2, 4), random, 12), random),
 }
 ENROLLMENTS: dict[str, Condition] = {
-    "clean": lambda x, random: _part(x, random, 8, 8),
-    "phone": lambda x, random: by_phone(_part(x, random, 8, 8), random),
-    "noisy room": lambda x, random: _noisy_room(_part(x, random, 5, 5), random, 8),
+    "clean": lambda x, random: _crop(x, random, 8, 8),
+    "phone": lambda x, random: by_phone(_crop(x, random, 8, 8), random),
+    "noisy room": lambda x, random: _noisy_room(_crop(x, random, 5, 5), random, 8),
 }
 
 
 @dataclass
 class Speaker:
     groups: tuple[str, ...]
-    enrolled: dict[str, list[Voice]] = field(default_factory=lambda: defaultdict(list))
+    enrolled: dict[str, list[Utterance]] = field(default_factory=lambda: defaultdict(list))
     """The enrollment's clips under each of ENROLLMENTS."""
-    probes: dict[str, list[Voice]] = field(default_factory=lambda: defaultdict(list))
+    probes: dict[str, list[Utterance]] = field(default_factory=lambda: defaultdict(list))
     """Other clips, from other sessions if there are any, under each of PROBES."""
 
-    def enrollments(self) -> dict[str, Voice]:
+    def enrollments(self) -> dict[str, Utterance]:
         """People enroll with one clip or with several."""
         return {
-            f"{condition}, {size}": merged(voices[:count])
-            for condition, voices in self.enrolled.items()
+            f"{condition}, {size}": average(utterances[:count])
+            for condition, utterances in self.enrolled.items()
             for size, count in (("one clip", 1), ("several clips", ENROLLMENT_CLIPS))
         }
 
 
-def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> list[Speaker]:
-    """Each speaker's clips, heard. What is unusable under a condition is left out of it."""
+def embed_speakers(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> list[Speaker]:
+    """A clip that is unusable under a condition is left out of that condition."""
     for clips in speakers:
         if any(clip.groups != clips[0].groups for clip in clips):
             raise InputError(
@@ -78,24 +78,27 @@ def hear(speakers: Sequence[Sequence[Clip]], encode: Encode, workers: int) -> li
             )
     detector = VoiceDetector()
 
-    def hear_one(clips: Sequence[Clip]) -> Speaker:
+    def embed_speaker(clips: Sequence[Clip]) -> Speaker:
         speaker, random = Speaker(clips[0].groups), RandomState(zlib.crc32(clips[0].speaker.encode()))
         enrollment, probes = enrollment_and_probes(clips)
         for seed, samples in enumerate(decoded(enrollment)):
             for name, condition in ENROLLMENTS.items():
                 with suppress(AudioError):
-                    voice = enrollment_voice(find_speech(condition(samples, random), detector), encode, seed)
-                    speaker.enrolled[name].append(voice)
+                    utterance = encode_enrollment(
+                        find_speech(condition(samples, random), detector), encode, seed
+                    )
+                    speaker.enrolled[name].append(utterance)
         for samples in decoded(probes):
             for name, condition in PROBES.items():
                 with suppress(AudioError):
-                    voice = probe_voice(find_speech(condition(samples, random), detector), encode)
-                    speaker.probes[name].append(voice)
+                    utterance = encode_probe(find_speech(condition(samples, random), detector), encode)
+                    speaker.probes[name].append(utterance)
         return speaker
 
     pool = ThreadPoolExecutor(workers)
     try:
-        return list(tqdm(pool.map(hear_one, speakers), "Hearing", len(speakers), unit="speaker", delay=1))
+        embedded = pool.map(embed_speaker, speakers)
+        return list(tqdm(embedded, "Embedding", len(speakers), unit="speaker", delay=1, disable=None))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from voxseal_biometrics.calibration import thresholds
-from voxseal_biometrics.calibration.conditions import ENROLLMENT_CLIPS, MAX_PROBE_CLIPS, hear
+from voxseal_biometrics.calibration.conditions import ENROLLMENT_CLIPS, MAX_PROBE_CLIPS, embed_speakers
 from voxseal_biometrics.calibration.fit import fit
 from voxseal_biometrics.encoders.batching import Encode
 from voxseal_biometrics.evaluation.datasets import Clip
@@ -31,11 +31,11 @@ class Calibration:
     fitted_speakers: int
     threshold_speakers: int
     false_rejects: dict[str, dict[str, float]]
-    """On the threshold's speakers, by kind of enrollment and then by the probe's condition."""
+    """The FRR on the threshold's speakers, by kind of enrollment and then by the probe's condition."""
 
 
 def fewest_rejects(false_rejects: dict[str, dict[str, float]]) -> float:
-    """Under the kindest condition."""
+    """The FRR under the easiest condition."""
     return min((rate for row in false_rejects.values() for rate in row.values()), default=1)
 
 
@@ -99,12 +99,13 @@ def recalibrate(
     """
     require_new(folder)
     fitted, tested = (
-        [speaker for speaker in hear(speakers, encode, workers) if speaker.probes]
+        [speaker for speaker in embed_speakers(speakers, encode, workers) if speaker.probes]
         for speakers in (fitting, held_out)
     )
     if min(sum(bool(speaker.enrolled) for speaker in part) for part in (fitted, tested)) < MIN_SPEAKERS // 4:
         raise InputError(
-            "too few of these clips hold usable speech; `voxseal embed` says what is wrong with one"
+            "too few of these clips hold usable speech; embed one to see what is wrong with it",
+            hint="run `voxseal embed CLIP`",
         )
     # Thresholds are set with the numbers as they will be stored.
     tensors = fit(fitted, Projection.of(start)).tensors()

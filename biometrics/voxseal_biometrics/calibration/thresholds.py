@@ -1,4 +1,4 @@
-"""Sets the lowest threshold that keeps false accepts within a rate, on speakers that were not fitted to."""
+"""Sets the lowest threshold that keeps the false-accept rate (FAR) within a target, on held-out speakers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,31 +26,39 @@ class Trials:
     enrollment: str
     probe: str
     scores: NDArray[np.float32]
-    owners: NDArray[np.intp]
-    talkers: NDArray[np.intp]
+    template_speakers: NDArray[np.intp]
+    probe_speakers: NDArray[np.intp]
 
     def genuine(self) -> NDArray[np.float32]:
-        return self.scores[np.nonzero(self.owners[:, None] == self.talkers)]
+        return self.scores[np.nonzero(self.template_speakers[:, None] == self.probe_speakers)]
 
     def impostors(self, pairs: NDArray[np.bool_]) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
         """The scores between the speakers that `pairs` marks, highest first, and the two people in each."""
-        rows, columns = np.nonzero(pairs[self.owners][:, self.talkers])
+        rows, columns = np.nonzero(pairs[self.template_speakers][:, self.probe_speakers])
         order = np.argsort(-self.scores[rows, columns])
         rows, columns = rows[order], columns[order]
-        return self.scores[rows, columns], np.stack([self.owners[rows], self.talkers[columns]])
+        return self.scores[rows, columns], np.stack(
+            [self.template_speakers[rows], self.probe_speakers[columns]]
+        )
 
 
 def all_trials(speakers: Sequence[Speaker], projection: Projection) -> Iterator[Trials]:
     enrollments = [speaker.enrollments() for speaker in speakers]
     for condition in PROBES:
-        talkers = [index for index, speaker in enumerate(speakers) for _ in speaker.probes.get(condition, [])]
-        if not talkers:
+        probe_speakers = [
+            index for index, speaker in enumerate(speakers) for _ in speaker.probes.get(condition, [])
+        ]
+        if not probe_speakers:
             continue
-        probes = projection.probes([v for speaker in speakers for v in speaker.probes.get(condition, [])])
+        probes = projection.probes(
+            [each for speaker in speakers for each in speaker.probes.get(condition, [])]
+        )
         for kind in dict.fromkeys(kind for own in enrollments for kind in own):
-            owners = [index for index, own in enumerate(enrollments) if kind in own]
-            templates = projection.templates([enrollments[owner][kind] for owner in owners])
-            yield Trials(kind, condition, templates @ probes.T, np.array(owners), np.array(talkers))
+            template_speakers = [index for index, own in enumerate(enrollments) if kind in own]
+            templates = projection.templates([enrollments[index][kind] for index in template_speakers])
+            yield Trials(
+                kind, condition, templates @ probes.T, np.array(template_speakers), np.array(probe_speakers)
+            )
 
 
 def impostor_pairs(speakers: Sequence[Speaker]) -> list[NDArray[np.bool_]]:
@@ -70,9 +78,9 @@ def require_enough(trials: int, rate: float) -> None:
 
 
 def lowest_threshold(speakers: Sequence[Speaker], conditions: Sequence[Trials], rate: float) -> float:
-    """The lowest threshold, in thousandths, at which false accepts are
+    """The lowest threshold, in thousandths, at which the FAR is
 
-    1. at most `rate` under every condition, in nine of ten resamplings of the speakers;
+    1. at most `rate` under every condition, in nine of ten bootstrap samples of the speakers;
     2. at most `rate` in every group, over all conditions together;
     3. not significantly above `rate` in any group under any condition.
 
@@ -85,8 +93,8 @@ def lowest_threshold(speakers: Sequence[Speaker], conditions: Sequence[Trials], 
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
 
     def resampled(trials: Trials, pairs: NDArray[np.bool_], quantile: float) -> float:
-        scores, (victims, impostors) = trials.impostors(pairs)
-        each = [_bound(scores, drawn[victims] * drawn[impostors], rate) for drawn in draws]
+        scores, (targets, impostors) = trials.impostors(pairs)
+        each = [_bound(scores, drawn[targets] * drawn[impostors], rate) for drawn in draws]
         return float(np.quantile(each, quantile))
 
     bounds = [resampled(trials, everyone, _CONFIDENCE) for trials in conditions]

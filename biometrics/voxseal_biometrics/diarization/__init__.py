@@ -1,1 +1,1 @@
-"""Who spoke when, and whether a recording holds one person alone."""
+"""Who spoke when."""

@@ -25,7 +25,7 @@ class Diarization:
     speakers: tuple[Speaker, ...]
     """In the order in which they first speak."""
     turns: tuple[Turn, ...]
-    """In order. Two overlap only when they were heard on different channels."""
+    """In order. Two overlap only when they are on different channels."""
 
     def as_dict(self) -> dict[str, object]:
         return asdict(self)

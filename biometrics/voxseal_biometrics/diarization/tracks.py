@@ -1,4 +1,4 @@
-"""One pass over a recording of any length, which keeps no audio: where speech is, and how it sounds there."""
+"""One pass over a recording of any length, which embeds overlapping windows of speech and keeps no audio."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -14,12 +14,12 @@ from voxseal_biometrics.channels import choose, sides
 from voxseal_biometrics.decoding import Channels, join
 from voxseal_biometrics.model import Model
 from voxseal_biometrics.speech import Speech, levelled
+from voxseal_biometrics.utterances import Utterance, encode_probes
 from voxseal_biometrics.vad import CHUNK
-from voxseal_biometrics.voice import Voice, probe_voices
 from voxseal_errors import AudioError
 
 Progress = Callable[[float, float | None], None]
-"""Told the seconds heard so far, and the seconds in all if they are known."""
+"""Told the seconds processed so far, and the seconds in all if they are known."""
 
 SECONDS = CHUNK / RATE
 """Of one chunk, the unit of time here."""
@@ -41,11 +41,11 @@ class Track:
     """Of each chunk, where 1 is that of loud speech."""
     windows: NDArray[np.int64]
     """Each row is a window's first chunk and the one after its last. They overlap, and span no pause."""
-    voices: list[Voice]
+    utterances: list[Utterance]
     """One for each window."""
 
 
-def listen(
+def extract_tracks(
     audio: Audio, model: Model, channel: int | None, progress: Progress | None
 ) -> tuple[list[Track], float]:
     """The recording's tracks in order, and its length in seconds."""
@@ -60,21 +60,21 @@ def listen(
             if progress:
                 progress(reached, claimed and max(claimed, reached))
 
-    heard = 0
+    length = 0
     with ThreadPoolExecutor(workers) as pool:
         for channels, claimed in _blocks(audio):
             require_finite(channels)
             chosen = channels if channel is None else choose(channels, channel)[:, None]
-            block = pool.submit(_tracks, chosen, heard // CHUNK, model)
-            heard += len(channels)
-            waiting.append((block, heard / RATE, claimed))
+            block = pool.submit(_tracks, chosen, length // CHUNK, model)
+            length += len(channels)
+            waiting.append((block, length / RATE, claimed))
             collect(workers)
         collect(0)
-    return tracks, heard / RATE
+    return tracks, length / RATE
 
 
 def _blocks(audio: Audio) -> Iterator[tuple[Channels, float | None]]:
-    """About a minute at a time, cut where it is quietest. The last is never a scrap."""
+    """About a minute at a time, cut where it is quietest. The last is never very short."""
     pieces, length, claimed = [], 0, None
     for piece, claimed in stream(audio):
         pieces.append(piece)
@@ -90,21 +90,23 @@ def _blocks(audio: Audio) -> Iterator[tuple[Channels, float | None]]:
 
 
 def _tracks(channels: Channels, start: int, model: Model) -> list[Track]:
-    heard = {}
+    signals = {}
     for side in sides(channels):
         try:
-            heard[side] = levelled(channels[: len(channels) // CHUNK * CHUNK, side])
+            signals[side] = levelled(channels[: len(channels) // CHUNK * CHUNK, side])
         except AudioError:  # Silence is an answer here.
             continue
-    chances = {side: model.detector.probabilities(samples) > _SPEECH for side, samples in heard.items()}
-    if len(heard) > 1:
-        chances = _without_echo(chances, channels)
+    likely_speech = {
+        side: model.detector.probabilities(samples) > _SPEECH for side, samples in signals.items()
+    }
+    if len(signals) > 1:
+        likely_speech = _without_echo(likely_speech, channels)
     tracks = (
-        _track(heard[side], spoken, start, side if len(heard) > 1 else None, model)
-        for side, likely in chances.items()
-        if (spoken := _stretches(likely)).any()
+        _track(signals[side], spoken, start, side if len(signals) > 1 else None, model)
+        for side, likely in likely_speech.items()
+        if (spoken := _smoothed(likely)).any()
     )
-    return [track for track in tracks if track.voices]
+    return [track for track in tracks if track.utterances]
 
 
 def _without_echo(likely: dict[int, NDArray[np.bool_]], channels: Channels) -> dict[int, NDArray[np.bool_]]:
@@ -119,7 +121,7 @@ def _without_echo(likely: dict[int, NDArray[np.bool_]], channels: Channels) -> d
     return {side: likely[side] & (power[side] > _ECHO * np.max(speaking, axis=0)) for side in likely}
 
 
-def _stretches(likely: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _smoothed(likely: NDArray[np.bool_]) -> NDArray[np.bool_]:
     closed = ndimage.binary_closing(np.pad(likely, _PAUSE_CHUNKS), np.ones(_PAUSE_CHUNKS, bool))
     return ndimage.binary_opening(closed, np.ones(_SYLLABLE_CHUNKS, bool))[_PAUSE_CHUNKS:-_PAUSE_CHUNKS]
 
@@ -136,12 +138,12 @@ def _track(samples: Samples, spoken: NDArray[np.bool_], start: int, side: int | 
             window = np.resize(chunks[at : at + length], max(length, _MIN_CHUNKS) * CHUNK)
             try:
                 speeches.append(Speech.of(window, length * SECONDS))
-            except AudioError:  # The detector lingered over digital silence.
+            except AudioError:  # The VAD's hangover ran into digital silence.
                 continue
             windows.append((at, at + length))
-    voices = probe_voices(speeches, model.encode) if speeches else []
+    utterances = encode_probes(speeches, model.encode) if speeches else []
     loudness /= np.quantile(loudness[spoken], 0.9) + 1e-9
-    return Track(start, side, loudness, np.array(windows, np.int64).reshape(-1, 2), voices)
+    return Track(start, side, loudness, np.array(windows, np.int64).reshape(-1, 2), utterances)
 
 
 def runs(flags: NDArray[np.bool_]) -> NDArray[np.int64]:

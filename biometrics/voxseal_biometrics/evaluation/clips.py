@@ -37,11 +37,11 @@ class Trials:
     """Comparisons that the data names. One is genuine when both of its sides have the same speaker."""
 
     enrollments: list[tuple[int, ...]]
-    """The clips of each enrollment, as places in the dataset's clips."""
+    """The clips of each enrollment, as indices in the dataset's clips."""
     enrollment: Indices
-    """For each trial, a place in `enrollments`."""
+    """For each trial, an index in `enrollments`."""
     probe: Indices
-    """For each trial, a place in the dataset's clips."""
+    """For each trial, an index in the dataset's clips."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Read labelled speech: speaker folders, a CSV manifest, a VoxCeleb trial list or a Kaldi data folder."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,39 +13,10 @@ from voxseal_errors import InputError
 
 __all__ = ["Clip", "Dataset", "Trials", "audio_files", "read_dataset"]
 
-_SUFFIXES = {
-    *(
-        ".3ga",
-        ".3gp",
-        ".aac",
-        ".aif",
-        ".aifc",
-        ".aiff",
-        ".amr",
-        ".au",
-        ".awb",
-        ".caf",
-        ".flac",
-        ".m4a",
-        ".mka",
-    ),
-    *(
-        ".mkv",
-        ".mov",
-        ".mp3",
-        ".mp4",
-        ".oga",
-        ".ogg",
-        ".opus",
-        ".sph",
-        ".w64",
-        ".wav",
-        ".weba",
-        ".webm",
-        ".wma",
-    ),
-    ".wv",
-}
+_AUDIO_SUFFIX = re.compile(
+    r"\.(3ga|3gp|aac|aif|aifc|aiff|amr|au|awb|caf|flac|m4a|mka|mkv|mov|mp3|mp4|"
+    r"oga|ogg|opus|sph|w64|wav|weba|webm|wma|wv)"
+)
 _SPEAKER_TABLES = ("speakers.csv", "vox1_meta.csv", "vox2_meta.csv")
 
 
@@ -70,13 +42,13 @@ def read_dataset(
     elif split:
         raise InputError(f"only a CSV manifest has splits, and {path} is not one; leave the split out")
     elif not path.is_dir():
-        dataset = _described(lists.read_trial_list(path, text), folder, group_by)
+        dataset = _with_groups(lists.read_trial_list(path, text), folder, group_by)
         roots = [folder, folder / "wav", Path()]
     elif (path / "wav.scp").exists():
-        dataset = _described(lists.read_kaldi(path), folder, group_by)
+        dataset = _with_groups(lists.read_kaldi(path), folder, group_by)
         roots = [folder, folder.resolve().parent.parent, Path()]  # A recipe keeps its lists in data/NAME.
     else:
-        dataset = _described(_read_folders(path), folder, group_by)
+        dataset = _with_groups(_read_folders(path), folder, group_by)
         roots = [folder]
     if not dataset.clips:
         raise InputError(
@@ -95,18 +67,18 @@ def _unreadable(error: OSError) -> None:
 def audio_files(root: Path) -> Iterator[Path]:
     """Every recording in a folder and below it, relative to it."""
     seen = set()
-    for place, folders, files in os.walk(root, followlinks=True, onerror=_unreadable):
+    for parent, folders, files in os.walk(root, followlinks=True, onerror=_unreadable):
         # Corpora are often put together from links, which may also form a loop.
-        if (real := os.path.realpath(place)) in seen:
+        if (real := os.path.realpath(parent)) in seen:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        inner = Path(place).relative_to(root)
+        inner = Path(parent).relative_to(root)
         yield from (
             inner / name
             for name in sorted(files)
-            if name[0] != "." and Path(name).suffix.lower() in _SUFFIXES
+            if name[0] != "." and _AUDIO_SUFFIX.fullmatch(Path(name).suffix.lower())
         )
 
 
@@ -124,7 +96,7 @@ def _read_folders(root: Path) -> Dataset:
     )
 
 
-def _described(dataset: Dataset, folder: Path, group_by: Sequence[str]) -> Dataset:
+def _with_groups(dataset: Dataset, folder: Path, group_by: Sequence[str]) -> Dataset:
     """Add the groups that a table of speakers beside the data gives."""
     table = next((folder / name for name in _SPEAKER_TABLES if (folder / name).exists()), None)
     if table is None:
@@ -140,14 +112,15 @@ def _described(dataset: Dataset, folder: Path, group_by: Sequence[str]) -> Datas
 
 
 def _located(dataset: Dataset, roots: list[Path]) -> Dataset:
-    """All relative paths start from one place: the first that holds the first of them."""
+    """All relative paths start from one root: the first that holds the first of them."""
     first = next((clip.path for clip in dataset.clips if not clip.path.is_absolute()), Path())
     root = next((root for root in roots if os.path.lexists(root / first)), roots[0])
     clips = [replace(clip, path=root / clip.path) for clip in dataset.clips]
     if missing := [clip.path for clip in clips if not os.path.isfile(clip.path)]:  # noqa: PTH113 (never raises)
         raise InputError(
             f"{len(missing):,} of {len(clips):,} clips are missing, such as {str(missing[0])!r}; "
-            "correct the paths, or say where they start with --audio-root"
+            "correct the paths, or give the folder where they start",
+            hint="the option is --audio-root",
         )
     return replace(dataset, clips=clips)
 

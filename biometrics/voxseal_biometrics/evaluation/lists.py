@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from voxseal_biometrics.enrollment import MAX_ENROLLMENT_CLIPS
 from voxseal_biometrics.evaluation import tables
 from voxseal_biometrics.evaluation.clips import Clip, Dataset, Trials
+from voxseal_biometrics.utterances import MAX_ENROLLMENT_CLIPS
 from voxseal_errors import InputError
 
 _VERDICTS = {"1": True, "0": False, "target": True, "nontarget": False}
@@ -120,20 +120,20 @@ def _linked(names: list[str], named: _Named) -> dict[str, str]:
 
 def _dataset(path: Path, clips: dict[str, Clip], named: _Named) -> Dataset:
     """A trial's first side names a clip, or a speaker, who is enrolled from clips that are never probes."""
-    places = {name: place for place, name in enumerate(clips)}
+    indices = {name: index for index, name in enumerate(clips)}
     listed, probes = list(clips.values()), {probe for _, probe, _ in named}
     spare = defaultdict(list)
     for name, clip in clips.items():
         if name not in probes:
-            spare[clip.speaker].append(places[name])
+            spare[clip.speaker].append(indices[name])
     enrollments: dict[tuple[int, ...], int] = {}
     pairs = []
     for a, b, same in named:
-        enrollment = (places[a],) if a in places else tuple(spare[a][:MAX_ENROLLMENT_CLIPS])
-        if not enrollment or b not in places:
+        enrollment = (indices[a],) if a in indices else tuple(spare[a][:MAX_ENROLLMENT_CLIPS])
+        if not enrollment or b not in indices:
             raise InputError(f"{path}: no clips for the trial of {a!r} and {b!r}; add them to utt2spk")
         if (listed[enrollment[0]].speaker == clips[b].speaker) != same:
             raise InputError(f"{path}: the trial of {a!r} and {b!r} contradicts the other labels; correct it")
-        pairs.append((enrollments.setdefault(enrollment, len(enrollments)), places[b]))
+        pairs.append((enrollments.setdefault(enrollment, len(enrollments)), indices[b]))
     sides = np.array(pairs, np.intp).reshape(-1, 2)
     return Dataset(listed, Trials(list(enrollments), sides[:, 0], sides[:, 1]))

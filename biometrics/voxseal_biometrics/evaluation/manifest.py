@@ -36,7 +36,7 @@ def read_manifest(path: Path, text: str, *, split: str | None, group_by: Sequenc
     if unlabelled:
         notes.append(f"Rows left out because they name no speaker: {unlabelled:,}.")
     if not split and len(splits - {""}) > 1:
-        notes.append(f"Every split is included ({named}); --split picks one.")
+        notes.append(f"Every split is included ({named}), because none was chosen.")
     return Dataset(clips, notes=tuple(notes))
 
 

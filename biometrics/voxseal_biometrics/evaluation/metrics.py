@@ -1,4 +1,4 @@
-"""Error rates of scored trials, with intervals resampled by speaker.
+"""EER, minDCF, FAR and FRR of scored trials, with confidence intervals from a bootstrap over speakers.
 
 A trial is accepted when its score is at least the threshold. A refused probe scores minus infinity, so it is
 a miss at every threshold.
@@ -49,25 +49,25 @@ class _Curve:
         self._below = [np.searchsorted(scores, self._cuts) for scores in (self.genuine, self.impostor)]
 
     def rates(self, genuine: Floats | None = None, impostor: Floats | None = None) -> tuple[Floats, Floats]:
-        """False accepts and false rejects as the threshold rises, given running totals of the weights."""
+        """FAR and FRR as the threshold rises, given cumulative sums of the weights."""
         rejects = (
             self._below[0] / len(self.genuine) if genuine is None else genuine[self._below[0]] / genuine[-1]
         )
-        stopped = (
+        rejected = (
             self._below[1] / len(self.impostor)
             if impostor is None
             else impostor[self._below[1]] / impostor[-1]
         )
-        return np.concatenate([[1], 1 - stopped, [0]]), np.concatenate([[0], rejects, [1]])
+        return np.concatenate([[1], 1 - rejected, [0]]), np.concatenate([[0], rejects, [1]])
 
 
 def error_curve(genuine: ArrayLike, impostor: ArrayLike) -> tuple[Floats, Floats]:
-    """The false-accept and false-reject rates at each corner of the ROC curve, as the threshold rises."""
+    """FAR and FRR at each corner of the ROC curve, as the threshold rises."""
     return _Curve(genuine, impostor).rates()
 
 
 def equal_error_rate(genuine: ArrayLike, impostor: ArrayLike) -> float:
-    """The rate at which the ROC curve, its corners joined by straight lines, has both errors equal."""
+    """The EER: where FAR equals FRR on the ROC curve, with its corners joined by straight lines."""
     return _equal_error_rate(*error_curve(genuine, impostor))
 
 
@@ -90,23 +90,26 @@ def measure(
     claimed, actual = speakers.reshape(2, -1)[:, order]
     same = claimed == actual
     curve = _Curve(values[same], values[~same])
-    owners, victims, impostors = actual[same], claimed[~same], actual[~same]
-    missed, stopped = np.searchsorted(curve.genuine, threshold), np.searchsorted(curve.impostor, threshold)
+    speaker_of, targets, impostors = actual[same], claimed[~same], actual[~same]
+    missed, rejected = np.searchsorted(curve.genuine, threshold), np.searchsorted(curve.impostor, threshold)
 
     def figures(weights: Floats) -> dict[str, float]:
         # An impostor trial involves two people, and is drawn as often as both are.
-        genuine, impostor = _running(weights[owners]), _running(weights[victims] * weights[impostors])
+        genuine, impostor = (
+            _cumulative(weights[speaker_of]),
+            _cumulative(weights[targets] * weights[impostors]),
+        )
         if not genuine[-1] or not impostor[-1]:
             return {}
         rates = curve.rates(genuine, impostor)
-        misses, false_accepts = genuine[missed], impostor[-1] - impostor[stopped]
+        misses, false_accepts = genuine[missed], impostor[-1] - impostor[rejected]
         hits = genuine[-1] - misses
         return {
             "eer": _equal_error_rate(*rates),
             "min_dcf": _min_dcf(*rates, P_TARGET),
             "false_accepts": false_accepts / impostor[-1],
             "false_rejects": misses / genuine[-1],
-            "accuracy": (hits + impostor[stopped]) / (genuine[-1] + impostor[-1]),
+            "accuracy": (hits + impostor[rejected]) / (genuine[-1] + impostor[-1]),
             **({"precision": hits / (hits + false_accepts)} if hits + false_accepts else {}),
             "recall": hits / genuine[-1],
             "f1": 2 * hits / (2 * hits + misses + false_accepts),
@@ -114,22 +117,24 @@ def measure(
 
     draws = [figures(weights) for weights in _draws(len(names), resamples)]
     trials = {
-        "false_accepts": len(victims),
+        "false_accepts": len(targets),
         "accuracy": len(values),
         "precision": int((values >= threshold).sum()),
     }
     return {
-        name: _estimate(value, [draw[name] for draw in draws if name in draw], trials.get(name, len(owners)))
+        name: _estimate(
+            value, [draw[name] for draw in draws if name in draw], trials.get(name, len(speaker_of))
+        )
         for name, value in figures(np.ones(len(names))).items()
     }
 
 
 def share(hits: ArrayLike, speakers: ArrayLike, *, resamples: int = RESAMPLES) -> Estimate:
     """The share of true values, each of which belongs to one speaker."""
-    _, owners = np.unique(np.asarray(speakers), return_inverse=True)
-    good, total = np.bincount(owners, np.asarray(hits, np.float64)), np.bincount(owners)
+    _, speaker_of = np.unique(np.asarray(speakers), return_inverse=True)
+    good, total = np.bincount(speaker_of, np.asarray(hits, np.float64)), np.bincount(speaker_of)
     draws = [float(weights @ good / (weights @ total)) for weights in _draws(len(total), resamples)]
-    return _estimate(good.sum() / total.sum(), draws, len(owners))
+    return _estimate(good.sum() / total.sum(), draws, len(speaker_of))
 
 
 def _equal_error_rate(false_accepts: Floats, false_rejects: Floats) -> float:
@@ -141,7 +146,7 @@ def _min_dcf(false_accepts: Floats, false_rejects: Floats, p_target: float) -> f
     return float(costs.min() / min(p_target, 1 - p_target))
 
 
-def _running(weights: Floats) -> Floats:
+def _cumulative(weights: Floats) -> Floats:
     return np.concatenate([[0], weights.cumsum()])
 
 

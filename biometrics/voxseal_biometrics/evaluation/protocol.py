@@ -15,7 +15,7 @@ MAX_IMPOSTOR_TRIALS = 1_000_000
 
 @dataclass(frozen=True)
 class Plan:
-    """Clips are named by their places in the dataset."""
+    """Clips are named by their indices in the dataset."""
 
     enrollments: list[tuple[int, ...]]
     probes: list[int]
@@ -29,21 +29,21 @@ def plan(clips: Sequence[Clip], enroll_clips: int = ENROLL_CLIPS) -> Plan:
     A speaker with a single clip is not enrolled, and serves only as an impostor.
     """
     speakers: dict[str, dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, clip in enumerate(clips):
-        speakers[clip.speaker][clip.session].append(place)
+    for index, clip in enumerate(clips):
+        speakers[clip.speaker][clip.session].append(index)
     enrollments, probes, one_session = [], list[int](), 0
     for sessions in speakers.values():
-        known = [places for session, places in sessions.items() if session is not None]
+        known = [indices for session, indices in sessions.items() if session is not None]
         if len(known) > 1:
-            first = max(known, key=lambda places: min(len(places), enroll_clips))
+            first = max(known, key=lambda indices: min(len(indices), enroll_clips))
             enrollments.append(tuple(first[:enroll_clips]))
-            probes += (place for places in known if places is not first for place in places)
+            probes += (index for indices in known if indices is not first for index in indices)
             continue
-        places = sorted(place for places in sessions.values() for place in places)
-        if count := min(enroll_clips, len(places) - 1):
-            enrollments.append(tuple(places[:count]))
+        indices = sorted(index for indices in sessions.values() for index in indices)
+        if count := min(enroll_clips, len(indices) - 1):
+            enrollments.append(tuple(indices[:count]))
             one_session += 1
-        probes += places[count:]
+        probes += indices[count:]
     return Plan(enrollments, probes, one_session)
 
 
@@ -62,7 +62,7 @@ def commonest_phrase(clips: Sequence[Said]) -> list[Said]:
 
 
 def impostor_pairs(enrolled: Indices, spoken: Indices) -> tuple[Indices, Indices]:
-    """Places in two lists of speakers where the speakers differ: every pair, or a seeded sample of them."""
+    """Indices in two lists of speakers where the speakers differ: every pair, or a seeded sample of them."""
     total = len(enrolled) * len(spoken)
     if total > MAX_IMPOSTOR_TRIALS:
         pairs = np.random.default_rng(0).choice(total, MAX_IMPOSTOR_TRIALS, replace=False, shuffle=False)

@@ -8,8 +8,8 @@ EVERYONE = "everyone"
 TITLES = {
     "eer": "EER",
     "min_dcf": "minDCF",
-    "false_accepts": "False accepts",
-    "false_rejects": "False rejects",
+    "false_accepts": "False accepts (FAR)",
+    "false_rejects": "False rejects (FRR)",
     "accuracy": "Accuracy",
     "precision": "Precision",
     "recall": "Recall",

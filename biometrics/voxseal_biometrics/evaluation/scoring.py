@@ -14,7 +14,7 @@ from voxseal_biometrics.evaluation import metrics, protocol, vectors
 from voxseal_biometrics.evaluation.clips import Dataset, Indices
 from voxseal_biometrics.evaluation.datasets import read_dataset
 from voxseal_biometrics.evaluation.results import EVERYONE, Evaluation, Group, Refusal, Speaker
-from voxseal_biometrics.evaluation.tabulated import Matcher, Tabulated
+from voxseal_biometrics.evaluation.vectors import Matcher, MatcherAdapter
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure `model` at its own threshold or another, embedding `workers` clips at a time.
 
-    A genuine trial whose probe or enrollment is refused counts as a miss. A refused impostor trial is left
-    out, so that unusable audio improves no figure. A group's impostors come from that group.
+    A genuine trial whose probe or enrollment is refused counts as a false reject. A refused impostor trial is
+    left out, so that unusable audio improves no figure. A group's impostors come from that group.
     """
     dataset = data if isinstance(data, Dataset) else read_dataset(data)
     threshold = model.threshold if threshold is None else threshold
@@ -49,14 +49,14 @@ def evaluate(
         dataset = Dataset(clips, notes=(*dataset.notes, *[note] * (len(clips) < len(dataset.clips))))
     run = _Run(dataset, model, enroll_clips, workers, progress)
     members: dict[str, list[int]] = defaultdict(list, {EVERYONE: list(range(len(dataset.clips)))})
-    for name, place in sorted(
-        (name, place) for place, clip in enumerate(dataset.clips) for name in clip.groups
+    for name, index in sorted(
+        (name, index) for index, clip in enumerate(dataset.clips) for name in clip.groups
     ):
-        members[name].append(place)
+        members[name].append(index)
 
     groups = {}
-    for name, places in tqdm(members.items(), "Measuring", disable=not progress):
-        if group := run.group(name, places, threshold):
+    for name, indices in tqdm(members.items(), "Measuring", disable=None if progress else True):
+        if group := run.group(name, indices, threshold):
             groups[name] = group
         elif name == EVERYONE:
             reason = f" The first refusal: {run.refusals[0].reason}" if run.refusals else ""
@@ -69,7 +69,7 @@ def evaluate(
 
 
 class _Run:
-    """The vectors of one evaluation. Speakers are numbers here, and a probe's place is its clip's."""
+    """The vectors of one evaluation. Speakers are numbers here, and a probe's index is its clip's."""
 
     def __init__(
         self, dataset: Dataset, model: "Model | Matcher", enroll_clips: int, workers: int, progress: bool
@@ -81,32 +81,36 @@ class _Run:
             raise InputError(f"there is too little speech to evaluate; {_TOO_FEW}")
         # Identification needs one template for each speaker, even when the data names its own trials.
         enrollments = self.plan.enrollments + (self.named.enrollments if self.named else [])
-        self.enrolled = self.spoken[[places[0] for places in enrollments]]
+        self.enrolled = self.spoken[[indices[0] for indices in enrollments]]
         self.own = np.full(len(self.names), -1)
         self.own[self.enrolled[: len(self.plan.enrollments)]] = range(len(self.plan.enrollments))
         self.planned = np.isin(np.arange(len(clips)), self.plan.probes)
-        heard = np.union1d(self.plan.probes, self.named.probe) if self.named else np.sort(self.plan.probes)
-        self.row = np.searchsorted(heard, np.arange(len(clips)))
-        maker: Any = Tabulated(cast(Matcher, model), len(enrollments)) if hasattr(model, "scores") else model
+        probed = np.union1d(self.plan.probes, self.named.probe) if self.named else np.sort(self.plan.probes)
+        self.row = np.searchsorted(probed, np.arange(len(clips)))
+        embedder: Any = (
+            MatcherAdapter(cast(Matcher, model), len(enrollments)) if hasattr(model, "scores") else model
+        )
 
         def run(jobs: Sequence[tuple[int, ...]], role: str) -> vectors.Vectors:
-            def work(places: tuple[int, ...]) -> NDArray[np.float32]:
-                audios = [(clips[place].audio(), RATE) for place in places]
-                return np.asarray(maker.template(audios) if role == "enrollment" else maker.embed(audios[0]))
+            def work(indices: tuple[int, ...]) -> NDArray[np.float32]:
+                audios = [(clips[index].audio(), RATE) for index in indices]
+                return np.asarray(
+                    embedder.template(audios) if role == "enrollment" else embedder.embed(audios[0])
+                )
 
             title = f"{role.title()}s" if progress else None
-            done = vectors.compute(jobs, work, dimension=maker.dimension, workers=workers, progress=title)
-            for place, reason in sorted(done.refusals.items()):
-                paths = ", ".join(str(clips[clip].path) for clip in jobs[place])
-                self.refusals.append(Refusal(role, clips[jobs[place][0]].speaker, paths, reason))
+            done = vectors.compute(jobs, work, dimension=embedder.dimension, workers=workers, progress=title)
+            for index, reason in sorted(done.refusals.items()):
+                paths = ", ".join(str(clips[clip].path) for clip in jobs[index])
+                self.refusals.append(Refusal(role, clips[jobs[index][0]].speaker, paths, reason))
             return done
 
         self.refusals: list[Refusal] = []
         self.templates = run(enrollments, "enrollment")
-        self.probes = run([(place,) for place in heard], "probe")
+        self.probes = run([(index,) for index in probed], "probe")
 
-    def group(self, name: str, places: list[int], threshold: float) -> Group | None:
-        member = np.isin(np.arange(len(self.spoken)), places)
+    def group(self, name: str, indices: list[int], threshold: float) -> Group | None:
+        member = np.isin(np.arange(len(self.spoken)), indices)
         scores, enrolled, spoken = self._trials(member)
         same = enrolled == spoken
         if same.all() or not same.any():
@@ -161,13 +165,13 @@ class _Run:
             within = member[probe] & np.isin(self.enrolled[enrollment], self.spoken[member])
             enrollment, probe = enrollment[within], probe[within]
         else:
-            (gallery, genuine), strangers = (
+            (gallery, genuine), probes = (
                 self._identification(member),
                 np.flatnonzero(member & self.planned),
             )
-            victims, impostors = protocol.impostor_pairs(self.enrolled[gallery], self.spoken[strangers])
-            enrollment = np.concatenate([self.own[self.spoken[genuine]], gallery[victims]])
-            probe = np.concatenate([genuine, strangers[impostors]])
+            targets, impostors = protocol.impostor_pairs(self.enrolled[gallery], self.spoken[probes])
+            enrollment = np.concatenate([self.own[self.spoken[genuine]], gallery[targets]])
+            probe = np.concatenate([genuine, probes[impostors]])
         scores = vectors.score(self.templates, enrollment, self.probes, self.row[probe])
         enrolled, spoken = self.enrolled[enrollment], self.spoken[probe]
         kept = (enrolled == spoken) | (scores > metrics.REFUSED)

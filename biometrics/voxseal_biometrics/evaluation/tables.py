@@ -58,7 +58,7 @@ def column(title: str) -> str:
 def rows(text: str, path: Path, required: Collection[str]) -> Iterator[tuple[int, Row]]:
     """Each row below the header, which is the first row with the required columns, and its line number."""
     separator, titles = _header(text, path, required)
-    places = _places(titles, path)
+    indices = _column_indices(titles, path)
     reader = csv.reader(
         io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -74,7 +74,7 @@ def rows(text: str, path: Path, required: Collection[str]) -> Iterator[tuple[int
             if cells != titles and any(cell.strip() for cell in cells):
                 yield (
                     reader.line_num,
-                    {k: cells[i].strip() if i < len(cells) else "" for k, i in places.items()},
+                    {k: cells[i].strip() if i < len(cells) else "" for k, i in indices.items()},
                 )
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}; check the quotes") from None
@@ -117,14 +117,14 @@ def _header(text: str, path: Path, required: Collection[str]) -> tuple[str, list
     raise InputError(f"{path} has no header row that names the columns {' and '.join(required)}; add one")
 
 
-def _places(titles: list[str], path: Path) -> dict[str, int]:
+def _column_indices(titles: list[str], path: Path) -> dict[str, int]:
     """Where each column is. Of two spellings of one column, the one listed first in _COLUMNS counts."""
     plain = [_plain(title) for title in titles]
     counts = Counter(plain)
     if twice := [title for title, name in zip(titles, plain, strict=True) if name and counts[name] > 1]:
         raise InputError(f"{path} has two columns called {twice[0].strip()!r}; rename or remove one")
-    places = {name: place for place, name in enumerate(plain) if name}
+    indices = {name: index for index, name in enumerate(plain) if name}
     for known, spellings in _COLUMNS.items():
         if present := [name for name in spellings.split() if name in plain]:
-            places[known] = plain.index(present[0])
-    return places
+            indices[known] = plain.index(present[0])
+    return indices

@@ -1,1 +1,1 @@
-"""Whether a recording was made for this sign-in: it says the phrase, and it has not been used before."""
+"""Whether a recording was made for this sign-in: one person says the phrase, and it is no replay."""

@@ -1,6 +1,6 @@
 """Recognise a recording that was used before, without keeping anything that can be played or identified.
 
-A fingerprint has one byte for each 16 ms. Each bit is the sign of one fixed, random mixture of how the fine
+A fingerprint has one byte for each 16 ms. Each bit is the sign of one fixed, random projection of how the fine
 spectrum changed at that moment. That detail survives a codec, and nobody can say it twice. What stays
 constant in a voice cancels in the change.
 """
@@ -28,13 +28,13 @@ _RANDOM = np.frombuffer(
     hashlib.shake_128(b"voxseal replay 1").digest(8 * (_BAND.stop - _BAND.start)), np.uint8
 )
 _WEIGHTS = _RANDOM.reshape(-1, 8).astype(np.float32)
-_MIXTURES = _WEIGHTS - np.roll(_WEIGHTS, 4, axis=0)
+_PROJECTIONS = _WEIGHTS - np.roll(_WEIGHTS, 4, axis=0)
 """Each weight has its opposite 42 Hz away, so loudness and the broad shape that makes a vowel cancel."""
 _QUIET = 0
 """The byte of a frame too far below the loudest for its bits to survive a codec."""
 _DEPTH = 10 ** (-16 / 20)
 
-_PROBES, _PROBE_FRAMES, _PLACES = 4, 24, 3
+_QUERIES, _QUERY_FRAMES, _CANDIDATES = 4, 24, 3
 _BLOCK_FRAMES, _BLOCK_ERRORS = 12, 0.25
 _MIN_FRAMES, _MIN_OVERLAP, _MIN_AGREEMENT = 24, 0.7, 0.85
 
@@ -46,8 +46,8 @@ def fingerprint(samples: Samples) -> bytes:
     padded = np.pad(_busiest(samples), _WINDOW + _LAG * _HOP)
     frames = sliding_window_view(padded, _WINDOW)[::_HOP] * _TAPER
     spectrum = np.abs(fft.rfft(frames, overwrite_x=True)[:, _BAND])
-    mixed = spectrum @ _MIXTURES
-    codes = np.packbits(mixed[_LAG:] > mixed[:-_LAG], axis=1)[:, 0].clip(1)
+    projected = spectrum @ _PROJECTIONS
+    codes = np.packbits(projected[_LAG:] > projected[:-_LAG], axis=1)[:, 0].clip(1)
     level = np.linalg.norm(spectrum, axis=1)
     codes[np.maximum(level[_LAG:], level[:-_LAG]) <= _floor(level)] = _QUIET
     return VERSION + codes.tobytes().strip(bytes([_QUIET]))[:MAX_FRAMES]
@@ -65,10 +65,10 @@ def is_replay(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
     if not earlier or np.count_nonzero(new) < _MIN_FRAMES:
         return False
     starts = np.cumsum([0, *map(len, earlier)])
-    for place, probe in _likely_places(new, b"".join(earlier)):
-        number = int(np.searchsorted(starts[:-1], place + _PROBE_FRAMES // 2, side="right")) - 1
+    for position, query in _candidates(new, b"".join(earlier)):
+        number = int(np.searchsorted(starts[:-1], position + _QUERY_FRAMES // 2, side="right")) - 1
         old = np.frombuffer(earlier[number], np.uint8, offset=1)
-        if _agreement(new, old, place - int(starts[number]) - 1 - probe) >= _MIN_AGREEMENT:
+        if _agreement(new, old, position - int(starts[number]) - 1 - query) >= _MIN_AGREEMENT:
             return True
     return False
 
@@ -87,23 +87,23 @@ def _busiest(samples: Samples) -> Samples:
     return samples[start : start + MAX_FRAMES * _HOP]
 
 
-def _likely_places(new: Frames, history: bytes) -> list[tuple[int, int]]:
+def _candidates(new: Frames, history: bytes) -> list[tuple[int, int]]:
     """Slide a few busy stretches of `new` along all of `history`: where each fits best, and where it began."""
-    history += bytes(_PROBE_FRAMES)
-    count = len(history) - _PROBE_FRAMES
+    history += bytes(_QUERY_FRAMES)
+    count = len(history) - _QUERY_FRAMES
     # Eight frames starting at every byte, so that one XOR compares all eight.
     octets = np.ndarray(len(history) - 7, np.uint64, history, strides=1).copy()
-    busy = sliding_window_view(new != _QUIET, _PROBE_FRAMES).sum(axis=1)
-    places = []
-    for part in filter(len, np.array_split(np.arange(len(busy)), _PROBES)):
-        probe = int(part[busy[part].argmax()])
+    busy = sliding_window_view(new != _QUIET, _QUERY_FRAMES).sum(axis=1)
+    candidates = []
+    for part in filter(len, np.array_split(np.arange(len(busy)), _QUERIES)):
+        query = int(part[busy[part].argmax()])
         errors = np.zeros(count, np.uint8)
-        for step, word in enumerate(np.frombuffer(new[probe : probe + _PROBE_FRAMES].tobytes(), np.uint64)):
+        for step, word in enumerate(np.frombuffer(new[query : query + _QUERY_FRAMES].tobytes(), np.uint64)):
             errors += np.bitwise_count(octets[8 * step : 8 * step + count] ^ word)
-        for _ in range(_PLACES):
-            places.append((place := int(errors.argmin()), probe))
-            errors[place] = 255
-    return places
+        for _ in range(_CANDIDATES):
+            candidates.append((position := int(errors.argmin()), query))
+            errors[position] = 255
+    return candidates
 
 
 def _agreement(new: Frames, old: Frames, shift: int) -> float:

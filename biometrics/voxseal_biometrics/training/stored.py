@@ -189,7 +189,9 @@ def fit_threshold(
         trials.append(
             thresholds.Trials("clean", name, scores, np.array(list(templates)), np.array(probe_speakers))
         )
-    impostor_scores = np.concatenate([each.scores[each.owners[:, None] != each.talkers] for each in trials])
+    impostor_scores = np.concatenate(
+        [each.scores[each.template_speakers[:, None] != each.probe_speakers] for each in trials]
+    )
     scale = ScoreScale(centre=float(impostor_scores.mean()), spread=float(impostor_scores.std()) or 1)
     trials = [
         replace(each, scores=scale(each.scores.astype(np.float64)).astype(np.float32)) for each in trials

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from voxseal_biometrics import audio
-from voxseal_biometrics.diarization.alone import require_one_speaker
+from voxseal_biometrics.liveness.single_speaker import require_one_speaker
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError, NotAuthorisedError
 from voxseal_node.chain.ledger import Ledger

@@ -4,7 +4,7 @@ import threading
 from functools import lru_cache
 
 from voxseal_biometrics import audio
-from voxseal_biometrics.diarization.alone import embed_one_speaker
+from voxseal_biometrics.liveness.single_speaker import embed_one_speaker
 from voxseal_biometrics.model import Model, Vector
 from voxseal_node.clock import Clock
 from voxseal_node.network import Network

@@ -8,16 +8,18 @@ from voxseal_biometrics.calibration.thresholds import Trials, lowest_threshold
 from voxseal_errors import InputError
 
 PEOPLE = np.arange(40)
-TALKERS = PEOPLE.repeat(5)
-IMPOSTOR = PEOPLE[:, None] != TALKERS
-CHILDREN = (PEOPLE < 8)[:, None] & (TALKERS < 8)
+PROBE_SPEAKERS = PEOPLE.repeat(5)
+IMPOSTOR = PEOPLE[:, None] != PROBE_SPEAKERS
+CHILDREN = (PEOPLE < 8)[:, None] & (PROBE_SPEAKERS < 8)
 ALIKE = [Speaker(())] * 40
 MIXED = [Speaker(("children",))] * 8 + [Speaker(("adults",))] * 32
 
 
 def trials(seed, raised=0):
     scores = np.random.default_rng(seed).normal(0, 0.1, IMPOSTOR.shape) + raised
-    return Trials("clean", "clean", np.where(IMPOSTOR, scores, 0.9).astype(np.float32), PEOPLE, TALKERS)
+    return Trials(
+        "clean", "clean", np.where(IMPOSTOR, scores, 0.9).astype(np.float32), PEOPLE, PROBE_SPEAKERS
+    )
 
 
 @settings(max_examples=10)

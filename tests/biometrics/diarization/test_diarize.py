@@ -14,7 +14,7 @@ from voxseal_biometrics import audio, decoding
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.degrade import by_phone, in_room, with_noise
 from voxseal_biometrics.diarization import tracks
-from voxseal_biometrics.diarization.turns import _best_path
+from voxseal_biometrics.diarization.clustering import _viterbi
 from voxseal_biometrics.model import Model, load_model
 
 HALF = 3 * RATE
@@ -95,7 +95,7 @@ def test_a_call_gives_both_sides_even_at_once_and_not_their_echo(campplus, reade
     assert speaking(diarize((sides, RATE), campplus, channel=2), 1.5, 7.5) == ["", "speaker1"]
 
 
-def test_a_recording_is_heard_in_blocks_with_progress_and_keeps_its_times(campplus, talk, monkeypatch):
+def test_a_recording_is_processed_in_blocks_with_progress_and_keeps_its_times(campplus, talk, monkeypatch):
     monkeypatch.setattr(tracks, "_BLOCK_CHUNKS", 70)
     monkeypatch.setattr(tracks, "_SLACK_CHUNKS", 20)
     told, model = [], Model(campplus.pack, campplus.encode, workers=2)
@@ -150,6 +150,4 @@ def test_no_path_scores_more_than_the_best_one(seed):
     def total(paths):
         return scores[np.arange(5), paths].sum(-1) - (np.diff(paths) != 0) @ costs[1:]
 
-    assert total(_best_path(scores, costs)) == pytest.approx(
-        total(np.array(list(np.ndindex(*[3] * 5)))).max()
-    )
+    assert total(_viterbi(scores, costs)) == pytest.approx(total(np.array(list(np.ndindex(*[3] * 5)))).max())

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.biometrics.recordings import read
-from voxseal_biometrics.encoders.cpu import _graph_of
+from voxseal_biometrics.encoders.devices import _graph_of
 from voxseal_biometrics.graphs.runtime import _signed_weights_saturate
 
 PROGRAM = """

@@ -10,7 +10,7 @@ from voxseal_biometrics.encoders import ENCODERS, campplus_graph, ge2e_graph
 from voxseal_biometrics.encoders.activations import measure
 from voxseal_biometrics.encoders.architectures import Ge2eArchitecture, campplus_architecture
 from voxseal_biometrics.encoders.campplus import CamPlusPlus
-from voxseal_biometrics.encoders.cpu import CpuEncoder
+from voxseal_biometrics.encoders.devices import CpuEncoder
 from voxseal_biometrics.encoders.ge2e import Ge2e
 from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.encoders.state_dicts import read_state_dict

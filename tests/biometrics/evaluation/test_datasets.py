@@ -125,8 +125,9 @@ def test_a_row_can_name_a_channel_and_a_span(speech, tmp_path):
 def test_a_voxceleb_list_names_its_trials(root):
     text = "1 ann/mon/1.wav ann/tue/2.wav\r\n\r\n0 ann/mon/1.wav zoë/mon/3.wav\r\n"
     path = write(root, {"lists/veri_test.txt": text, "lists/vox1_meta.csv": SPEAKERS})
-    with pytest.raises(InputError, match="--audio-root"):
+    with pytest.raises(InputError, match="give the folder where they start") as error:
         read_dataset(path)
+    assert "--audio-root" in error.value.hint
     dataset = read_dataset(path, audio_root=root)
     assert labels(dataset, root) == EXPECTED
     assert trials(dataset) == [("1", "2"), ("1", "3")]

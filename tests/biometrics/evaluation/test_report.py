@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from voxseal_biometrics.evaluation import plots
+from voxseal_biometrics.evaluation import report
 from voxseal_biometrics.evaluation.metrics import Estimate, measure
 from voxseal_biometrics.evaluation.report import render
 from voxseal_biometrics.evaluation.results import EVERYONE, Evaluation, Group, Refusal, Speaker
@@ -56,11 +56,11 @@ def test_many_trials_still_make_a_small_page():
 
 def test_the_threshold_is_marked_on_its_curve_and_between_the_right_ticks():
     measured = group(EVERYONE)
-    for plot in (plots.det([measured]), plots.roc([measured])):
+    for plot in (report.det_plot([measured]), report.roc_plot([measured])):
         (line,), ticks = plot.lines, {text: at for at, text in plot.x.ticks}
         assert np.hypot(*(np.array(line.points) - line.marker).T).min() < 0.02
         assert ticks["1%"] < line.marker[0] < ticks.get("5%", ticks.get("10%"))
-    histogram = plots.scores(measured, 0.2)
+    histogram = report.score_plot(measured, 0.2)
     assert histogram.threshold == pytest.approx({text: at for at, text in histogram.x.ticks}["0.2"])
 
 

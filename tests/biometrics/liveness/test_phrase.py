@@ -45,7 +45,9 @@ def test_childrens_accented_digits_pass(check, speech):
 
 def test_one_wrong_digit_is_mostly_refused(check, say):
     samples = say(PHRASE)
-    neighbours = {PHRASE[:place] + digit + PHRASE[place + 1 :] for place in range(6) for digit in "02468"}
+    neighbours = {
+        PHRASE[:position] + digit + PHRASE[position + 1 :] for position in range(6) for digit in "02468"
+    }
     assert sum(check.says(samples, phrase) for phrase in neighbours - {PHRASE}) <= len(neighbours) / 5
 
 

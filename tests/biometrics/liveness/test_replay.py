@@ -30,7 +30,7 @@ def test_a_copy_is_a_replay(recordings, earlier, copy):
     assert all(is_replay(fingerprint(COPIES[copy](samples)), earlier) for samples in recordings[::2])
 
 
-def test_the_whole_of_a_recording_that_was_heard_trimmed_is_a_replay(recordings):
+def test_the_whole_of_a_recording_that_was_used_trimmed_is_a_replay(recordings):
     assert is_replay(fingerprint(recordings[0]), [fingerprint(recordings[0][RATE + 77 :])])
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxseal_biometrics.liveness.search import END, MAX_READINGS, OTHER, is_spoken
+from voxseal_biometrics.liveness.search import END, MAX_HYPOTHESES, OTHER, is_spoken
 
 PHRASE = (4, 9, 3, 0, 1, 7)
 phrases = st.lists(st.integers(0, 9), min_size=6, max_size=12).map(tuple)
@@ -22,11 +22,11 @@ def hearing(*words, slip=1e-4):
 
 @given(phrases, st.data())
 def test_a_phrase_passes_and_its_neighbours_do_not(phrase, data):
-    place, step = data.draw(st.integers(0, len(phrase) - 1)), data.draw(st.integers(1, 9))
-    neighbour = (*phrase[:place], (phrase[place] + step) % 10, *phrase[place + 1 :])
+    position, step = data.draw(st.integers(0, len(phrase) - 1)), data.draw(st.integers(1, 9))
+    neighbour = (*phrase[:position], (phrase[position] + step) % 10, *phrase[position + 1 :])
     assert is_spoken(phrase, hearing(*phrase))
     assert not is_spoken(neighbour, hearing(*phrase))
-    assert not is_spoken(phrase, hearing(*phrase[:place], *phrase[place + 1 :]))
+    assert not is_spoken(phrase, hearing(*phrase[:position], *phrase[position + 1 :]))
 
 
 @given(phrases, st.data())
@@ -36,19 +36,19 @@ def test_going_back_a_few_digits_passes(phrase, data):
     assert is_spoken(phrase, hearing(*phrase[:stop], *phrase[start:]))
 
 
-@pytest.mark.parametrize("place", [0, 3, 6])
-def test_three_other_words_pass_and_four_do_not(place):
-    assert is_spoken(PHRASE, hearing(*PHRASE[:place], *[OTHER] * 3, *PHRASE[place:]))
-    assert not is_spoken(PHRASE, hearing(*PHRASE[:place], *[OTHER] * 4, *PHRASE[place:]))
+@pytest.mark.parametrize("position", [0, 3, 6])
+def test_three_other_words_pass_and_four_do_not(position):
+    assert is_spoken(PHRASE, hearing(*PHRASE[:position], *[OTHER] * 3, *PHRASE[position:]))
+    assert not is_spoken(PHRASE, hearing(*PHRASE[:position], *[OTHER] * 4, *PHRASE[position:]))
 
 
 def test_a_seventh_repeat_is_refused():
     assert not is_spoken(PHRASE, hearing(*PHRASE, *PHRASE, 7))
 
 
-@pytest.mark.parametrize("place", [0, 3, 6])
-def test_a_digit_that_is_not_a_repeat_is_refused(place):
-    assert not is_spoken(PHRASE, hearing(*PHRASE[:place], 5, *PHRASE[place:]))
+@pytest.mark.parametrize("position", [0, 3, 6])
+def test_a_digit_that_is_not_a_repeat_is_refused(position):
+    assert not is_spoken(PHRASE, hearing(*PHRASE[:position], 5, *PHRASE[position:]))
 
 
 def test_unclear_speech_gets_more_room_than_clear_speech():
@@ -61,7 +61,7 @@ def test_doubt_does_not_excuse_a_recording_that_goes_on_or_stops_short():
     assert not is_spoken(PHRASE, hearing((4, 5), 9, 3, 0, 1, slip=1e-2))
 
 
-def test_an_extra_word_must_have_been_heard():
+def test_an_inserted_word_must_be_likely():
     assert not is_spoken(PHRASE, hearing(4, 9, 3, (5,) * 9 + (OTHER,), 0, 1, 7))
     assert is_spoken(PHRASE, hearing(4, 9, 3, (5, OTHER), 0, 1, 7))
 
@@ -74,4 +74,4 @@ def test_the_work_is_bounded():
     readings = []
     listener = hearing(*[(4, OTHER)] * 12)
     assert not is_spoken((4, 4, 4, 4, 4, 5), lambda reading: readings.append(reading) or listener(reading))
-    assert len(readings) == MAX_READINGS
+    assert len(readings) == MAX_HYPOTHESES

@@ -13,7 +13,7 @@ from voxseal_biometrics.projection import Projection
 from voxseal_biometrics.training.components import RunConfig
 from voxseal_biometrics.training.scoring import METHODS
 from voxseal_biometrics.training.scoring.plda import fit_two_covariance
-from voxseal_biometrics.voice import Voice
+from voxseal_biometrics.utterances import Utterance
 from voxseal_errors import InputError
 
 BETWEEN = np.array([0.1, 0.5, 1, 2, 4, 8, 12, 20])
@@ -88,7 +88,7 @@ def test_two_vectors_inside_the_unit_ball_keep_the_order_of_plda():
 
     def as_voices(encodings):
         return [
-            Voice(vector, 1 + index, index % 2, 20)
+            Utterance(vector, 1 + index, index % 2, 20)
             for index, vector in enumerate(plda.directions(encodings).numpy())
         ]
 

@@ -4,7 +4,7 @@ import pytest
 from testkit import spoken_digits
 from testkit.environment import ROOT
 from voxseal_biometrics.audio import RATE, load
-from voxseal_biometrics.diarization.alone import embed_one_speaker, require_one_speaker
+from voxseal_biometrics.liveness.single_speaker import embed_one_speaker, require_one_speaker
 from voxseal_biometrics.speech import find_speech
 from voxseal_errors import AudioError
 
@@ -39,13 +39,13 @@ def test_a_click_that_hides_a_quiet_phrase_from_the_probe_does_not_hide_it_here(
         require_one_speaker(campplus, joined)
 
 
-def test_one_detection_gives_the_models_own_probe_and_the_same_refusal(campplus, holder, phrase):
+def test_one_vad_pass_gives_the_models_own_probe_and_the_same_refusal(campplus, holder, phrase):
     assert np.array_equal(embed_one_speaker(campplus, holder), campplus.embed((holder, RATE)))
     with pytest.raises(AudioError, match="more than one person"):
         embed_one_speaker(campplus, np.r_[holder, phrase])
 
 
-def test_people_who_speak_alone_pass(campplus, readers, phrase, alice):
+def test_single_speakers_pass(campplus, readers, phrase, alice):
     clips = [*(ROOT / "src/voxseal/demo/clips").glob("*-??????.opus"), *alice.probes[:2]]
     for samples in [*readers, phrase, phrase[:RATE], *map(load, clips)]:
         require_one_speaker(campplus, samples)

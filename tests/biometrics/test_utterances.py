@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from voxseal_biometrics.enrollment import require_one_person
+from voxseal_biometrics.utterances import require_same_speaker
 from voxseal_errors import AudioError
 
 
@@ -11,16 +11,16 @@ from voxseal_errors import AudioError
 def test_clips_are_refused_exactly_when_they_are_of_several_people(people):
     agreement = np.where(np.equal.outer(people, people), 0.4, -0.1)
     if len(set(people)) == 1:
-        require_one_person(agreement)
+        require_same_speaker(agreement)
     else:
         with pytest.raises(AudioError, match="different people"):
-            require_one_person(agreement)
+            require_same_speaker(agreement)
 
 
 def test_one_unlucky_pair_among_agreeing_clips_is_forgiven():
-    require_one_person(np.array([[1, 0.3, -0.1], [0.3, 1, 0.2], [-0.1, 0.2, 1]]))
+    require_same_speaker(np.array([[1, 0.3, -0.1], [0.3, 1, 0.2], [-0.1, 0.2, 1]]))
 
 
 def test_one_lucky_pair_does_not_let_a_stranger_in():
     with pytest.raises(AudioError, match="number 3 against"):
-        require_one_person(np.array([[1, 0.3, 0.05], [0.3, 1, -0.2], [0.05, -0.2, 1]]))
+        require_same_speaker(np.array([[1, 0.3, 0.05], [0.3, 1, -0.2], [0.05, -0.2, 1]]))

@@ -6,7 +6,6 @@ containers from its opcodes, and it can neither import nor call what the file na
 """
 
 import io
-import math
 import pickletools
 import zipfile
 from dataclasses import dataclass
@@ -62,9 +61,8 @@ class _Tensor:
         last = self.offset + sum(
             (size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)
         )
-        # With a stride of zero, a few bytes could stand for more numbers than memory holds.
-        if last >= len(values) or math.prod(self.shape) > len(values):
-            raise ValueError("a tensor is larger than its storage")
+        if last >= len(values):
+            raise ValueError("a tensor reaches beyond its storage")
         strides = [step * values.itemsize for step in self.strides]
         return np.ndarray(self.shape, values.dtype, values, self.offset * values.itemsize, strides)
 
@@ -79,7 +77,11 @@ def read_state_dict(path: Path) -> StateDict:
         if path.suffix == ".safetensors":
             return load(content)
         saved, storages = _read_archive(content) if content.startswith(b"PK") else _read_legacy(content)
-        return {name: tensor.array(storages) for name, tensor in saved.get("model_state", saved).items()}
+        state = {name: tensor.array(storages) for name, tensor in saved.get("model_state", saved).items()}
+        # With a stride of zero or a shared storage, a few bytes could stand for more than memory holds.
+        if sum(array.nbytes for array in state.values()) > len(content):
+            raise ValueError("the tensors are larger than the file")
+        return state
     except (SafetensorError, zipfile.BadZipFile, *_MALFORMED):
         raise InputError(f"{path} is damaged, or holds more than plain weights; get a new copy") from None
 
@@ -107,7 +109,7 @@ def _read_legacy(content: bytes) -> tuple[Any, dict[str, bytes]]:
     for key in map(_key, keys):
         size = int.from_bytes(file.read(8), "little") * declared[key].dtype.itemsize
         storages[key] = file.read(size)
-        if not size or len(storages[key]) < size:
+        if len(storages[key]) < size:
             raise EOFError
     return saved, storages
 
@@ -166,13 +168,13 @@ def _unpickle(file: io.BytesIO, declared: dict[str, _Storage]) -> Any:
     return stack.pop()
 
 
-def _rebuild(function: object, arguments: object) -> object:
+def _rebuild(function: object, arguments: Any) -> object:
     """What torch's own functions would return for the only two calls that a state dict needs."""
     match function, arguments:
         case _Global("collections OrderedDict"), ():
             return {}
-        case _Global("torch._utils _rebuild_tensor_v2"), (_Storage() as storage, offset, shape, strides, *_):
-            return _Tensor(storage, offset, shape, strides)
+        case _Global("torch._utils _rebuild_tensor_v2"), (_Storage(), int(), tuple(), tuple(), *_):
+            return _Tensor(*arguments[:4])
     raise ValueError("the pickle calls something else")
 
 

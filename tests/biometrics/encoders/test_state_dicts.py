@@ -109,7 +109,7 @@ def test_changed_bytes_give_weights_or_a_refusal_and_no_other_error(read, archiv
         changed = bytearray(content)
         changed[chance.randrange(len(content))] = chance.randrange(256)
         with suppress(InputError):
-            readable += all(value.copy().size <= WHOLE.numel() for value in read(changed).values())
+            readable += all(len(value.tobytes()) <= len(content) for value in read(changed).values())
     assert 0 < readable < 1000
 
 
@@ -121,6 +121,7 @@ def test_a_tensor_cannot_reach_beyond_its_storage(read):
 
 def test_a_small_file_cannot_claim_much_memory(read):
     assert_refused(read, saved({"repeated": torch.zeros(8).expand(8, 8, 8, 8)}))
+    assert_refused(read, saved(dict.fromkeys("abc", torch.zeros(10**4))))
     assert_refused(read, rezipped(saved({"zeros": torch.zeros(10**6)}), {}, zipfile.ZIP_DEFLATED))
 
 

@@ -9,6 +9,7 @@ NAMES = (
     "liveness",
     "diarize",
     "protocol",
+    "chain_calls",
     "verify",
     "load",
     "faults",

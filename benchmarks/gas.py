@@ -51,7 +51,7 @@ def licensing(rig, folder):
             "revoke a licence": lambda: licensor.revoke(model, licensee.address),
             "withdraw a payment": licensee.withdraw,
             "commit to a watermark": lambda: account.transact(
-                market.ledger.commitments.call("commit", random_hash())
+                market.ledger.commitments.build_call("commit", random_hash())
             ),
         }.items():
             run()

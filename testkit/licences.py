@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from voxseal import open_licensee
 from voxseal_biometrics.pack import load_pack
 from voxseal_node import folder
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.contracts import Call
-from voxseal_node.chain.payer import Payer
-from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.licensing.delivery import Stock
 from voxseal_node.protocol.signing import Key
@@ -30,7 +29,7 @@ def plain_stock(name="campplus"):
 
 
 def fund(rig, market, address):
-    bank = Payer(market.ledger.rpc, spare_key_in(EmbeddedHome(rig.home)))
+    bank = Payer(market.ledger.rpc, EmbeddedHome(rig.home).spare_key())
     bank.transact(Call(address, b"", 100 * ETHER))
 
 
@@ -49,4 +48,4 @@ def new_licensee(rig, path):
 
 
 def balance(market, address):
-    return market.ledger.rpc.number("eth_getBalance", address, "latest")
+    return market.ledger.rpc.balance(address)

@@ -12,12 +12,13 @@ from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.rpc import Rpc
 from voxseal_node.embedded import jsonrpc
 from voxseal_node.embedded.chain import EmbeddedChain
 from voxseal_node.embedded.network import ANCHOR_SECONDS
 from voxseal_node.embedded.rpc import EmbeddedRpc
 from voxseal_node.keepers import Keepers
-from voxseal_node.licensing import parcel
+from voxseal_node.licensing import transfer
 from voxseal_node.mpc import sharing
 from voxseal_node.network import KeeperCard, Network, VerifierCard
 from voxseal_node.protocol import enrollment, sealing, verification
@@ -107,12 +108,12 @@ def parcels(harness: Harness, folder: Path) -> FileSeed:
         named = data if name == "index.json" else index.replace(cid_of(block).encode(), cid_of(data).encode())
         own.pin(named)
         with TemporaryDirectory(dir=folder) as out:
-            parcel.receive(digest_of(named), keys, "copy", own, Path(out))
+            transfer.download(digest_of(named), keys, "copy", own, Path(out))
 
     for name in ("pack.json", "weights.onnx"):
         (folder / name).write_bytes(name.encode() * 20)
     store, keys = _Blocks(), harness.rig.keepers[0].keys
-    parcel.send(folder, keys.public, "copy", store)
+    transfer.upload(folder, keys.public, "copy", store)
     block, _, index = store.values()
     return FileSeed({"index.json": index, "block": block}, read)
 
@@ -140,7 +141,9 @@ def receipts(harness: Harness, folder: Path) -> FileSeed:
 
     # The chain stands still meanwhile, and asking it the same again would take most of the time.
     remembered = cache(lambda asked: client.ledger.rpc(*json.loads(asked)))
-    ledger_at = cache(lambda contracts: Ledger(lambda *asked: remembered(json.dumps(asked)), contracts))
+    rpc = Rpc(network.rpc)
+    rpc._request = lambda *asked: remembered(json.dumps(asked))
+    ledger_at = cache(lambda contracts: Ledger(rpc, contracts))
     exported = Evidence.of(network, [checks, *searches]).model_dump_json()
     (page,) = checks.pages[keeper.address]
     return FileSeed({"receipts.json": exported.encode(), "page.json": page.page.encode()}, read)
@@ -150,7 +153,7 @@ def chain_calls(harness: Harness, _: Path) -> FileSeed:
     """The embedded chain's JSON-RPC, on an empty chain of its own."""
     chain = EmbeddedChain(Path(":memory:"), harness.rig.clock)
     answer, transfer = (
-        EmbeddedRpc(chain)._answer,
+        EmbeddedRpc(chain).dispatch,
         {"to": ZERO_ADDRESS, "value": 0, "gas": 21_000, "gasPrice": 10**10, "nonce": 0},
     )
     calls = {

@@ -19,7 +19,7 @@ from voxseal_node.apps.customers.sheets import read_sheet
 from voxseal_node.embedded.blocks import FolderBlocks
 from voxseal_node.folder import VerifierSettings
 from voxseal_node.keeper.gallery import Gallery, Membership
-from voxseal_node.licensing import parcel
+from voxseal_node.licensing import transfer
 from voxseal_node.mpc import searching
 from voxseal_node.network import Network
 
@@ -86,8 +86,8 @@ def copy_files(harness: Harness, folder: Path, count: int) -> Work:
     for number in range(count):
         (folder / "copy" / f"{number}.json").write_text("{}")
     keys, store = harness.rig.keepers[0].keys, FolderBlocks(folder / "blocks")
-    return lambda: parcel.receive(
-        parcel.send(folder / "copy", keys.public, "", store), keys, "", store, folder / "out"
+    return lambda: transfer.download(
+        transfer.upload(folder / "copy", keys.public, "", store), keys, "", store, folder / "out"
     )
 
 
@@ -95,7 +95,7 @@ def copy_bytes(harness: Harness, folder: Path, size: int) -> Work:
     """Its blocks are encrypted, hashed and thrown away."""
     with (folder / "weights.onnx").open("wb") as file:
         file.truncate(size)
-    return partial(parcel.send, folder, harness.rig.keepers[0].keys.public, "", SimpleNamespace(pin=len))
+    return partial(transfer.upload, folder, harness.rig.keepers[0].keys.public, "", SimpleNamespace(pin=len))
 
 
 def gallery_members(harness: Harness, _: Path, count: int) -> Work:

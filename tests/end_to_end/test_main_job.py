@@ -32,17 +32,13 @@ def sign_in_with_a_phrase(wallet, name):
 
 def test_the_holder_is_accepted_and_an_impostor_with_their_key_is_not(wallet, alice, mallory):
     wallet.enroll("alice", alice.enrollment, free_speech=True)
-    before = wallet.client.ledger.rpc.number(
-        "eth_getTransactionCount", wallet.client.network.verifiers[0].address, "pending"
-    )
+    before = wallet.client.ledger.rpc.transaction_count(wallet.client.network.verifiers[0].address, "pending")
 
     accepted, rejected = wallet.verify("alice", alice.probes[0]), wallet.verify("alice", mallory.probes[0])
 
     assert accepted and (accepted.outcome, accepted.factors) == ("accepted", ["key", "voice"])
     assert not rejected and rejected.outcome == "rejected"
-    assert before == wallet.client.ledger.rpc.number(
-        "eth_getTransactionCount", accepted.attempt.verifier, "pending"
-    )
+    assert before == wallet.client.ledger.rpc.transaction_count(accepted.attempt.verifier, "pending")
 
 
 def test_by_default_a_check_needs_the_key_the_voice_and_a_fresh_phrase(wallet, speech):

@@ -22,7 +22,7 @@ def signed_enroll(driver, account=None, signer=None, **changes):
 
 
 def sent_by(driver):
-    return driver.client.ledger.rpc.number("eth_getTransactionCount", driver.key.address, "pending")
+    return driver.client.ledger.rpc.transaction_count(driver.key.address, "pending")
 
 
 def test_replicas_send_each_message_once_however_often_it_is_given_to_them(cluster, driver):

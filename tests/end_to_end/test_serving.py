@@ -105,11 +105,11 @@ def test_a_node_that_has_lost_its_database_is_alive_but_not_ready(cluster):
 
 def test_on_sigterm_a_request_in_progress_is_finished(cluster, driver):
     replica, rpc, relayer = cluster.verifiers[0], cluster.anvil.rpc, driver.key.address
-    sent = rpc.number("eth_getTransactionCount", relayer, "pending")
+    sent = rpc.transaction_count(relayer, "pending")
     with ThreadPoolExecutor(2) as pool:
         with cluster.stalled():
             enrolling = pool.submit(driver.enroll, unit_vector(1), terms=None)
-            eventually(lambda: rpc.number("eth_getTransactionCount", relayer, "pending") > sent)
+            eventually(lambda: rpc.transaction_count(relayer, "pending") > sent)
             stopping = pool.submit(replica.process.stop)
             eventually(lambda: not answers_on(replica.port))
             assert replica.process.running

@@ -54,7 +54,7 @@ def test_the_commands_drive_the_vault(tmp_path, monkeypatch, campplus, alice, ma
         run("consent", "grant", "alice")
         assert withdraw(*payment, "--attestation", file) == "ConsentChanged"
 
-        assert rig.verifier.context.ledger.rpc.number("eth_getBalance", RECIPIENT, "latest") == 45 * 10**17
+        assert rig.verifier.context.ledger.rpc.balance(RECIPIENT) == 45 * 10**17
 
 
 def test_the_vault_takes_an_attestation_from_javascript(rig, wallet, alice, mallory, tmp_path):
@@ -68,7 +68,7 @@ def test_the_vault_takes_an_attestation_from_javascript(rig, wallet, alice, mall
     assert browser.attest("alice", mallory.probes[0], **options)["attestation"] is None
     attestation = Attestation(**browser.attest("alice", alice.probes[0], **options)["attestation"])
     vaults.withdraw(vault, enrolled["holder"], "2", attestation)
-    assert wallet.client.ledger.rpc.number("eth_getBalance", enrolled["holder"], "latest") == 2 * 10**18
+    assert wallet.client.ledger.rpc.balance(enrolled["holder"]) == 2 * 10**18
 
 
 def test_a_voice_only_consent_or_an_inexact_action_gets_no_attestation_and_costs_no_attempt(

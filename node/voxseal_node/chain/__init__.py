@@ -1,1 +1,1 @@
-"""Reading and writing the contracts, over plain JSON-RPC."""
+"""Reading the contracts and sending them transactions, with web3.py."""

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 
 from voxseal_biometrics.pack import Pack
 from voxseal_errors import InputError
-from voxseal_node.chain.accounts import refuse_development_key
+from voxseal_node.chain.accounts import Payer, refuse_development_key
 from voxseal_node.chain.contracts import Call, deployment
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.chain.models import named, publication
-from voxseal_node.chain.payer import Payer
+from voxseal_node.chain.models import named_model, publication_calls
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.network import Contracts, KeeperCard, Network, VerifierCard
 from voxseal_node.protocol.committee import Committee, Member
@@ -16,7 +15,7 @@ from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH, Address, parse
 
 Report = Callable[[str, int], None]
-"""Told what each transaction did, and its gas."""
+"""Called with each transaction's operation and the gas that it used."""
 
 
 class Administrator:
@@ -41,28 +40,28 @@ class Administrator:
         for address in [card.member.address for card in keepers] + [card.address for card in verifiers]:
             refuse_development_key(address, self._rpc.chain_id)
         first_block = self._rpc.block("latest").number
-        nodes, models = self._create("Nodes", self._payer.address), self._create("Models")
-        licences = self._create("Licences")
+        nodes, models = self._deploy_contract("Nodes", self._payer.address), self._deploy_contract("Models")
+        licences = self._deploy_contract("Licences")
         contracts = Contracts(
             nodes=nodes,
             models=models,
             licences=licences,
-            identities=self._create("Identities", nodes, models, licences),
-            anchors=self._create("Anchors"),
-            commitments=self._create("Commitments"),
+            identities=self._deploy_contract("Identities", nodes, models, licences),
+            anchors=self._deploy_contract("Anchors"),
+            commitments=self._deploy_contract("Commitments"),
         )
         ledger = Ledger(self._rpc, contracts)
-        for call in publication(ledger, model):
-            self._run("publish a model", call)
-        self._form(ledger, committee)
+        for call in publication_calls(ledger, model):
+            self._transact("publish a model", call)
+        self._form_committee(ledger, committee)
         for card in verifiers:
-            self._admit(ledger, card)
+            self._admit_verifier(ledger, card)
         return Network(
             chain_id=self._rpc.chain_id,
             rpc=public_rpc,
             contracts=contracts,
             first_block=first_block,
-            model=named(model, model_name),
+            model=named_model(model, model_name),
             committees=(committee,),
             keepers={card.member.address: card.url for card in keepers},
             verifiers=tuple(verifiers),
@@ -72,44 +71,51 @@ class Administrator:
     def admit(self, network: Network, card: VerifierCard) -> Network:
         _require_distinct_names([*network.verifiers, card])
         refuse_development_key(card.address, network.chain_id)
-        self._admit(Ledger(self._rpc, network.contracts), card)
+        self._admit_verifier(Ledger(self._rpc, network.contracts), card)
         return network.model_copy(update={"verifiers": (*network.verifiers, card)})
 
     def suspend(self, network: Network, verifier: Address, *, suspended: bool) -> None:
-        call = Ledger(self._rpc, network.contracts).nodes.call("suspendVerifier", verifier, suspended)
-        self._run("suspend a verifier" if suspended else "resume a verifier", call)
+        call = Ledger(self._rpc, network.contracts).nodes.build_call("suspendVerifier", verifier, suspended)
+        self._transact("suspend a verifier" if suspended else "resume a verifier", call)
 
     def retire(self, network: Network, keeper: Address, replacement: KeeperCard) -> Network:
-        """Form a committee with the replacement in the keeper's place, then close the old ones."""
+        """Form a committee in which the replacement has the keeper's index, then close the old ones."""
         ledger, current = Ledger(self._rpc, network.contracts), network.committees[-1]
         if keeper not in (member.address for member in current.members):
-            raise InputError(f"{keeper} is not on the current committee; `voxseal network check` lists it")
+            raise InputError(
+                f"{keeper} is not on the current committee", hint="`voxseal network check` lists it"
+            )
         refuse_development_key(replacement.member.address, network.chain_id)
         members = [replacement.member if member.address == keeper else member for member in current.members]
         committee = _committee(ledger.committee_count(), current.degree, members)
-        self._form(ledger, committee)
-        self._run("retire a keeper", ledger.nodes.call("retireKeeper", keeper))
+        self._form_committee(ledger, committee)
+        self._transact("retire a keeper", ledger.nodes.build_call("retireKeeper", keeper))
         keepers = network.keepers | {replacement.member.address: replacement.url}
         return network.model_copy(update={"committees": (*network.committees, committee), "keepers": keepers})
 
-    def _form(self, ledger: Ledger, committee: Committee) -> None:
+    def _form_committee(self, ledger: Ledger, committee: Committee) -> None:
         for member in committee.members:
             if ledger.keys_hash(member.address) == ZERO_HASH:
-                self._run("admit a keeper", ledger.nodes.call("admitKeeper", member.address, member.keys))
+                self._transact(
+                    "admit a keeper", ledger.nodes.build_call("admitKeeper", member.address, member.keys)
+                )
         addresses = [member.address for member in committee.members]
-        self._run("form a committee", ledger.nodes.call("formCommittee", committee.degree, addresses))
+        self._transact(
+            "form a committee", ledger.nodes.build_call("formCommittee", committee.degree, addresses)
+        )
 
-    def _admit(self, ledger: Ledger, card: VerifierCard) -> None:
-        self._run("admit a verifier", ledger.nodes.call("admitVerifier", card.address, card.allowances))
+    def _admit_verifier(self, ledger: Ledger, card: VerifierCard) -> None:
+        self._transact(
+            "admit a verifier", ledger.nodes.build_call("admitVerifier", card.address, card.allowances)
+        )
 
-    def _create(self, contract: str, *arguments: object) -> Address:
-        return self._run(f"deploy {contract}", deployment(contract, *arguments))
+    def _deploy_contract(self, contract: str, *arguments: object) -> Address:
+        address, mined = self._payer.deploy(deployment(self._rpc, contract, *arguments))
+        self._report(f"deploy {contract}", mined.gas)
+        return address
 
-    def _run(self, what: str, call: Call) -> Address:
-        """Returns the address of the contract that the call created, if any."""
-        receipt = self._payer.receipt(call)
-        self._report(what, int(receipt["gasUsed"], 16))
-        return str(receipt["contractAddress"]).lower()
+    def _transact(self, operation: str, call: Call) -> None:
+        self._report(operation, self._payer.transact(call).gas)
 
 
 def _committee(number: int, degree: int, members: Sequence[Member]) -> Committee:

@@ -1,11 +1,11 @@
-"""Committing to a watermark key on chain, and reading a commitment as its judge."""
+"""Committing to a watermark key on chain, and reading a commitment in order to check an ownership claim."""
 
 from typing import NamedTuple
 
 from voxseal_errors import InputError
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.contracts import Call
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.chain.payer import Payer
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
 
 _HARMONIC_BOUND = 23
@@ -16,7 +16,7 @@ _RECORDING_BLOCKS = 200
 
 class Commitment(NamedTuple):
     number: int
-    """Its place among everybody's commitments, from 1."""
+    """Its position among all commitments on the network, from 1."""
     owner: Address
     time: int
     seed_block: int
@@ -25,7 +25,7 @@ class Commitment(NamedTuple):
 
     @property
     def correction(self) -> int:
-        """What a judge multiplies a p-value by.
+        """The multiple-testing correction: the factor by which to multiply a p-value.
 
         The reciprocals add up to less than 1 over every commitment that was or ever will be made, so the
         chance that any of them gives a false proof at level a is at most a, however claimants choose their
@@ -39,19 +39,19 @@ def commit(ledger: Ledger, owner: Payer, digest: Hash) -> Commitment:
     """Commit, wait for the seed and record it. Called again, it finishes or returns the same commitment."""
     number = ledger.commitments.read("numberOf", owner.address, digest)
     if not number or _is_abandoned(ledger, _read(ledger, number)):
-        owner.transact(ledger.commitments.call("commit", digest))
+        owner.transact(ledger.commitments.build_call("commit", digest))
         number = ledger.commitments.read("numberOf", owner.address, digest)
     commitment = _read(ledger, number)
     if commitment.seed == ZERO_HASH:
         while ledger.latest_block().number <= commitment.seed_block:
             # Some chains make a block only for a transaction.
             owner.transact(Call(owner.address, b""))
-        owner.transact(ledger.commitments.call("recordSeed", number))
+        owner.transact(ledger.commitments.build_call("recordSeed", number))
     return commitment_at(ledger, number)
 
 
 def commitment_at(ledger: Ledger, number: int) -> Commitment:
-    """Only one whose seed was recorded."""
+    """Raises InputError unless the commitment exists and its seed was recorded."""
     if not 0 < number <= ledger.commitments.read("count"):
         raise InputError(f"this network has no commitment {number}; name the network on which it was made")
     commitment = _read(ledger, number)

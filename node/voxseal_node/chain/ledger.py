@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.chain.contracts import Call, Contract, address_in
+from voxseal_node.chain.contracts import Call, Contract
+from voxseal_node.chain.licences import Licences
 from voxseal_node.chain.rpc import Block, Rpc
 from voxseal_node.network import Contracts, NamedModel, Network
 from voxseal_node.protocol.consent import (
@@ -21,7 +22,7 @@ from voxseal_node.protocol.enrollment import SignedEnroll
 from voxseal_node.protocol.receipts import Head
 from voxseal_node.protocol.searches import Change, SearchAccess
 from voxseal_node.protocol.signing import is_signed_by
-from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
 
 
 class Enrollment(NamedTuple):
@@ -56,6 +57,14 @@ class Guardianship(NamedTuple):
     outgoing_until: int
 
 
+class PublishedModel(NamedTuple):
+    """As `Models.Model`."""
+
+    id: Hash
+    description: Hash
+    thresholds: tuple[int, ...]
+
+
 class Registries(NamedTuple):
     """The contracts that Identities was deployed to consult."""
 
@@ -86,7 +95,7 @@ class Ledger:
         self.models = Contract(rpc, "Models", contracts.models)
         self.identities = Contract(rpc, "Identities", contracts.identities)
         self.anchors = Contract(rpc, "Anchors", contracts.anchors)
-        self.licences = Contract(rpc, "Licences", contracts.licences)
+        self.licences = Licences(rpc, "Licences", contracts.licences)
         self.commitments = Contract(rpc, "Commitments", contracts.commitments)
 
     @classmethod
@@ -105,13 +114,13 @@ class Ledger:
     # Enrollments and consents
 
     def access(self, enrollment: Hash, verifier: Address, scope: int = SCOPE_VERIFY) -> Access:
-        return Access(*self.identities.read("accessTo", enrollment, verifier, scope))
+        return Access(*self.identities.read_raw("accessTo", enrollment, verifier, scope))
 
     def search_access(self, verifier: Address, model: Hash) -> SearchAccess:
         return SearchAccess(*self.identities.read("searchAccess", verifier, model))
 
     def enrollment(self, enrollment: Hash) -> Enrollment:
-        return Enrollment(*self.identities.read("enrollmentAt", enrollment))
+        return Enrollment(*self.identities.read_raw("enrollmentAt", enrollment))
 
     def consent(self, enrollment: Hash, verifier: Address) -> Consent:
         return Consent(*self.identities.read("consentOf", enrollment, verifier))
@@ -167,6 +176,18 @@ class Ledger:
     def allows(self, verifier: Address, waivers: int) -> bool:
         return bool(self.nodes.read("verifierAccepts", verifier, waivers)[1])
 
+    def model_count(self) -> int:
+        return int(self.models.read("count"))
+
+    def model(self, number: int) -> PublishedModel:
+        """Models are numbered from 1."""
+        return PublishedModel(*self.models.read("modelAt", number))
+
+    def product_of(self, description: Hash | bytes) -> Hash | None:
+        """The product whose licence the models with this description need, or None if they are open."""
+        product = self.models.read("productOf", description)
+        return None if product == ZERO_HASH else product
+
     def model_number(self, model: Hash) -> int:
         """Raises InputError if the model is not published."""
         return int(self.models.read("numberOf", model))
@@ -178,8 +199,8 @@ class Ledger:
     def require_licensed(self, model: NamedModel, verifier: Address) -> None:
         """For checks made before an enrollment exists. Afterwards, `access` covers the licence."""
         if model.licensed:
-            _, description, _ = self.models.read("modelAt", self.model_number(model.id))
-            if not self.licences.read("covers", self.models.read("productOf", description), verifier):
+            product = self.product_of(self.model(self.model_number(model.id)).description)
+            if not (product and self.licences.covers(product, verifier)):
                 raise NotAuthorisedError(REFUSALS[Status.UNLICENSED])
 
     # Events. Each of these reads a page of blocks at a time, in the chain's order.
@@ -188,63 +209,58 @@ class Ledger:
         for last, events in self.identities.events(["Enrolled", "Erased"], first_block, last_block):
             yield EnrollmentEvents(
                 last,
-                enrolled=[event.indexed[0] for event in events if event.name == "Enrolled"],
-                erased=[event.indexed[0] for event in events if event.name == "Erased"],
+                enrolled=[event.args["enrollment"] for event in events if event.name == "Enrolled"],
+                erased=[event.args["enrollment"] for event in events if event.name == "Erased"],
             )
 
     def erasures(self, first_block: int, last_block: int) -> Iterator[tuple[int, list[Hash]]]:
         """Each page's last block, and the enrollments erased in that page."""
         for last, events in self.identities.events(["Erased"], first_block, last_block):
-            yield last, [event.indexed[0] for event in events]
+            yield last, [event.args["enrollment"] for event in events]
 
     def gallery_changes(self, first_block: int) -> Iterator[list[GalleryChange]]:
         """Up to the latest block."""
-        contract = self.identities
-        for _, events in contract.events(["GalleryChanged"], first_block, self.latest_block().number):
-            yield [
-                GalleryChange(int(e.indexed[0], 16), Change(*contract.values_in(e)[0]), e.data)
-                for e in events
-            ]
+        for _, events in self.identities.events(["GalleryChanged"], first_block, self.latest_block().number):
+            yield [GalleryChange(e.args["revision"], Change(**e.args["change"]), e.data) for e in events]
 
     def enrollments_of(self, holder: Address, first_block: int) -> list[Hash]:
-        pages = self.identities.events(["Enrolled"], first_block, self.latest_block().number, second=holder)
-        return [event.indexed[0] for _, events in pages for event in events]
+        pages = self.identities.events(["Enrolled"], first_block, self.latest_block().number, None, holder)
+        return [event.args["enrollment"] for _, events in pages for event in events]
 
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""
         head = self.latest_block()
         for _, events in self.identities.events(["Enrolled"], first_block, head.number):
-            for _, (enrollment, holder, committee), _ in events:
-                if int(committee, 16) in committees:
-                    record = self.enrollment(enrollment)
-                    if not record.erased and record.expiry > head.time:
-                        yield enrollment, address_in(holder)
+            for enrollment in (e.args["enrollment"] for e in events if e.args["committee"] in committees):
+                record = self.enrollment(enrollment)
+                if not record.erased and record.expiry > head.time:
+                    yield enrollment, record.holder
 
     # Calls for a `Sender` to send. Making one does not touch the chain.
 
     def enroll_call(self, signed: SignedEnroll) -> Call:
-        return self.identities.call("enroll", signed.message, signed.signature)
+        return self.identities.build_call("enroll", signed.message, signed.signature)
 
     def grant_call(self, grant: Grant, signature: bytes, approval: bytes) -> Call:
         """`approval` is the verifier's signature, which only a grant that weakens a consent needs."""
-        return self.identities.call("grant", grant, signature, approval)
+        return self.identities.build_call("grant", grant, signature, approval)
 
     def appoint_call(self, signed: Appointment) -> Call:
         message = signed.message
         fields = message.enrollment, message.guardian, message.nonce, message.deadline
-        return self.identities.call("appoint", *fields, signed.signature)
+        return self.identities.build_call("appoint", *fields, signed.signature)
 
     def revoke_call(self, signed: Revocation) -> Call:
-        return self.identities.call("revoke", signed.message, signed.signer, signed.signature)
+        return self.identities.build_call("revoke", signed.message, signed.signer, signed.signature)
 
     def erase_call(self, signed: Erasure) -> Call:
         message = signed.message
-        return self.identities.call(
+        return self.identities.build_call(
             "erase", message.enrollment, message.deadline, signed.signer, signed.signature
         )
 
     def anchor_call(self, epoch: int, size: int, root: Hash | bytes) -> Call:
-        return self.anchors.call("anchor", epoch, size, root)
+        return self.anchors.build_call("anchor", epoch, size, root)
 
     def set_allowances_call(self, allowances: int) -> Call:
-        return self.nodes.call("setAllowances", allowances)
+        return self.nodes.build_call("setAllowances", allowances)

@@ -15,8 +15,8 @@ from voxseal_node.protocol.signing import keccak
 from voxseal_node.protocol.wire import Address, Hash, to_hex
 
 
-class Described(Protocol):
-    """A model, or only its pack."""
+class ModelIdentity(Protocol):
+    """What a model's id is derived from. A loaded model and its pack both have it."""
 
     @property
     def name(self) -> str: ...
@@ -28,18 +28,18 @@ class Described(Protocol):
     def dimension(self) -> int: ...
 
 
-def thresholds_of(model: Described) -> list[int]:
+def thresholds_of(model: ModelIdentity) -> list[int]:
     return [round_threshold(threshold, model.dimension) for threshold in model.thresholds]
 
 
-def model_id(model: Described) -> Hash:
+def model_id(model: ModelIdentity) -> Hash:
     """As `Models.publish` derives it."""
     return to_hex(
         keccak(codec.encode(["bytes32", "uint16[]"], [model.description_hash, thresholds_of(model)]))
     )
 
 
-def named(pack: Pack, name: str) -> NamedModel:
+def named_model(pack: Pack, name: str) -> NamedModel:
     return NamedModel(id=model_id(pack), name=name, licensed=pack.description.product is not None)
 
 
@@ -58,25 +58,24 @@ def licensed_by(licensor: Address, pack: Pack) -> tuple[Hash, Pack]:
     )
 
 
-def publication(ledger: Ledger, pack: Pack) -> list[Call]:
-    """What is left to send. Binding comes first, so that the model is at no moment open."""
+def publication_calls(ledger: Ledger, pack: Pack) -> list[Call]:
+    """The calls still needed to publish a pack. Its licence is bound first, so that it is never open."""
     calls, product = [], product_of(pack)
-    if product and ledger.models.read("productOf", pack.description_hash) != product:
-        calls.append(ledger.models.call("bind", product, pack.unlicensed_hash))
+    if product and ledger.product_of(pack.description_hash) != product:
+        calls.append(ledger.models.build_call("bind", product, pack.unlicensed_hash))
     try:
         ledger.model_number(model_id(pack))
     except InputError:
-        calls.append(ledger.models.call("publish", pack.description_hash, thresholds_of(pack)))
+        calls.append(ledger.models.build_call("publish", pack.description_hash, thresholds_of(pack)))
     return calls
 
 
-def require_network_model(model: Described, network: Network) -> None:
+def require_network_model(model: ModelIdentity, network: Network) -> None:
     """Vectors from different models would be compared, and give meaningless scores."""
     if model_id(model) != network.model.id:
-        wanted = (
-            "the copy from `voxseal licence fetch`" if network.model.licensed else "its pack, or unset it"
-        )
+        wanted = "your licensed copy" if network.model.licensed else "its pack, or unset it"
         raise InputError(
             f"this network uses the model {network.model.name!r} ({network.model.id[:10]}), and"
-            f" {model.name!r} is another; set VOXSEAL_MODEL to {wanted}"
+            f" {model.name!r} is another; set VOXSEAL_MODEL to {wanted}",
+            hint="`voxseal licence fetch` gets the copy" if network.model.licensed else "",
         )

@@ -1,19 +1,31 @@
-"""Ethereum's JSON-RPC."""
+"""The connection to an Ethereum node.
+
+Every request, web3.py's included, goes through `Rpc.__call__`. It checks the chain id once, waits out rate
+limits, and raises only Voxseal's own errors, which never quote the node's URL.
+"""
 
 import json
 import re
 import time
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from eth_utils.address import to_checksum_address
 
 from voxseal_errors import UnavailableError
-from voxseal_node.protocol.wire import from_hex
+from voxseal_node.protocol.wire import Address, from_hex
 from voxseal_node.transport.remote import Remote, printable
 
-_THROTTLED_PAUSES = (0.25, 1.0)
-"""Seconds before each further try. Providers count requests by the second."""
-_EXECUTING = ("eth_call", "eth_estimateGas")
-_QUANTITY = re.compile("0x[0-9a-fA-F]+")
+if TYPE_CHECKING:
+    from web3 import Web3
+
+BlockTag = Literal["latest", "pending", "finalized"]
+
+_RETRY_PAUSES = (0.25, 1.0)
+"""Seconds before each retry of a rate-limited request. Providers count requests by the second."""
+_CAN_REVERT = ("eth_call", "eth_estimateGas")
+_RETURNS_NUMBER = re.compile("eth_(chainId|estimateGas|getBalance|getTransactionCount|maxPriorityFeePerGas)")
+_NUMBER = re.compile("0x[0-9a-fA-F]+")
 _REVERT_DATA = re.compile(r"(?:Reverted |err: )?(0x(?:[0-9a-fA-F]{2})*)(?: |$)")
 """Bare, or as older versions of Nethermind word it."""
 _REVERT_WORDING = re.compile("(?:execution |err: )?revert", re.IGNORECASE)
@@ -32,42 +44,48 @@ class RevertError(RpcError):
 class Block(NamedTuple):
     number: int
     time: int
-    base_fee: int
 
 
 class Rpc:
     def __init__(self, url: str, *, chain_id: int | None = None) -> None:
-        """With a `chain_id`, a node that serves any other chain is refused before it is believed."""
+        """With a `chain_id`, every request fails if the node serves another chain."""
         self._remote = Remote(url, "the Ethereum node", timeout=5)
-        self._expected = chain_id
+        self._expected_chain_id = chain_id
+
+    @cached_property
+    def web3(self) -> "Web3":
+        # Importing web3.py takes longer than a whole verification, which makes only raw calls.
+        from voxseal_node.chain.provider import connect
+
+        return connect(self)
 
     @cached_property
     def chain_id(self) -> int:
-        return _quantity(self._request("eth_chainId"))
+        return int(self._request("eth_chainId"), 16)
 
-    def __call__(self, method: str, *params: object) -> Any:
-        if self._expected is not None and self.chain_id != self._expected:
-            served = self.__dict__.pop("chain_id")
-            raise UnavailableError(f"the Ethereum node serves chain {served}, not {self._expected}")
-        return self._request(method, *params)
+    def block(self, tag: BlockTag) -> Block:
+        block = self.web3.eth.get_block(tag)
+        return Block(block["number"], block["timestamp"])
 
-    def number(self, method: str, *params: object) -> int:
-        return _quantity(self(method, *params))
+    def balance(self, address: Address) -> int:
+        return self.web3.eth.get_balance(to_checksum_address(address))
 
-    def block(self, tag: str) -> Block:
-        block = self("eth_getBlockByNumber", tag, False)
-        if not isinstance(block, dict):
-            raise UnavailableError(f"the Ethereum node has no {tag} block yet")
-        if block.get("baseFeePerGas") is None:
-            raise UnavailableError("this chain has no EIP-1559 base fee; use one that does")
-        return Block(*(_quantity(block.get(field)) for field in ("number", "timestamp", "baseFeePerGas")))
+    def transaction_count(self, address: Address, tag: BlockTag) -> int:
+        return self.web3.eth.get_transaction_count(to_checksum_address(address), tag)
 
     def close(self) -> None:
         self._remote.close()
 
+    def __call__(self, method: str, *params: object) -> Any:
+        """Make one JSON-RPC request, and return its result undecoded."""
+        if self._expected_chain_id is not None and (served := self.chain_id) != self._expected_chain_id:
+            self.__dict__.pop("chain_id", None)  # The operator may point the URL at the right chain.
+            raise UnavailableError(f"the Ethereum node serves chain {served}, not {self._expected_chain_id}")
+        return self._request(method, *params)
+
     def _request(self, method: str, *params: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        for pause in (0, *_THROTTLED_PAUSES):
+        for pause in (0, *_RETRY_PAUSES):
             if pause:  # Even a sleep of zero would give up the processor.
                 time.sleep(pause)
             status, body = self._remote.send("POST", json=request)
@@ -80,8 +98,9 @@ class Rpc:
                 case (429, _) | (_, {"error": {"code": 429}}):
                     continue
                 case _, {"error": dict(error)}:
-                    raise _refusal(method, error)
+                    raise _parse_error(method, error)
                 case _, {"result": result}:
+                    _check_result(method, params, result)
                     return result
             raise UnavailableError(f"the Ethereum node sent an unreadable reply (HTTP {status})")
         raise UnavailableError(
@@ -89,12 +108,15 @@ class Rpc:
         )
 
 
-def _refusal(method: str, error: dict[str, Any]) -> RpcError:
-    """Recent nodes give a revert code 3 and its data in hexadecimal. Older ones each have their own form."""
+def _parse_error(method: str, error: dict[str, Any]) -> RpcError:
+    """Recent nodes give a revert code 3 and its data in hexadecimal. Older ones each have their own form.
+
+    web3.py's parser loses Hardhat's and Nethermind's data, and takes any error with null data for a revert.
+    """
     message, data = str(error.get("message")), error.get("data")
-    if isinstance(data, dict):  # Hardhat's.
+    if isinstance(data, dict):  # Hardhat nests it.
         data = data.get("data")
-    if method in _EXECUTING:
+    if method in _CAN_REVERT:
         if found := _REVERT_DATA.match(str(data)):
             return RevertError(from_hex(found[1]))
         if error.get("code") == 3 or any(_REVERT_WORDING.match(str(text)) for text in (message, data)):
@@ -102,7 +124,14 @@ def _refusal(method: str, error: dict[str, Any]) -> RpcError:
     return RpcError(f"the Ethereum node refused {method}: {printable(message)}")
 
 
-def _quantity(value: object) -> int:
-    if not (isinstance(value, str) and _QUANTITY.fullmatch(value)):
+def _check_result(method: str, params: tuple[object, ...], result: object) -> None:
+    """web3.py would hand on a null in place of a number, or raise an error of its own."""
+    numbers = [result] if _RETURNS_NUMBER.fullmatch(method) else []
+    if method == "eth_getBlockByNumber":
+        if not isinstance(result, dict):
+            raise UnavailableError(f"the Ethereum node has no {params[0]} block yet")
+        if result.get("baseFeePerGas") is None:
+            raise UnavailableError("this chain has no EIP-1559 base fee; use one that does")
+        numbers = [result.get(field) for field in ("number", "timestamp", "baseFeePerGas")]
+    if not all(_NUMBER.fullmatch(str(number)) for number in numbers):
         raise UnavailableError("the Ethereum node sent something else in place of a number")
-    return int(value, 16)

@@ -25,10 +25,10 @@ from voxseal_node.clock import Clock
 CHAIN_ID = 1337
 _GAS_LIMIT = 30_000_000
 _FUNDS = 10**27
-_MAX_EARLY = 256
+_MAX_QUEUED = 256
 
 
-class _Table(BaseDB):
+class _SqliteStore(BaseDB):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -63,13 +63,13 @@ class EmbeddedChain:
 
     def __init__(self, path: Path, clock: Clock, funded: Iterable[bytes] = ()) -> None:
         self._clock = clock
-        self._early: dict[tuple[Address, int], SignedTransactionAPI] = {}
+        self._queued: dict[tuple[Address, int], SignedTransactionAPI] = {}
         self._connection = sqlite3.connect(path, check_same_thread=False)
         self._connection.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA user_version=1;"
             "CREATE TABLE IF NOT EXISTS chain (key BLOB PRIMARY KEY, value BLOB NOT NULL)"
         )
-        store = AtomicDB(_Table(self._connection))
+        store = AtomicDB(_SqliteStore(self._connection))
         try:
             self._chain = _Chain(store)
         except CanonicalHeadNotFound:
@@ -100,32 +100,34 @@ class EmbeddedChain:
         return computation, _GAS_LIMIT - computation.get_gas_remaining()
 
     def mine(self, raw: bytes) -> bytes:
-        """As on any node, a transaction that has overtaken its sender's earlier ones waits for them."""
+        """As on any node, a transaction with a future nonce is queued until its sender's earlier ones arrive."""
         transaction = self._chain.get_vm(self.head).get_transaction_builder().decode(raw)
         transaction.check_signature_validity()
         sender, nonce = transaction.sender, transaction.nonce
-        if nonce > self.state.get_nonce(sender) and len(self._early) < _MAX_EARLY:
-            self._early[sender, nonce] = transaction
+        if nonce > self.state.get_nonce(sender) and len(self._queued) < _MAX_QUEUED:
+            self._queued[sender, nonce] = transaction
             return transaction.hash
         self._mine(transaction)
-        # One that has become invalid is dropped, and its sender offers it again.
+        # One that has become invalid is dropped, and its sender rebroadcasts it.
         with suppress(ValidationError):
-            while later := self._early.pop((sender, nonce := nonce + 1), None):
+            while later := self._queued.pop((sender, nonce := nonce + 1), None):
                 self._mine(later)
         return transaction.hash
 
-    def mined(self, transaction: bytes) -> tuple[int, SignedTransactionAPI, ReceiptAPI] | None:
+    def block_of(self, transaction: bytes) -> BlockAPI | None:
         try:
             number, _ = self._chain.get_canonical_transaction_index(Hash32(transaction))
         except TransactionNotFound:
             return None
-        block = self._block(number)
-        return number, block.transactions[0], block.get_receipts(self._chain.chaindb)[0]
+        return self._block(number)
 
-    def logs(self, first: int, last: int) -> Iterator[Any]:
-        for number in range(first, min(last, self.head.block_number) + 1):
-            for receipt in self._block(number).get_receipts(self._chain.chaindb):
-                yield from receipt.logs
+    def blocks(self, first: int, last: int) -> Iterator[BlockAPI]:
+        """Those in this range that have a transaction, which is all but the genesis block."""
+        return map(self._block, range(max(first, 1), min(last, self.head.block_number) + 1))
+
+    def receipt(self, block: BlockAPI) -> ReceiptAPI:
+        """Of the block's one transaction."""
+        return block.get_receipts(self._chain.chaindb)[0]
 
     def close(self) -> None:
         self._connection.close()

@@ -1,4 +1,4 @@
-"""Where the embedded network lives under VOXSEAL_HOME, and whether it is running."""
+"""The embedded network's files under VOXSEAL_HOME, its spare account, and whether it is running."""
 
 from pathlib import Path
 from typing import Literal
@@ -7,6 +7,8 @@ from filelock import FileLock, Timeout
 
 from voxseal_errors import UnavailableError
 from voxseal_node.network import NamedModel, Network
+from voxseal_node.protocol.sealing import derive
+from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import Message
 from voxseal_node.storage import files
 
@@ -18,7 +20,7 @@ class ModelChoice(Message):
     name: str
     weights: Path | None = None
     adopted: NamedModel | None = None
-    """Takes the place of the network file's model at the next start."""
+    """Replaces the network file's model at the next start."""
 
 
 class EmbeddedHome:
@@ -29,7 +31,7 @@ class EmbeddedHome:
         self.api_key_file = self.folder / "api-key"
         """Made afresh at each start, so that this user's commands can act as the service."""
         self.copies = self.folder / "copies"
-        self.running = FileLock(home / "embedded.lock", thread_local=False)
+        self.lock = FileLock(home / "embedded.lock", thread_local=False)
 
     def model_choice(self) -> ModelChoice | None:
         return (
@@ -38,14 +40,25 @@ class EmbeddedHome:
             else None
         )
 
+    def spare_key(self) -> Key:
+        """An account with ether, for whoever plays a licensor or another payer."""
+        from voxseal_node import folder  # It imports SQLAlchemy, which a wallet does not need.
+
+        return derive_spare_key(folder.read(self.folder / "verifier", folder.VerifierSettings).secret)
+
     def network(self) -> Network:
         """Only while it runs: afterwards some other program may have its port, and must not be sent audio."""
         if self.network_file.exists():
             try:
-                with self.running.acquire(blocking=False):
+                with self.lock.acquire(blocking=False):
                     pass
             except Timeout:
                 return Network.read(self.network_file)
         raise UnavailableError(
-            "no network is running; start one with `voxseal up`, or name one with --network"
+            "no network is running", hint="start one with `voxseal up`, or name one with --network"
         )
+
+
+def derive_spare_key(verifier_secret: bytes) -> Key:
+    """One operator holds every key of this network, so the spare account needs no secret of its own."""
+    return Key(derive(verifier_secret, "spare account"))

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from filelock import Timeout
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import JSONResponse
 from starlette.routing import Mount
@@ -19,7 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from voxseal_biometrics.liveness.phrase import PhraseCheck
 from voxseal_biometrics.model import Model
 from voxseal_biometrics.pack import load_pack
-from voxseal_errors import InputError, UnavailableError
+from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node import folder
 from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.apps.customers.api_keys import new_api_key
@@ -27,11 +28,9 @@ from voxseal_node.apps.web.security_headers import SecurityHeaders
 from voxseal_node.chain.administrator import Administrator, Report
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.clock import Clock, system_clock
-from voxseal_node.embedded.account import spare_key
 from voxseal_node.embedded.blocks import FolderBlocks
 from voxseal_node.embedded.chain import EmbeddedChain
-from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
-from voxseal_node.embedded.origins import local_pages_only
+from voxseal_node.embedded.home import EmbeddedHome, ModelChoice, derive_spare_key
 from voxseal_node.embedded.rpc import EmbeddedRpc
 from voxseal_node.folder import KeeperSettings, VerifierSettings
 from voxseal_node.keeper.service import Keeper
@@ -39,6 +38,8 @@ from voxseal_node.network import Network
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import from_hex
 from voxseal_node.storage import files
+from voxseal_node.transport.addresses import is_loopback
+from voxseal_node.transport.limits import problem_response
 from voxseal_node.transport.remote import Problem
 from voxseal_node.transport.server import ListenOptions, serving
 from voxseal_node.verifier.challenges import DrawDigits, random_digits
@@ -47,6 +48,8 @@ from voxseal_node.verifier.wallets import any_origin
 KEEPERS = 5
 ANCHOR_SECONDS = 60
 _NO_LIMIT = 10**6
+_PROTOCOL_PATHS = ("/chain/", "/keepers/", "/v1/")
+"""The rest is the web app, which other sites may send a person to."""
 
 
 @dataclass
@@ -56,14 +59,15 @@ class EmbeddedNetwork:
     keepers: list[Keeper]
     verifier: VerifierWithApps
     down: set[int] = field(default_factory=set)
-    """The places of keepers that should act as if switched off."""
+    """The indices of keepers that should act as if switched off."""
 
-    def switch(self, place: int) -> ASGIApp:
-        problem = Problem(error="unavailable", message=f"keeper {place + 1} is switched off")
+    def keeper_app(self, index: int) -> ASGIApp:
+        """That keeper's app, which answers 503 while its index is in `down`."""
+        problem = Problem(error="unavailable", message=f"keeper {index + 1} is switched off")
         off = JSONResponse(problem.model_dump(), 503)
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            await (off if place in self.down else self.keepers[place].app)(scope, receive, send)
+            await (off if index in self.down else self.keepers[index].app)(scope, receive, send)
 
         return app
 
@@ -81,61 +85,85 @@ def run_embedded(
     report: Report = lambda what, gas: None,
 ) -> Iterator[EmbeddedNetwork]:
     """Create the network if `home` has none, and serve it. The caller runs its background jobs."""
-    place = EmbeddedHome(home)
+    paths = EmbeddedHome(home)
     with ExitStack() as stack:
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stack.enter_context(place.running.acquire(timeout=1))
+            stack.enter_context(paths.lock.acquire(timeout=1))
         except Timeout:
-            raise UnavailableError(f"`voxseal up` is already running for {home}") from None
+            raise UnavailableError(f"an embedded network is already running in {home}") from None
         except OSError as error:
             raise InputError(f"cannot use {home} as VOXSEAL_HOME: {error.strerror}") from None
         listener = stack.enter_context(
-            _usual_port(place) if port is None else ListenOptions(port=port).bind()
+            _bind_previous_port(paths) if port is None else ListenOptions(port=port).bind()
         )
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        if not place.folder.exists():
-            _create(place.folder, choice, clock, report)
-        network = _moved(Network.read(place.network_file), url)
-        if (recorded := place.model_choice()) and recorded.adopted:
+        if not paths.folder.exists():
+            _create(paths.folder, choice, clock, report)
+        network = _served_at(Network.read(paths.network_file), url)
+        if (recorded := paths.model_choice()) and recorded.adopted:
             network = network.model_copy(update={"model": recorded.adopted})
-        files.write_message(place.network_file, network)
+        files.write_message(paths.network_file, network)
 
-        chain = stack.enter_context(closing(EmbeddedChain(place.folder / "chain.sqlite", clock)))
+        chain = stack.enter_context(closing(EmbeddedChain(paths.folder / "chain.sqlite", clock)))
         keepers = []
-        for path in _keeper_folders(place.folder):
+        for path in _keeper_folders(paths.folder):
             keeper = Keeper(
                 path, folder.read(path, KeeperSettings), network, FolderBlocks(path / "blocks"), clock
             )
             keepers.append(stack.enter_context(closing(keeper)))
-        path = place.folder / "verifier"
+        path = paths.folder / "verifier"
         verifier = VerifierWithApps(
             path, folder.read(path, VerifierSettings), network, model, phrases, clock, draw
         )
         stack.callback(verifier.close)
         verifier.api_keys.trust(api_key := new_api_key())
-        with files.replacing(place.api_key_file) as file:
+        with files.replacing(paths.api_key_file) as file:
             file.write(api_key.encode())
         embedded = EmbeddedNetwork(url, network, keepers, verifier)
 
         routes = [
             Mount("/chain", any_origin(EmbeddedRpc(chain).app)),
-            *(Mount(f"/keepers/{index + 1}", embedded.switch(index)) for index in range(KEEPERS)),
+            *(Mount(f"/keepers/{index + 1}", embedded.keeper_app(index)) for index in range(KEEPERS)),
             Mount("/", verifier.app),
         ]
         secured = SecurityHeaders(Starlette(routes=routes), tls=False)  # Keepers share the web app's origin.
         # A web page could otherwise reach this port by pointing its own host name at loopback.
-        app = TrustedHostMiddleware(local_pages_only(secured), ["127.0.0.1", "localhost"])
+        app = TrustedHostMiddleware(_local_pages_only(secured), ["127.0.0.1", "localhost"])
         stack.enter_context(serving(app, listener, ListenOptions()))
         stack.callback(verifier.rounds.drain)
         yield embedded
 
 
-def _usual_port(place: EmbeddedHome) -> socket.socket:
-    """The same as last time if it is free, because a browser keeps its key by origin."""
-    if place.network_file.exists():
+def _local_pages_only(app: ASGIApp) -> ASGIApp:
+    """Refuse web pages from other hosts, since this network pays for everything with no limit.
+
+    Browsers name the page's origin on every POST and every cross-origin read. Other clients name none.
+    """
+    refusal = "the embedded network answers only pages served from this machine; serve yours on localhost"
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        origin = scope.get("path", "").startswith(_PROTOCOL_PATHS) and Headers(scope=scope).get("origin")
+        if origin and not _is_local(origin):
+            await problem_response(NotAuthorisedError(refusal))(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return guard
+
+
+def _is_local(origin: str) -> bool:
+    try:
+        return is_loopback(urlsplit(origin).hostname or "")
+    except ValueError:
+        return False
+
+
+def _bind_previous_port(paths: EmbeddedHome) -> socket.socket:
+    """The same port as last time if it is free, because a browser keeps its key by origin."""
+    if paths.network_file.exists():
         with suppress(UnavailableError):
-            return ListenOptions(port=urlsplit(Network.read(place.network_file).rpc).port or 0).bind()
+            return ListenOptions(port=urlsplit(Network.read(paths.network_file).rpc).port or 0).bind()
     return ListenOptions().bind()
 
 
@@ -143,7 +171,7 @@ def _keeper_folders(root: Path) -> list[Path]:
     return [root / f"keeper-{index + 1}" for index in range(KEEPERS)]
 
 
-def _moved(network: Network, url: str) -> Network:
+def _served_at(network: Network, url: str) -> Network:
     """The port may differ from one run to the next."""
     members = network.committees[0].members
     return network.model_copy(
@@ -178,7 +206,7 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
             folder.create(path, settings)
         key = Key(os.urandom(32))  # The administrator has nothing left to do after this, so is not kept.
         accounts = [key.address, verifier.key.address, *(keeper.key.address for keeper in keepers)]
-        accounts.append(spare_key(verifier).address)
+        accounts.append(derive_spare_key(verifier.secret).address)
         with (
             closing(EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts))) as chain,
             serving(EmbeddedRpc(chain).app, listener, transport),

@@ -1,20 +1,21 @@
-"""The embedded chain's JSON-RPC endpoint. It has the methods that Voxseal calls, and answers for the head."""
+"""The embedded chain's JSON-RPC endpoint. It has the methods that Voxseal calls, and only the latest state."""
 
 import threading
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import starmap, zip_longest
 from typing import Any
 
 from eth._utils.address import generate_contract_address
+from eth.abc import BlockAPI
 from eth.exceptions import PyEVMError
 from eth_utils.exceptions import ValidationError
 from rlp.exceptions import RLPException
 
 from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain
-from voxseal_node.embedded.jsonrpc import CallError, serve_methods
+from voxseal_node.embedded.jsonrpc import JsonRpcError, json_rpc_app
 from voxseal_node.protocol.wire import ZERO_ADDRESS, from_hex, to_hex
 
-_HEAD = ("latest", "pending", "safe", "finalized")
+_HEAD_TAGS = ("latest", "pending", "safe", "finalized")
 
 
 class EmbeddedRpc:
@@ -33,31 +34,31 @@ class EmbeddedRpc:
             "eth_call": lambda call, at="latest": to_hex(self._call(call, at)[0]),
             "eth_estimateGas": lambda call, at="latest": hex(self._call(call, at)[1]),
             "eth_sendRawTransaction": lambda raw: to_hex(chain.mine(from_hex(raw))),
-            "eth_getBlockByNumber": self._head,
+            "eth_getBlockByNumber": self._head_block,
             "eth_getTransactionReceipt": self._receipt,
             "eth_getLogs": self._logs,
         }
-        self.app = serve_methods("/rpc", self._answer)
+        self.app = json_rpc_app("/rpc", self.dispatch)
 
-    def _answer(self, method: str, params: list[Any]) -> Any:
+    def dispatch(self, method: str, params: list[Any]) -> Any:
         if method not in self._methods:
-            raise CallError(-32601, "the embedded chain has no such method")
+            raise JsonRpcError(-32601, "the embedded chain has no such method")
         try:
             with self._lock:
                 return self._methods[method](*params)
         except (ValidationError, PyEVMError, RLPException) as error:
-            raise CallError(-32000, str(error)) from None
+            raise JsonRpcError(-32000, str(error)) from None
         except (TypeError, ValueError, LookupError, AttributeError):
-            raise CallError(-32602, "invalid parameters") from None
+            raise JsonRpcError(-32602, "invalid parameters") from None
 
     def _number(self, block: str) -> int:
-        if block in _HEAD:
+        if block in _HEAD_TAGS:
             return self._chain.head.block_number
         return 0 if block == "earliest" else int(block, 16)
 
     def _require_head(self, block: str) -> None:
         if self._number(block) != self._chain.head.block_number:
-            raise CallError(-32000, "the embedded chain answers only for its latest block")
+            raise JsonRpcError(-32000, "the embedded chain answers only for its latest block")
 
     def _state(self, block: str) -> Any:
         self._require_head(block)
@@ -72,10 +73,10 @@ class EmbeddedRpc:
     def _run(self, sender: str, to: str, data: str, value: int, _moment: object) -> tuple[bytes, int]:
         computation, gas = self._chain.call(from_hex(sender), from_hex(to), from_hex(data), value)
         if computation.is_error:
-            raise CallError(3, "execution reverted", to_hex(computation.output))
+            raise JsonRpcError(3, "execution reverted", to_hex(computation.output))
         return computation.output, gas
 
-    def _head(self, tag: str, _full: bool) -> dict[str, str]:
+    def _head_block(self, tag: str, _full: bool) -> dict[str, str]:
         self._require_head(tag)
         head = self._chain.head
         fields = {
@@ -86,14 +87,12 @@ class EmbeddedRpc:
         }
         return {name: hex(value or 0) for name, value in fields.items()} | {"hash": to_hex(head.hash)}
 
-    def _receipt(self, wanted: str) -> dict[str, str | None] | None:
-        if not (mined := self._chain.mined(from_hex(wanted))):
+    def _receipt(self, transaction_hash: str) -> dict[str, str | None] | None:
+        if not (block := self._chain.block_of(from_hex(transaction_hash))):
             return None
-        number, transaction, receipt = mined
+        transaction, receipt = block.transactions[0], self._chain.receipt(block)
         created = generate_contract_address(transaction.sender, transaction.nonce)
-        return {
-            "transactionHash": wanted,
-            "blockNumber": hex(number),
+        return _position(block) | {
             "gasUsed": hex(receipt.gas_used),
             "status": hex(receipt.state_root == b"\x01"),  # EIP-658 put the status in this field.
             "contractAddress": None if transaction.to else to_hex(created),
@@ -102,12 +101,26 @@ class EmbeddedRpc:
     def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         found = []
         first, last = (self._number(query.get(end, "latest")) for end in ("fromBlock", "toBlock"))
-        for log in self._chain.logs(first, last):
-            topics = [to_hex(topic.to_bytes(32)) for topic in log.topics]
-            # Each place in the filter is null, one topic or a list of them.
-            pairs = zip_longest(topics, query.get("topics", []))
-            if to_hex(log.address) == query["address"].lower() and all(
-                not wanted or (topic and topic in wanted) for topic, wanted in pairs
-            ):
-                found.append({"address": query["address"], "topics": topics, "data": to_hex(log.data)})
+        for block in self._chain.blocks(first, last):
+            for index, log in enumerate(self._chain.receipt(block).logs):
+                address, topics = to_hex(log.address), [to_hex(topic.to_bytes(32)) for topic in log.topics]
+                pairs = [(address, query.get("address")), *zip_longest(topics, query.get("topics") or [])]
+                if all(starmap(_matches, pairs)):
+                    fields = {"address": address, "topics": topics, "data": to_hex(log.data)}
+                    found.append(_position(block) | fields | {"logIndex": hex(index)})
         return found
+
+
+def _position(block: BlockAPI) -> dict[str, str]:
+    """The fields that locate a block's one transaction, in its receipt and in each of its logs."""
+    return {
+        "blockHash": to_hex(block.hash),
+        "blockNumber": hex(block.number),
+        "transactionHash": to_hex(block.transactions[0].hash),
+        "transactionIndex": hex(0),
+    }
+
+
+def _matches(value: str | None, wanted: str | list[str] | None) -> bool:
+    """A log filter gives its address, and each topic, as null, one value or a list of alternatives."""
+    return not wanted or value in [one.lower() for one in ([wanted] if isinstance(wanted, str) else wanted)]

@@ -1,4 +1,4 @@
-"""A licensor's signed word that a folder is one licensee's copy of a published model.
+"""A licensor's signed statement that a folder is one licensee's copy of a published model.
 
 A fingerprinted copy has weights of its own, so its hashes alone could not show which model it may serve.
 """
@@ -31,7 +31,7 @@ class Certificate(Message):
 
 
 def certify(copy: Pack, licensee: Address, key: Key, domain: Domain) -> None:
-    message = LicensedCopy(model=model_id(copy), licensee=licensee, contents=_contents(copy.folder))
+    message = LicensedCopy(model=model_id(copy), licensee=licensee, contents=_contents_hash(copy.folder))
     certificate = Certificate(message=message, signature=key.sign(message.digest(domain)))
     files.write_message(copy.folder / CERTIFICATE, certificate)
 
@@ -42,12 +42,12 @@ def licensee_of(copy: Pack, licensor: Address, domain: Domain) -> Address:
     message = certificate.message
     if not is_signed_by(licensor, message.digest(domain), certificate.signature):
         raise NotAuthorisedError("the copy's certificate was not signed by the model's licensor")
-    if (message.model, message.contents) != (model_id(copy), _contents(copy.folder)):
+    if (message.model, message.contents) != (model_id(copy), _contents_hash(copy.folder)):
         raise NotAuthorisedError("the copy's files are not those that its licensor signed")
     return message.licensee
 
 
-def _contents(folder: Path) -> Hash:
+def _contents_hash(folder: Path) -> Hash:
     """Hidden files are left out: file managers add them, and no model reads one."""
     paths = sorted(path for path in folder.glob("[!.]*") if path.is_file() and path.name != CERTIFICATE)
     return digest_of("".join(f"{sha256_of(path)}  {path.name}\n" for path in paths).encode())

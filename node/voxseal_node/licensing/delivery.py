@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from voxseal_biometrics.pack import MANIFEST, Pack, load_pack
 from voxseal_errors import InputError, UnavailableError, VoxsealError
-from voxseal_node.chain.accounts import require_funds
+from voxseal_node.chain.accounts import Payer
+from voxseal_node.chain.licences import Licence
 from voxseal_node.chain.models import licensed_by, model_id
-from voxseal_node.chain.payer import Payer
-from voxseal_node.licensing import parcel
+from voxseal_node.chain.sender import require_funds
+from voxseal_node.licensing import transfer
 from voxseal_node.licensing.certificate import certify
 from voxseal_node.licensing.market import Market
-from voxseal_node.licensing.records import Licence, LicenceView, address_in
+from voxseal_node.licensing.records import LicenceView, parse_address
 from voxseal_node.protocol.sealing import are_usable
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
 from voxseal_node.storage import files
@@ -31,25 +32,29 @@ class Stock(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """An order that could not be filled."""
+
     licensee: Address
     error: VoxsealError
 
 
 class Courier:
+    """Makes each buyer's copy, pins it encrypted, and records the delivery on chain."""
+
     def __init__(self, market: Market, account: Payer, stock: Stock) -> None:
         self._market, self._account, self._stock = market, account, stock
         self._product, self._pack = licensed_by(account.address, stock.pack)
-        if not market.offer(self._product):
+        if not market.contract.offer(self._product):
             raise InputError(
-                f"{account.address} does not offer this model; run `voxseal model publish` first"
+                f"{account.address} does not offer this model", hint="run `voxseal model publish` first"
             )
-        # Kept so that a transaction which keeps failing does not pin a new copy each time.
-        self._unannounced: dict[tuple[Address, int], Hash] = {}
+        # By order, until delivered, so that a transaction which keeps failing does not pin a new copy each time.
+        self._pinned_copies: dict[tuple[Address, int], Hash] = {}
 
     def fill_orders(self) -> Iterator[LicenceView | Failure]:
         """One pass. An order that cannot be filled does not hold up the others."""
-        for licence in self._market.records(self._product):
-            if licence.order.term and self._has_time(licence):
+        for licence in self._market.contract.licences(self._product):
+            if licence.order.term and self._is_deliverable(licence):
                 try:
                     yield self._deliver(licence)
                 except VoxsealError as error:
@@ -57,34 +62,34 @@ class Courier:
 
     def deliver_to(self, licensee: str) -> LicenceView:
         """Fill one account's order, or replace the copy that it has."""
-        licence = self._market.record(self._product, address_in(licensee, "the licensee's"))
-        if licence.copy == ZERO_HASH and not self._has_time(licence):
+        licence = self._market.contract.licence(self._product, parse_address(licensee, "the licensee's"))
+        if licence.copy == ZERO_HASH and not self._is_deliverable(licence):
             raise InputError(f"{licensee} has no order that can still be filled; it can buy again")
         return self._deliver(licence)
 
-    def _has_time(self, licence: Licence) -> bool:
+    def _is_deliverable(self, licence: Licence) -> bool:
         return self._market.now() + MARGIN_SECONDS < licence.order.deadline
 
     def _deliver(self, licence: Licence) -> LicenceView:
         market, licensee = self._market, licence.licensee
         order = licensee, licence.order.placed
-        if order not in self._unannounced:
-            self._unannounced[order] = self._pin_copy(licence)
-        if licence.order.term and not self._has_time(licence):
+        if order not in self._pinned_copies:
+            self._pinned_copies[order] = self._pin_copy(licence)
+        if licence.order.term and not self._is_deliverable(licence):
             raise UnavailableError("the copy was ready too late to be delivered; the order will be refunded")
         self._account.transact(
-            market.contract.call("deliver", self._product, licensee, self._unannounced[order])
+            market.contract.deliver_call(self._product, licensee, self._pinned_copies[order])
         )
-        del self._unannounced[order]
+        del self._pinned_copies[order]
         return market.view(self._product, licensee)
 
     def _pin_copy(self, licence: Licence) -> Hash:
         market, licensee = self._market, licence.licensee
         # Making a copy is slow, so whatever else could fail is tried first.
-        (keys,) = market.contract.data_of("Ordered", licence.order.placed, self._product, licensee)
+        keys = market.contract.order_keys(self._product, licence)
         if not are_usable(keys):
-            raise InputError("the order's encryption keys are malformed; decline it with `licence revoke`")
-        require_funds(self._account.address, market.ledger.rpc)
+            raise InputError("the order's encryption keys are malformed; revoke the order to decline it")
+        require_funds(market.ledger.rpc, self._account.address)
         market.store.ping()
         with tempfile.TemporaryDirectory(prefix="voxseal-copy-") as scratch:
             folder = Path(scratch) / "copy"
@@ -94,4 +99,4 @@ class Courier:
                 raise InputError("the copy is not of the published model; publish this workspace again")
             files.write_message(folder / MANIFEST, copy.manifest)
             certify(copy, licensee, self._account.key, market.network.domain)
-            return parcel.send(folder, keys, market.copy_context(self._product, licensee), market.store)
+            return transfer.upload(folder, keys, market.copy_context(self._product, licensee), market.store)

@@ -8,22 +8,23 @@ from typing import TypedDict, Unpack
 
 from voxseal_biometrics.pack import Pack, load_pack
 from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.chain.accounts import Payer
+from voxseal_node.chain.licences import Quote
 from voxseal_node.chain.models import product_of
-from voxseal_node.chain.payer import Payer
 from voxseal_node.holder.terms import seconds_in
-from voxseal_node.licensing import parcel
+from voxseal_node.licensing import transfer
 from voxseal_node.licensing.certificate import licensee_of
 from voxseal_node.licensing.licensor import read_terms
 from voxseal_node.licensing.market import Market
-from voxseal_node.licensing.records import Amount, LicenceView, OfferView, ether_in, wei_in
+from voxseal_node.licensing.records import Amount, LicenceView, OfferView, parse_ether
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.sealing import KeeperKeys, derive
-from voxseal_node.protocol.wire import ZERO_HASH
+from voxseal_node.protocol.wire import ZERO_HASH, Hash
 
 Location = str | os.PathLike[str]
 
 
-class Bounds(TypedDict, total=False):
+class PurchaseLimits(TypedDict, total=False):
     """What a buyer will accept. Any other offer is refused unpaid."""
 
     max_price: Amount
@@ -43,19 +44,23 @@ class Licensee:
         self.market, self.address = market, account.address
         self._account, self._keys = account, KeeperKeys(derive(secret, "licensee"))
 
-    def buy(self, model: str, **bounds: Unpack[Bounds]) -> LicenceView:
+    def buy(self, model: str, **limits: Unpack[PurchaseLimits]) -> LicenceView:
         """Pay for a first term into escrow."""
-        return self._pay("buy", model, self._keys.public, **bounds)
+        product, quote, payment = self._check_offer(model, **limits)
+        self._account.transact(self.market.contract.buy_call(product, quote, self._keys.public, payment))
+        return self.market.view(product, self.address)
 
-    def renew(self, model: str, **bounds: Unpack[Bounds]) -> LicenceView:
+    def renew(self, model: str, **limits: Unpack[PurchaseLimits]) -> LicenceView:
         """Add a term after the present one, or from now if that has ended. The copy stays the same."""
-        return self._pay("renew", model, **bounds)
+        product, quote, payment = self._check_offer(model, **limits)
+        self._account.transact(self.market.contract.renew_call(product, quote, payment))
+        return self.market.view(product, self.address)
 
     def fetch(self, model: str, out: Location) -> Pack:
         """Put the delivered copy in a new folder, which appears only once every check has passed."""
         market, out = self.market, Path(out).absolute()
         product, offer = market.on_sale(model)
-        copy = market.record(product, self.address).copy
+        copy = market.contract.licence(product, self.address).copy
         if copy == ZERO_HASH:
             raise NotAuthorisedError(f"no copy has been delivered to {self.address}; buy one, or wait for it")
         if os.path.lexists(out):
@@ -64,16 +69,16 @@ class Licensee:
             with tempfile.TemporaryDirectory(prefix=".copy-", dir=out.parent) as scratch:
                 draft = Path(scratch) / "copy"
                 draft.mkdir(mode=0o700)
-                parcel.receive(
+                transfer.download(
                     copy, self._keys, market.copy_context(product, self.address), market.store, draft
                 )
                 try:
                     pack = load_pack(draft)
                     owner = licensee_of(pack, offer.licensor, market.network.domain)
                 except InputError:
-                    raise parcel.unusable("it is not a certified model pack") from None
+                    raise transfer.unusable("it is not a certified model pack") from None
                 if (product_of(pack), owner) != (product, self.address):
-                    raise parcel.unusable("it is of another model, or for another licensee")
+                    raise transfer.unusable("it is of another model, or for another licensee")
                 draft.rename(out)
         except OSError as error:
             raise InputError(f"cannot write {out}: {error.strerror}") from None
@@ -82,40 +87,40 @@ class Licensee:
     def refund(self, model: str, *, to: str | None = None) -> Decimal:
         """Take back an order that was not filled in time, and whatever revocations have refunded."""
         product, _ = self.market.on_sale(model)
-        if self.market.record(product, self.address).order.term:
-            self._account.transact(self.market.contract.call("refund", product, self.address))
+        if self.market.contract.licence(product, self.address).order.term:
+            self._account.transact(self.market.contract.refund_call(product, self.address))
         return self.withdraw(to=to)
 
     def withdraw(self, *, to: str | None = None) -> Decimal:
-        return ether_in(self.market.pull(self._account, to))
+        return self.market.withdraw(self._account, to)
 
-    def _pay(
+    def _check_offer(
         self,
-        function: str,
         model: str,
-        *rest: object,
+        *,
         max_price: Amount = 0,
         min_days: float | None = None,
         terms: Location | None = None,
         trial: bool = False,
         agreed: OfferView | None = None,
-    ) -> LicenceView:
+    ) -> tuple[Hash, Quote, int]:
+        """The product, its quote and the wei to pay, if the offer is within the buyer's limits."""
         market = self.market
         product, offer = market.on_sale(model)
         price, term, shown = offer.quote.price, offer.quote.term, OfferView.of(offer)
         if agreed and agreed != shown:
             raise InputError("the offer has changed since it was shown; nothing was paid, so read it again")
         if trial:
-            price, term = 0, market.contract.read("invitationOf", product, self.address)[1]
+            price, term = 0, market.contract.invitation(product, self.address).trial
             if not term:
                 raise NotAuthorisedError(f"{self.address} has no trial to use; ask the licensor to grant one")
-        if price > wei_in(max_price):
-            raise InputError(f"the price is {shown.price:f} ether; to pay it, allow that with --max-price")
+        if price > parse_ether(max_price):
+            raise InputError(
+                f"the price is {shown.price:f} ether, which is more than was allowed",
+                hint="to pay it, allow that with --max-price",
+            )
         if min_days is not None and term < seconds_in(min_days):
             raise InputError(f"the term is shorter than {min_days:g} days; nothing was paid")
         if terms is not None and digest_of(read_terms(terms)) != offer.quote.terms:
             raise InputError(f"the offer's terms are not those in {terms}; nothing was paid")
-        self._account.transact(
-            market.contract.call(function, product, offer.quote, *rest)._replace(value=price)
-        )
-        return market.view(product, self.address)
+        return product, offer.quote, price

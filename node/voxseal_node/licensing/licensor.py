@@ -6,12 +6,13 @@ from pathlib import Path
 
 from voxseal_biometrics.pack import Pack
 from voxseal_errors import InputError
-from voxseal_node.chain.models import licensed_by, model_id, publication
-from voxseal_node.chain.payer import Payer
+from voxseal_node.chain.accounts import Payer
+from voxseal_node.chain.licences import Quote
+from voxseal_node.chain.models import licensed_by, model_id, publication_calls
 from voxseal_node.holder.terms import seconds_in
 from voxseal_node.licensing.delivery import Courier, Stock
 from voxseal_node.licensing.market import Market
-from voxseal_node.licensing.records import Amount, Listing, Quote, address_in, ether_in, wei_in
+from voxseal_node.licensing.records import Amount, Listing, parse_address, parse_ether, to_ether
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.wire import ZERO_ADDRESS
 
@@ -25,7 +26,7 @@ class Licensor:
 
     def publish(self, pack: Pack) -> Listing:
         """Publish a pack as it is: open, or needing the licence of the model that it was fitted from."""
-        for call in publication(self.market.ledger, pack):
+        for call in publication_calls(self.market.ledger, pack):
             self._account.transact(call)
         return self.market.listing(model_id(pack))
 
@@ -40,34 +41,34 @@ class Licensor:
     ) -> Listing:
         """Publish a model for sale, or change its offer. Unless `restricted` says so, who may buy stays as it was."""
         text, (product, pack) = read_terms(terms), licensed_by(self.address, stock.pack)
-        quote = Quote(wei_in(price), seconds_in(days), digest_of(text))
+        quote = Quote(parse_ether(price), seconds_in(days), digest_of(text))
         if restricted is None:
-            restricted = bool((earlier := self.market.offer(product)) and earlier.restricted)
+            restricted = bool((earlier := self._contract.offer(product)) and earlier.restricted)
         self.market.store.pin(text)
-        self._account.transact(self._contract.call("offer", pack.unlicensed_hash, quote, restricted))
+        self._account.transact(self._contract.offer_call(pack.unlicensed_hash, quote, restricted=restricted))
         return self.publish(pack)
 
     def grant(self, model: str, licensee: str, *, trial_days: float | None = None) -> None:
         """Let an account buy, also after a revocation, and with `trial_days` take that long free."""
         trial = 0 if trial_days is None else seconds_in(trial_days)
-        (product, _), licensee = self.market.on_sale(model), address_in(licensee, "the licensee's")
-        self._account.transact(self._contract.call("invite", product, licensee, trial))
+        (product, _), licensee = self.market.on_sale(model), parse_address(licensee, "the licensee's")
+        self._account.transact(self._contract.invite_call(product, licensee, trial))
 
     def courier(self, stock: Stock) -> Courier:
         return Courier(self.market, self._account, stock)
 
     def revoke(self, model: str, licensee: str) -> Decimal:
         """End a licence or decline an order. Returns the ether that the licensee gets back."""
-        (product, _), licensee = self.market.on_sale(model), address_in(licensee, "the licensee's")
-        # The contract would bar any address, so a slip would pass for a revocation and leave the licence live.
-        listed, _ = self._contract.read("invitationOf", product, licensee)
-        if not listed and self.market.record(product, licensee).licensee == ZERO_ADDRESS:
+        (product, _), licensee = self.market.on_sale(model), parse_address(licensee, "the licensee's")
+        # The contract would bar any address, so a typo would pass for a revocation and leave the licence live.
+        listed = self._contract.invitation(product, licensee).standing
+        if not listed and self._contract.licence(product, licensee).licensee == ZERO_ADDRESS:
             raise InputError(
-                f"{licensee} has no licence, order or grant for this model; `voxseal model show` lists its licensees"
+                f"{licensee} has no licence, order or grant for this model",
+                hint="`voxseal model show` lists its licensees",
             )
-        mined = self._account.transact(self._contract.call("revoke", product, licensee))
-        (refunded,) = self._contract.data_of("Refunded", mined.block, product, licensee)
-        return ether_in(refunded)
+        mined = self._account.transact(self._contract.revoke_call(product, licensee))
+        return to_ether(self._contract.refunded(product, licensee, mined.block))
 
     def withdraw(self, *, to: str | None = None) -> Decimal:
         """Take what all of this licensor's licences have earned so far, in ether."""
@@ -79,10 +80,10 @@ class Licensor:
             if one.product and one.offer and one.offer.licensor == self.address
         }
         for product in own:
-            for licence in market.records(product):
+            for licence in self._contract.licences(product):
                 if licence.has_earnings(now):
-                    self._account.transact(self._contract.call("collect", product, licence.licensee))
-        return ether_in(market.pull(self._account, to))
+                    self._account.transact(self._contract.collect_call(product, licence.licensee))
+        return market.withdraw(self._account, to)
 
 
 def read_terms(path: str | os.PathLike[str]) -> bytes:

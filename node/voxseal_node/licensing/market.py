@@ -1,30 +1,17 @@
 """What anyone can read about a network's models and their licences."""
 
-from collections.abc import Iterator
-from itertools import count
-from typing import Any
+from decimal import Decimal
 
 from voxseal_errors import InputError
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.chain.payer import Payer
-from voxseal_node.licensing.parcel import get_block
-from voxseal_node.licensing.records import (
-    Licence,
-    LicenceView,
-    Listing,
-    Offer,
-    OfferView,
-    Order,
-    Period,
-    Quote,
-    address_in,
-)
+from voxseal_node.chain.licences import Offer
+from voxseal_node.licensing.records import LicenceView, Listing, OfferView, parse_address, to_ether
+from voxseal_node.licensing.transfer import get_block
 from voxseal_node.network import Network
 from voxseal_node.protocol.cids import cid_for
-from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash, parse
+from voxseal_node.protocol.wire import Address, Hash, parse
 from voxseal_node.storage.blocks import BlockStore
-
-_PAGE = 100
 
 
 class Market:
@@ -36,7 +23,7 @@ class Market:
         return self.ledger.latest_block().time
 
     def listings(self) -> list[Listing]:
-        return [self._listing(number + 1) for number in range(self.ledger.models.read("count"))]
+        return [self._listing(number + 1) for number in range(self.ledger.model_count())]
 
     def listing(self, model: str) -> Listing:
         return self._listing(self.ledger.model_number(parse(Hash, model, "the model's id")))
@@ -47,59 +34,43 @@ class Market:
 
     def licences(self, model: str) -> list[LicenceView]:
         product, now = self.listing(model).product, self.now()
-        return [LicenceView.of(licence, now) for licence in self.records(product)] if product else []
+        return (
+            [LicenceView.of(licence, now) for licence in self.contract.licences(product)] if product else []
+        )
 
     def on_sale(self, model: str) -> tuple[Hash, Offer]:
         """The product whose licence a model needs, and its offer."""
         product = self.listing(model).product
         if product is None:
             raise InputError("this model is open, and needs no licence")
-        if not (offer := self.offer(product)):
+        if not (offer := self.contract.offer(product)):
             raise InputError(
                 "this model's licensor has not offered it on this network; ask them to publish it"
             )
         return product, offer
 
-    def offer(self, product: Hash) -> Offer | None:
-        licensor, restricted, quote = self.contract.read("offerOf", product)
-        return None if licensor == ZERO_ADDRESS else Offer(licensor, restricted, Quote(*quote))
-
-    def record(self, product: Hash, licensee: Address) -> Licence:
-        return _licence(self.contract.read("licenceOf", product, licensee))
-
     def view(self, product: Hash, licensee: Address) -> LicenceView:
-        return LicenceView.of(self.record(product, licensee), self.now())
-
-    def records(self, product: Hash) -> Iterator[Licence]:
-        for start in count(0, _PAGE):
-            page = self.contract.read("licencesOf", product, start, _PAGE)
-            yield from map(_licence, page)
-            if len(page) < _PAGE:
-                return
+        return LicenceView.of(self.contract.licence(product, licensee), self.now())
 
     def copy_context(self, product: Hash, licensee: Address) -> str:
+        """The encryption context that binds a copy to this network, product and licensee."""
         return f"copy {self.network.chain_id} {self.contract.address} {product} {licensee}"
 
-    def pull(self, account: Payer, to: str | None) -> int:
-        """Withdraw all that an account is credited with, and say how many wei that was."""
-        recipient = address_in(to or account.address, "the recipient's")
-        if amount := int(self.contract.read("creditOf", account.address)):
-            account.transact(self.contract.call("withdraw", recipient))
-        return amount
+    def withdraw(self, account: Payer, to: str | None) -> Decimal:
+        """Withdraw all that an account is credited with, and return how much ether that was."""
+        recipient = parse_address(to or account.address, "the recipient's")
+        if amount := self.contract.credit(account.address):
+            account.transact(self.contract.withdraw_call(recipient))
+        return to_ether(amount)
 
     def _listing(self, number: int) -> Listing:
-        model, description, thresholds = self.ledger.models.read("modelAt", number)
-        product = self.ledger.models.read("productOf", description)
-        offer = None if product == ZERO_HASH else self.offer(product)
+        model, description, thresholds = self.ledger.model(number)
+        product = self.ledger.product_of(description)
+        offer = self.contract.offer(product) if product else None
         return Listing(
             model=model,
             description=description,
             thresholds=thresholds,
-            product=None if product == ZERO_HASH else product,
+            product=product,
             offer=offer and OfferView.of(offer),
         )
-
-
-def _licence(values: Any) -> Licence:
-    licensee, order, periods, copy = values
-    return Licence(licensee, Order(*order), tuple(Period(*period) for period in periods), copy)

@@ -1,14 +1,15 @@
-"""Offers, licences and published models, as the contracts keep them and as people read them."""
+"""Offers, licences and published models, as the API and the command line show them: in ether and days."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from eth_utils.address import is_checksum_address, is_checksum_formatted_address
 from eth_utils.currency import from_wei, to_wei
 from pydantic import Field, PlainSerializer
 
 from voxseal_errors import InputError
+from voxseal_node.chain.licences import Licence, Offer
 from voxseal_node.holder.terms import DAY
 from voxseal_node.protocol.cids import cid_for
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Cid, Hash, Message, parse
@@ -19,68 +20,20 @@ Ether = Annotated[Decimal, PlainSerializer(lambda amount: f"{amount:f}", when_us
 _Price = Annotated[Decimal, Field(ge=0, le=10**9, decimal_places=18)]
 
 
-def wei_in(amount: Amount) -> int:
+def parse_ether(amount: Amount) -> int:
+    """The amount in wei. Raises InputError unless that is a whole number."""
     return to_wei(parse(_Price, amount, "the amount of ether"), "ether")
 
 
-def ether_in(wei: int) -> Decimal:
+def to_ether(wei: int) -> Decimal:
     return Decimal(from_wei(wei, "ether"))
 
 
-def address_in(text: str, whose: str) -> Address:
+def parse_address(text: str, whose: str) -> Address:
     address = str(parse(Address, text, f"{whose} address"))
     if is_checksum_formatted_address(text) and not is_checksum_address(text):
         raise InputError(f"{text} fails its checksum, so is mistyped; nothing was sent")
     return address
-
-
-class Quote(NamedTuple):
-    """As `Offers.Quote`."""
-
-    price: int
-    term: int
-    terms: Hash
-
-
-class Offer(NamedTuple):
-    """As `Offers.Offer`."""
-
-    licensor: Address
-    restricted: bool
-    quote: Quote
-
-
-class Order(NamedTuple):
-    """As `Licences.Order`."""
-
-    escrow: int
-    term: int
-    deadline: int
-    placed: int
-
-
-class Period(NamedTuple):
-    """As `Licences.Period`."""
-
-    unearned: int
-    start: int
-    end: int
-
-
-class Licence(NamedTuple):
-    """As `Licences.Licence`."""
-
-    licensee: Address
-    order: Order
-    periods: tuple[Period, ...]
-    copy: Hash
-
-    @property
-    def expiry(self) -> int:
-        return max(period.end for period in self.periods)
-
-    def has_earnings(self, now: int) -> bool:
-        return any(period.unearned and period.start < now for period in self.periods)
 
 
 class OfferView(Message):
@@ -96,7 +49,7 @@ class OfferView(Message):
         price, term, terms = offer.quote
         return cls(
             licensor=offer.licensor,
-            price=ether_in(price),
+            price=to_ether(price),
             days=term / DAY,
             terms_sha256=terms,
             terms=cid_for(terms),

@@ -16,12 +16,11 @@ from voxseal._internal.storage_errors import storage_errors
 from voxseal_biometrics.pack import built_in_names, load_pack
 from voxseal_errors import InputError
 from voxseal_node import folder
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.models import model_id
-from voxseal_node.chain.payer import Payer
 from voxseal_node.clock import system_clock
 from voxseal_node.context import NodeContext
-from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.blocks import FolderBlocks
 from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
 from voxseal_node.licensing.delivery import Stock
@@ -79,7 +78,7 @@ def open_licensee(
 def licensor_account(settings: Settings, ledger: Ledger) -> Payer:
     """The account of VOXSEAL_LICENSOR_KEY, or without one, the embedded network's spare account."""
     if not settings.licensor_key and not settings.network:
-        return Payer(ledger.rpc, spare_key_in(EmbeddedHome(settings.home)))
+        return Payer(ledger.rpc, EmbeddedHome(settings.home).spare_key())
     return Payer(ledger.rpc, private_key(settings.licensor_key, "VOXSEAL_LICENSOR_KEY", "the licensor's"))
 
 

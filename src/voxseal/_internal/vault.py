@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.contracts import Contract, deployment
-from voxseal_node.chain.payer import Payer
-from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.holder.client import Client
 from voxseal_node.protocol.attestation import Attestation
@@ -22,13 +21,15 @@ class Vaults:
 
     def __init__(self, client: Client, home: EmbeddedHome) -> None:
         self._client = client
-        self._owner = Payer(client.ledger.rpc, spare_key_in(home))
+        self._owner = Payer(client.ledger.rpc, home.spare_key())
 
     def create(self, enrollment: Hash, verifier: Address, deposit: str, daily_limit: str) -> Address:
         identities = self._client.network.contracts.identities
         self._client.ledger.access(enrollment, verifier).require_allowed()
-        call = deployment("Vault", identities, enrollment, verifier, _wei(daily_limit))
-        return str(self._owner.receipt(call._replace(value=_wei(deposit)))["contractAddress"])
+        call = deployment(
+            self._client.ledger.rpc, "Vault", identities, enrollment, verifier, _wei(daily_limit)
+        )
+        return self._owner.deploy(call._replace(value=_wei(deposit)))[0]
 
     def action(self, vault: str, recipient: str, amount: str) -> Hash:
         return str(self._at(vault).read("actionFor", *_payment(recipient, amount)))
@@ -39,8 +40,8 @@ class Vaults:
         contract, payment = self._at(vault), _payment(recipient, amount)
         contract.read("OWNER")  # A call to an address with no code would succeed, and pay nothing.
         if attestation is None:
-            return self._owner.transact(contract.call("withdraw", *payment))
-        return self._owner.transact(contract.call("withdrawByVoice", *payment, attestation))
+            return self._owner.transact(contract.build_call("withdraw", *payment))
+        return self._owner.transact(contract.build_call("withdrawByVoice", *payment, attestation))
 
     def _at(self, vault: str) -> Contract:
         return Contract(self._client.ledger.rpc, "Vault", parse(Address, vault, "the vault's address"))

@@ -4,11 +4,10 @@ import pytest
 
 from voxseal_errors import InputError
 from voxseal_node.chain import commitments
+from voxseal_node.chain.accounts import Payer
 from voxseal_node.chain.commitments import Commitment, commit, commitment_at
 from voxseal_node.chain.contracts import Call
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.chain.payer import Payer
-from voxseal_node.embedded.account import spare_key_in
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, to_hex
 
@@ -20,7 +19,7 @@ def ledger(embedded):
 
 @pytest.fixture
 def owner(embedded, ledger):
-    return Payer(ledger.rpc, spare_key_in(EmbeddedHome(embedded.home)))
+    return Payer(ledger.rpc, EmbeddedHome(embedded.home).spare_key())
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_committing_again_gives_the_same_seed_and_sends_nothing(ledger, owner, d
 def test_an_interrupted_commitment_proves_nothing_until_finished_with_the_next_blocks_hash(
     ledger, owner, digest
 ):
-    owner.transact(ledger.commitments.call("commit", digest))
+    owner.transact(ledger.commitments.build_call("commit", digest))
     number = ledger.commitments.read("count")
     with pytest.raises(InputError, match="never recorded"):
         commitment_at(ledger, number)
@@ -51,7 +50,7 @@ def test_an_interrupted_commitment_proves_nothing_until_finished_with_the_next_b
 
 def test_a_commitment_left_too_long_is_made_again_and_both_count(ledger, owner, digest, monkeypatch):
     monkeypatch.setattr(commitments, "_RECORDING_BLOCKS", -2)
-    owner.transact(ledger.commitments.call("commit", digest))
+    owner.transact(ledger.commitments.build_call("commit", digest))
     abandoned = ledger.commitments.read("count")
     assert commit(ledger, owner, digest).number == abandoned + 1
 

@@ -7,8 +7,8 @@ import pytest
 from testkit.programs import running_anvil
 from testkit.rpc_proxy import refusal, rpc_proxy
 from voxseal_errors import UnavailableError
-from voxseal_node.chain.contracts import Contract, address_in, deployment
-from voxseal_node.chain.payer import Payer
+from voxseal_node.chain.accounts import Payer
+from voxseal_node.chain.contracts import Contract, deployment
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.protocol.signing import Key
 
@@ -22,12 +22,10 @@ def chain(tmp_path_factory):
         payers = [Payer(anvil.rpc, Key(os.urandom(32))) for _ in GAPS]
         for payer in payers:
             anvil.fund(payer.address)
-        anchors = Contract(
-            Rpc(proxy.url), "Anchors", payers[0].receipt(deployment("Anchors"))["contractAddress"]
-        )
+        anchors = Contract(Rpc(proxy.url), "Anchors", payers[0].deploy(deployment(anvil.rpc, "Anchors"))[0])
         for payer, gap in zip(payers, GAPS, strict=True):
             anvil.rpc("anvil_mine", hex(gap))
-            last = payer.transact(anchors.call("anchor", 0, 1, bytes(32))).block
+            last = payer.transact(anchors.build_call("anchor", 0, 1, bytes(32))).block
         yield proxy, anchors, last, [payer.address for payer in payers]
 
 
@@ -46,7 +44,7 @@ def test_every_event_is_read_once_and_in_order(chain, max_blocks, max_results):
 
     with proxy.answering(capping):
         pages = list(anchors.events(["Anchored"], 0, last))
-    assert [address_in(topics[0]) for _, events in pages for _, topics, _ in events] == senders
+    assert [event.args["keeper"] for _, events in pages for event in events] == senders
     assert pages[-1][0] == last and max(spans) <= 1000
 
 

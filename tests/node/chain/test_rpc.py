@@ -1,26 +1,30 @@
 """Replies in the forms that the nodes' own source and bug reports show."""
 
 import json
+import socket
+import traceback
 
 import pytest
 
 from voxseal_errors import UnavailableError
 from voxseal_node.chain import rpc as module
 from voxseal_node.chain.rpc import RevertError, Rpc, RpcError
+from voxseal_node.protocol.wire import ZERO_ADDRESS
 from voxseal_node.transport.remote import Remote
 
 SELECTOR = "df2d9b42"
+API_KEY = "0123-secret"
 
 
 @pytest.fixture
 def replying(monkeypatch):
     """A node that gives these replies in turn, each a JSON value or an HTTP status with one."""
-    monkeypatch.setattr(module, "_THROTTLED_PAUSES", (0, 0))
+    monkeypatch.setattr(module, "_RETRY_PAUSES", (0, 0))
 
-    def node(*replies):
+    def node(*replies, **options):
         left = iter(reply if isinstance(reply, tuple) else (200, reply) for reply in replies)
         monkeypatch.setattr(Remote, "send", lambda *_, **__: (lambda s, r: (s, json.dumps(r)))(*next(left)))
-        return Rpc("http://127.0.0.1")
+        return Rpc("http://127.0.0.1", **options)
 
     return node
 
@@ -77,6 +81,27 @@ def test_a_providers_rate_limit_is_waited_out_and_never_read_as_a_range_that_is_
 
 def test_a_result_of_the_wrong_shape_is_an_outage_with_a_cause(replying):
     with pytest.raises(UnavailableError, match="number"):
-        replying({"result": None}).number("eth_getBalance")
+        replying({"result": None}).balance(ZERO_ADDRESS)
     with pytest.raises(UnavailableError, match="EIP-1559"):
         replying({"result": {"number": "0x1", "timestamp": "0x1"}}).block("latest")
+    with pytest.raises(UnavailableError, match="no finalized block"):
+        replying({"result": None}).block("finalized")
+
+
+def test_a_proof_of_authority_block_is_read_despite_its_long_extra_data(replying):
+    block = {"number": "0x7", "timestamp": "0x9", "baseFeePerGas": "0x0", "extraData": "0x" + "ab" * 97}
+    assert replying({"result": block}).block("latest") == (7, 9)
+
+
+def test_a_node_on_another_chain_is_refused_until_it_serves_the_right_one(replying):
+    rpc = replying({"result": "0x5"}, {"result": "0x1"}, {"result": "0x2a"}, chain_id=1)
+    with pytest.raises(UnavailableError, match="serves chain 5, not 1"):
+        rpc.balance(ZERO_ADDRESS)
+    assert rpc.balance(ZERO_ADDRESS) == 42
+
+
+def test_an_unreachable_node_is_reported_without_the_api_key_in_its_url():
+    with socket.socket() as closed, pytest.raises(UnavailableError, match="cannot reach") as raised:
+        closed.bind(("127.0.0.1", 0))
+        Rpc(f"http://127.0.0.1:{closed.getsockname()[1]}/{API_KEY}").block("latest")
+    assert API_KEY not in "".join(traceback.format_exception(raised.value))

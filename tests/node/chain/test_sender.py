@@ -52,11 +52,11 @@ class Account:
     def paid(self):
         """After one more block."""
         self.anvil.mine()
-        return self.anvil.rpc.number("eth_getBalance", self.payee, "latest")
+        return self.anvil.rpc.balance(self.payee)
 
-    def rows(self):
+    def outbox(self):
         with self.databases[0].connection() as connection:
-            return outbox.everything(connection)
+            return outbox.transactions(connection)
 
 
 @pytest.fixture
@@ -74,14 +74,14 @@ def test_concurrent_senders_take_different_nonces_and_join_on_the_same_call(acco
     assert sorted(nonces) == sorted([*range(8)] * 4) and account.paid() == 8
 
 
-def test_a_rival_call_on_the_same_subject_waits_for_the_first(account):
-    sender, rival = account.sender(), account.payment(1)[0]
-    sender.send(account.payment(0)[0], "one subject")
-    assert sender.is_pending("one subject")
+def test_a_conflicting_call_with_the_same_idempotency_key_waits_for_the_first(account):
+    sender, conflicting = account.sender(), account.payment(1)[0]
+    sender.send(account.payment(0)[0], "one key")
+    assert sender.is_pending("one key")
     with pytest.raises(UnavailableError, match="conflicting"):
-        sender.send(rival, "one subject")
-    assert account.paid() == 1 and not sender.is_pending("one subject")
-    assert sender.send(rival, "one subject") == 1
+        sender.send(conflicting, "one key")
+    assert account.paid() == 1 and not sender.is_pending("one key")
+    assert sender.send(conflicting, "one key") == 1
 
 
 def test_a_dropped_transaction_is_sent_again_after_a_restart(account, anvil):
@@ -90,7 +90,7 @@ def test_a_dropped_transaction_is_sent_again_after_a_restart(account, anvil):
     assert account.paid() == 0
     restarted = account.sender()
     restarted.poll()
-    assert account.paid() == 1 and restarted.wait(nonce)["status"] == "0x1"
+    assert account.paid() == 1 and restarted.wait(nonce)["status"] == 1
     assert restarted.send(*account.payment()) == nonce and account.paid() == 1
 
 
@@ -120,18 +120,18 @@ def test_an_underpriced_transaction_is_replaced_at_a_higher_fee(account, anvil):
     account.clock.now += REPRICE_SECONDS
     sender.poll()
     assert account.paid() == 1
-    assert sender.wait(nonce)["transactionHash"] == account.rows()[0].hashes.split()[0]
-    assert len(account.rows()[0].hashes.split()) == 2 and account.paid() == 1
+    assert sender.wait(nonce)["transactionHash"].to_0x_hex() == account.outbox()[0].hashes[0]
+    assert len(account.outbox()[0].hashes) == 2 and account.paid() == 1
 
 
 def test_fees_stop_rising_on_a_stalled_chain(account):
     sender = account.sender()
     sender.send(*account.payment())
-    first = account.rows()[0].max_fee
+    first = account.outbox()[0].fees.max_fee
     for _ in range(20):
         account.clock.now += REPRICE_SECONDS
         sender.poll()
-    assert MAX_PREMIUM <= account.rows()[0].max_fee / first <= MAX_PREMIUM * 1.26
+    assert MAX_PREMIUM <= account.outbox()[0].fees.max_fee / first <= MAX_PREMIUM * 1.26
     assert account.paid() == 1
 
 
@@ -141,7 +141,7 @@ def test_a_transaction_returns_after_a_reorg_and_is_forgotten_only_once_final(ac
     assert account.paid() == 1
     account.clock.now += 10 * WAIT_SECONDS
     sender.poll()
-    anvil.reorg_from(int(sender.wait(nonce)["blockNumber"], 16))
+    anvil.reorg_from(sender.wait(nonce)["blockNumber"])
     assert account.paid() == 0
     sender.poll()
     assert account.paid() == 1
@@ -149,17 +149,17 @@ def test_a_transaction_returns_after_a_reorg_and_is_forgotten_only_once_final(ac
     anvil.mine(anvil.final_blocks)
     account.clock.now += 10 * WAIT_SECONDS
     sender.poll()
-    assert account.rows() == [] and account.paid() == 1
+    assert account.outbox() == [] and account.paid() == 1
 
 
 def test_a_nonce_that_a_restored_database_never_knew_does_not_block_later_ones(account, anvil):
     account.sender("before the restore").send(*account.payment(0))
-    (lost,) = account.rows()
+    (lost,) = account.outbox()
     restored = account.sender()
     assert restored.send(*account.payment(1)) == 1
     account.clock.now += REPRICE_SECONDS
     restored.poll()
-    assert anvil.rpc("eth_getTransactionByHash", lost.hashes.strip()), "what may yet be mined is left alone"
+    assert anvil.rpc("eth_getTransactionByHash", lost.hashes[0]), "what may yet be mined is left alone"
 
     anvil.rpc("anvil_dropAllTransactions")
     account.clock.now += REPRICE_SECONDS
@@ -183,7 +183,7 @@ def test_waiting_outlasts_an_outage_of_the_node(account, proxy):
     nonce = sender.send(*account.payment())
     assert account.paid() == 1
     with proxy.answering(lambda _, request: failures.pop() if failures else proxy.forward(request)):
-        assert sender.wait(nonce)["status"] == "0x1" and not failures
+        assert sender.wait(nonce)["status"] == 1 and not failures
 
 
 def test_what_is_too_costly_or_not_allowed_is_never_recorded(account, anvil):
@@ -198,7 +198,7 @@ def test_what_is_too_costly_or_not_allowed_is_never_recorded(account, anvil):
     anvil.rpc("anvil_setBalance", account.key.address, hex(1000))
     with pytest.raises(UnavailableError, match="too little ether"):
         sender.send(*account.payment())
-    assert account.rows() == [] and account.paid() == 0
+    assert account.outbox() == [] and account.paid() == 0
 
 
 def test_a_node_that_has_pruned_the_final_blocks_state_still_gets_transactions_through(account, anvil, proxy):
@@ -212,10 +212,10 @@ def test_a_node_that_has_pruned_the_final_blocks_state_still_gets_transactions_t
         nonce = sender.send(*account.payment())
         anvil.rpc("anvil_dropAllTransactions")
         sender.poll()
-        assert account.paid() == 1 and sender.wait(nonce)["status"] == "0x1"
+        assert account.paid() == 1 and sender.wait(nonce)["status"] == 1
         account.clock.now += 2 * WAIT_SECONDS + 1
         sender.poll()
-        assert len(account.rows()) == 1
+        assert len(account.outbox()) == 1
         anvil.mine(anvil.final_blocks)
         sender.poll()
-    assert not account.rows()
+    assert not account.outbox()

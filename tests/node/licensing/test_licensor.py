@@ -7,12 +7,12 @@ from eth_utils import to_checksum_address
 
 from testkit.licences import DAY, ETHER, balance, new_account, plain_stock
 from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.chain import licences
 from voxseal_node.chain.models import licensed_by, model_id
 from voxseal_node.chain.sender import Sender
-from voxseal_node.licensing import market as market_module
 from voxseal_node.licensing.delivery import Failure
 from voxseal_node.licensing.licensor import Licensor
-from voxseal_node.licensing.records import wei_in
+from voxseal_node.licensing.records import parse_ether
 
 SAVINGS = "0x" + "5a" * 20
 
@@ -41,7 +41,7 @@ def test_changing_the_price_keeps_the_id_and_the_restriction(licensor, stock, te
 @pytest.mark.parametrize("amount", ["-1", "1,5", "nan", "inf", "1e30", "0.0000000000000000001", ""])
 def test_an_amount_that_is_not_exactly_some_wei_is_refused(amount):
     with pytest.raises(InputError, match="amount of ether"):
-        wei_in(amount)
+        parse_ether(amount)
 
 
 def test_a_stranger_cannot_take_over_a_model_or_free_it_by_refitting(
@@ -88,13 +88,13 @@ def test_a_mistyped_address_passes_for_neither_a_revocation_nor_a_grant(licensor
 def test_a_bad_order_holds_up_no_other_and_a_new_courier_repeats_nothing(
     rig, market, licensor, licensee, model, stock, monkeypatch
 ):
-    monkeypatch.setattr(market_module, "_PAGE", 1)
+    monkeypatch.setattr(licences, "_PAGE", 1)
     product, offer = market.on_sale(model)
-    prankster = new_account(rig, market)
-    prankster.transact(market.contract.call("buy", product, offer.quote, b"junk")._replace(value=3 * ETHER))
+    bad_buyer = new_account(rig, market)
+    bad_buyer.transact(market.contract.buy_call(product, offer.quote, b"junk", 3 * ETHER))
     licensee.buy(model, max_price=3)
     failure, delivered = licensor.courier(stock).fill_orders()
-    assert (failure.licensee, "malformed" in str(failure.error)) == (prankster.address, True)
+    assert (failure.licensee, "malformed" in str(failure.error)) == (bad_buyer.address, True)
     assert (delivered.licensee, delivered.state) == (licensee.address, "live")
     assert [type(result) for result in licensor.courier(stock).fill_orders()] == [Failure]
 
@@ -122,7 +122,7 @@ def test_a_failed_transaction_is_tried_again_without_another_copy(licensor, lice
         licensor.revoke(model, address)
 
     licensee.buy(model, max_price=3)
-    order = licensor.market.record(licensor.market.on_sale(model)[0], licensee.address)
+    order = licensor.market.contract.licence(licensor.market.on_sale(model)[0], licensee.address)
     courier = licensor.courier(stock._replace(make_copy=declined_meanwhile))
     for _ in range(2):
         with pytest.raises(InputError, match="no order waiting"):

@@ -5,7 +5,7 @@ from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import from_hex
 
 
-def test_a_transaction_that_overtakes_an_earlier_one_is_mined_right_after_it(tmp_path):
+def test_a_transaction_with_a_future_nonce_is_mined_right_after_the_earlier_ones(tmp_path):
     key = Key(b"k" * 32)
     fields = {
         "chainId": CHAIN_ID,
@@ -21,6 +21,6 @@ def test_a_transaction_that_overtakes_an_earlier_one_is_mined_right_after_it(tmp
 
         third, second, unaffordable = send(2), send(1), send(3, value=10**30)
         assert chain.head.block_number == 0
-        assert [chain.mined(sent)[0] for sent in (send(0), second, third)] == [1, 2, 3]
-        assert chain.mined(unaffordable) is None
-        assert chain.mined(send(3))[0] == 4
+        assert [chain.block_of(sent).number for sent in (send(0), second, third)] == [1, 2, 3]
+        assert chain.block_of(unaffordable) is None
+        assert chain.block_of(send(3)).number == 4

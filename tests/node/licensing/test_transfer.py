@@ -7,8 +7,8 @@ import pytest
 
 from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node.embedded.blocks import FolderBlocks
-from voxseal_node.licensing import parcel
-from voxseal_node.licensing.parcel import CHUNK_BYTES, MAX_CHUNKS, MAX_FILES
+from voxseal_node.licensing import transfer
+from voxseal_node.licensing.transfer import CHUNK_BYTES, MAX_CHUNKS, MAX_FILES
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.cids import cid_for, cid_of, digest_of
 
@@ -26,7 +26,7 @@ def send(tmp_path, store):
         (tmp_path / "copy").mkdir()
         for name, content in contents.items():
             (tmp_path / "copy" / name).write_bytes(content)
-        return parcel.send(tmp_path / "copy", KEYS.public, CONTEXT, store)
+        return transfer.upload(tmp_path / "copy", KEYS.public, CONTEXT, store)
 
     return send
 
@@ -35,7 +35,7 @@ def send(tmp_path, store):
 def receive(tmp_path, store):
     def receive(digest, keys=KEYS, context=CONTEXT):
         (out := tmp_path / "out").mkdir()
-        parcel.receive(digest, keys, context, store, out)
+        transfer.download(digest, keys, context, store, out)
         return out
 
     return receive
@@ -73,7 +73,7 @@ def test_memory_does_not_grow_with_the_copy(send, receive):
 @pytest.mark.parametrize(
     "other", [{"keys": sealing.KeeperKeys(bytes([1]) * 32)}, {"context": "another copy"}]
 )
-def test_only_its_recipient_opens_a_parcel_and_only_as_what_it_is(send, receive, other):
+def test_only_its_recipient_opens_a_copy_and_only_as_what_it_is(send, receive, other):
     with pytest.raises(NotAuthorisedError, match="not encrypted to this account"):
         receive(send({"pack.json": b"{}"}), **other)
 
@@ -90,9 +90,20 @@ def test_a_block_that_the_store_swaps_or_loses_is_noticed(send, receive, store, 
 
 
 @pytest.mark.parametrize(
-    "name", ["../pack.json", "/pack.json", "a/b.json", ".a.json", "a.pt", "a.json\n", "A.json"]
+    "name",
+    [
+        "../pack.json",
+        "/pack.json",
+        "a/b.json",
+        ".a.json",
+        "a.pt",
+        "a.json\n",
+        "A.json",
+        "nul.json",
+        "com1.a.onnx",
+    ],
 )
-def test_an_index_cannot_name_a_path_or_a_pickle(send, receive, store, tmp_path, name):
+def test_an_index_cannot_name_a_path_a_device_or_a_pickle(send, receive, store, tmp_path, name):
     index = index_of(store, send({"pack.json": b"{}"}))
     with pytest.raises(NotAuthorisedError, match="names files"):
         receive(pinned(store, index | {"files": {name: index["files"]["pack.json"]}}))

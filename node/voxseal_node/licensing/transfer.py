@@ -1,15 +1,16 @@
-"""A copy in transit: its files as encrypted blocks, under an index whose hash goes on chain.
+"""Transferring a licensed copy over IPFS: encrypted blocks, under an index whose hash goes on chain.
 
-That hash fixes the index, which fixes every block and its place. One block is in memory at a time. The sender
-is not trusted with the recipient's disk: a parcel is a flat folder of bounded size, and holds no pickle.
+That hash fixes the index, which fixes every block and its position. One block is in memory at a time. The sender
+is not trusted with the recipient's disk: a copy is a flat folder of bounded size, and holds no pickle.
 """
 
 import os
+import re
 import time
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 from tqdm import tqdm
 
 from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
@@ -25,7 +26,18 @@ MAX_CHUNKS = 4096
 MAX_FILES = 64
 _SEARCH_SECONDS = 120
 
-FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,99}\.(json|safetensors|onnx)$")]
+
+def _refuse_device(name: str) -> str:
+    if re.match(r"(aux|con|nul|prn|com\d|lpt\d)\.", name):
+        raise ValueError("on Windows this names a device, whatever its extension")
+    return name
+
+
+FileName = Annotated[
+    str,
+    Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,99}\.(json|safetensors|onnx)$"),
+    AfterValidator(_refuse_device),
+]
 
 
 class Index(Message):
@@ -45,7 +57,7 @@ class Index(Message):
         return sum(map(len, self.files.values()))
 
 
-def send(folder: Path, recipient: bytes, context: str, store: BlockStore) -> Hash:
+def upload(folder: Path, recipient: bytes, context: str, store: BlockStore) -> Hash:
     """Encrypt a folder to the recipient's public keys and pin it. Returns the hash of its index."""
     paths = sorted(folder.iterdir())
     for path in paths:
@@ -60,8 +72,8 @@ def send(folder: Path, recipient: bytes, context: str, store: BlockStore) -> Has
     return digest_of(index)
 
 
-def receive(digest: Hash, keys: sealing.KeeperKeys, context: str, store: BlockStore, folder: Path) -> None:
-    """Unpack a parcel into an empty folder."""
+def download(digest: Hash, keys: sealing.KeeperKeys, context: str, store: BlockStore, folder: Path) -> None:
+    """Decrypt a copy into an empty folder."""
     try:
         index = Index.model_validate_json(get_block(store, cid_for(digest)))
     except ValidationError:
@@ -70,7 +82,7 @@ def receive(digest: Hash, keys: sealing.KeeperKeys, context: str, store: BlockSt
         key = keys.unseal(index.key, context)
     except sealing.DecryptionError:
         raise unusable("it is not encrypted to this account") from None
-    with tqdm(total=index.chunks, desc="Fetching", unit="MiB", delay=2) as progress:
+    with tqdm(total=index.chunks, desc="Fetching", unit="MiB", delay=2, disable=None) as progress:
         for name, cids in index.files.items():
             with files.replacing(folder / name) as file:
                 for cid in cids:

@@ -4,7 +4,12 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import decode from "@audio/decode";
 import { id, verifyTypedData } from "ethers";
-import { AudioError, checkReceipts, fetchNetwork, InputError } from "../../node/voxseal_node/apps/web/static/client/voxseal.js";
+import {
+  AudioError,
+  checkReceipts,
+  fetchNetwork,
+  InputError,
+} from "../../node/voxseal_node/apps/web/static/client/voxseal.js";
 import {
   impostor,
   intercept,

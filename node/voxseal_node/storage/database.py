@@ -46,12 +46,12 @@ class Connection:
         return next(iter(self.rows(sql, **values)), None)
 
     def read_cursor(self, name: str) -> int:
-        """One of the node's named counters, which start at 0."""
+        """One of the node's named cursors, which start at 0. Their table is `marks`."""
         row = self.row("SELECT value FROM marks WHERE name = :name", name=name)
         return int(row.value) if row else 0
 
     def advance_cursor(self, name: str, value: int) -> None:
-        """Also locks the mark until the transaction ends, against other threads and other replicas."""
+        """A cursor never moves back. This also locks it until the transaction ends, across replicas too."""
         self.run(
             "INSERT INTO marks VALUES (:name, :value) ON CONFLICT (name)"
             " DO UPDATE SET value = :value WHERE marks.value < :value",

@@ -109,8 +109,6 @@ def _read_legacy(content: bytes) -> tuple[Any, dict[str, bytes]]:
     for key in map(_key, keys):
         size = int.from_bytes(file.read(8), "little") * declared[key].dtype.itemsize
         storages[key] = file.read(size)
-        if len(storages[key]) < size:
-            raise EOFError
     return saved, storages
 
 
@@ -179,7 +177,7 @@ def _rebuild(function: object, arguments: Any) -> object:
 
 
 def _key(value: object) -> str:
-    """Hashing a deeply nested tuple would overflow the interpreter's stack, so no container may be a key."""
+    """No container may be a key, since one that nests itself could take for ever to hash or to print."""
     if not isinstance(value, str | int):
         raise TypeError("a key is a container")
     return str(value)

@@ -122,13 +122,14 @@ def test_a_tensor_cannot_reach_beyond_its_storage(read):
 def test_a_small_file_cannot_claim_much_memory(read):
     assert_refused(read, saved({"repeated": torch.zeros(8).expand(8, 8, 8, 8)}))
     assert_refused(read, saved(dict.fromkeys("abc", torch.zeros(10**4))))
-    assert_refused(read, rezipped(saved({"zeros": torch.zeros(10**6)}), {}, zipfile.ZIP_DEFLATED))
+    assert_refused(read, rezipped(saved({"whole": WHOLE}), {"version": bytes(10**6)}, zipfile.ZIP_DEFLATED))
 
 
 def test_big_endian_numbers_are_refused(read):
     assert_refused(read, rezipped(saved(STATE), {"byteorder": b"big"}))
 
 
-def test_a_deeply_nested_key_does_not_overflow_the_stack(read):
+def test_a_container_cannot_be_a_key(read):
+    assert_refused(read, saved({("whole",): WHOLE}))
     key = pickle.EMPTY_TUPLE + pickle.TUPLE1 * 300_000
     assert_refused(read, pickle.EMPTY_DICT + key + pickle.NONE + pickle.SETITEM + pickle.STOP)

@@ -20,7 +20,10 @@ from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.channels import sides
 from voxseal_node.embedded.network import ANCHOR_SECONDS
 from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.searches import commit_to
+from voxseal_node.protocol.signin import VerificationRequest
+from voxseal_node.protocol.verification import CheckedAttempt
 from voxseal_node.verifier.rounds import Rounds
 
 
@@ -65,13 +68,30 @@ def agreed_report(rig, wallet, **options):
     return theirs
 
 
+def verify_in_order(rig, wallet, model, recording, *, late=()):
+    """Run both rounds for the wallet's attempt. The keepers in `late` answer only after the others have decided.
+
+    A real verifier starts the second round with the first four answers, so which keepers appear in the others'
+    `answered` bits would depend on thread scheduling.
+    """
+    driver = ProtocolDriver(rig.network, rig.verifier.context.key)
+    signed = VerificationRequest.model_validate(wallet.attempt("alice", recording))
+    checked = CheckedAttempt(signed.attempt, signed.holder_signature, Factors.KEY)
+    requests, answers, outcomes = driver.requests(checked, model.embed(recording)), {}, set()
+    for indices in ([index for index in range(5) if index not in late], late):
+        answers |= driver.first_round(requests, indices)
+        outcomes |= {driver.second_round(requests, answers, index).decision.outcome for index in indices}
+    (outcome,) = outcomes
+    return outcome
+
+
 def faults_in(report, rig):
-    places = {keeper.context.address: place for place, keeper in enumerate(rig.keepers)}
-    return {(places[fault.keeper], fault.problem.partition(":")[0]) for fault in report.faults}
+    indices = {keeper.context.address: index for index, keeper in enumerate(rig.keepers)}
+    return {(indices[fault.keeper], fault.problem.partition(":")[0]) for fault in report.faults}
 
 
-def alter(rig, place, *statements):
-    with rig.keepers[place].context.database.transaction() as connection:
+def alter(rig, index, *statements):
+    with rig.keepers[index].context.database.transaction() as connection:
         for statement in statements:
             connection.run(statement)
 
@@ -171,9 +191,8 @@ def test_its_audit_catches_what_pythons_does(tmp_path, campplus, alice, mallory)
     with embedded_rig(tmp_path, campplus) as rig:
         wallet, tamper = JavaScriptWallet(rig, tmp_path / "js"), partial(alter, rig)
         wallet.enroll("alice", alice.enrollment, freeSpeech=True)
-        for probe in (alice.probes[0], mallory.probes[0]):
-            wallet.verify("alice", probe)
-        rig.quiet()
+        assert verify_in_order(rig, wallet, campplus, alice.probes[0]) is Outcome.ACCEPTED
+        assert verify_in_order(rig, wallet, campplus, mallory.probes[0]) is Outcome.REJECTED
 
         def audit():
             report = agreed_report(rig, wallet)
@@ -211,3 +230,19 @@ def test_its_audit_catches_what_pythons_does(tmp_path, campplus, alice, mallory)
         )
         proofs, faults, _ = audit()
         assert proofs == ["proved"] * 2 + ["unconfirmed"] * 500 and 4 not in dict(faults)
+
+
+def test_a_late_keepers_last_receipt_is_missed_only_once_it_logs_another(tmp_path, campplus, alice):
+    with embedded_rig(tmp_path, campplus) as rig:
+        wallet = JavaScriptWallet(rig, tmp_path / "js")
+        wallet.enroll("alice", alice.enrollment, freeSpeech=True)
+        verify_in_order(rig, wallet, campplus, alice.probes[0], late=[0])
+        alter(rig, 0, "DELETE FROM attempts")
+        rig.advance(ANCHOR_SECONDS)
+
+        # No other keeper saw its answer, so the evidence is the same as if it had been down.
+        report = agreed_report(rig, wallet)
+        assert ([event.keepers for event in report.receipts], report.faults) == ([4], [])
+
+        verify_in_order(rig, wallet, campplus, alice.probes[1])
+        assert faults_in(agreed_report(rig, wallet), rig) == {(0, "dropped")}

@@ -30,7 +30,7 @@ export class EthereumWallet {
 
   /** `wanted` if the wallet offers it, or without one the wallet's selected account. */
   async address(wanted?: Hex): Promise<Hex> {
-    const offered = await this.#ask("eth_requestAccounts", [], v.array(address));
+    const offered = await this.#request("eth_requestAccounts", [], v.array(address));
     const found = offered.find((one) => !wanted || one === wanted);
     if (!found) throw new NotAuthorisedError(`connect ${wanted ?? "an account"} in the Ethereum wallet`);
     return found;
@@ -41,21 +41,21 @@ export class EthereumWallet {
     const sign = async (data: TypedData) => {
       // Wallets refuse typed data for any chain but their current one.
       const chainId = Number(data.domain.chainId);
-      if (Number(await this.#ask("eth_chainId", [], v.unknown())) !== chainId) {
-        await this.#ask("wallet_switchEthereumChain", [{ chainId: numberToHex(chainId) }], v.unknown());
+      if (Number(await this.#request("eth_chainId", [], v.unknown())) !== chainId) {
+        await this.#request("wallet_switchEthereumChain", [{ chainId: numberToHex(chainId) }], v.unknown());
       }
-      return canonical(data, await this.#ask("eth_signTypedData_v4", [signer, JSON.stringify(data)], blob), signer);
+      return canonical(data, await this.#request("eth_signTypedData_v4", [signer, JSON.stringify(data)], blob), signer);
     };
     return { address: signer, sign };
   }
 
   /** The signature without its last byte, which wallets write in more than one way. */
   async signText(signer: Hex, text: string): Promise<Uint8Array> {
-    const signature = await this.#ask("personal_sign", [stringToHex(text), await this.address(signer)], blob);
+    const signature = await this.#request("personal_sign", [stringToHex(text), await this.address(signer)], blob);
     return hexToBytes(signature).slice(0, -1);
   }
 
-  async #ask<T>(method: string, params: unknown[], result: Schema<T>): Promise<T> {
+  async #request<T>(method: string, params: unknown[], result: Schema<T>): Promise<T> {
     let reply;
     try {
       reply = v.safeParse(result, await this.provider.request({ method, params }));

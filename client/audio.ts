@@ -29,7 +29,7 @@ export const webAudio: Decode = async (file) => {
     throw new InputError("there is no Web Audio here; give the wallet a `decode`, such as that of @audio/decode");
   }
   const sound = await new OfflineAudioContext(1, 1, rateFor(file)).decodeAudioData(file);
-  const channelData = Array.from({ length: sound.numberOfChannels }, (_, place) => sound.getChannelData(place));
+  const channelData = Array.from({ length: sound.numberOfChannels }, (_, index) => sound.getChannelData(index));
   return { channelData, sampleRate: sound.sampleRate };
 };
 
@@ -48,18 +48,18 @@ export async function encode(audio: Bytes | Bytes[], decode: Decode, channel?: n
   const files = [audio].flat().map(blobOf);
   if (!files.length || files.length > MAX_CLIPS) throw new InputError(`pass from 1 to ${MAX_CLIPS} recordings`);
   if (files.some((file) => !file.size)) throw new AudioError("a recording is empty; record again");
-  requireRoom(files, "the recordings may be at most 35 MiB together; shorten or compress them");
+  requireWithinLimit(files, "the recordings may be at most 35 MiB together; shorten or compress them");
   const clips = [];
   for (const file of files) {
     const { channelData, sampleRate } = await decoded(file, decode);
     clips.push(wav(choose(channelData, sampleRate, channel), sampleRate));
-    requireRoom(clips, "the recordings are too long together; cut them to the part that matters");
+    requireWithinLimit(clips, "the recordings are too long together; cut them to the part that matters");
   }
   return Promise.all(clips.map(async (clip) => base64Of(new Uint8Array(await clip.arrayBuffer()))));
 }
 
-function requireRoom(files: Blob[], advice: string): void {
-  if (files.reduce((total, file) => total + file.size, 0) > MAX_BYTES) throw new TooLargeError(advice);
+function requireWithinLimit(files: Blob[], message: string): void {
+  if (files.reduce((total, file) => total + file.size, 0) > MAX_BYTES) throw new TooLargeError(message);
 }
 
 async function decoded(file: Blob, decode: Decode) {
@@ -79,7 +79,7 @@ function wav(samples: Float32Array, rate: number): Blob {
   if (!Number.isFinite(peak)) throw new AudioError("the recording holds NaN or infinite samples; record it again");
   // Sixteen bits would blur a very quiet recording, and clip an overscaled one.
   const gain = 32_767 * (peak > SILENT && peak < QUIET ? RESTORED / peak : 1 / Math.max(1, peak));
-  const pcm = new Int16Array(samples.length).map((_, place) => Math.round(samples[place]! * gain));
+  const pcm = new Int16Array(samples.length).map((_, index) => Math.round(samples[index]! * gain));
   const format = [Uint32Array.of(16), Uint16Array.of(1, 1), Uint32Array.of(rate, 2 * rate), Uint16Array.of(2, 16)];
   const size = (header: number) => Uint32Array.of(header + pcm.byteLength);
   return new Blob(["RIFF", size(36), "WAVEfmt ", ...format, "data", size(0), pcm]);

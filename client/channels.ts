@@ -35,7 +35,7 @@ export function choose(channels: Float32Array[], rate: number, wanted?: number):
   const active = all.some(({ level }) => level > 0);
   const energies = all.map(({ power, activity }) => sum(active ? activity : power));
   const best = energies.indexOf(Math.max(...energies));
-  const other = all.findIndex((one, place) => place !== best && differ(all[best]!, one));
+  const other = all.findIndex((one, index) => index !== best && differ(all[best]!, one));
   if (other < 0) return channels[best]!;
   throw new AudioError(
     `channels ${Math.min(best, other) + 1} and ${Math.max(best, other) + 1} hold different voices or sounds, as in a` +
@@ -71,5 +71,5 @@ const sum = (values: Float64Array) => values.reduce((total, value) => total + va
 
 function covariance(x: Float64Array, y: Float64Array): number {
   const [meanX, meanY] = [sum(x) / x.length, sum(y) / y.length];
-  return x.reduce((total, value, place) => total + (value - meanX) * (y[place]! - meanY), 0) / x.length;
+  return x.reduce((total, value, index) => total + (value - meanX) * (y[index]! - meanY), 0) / x.length;
 }

@@ -6,12 +6,12 @@ import type { Account } from "./accounts.ts";
 import { ChallengeError, NotAuthorisedError, UnavailableError } from "./errors.ts";
 import { Ledger } from "./ledger.ts";
 import { committeeOf, domainOf, type Network } from "./network.ts";
-import { Parties, type Mined } from "./parties.ts";
+import { Peers, type MinedTransaction } from "./peers.ts";
 import { factorsLeftBy, KEY, PHRASE, REFUSALS, requireAllowed } from "./protocol/consent.ts";
 import { checkDealt, Dealt, enrollmentId } from "./protocol/manifest.ts";
 import type { Domain, Fields, Struct, Values } from "./protocol/signing.ts";
 import { Appoint, Attempt, Deal, Enroll, Erase, Grant, Revoke } from "./protocol/structs.ts";
-import { Decided, tally, type Verdict } from "./protocol/verdict.ts";
+import { DecisionsReply, tally, type Verdict } from "./protocol/verdict.ts";
 import { count, hash, randomHash, type Hex } from "./protocol/wire.ts";
 import { scopeOf, type Terms } from "./terms.ts";
 
@@ -49,12 +49,12 @@ const Challenge = v.object({ id: hash, phrase: v.string(), language: v.string(),
 export class Client {
   readonly domain: Domain;
   readonly ledger: Ledger;
-  readonly parties: Parties;
+  readonly peers: Peers;
 
   constructor(readonly network: Network) {
     this.domain = domainOf(network);
     this.ledger = new Ledger(network.rpc, network.chain_id, network.contracts);
-    this.parties = new Parties(network);
+    this.peers = new Peers(network);
   }
 
   async signed<F extends Fields>(account: Account, struct: Struct<F>, message: Values<F>) {
@@ -84,27 +84,27 @@ export class Client {
       dealer,
       deadline: await this.deadline(),
     });
-    const dealt = await this.parties.verifier(dealer).call("/v1/deals", Dealt, { deal, signature, audio });
+    const dealt = await this.peers.verifier(dealer).call("/v1/deals", Dealt, { deal, signature, audio });
     await checkDealt(dealt, deal, committee, this.domain);
     return dealt;
   }
 
   /** Sign the manifest, file it with every keeper, and only then put it on chain. */
-  async anchor(account: Account, dealt: Dealt, expiry: number): Promise<Mined> {
+  async anchor(account: Account, dealt: Dealt, expiry: number): Promise<MinedTransaction> {
     const { dealer, ...deal } = dealt.manifest.deal;
     const manifest = stringToHex(JSON.stringify(dealt.manifest));
     const enroll = await this.signed(account, Enroll, { ...deal, manifest: sha256(manifest), expiry });
-    const filing = (place: number) => ({
+    const filing = (index: number) => ({
       enroll,
       manifest,
-      neighbour: dealt.ciphertexts[place + 1] ?? dealt.ciphertexts[0],
+      neighbour: dealt.ciphertexts[index + 1] ?? dealt.ciphertexts[0],
     });
-    const [error] = await this.parties.tellKeepers(committeeOf(this.network, deal.committee), "/v1/manifests", filing);
+    const [error] = await this.peers.sendToKeepers(committeeOf(this.network, deal.committee), "/v1/manifests", filing);
     if (error instanceof UnavailableError) throw new UnavailableError(`enrolling needs every keeper: ${error.message}`);
     if (error) throw error;
     const id = enrollmentId(deal.holder, deal.nonce);
     const done = async () => (await this.ledger.enrollment(id)).manifest === enroll.message.manifest;
-    return this.parties.relay(dealer, "enroll", enroll, done);
+    return this.peers.relay(dealer, "enroll", enroll, done);
   }
 
   /** With `speech`, a check under the present consent lets the grant weaken it. */
@@ -123,18 +123,18 @@ export class Client {
     };
     const voice = speech ? await this.attempt(speech, Grant.digest(message, this.domain)) : null;
     const request = { ...(await this.signed(account, Grant, message)), voice };
-    return this.parties.relay(verifier, "grant", request, async () => (await nextNonce()) > message.nonce);
+    return this.peers.relay(verifier, "grant", request, async () => (await nextNonce()) > message.nonce);
   }
 
-  async appoint(account: Account, enrollment: Hex, guardian: Hex, relayer: Hex): Promise<Mined> {
+  async appoint(account: Account, enrollment: Hex, guardian: Hex, relayer: Hex): Promise<MinedTransaction> {
     const nextNonce = async () => (await this.ledger.guardianship(enrollment)).nonce;
     const message = { enrollment, guardian, nonce: await nextNonce(), deadline: await this.deadline() };
     const request = await this.signed(account, Appoint, message);
-    return this.parties.relay(relayer, "appoint", request, async () => (await nextNonce()) > message.nonce);
+    return this.peers.relay(relayer, "appoint", request, async () => (await nextNonce()) > message.nonce);
   }
 
   challenge(enrollment: Hex, verifier: Hex, language: string): Promise<Challenge> {
-    return this.parties.verifier(verifier).call("/v1/challenges", Challenge, { enrollment, language });
+    return this.peers.verifier(verifier).call("/v1/challenges", Challenge, { enrollment, language });
   }
 
   /** The factors that the consent needs and the chain's time, or the reason why it is not live. */
@@ -159,21 +159,23 @@ export class Client {
   async verify(request: VerificationRequest): Promise<Verdict> {
     const { attempt } = request;
     const committee = await this.#committee(attempt.enrollment);
-    const { decisions } = await this.parties.verifier(attempt.verifier).call("/v1/verifications", Decided, request);
+    const { decisions } = await this.peers
+      .verifier(attempt.verifier)
+      .call("/v1/verifications", DecisionsReply, request);
     return tally(attempt, decisions, committee, this.domain);
   }
 
   /** As the holder or the guardian. Null means that it was revoked already. */
-  async revoke(account: Account, enrollment: Hex, verifier: Hex): Promise<Mined | null> {
+  async revoke(account: Account, enrollment: Hex, verifier: Hex): Promise<MinedTransaction | null> {
     const consent = () => this.ledger.consent(enrollment, verifier);
     const { nonce, revoked } = await consent();
     if (nonce === 0) throw new NotAuthorisedError("this service was never granted a consent");
     if (revoked) return null;
     const message = { enrollment, verifier, nonce, deadline: await this.deadline() };
     const request = { ...(await this.signed(account, Revoke, message)), signer: account.address };
-    await this.#tellKeepers(enrollment, "/v1/revocations", request);
+    await this.#sendToKeepers(enrollment, "/v1/revocations", request);
     try {
-      return await this.parties.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
+      return await this.peers.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
     } catch (error) {
       // A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
       if ((await consent()).nonce > nonce) return this.revoke(account, enrollment, verifier);
@@ -182,14 +184,14 @@ export class Client {
   }
 
   /** As the holder or the guardian. Null means that it was erased already. */
-  async erase(account: Account, enrollment: Hex, relayer: Hex): Promise<Mined | null> {
+  async erase(account: Account, enrollment: Hex, relayer: Hex): Promise<MinedTransaction | null> {
     const erased = async () => (await this.ledger.enrollment(enrollment)).erased;
     if (await erased()) return null;
     const message = { enrollment, deadline: await this.deadline() };
     const request = { ...(await this.signed(account, Erase, message)), signer: account.address };
-    await this.#tellKeepers(enrollment, "/v1/erasures", request);
-    const mined = await this.parties.relayAnywhere(relayer, "erase", request, erased);
-    await this.#tellKeepers(enrollment, "/v1/erasures", request); // Where blocks are final at once, keys go now.
+    await this.#sendToKeepers(enrollment, "/v1/erasures", request);
+    const mined = await this.peers.relayAnywhere(relayer, "erase", request, erased);
+    await this.#sendToKeepers(enrollment, "/v1/erasures", request); // Where blocks are final at once, keys go now.
     return mined;
   }
 
@@ -198,7 +200,7 @@ export class Client {
   }
 
   /** Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain. */
-  async #tellKeepers(enrollment: Hex, path: string, request: object): Promise<void> {
-    await this.parties.tellKeepers(await this.#committee(enrollment), path, () => request);
+  async #sendToKeepers(enrollment: Hex, path: string, request: object): Promise<void> {
+    await this.peers.sendToKeepers(await this.#committee(enrollment), path, () => request);
   }
 }

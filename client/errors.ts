@@ -46,7 +46,7 @@ export function errorOf(kind: string, words: string): VoxsealError {
 }
 
 /** The result, or the Voxseal error in its place. Any other error is a bug, and is thrown. */
-export async function settled<T>(work: Promise<T>): Promise<T | VoxsealError> {
+export async function resultOrError<T>(work: Promise<T>): Promise<T | VoxsealError> {
   try {
     return await work;
   } catch (error) {

@@ -9,7 +9,7 @@ import { bytesToHex, concatBytes } from "viem";
 import { EthereumWallet, keyAccount, type Account, type Provider } from "./accounts.ts";
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import type { Entry, Keystore } from "./keystore.ts";
-import { derive } from "./lockbox.ts";
+import { derive } from "./encryption.ts";
 import type { Domain } from "./protocol/signing.ts";
 import { randomBytes, type Hex } from "./protocol/wire.ts";
 
@@ -20,9 +20,9 @@ import { randomBytes, type Hex } from "./protocol/wire.ts";
  */
 export type KeyKind = "own" | "derived" | "account";
 
-const guardOf = (label: string) => /^0x[0-9a-f]{40}(?=\/)/.exec(label)?.[0] as Hex | undefined;
+const walletAddressIn = (label: string) => /^0x[0-9a-f]{40}(?=\/)/.exec(label)?.[0] as Hex | undefined;
 export const kindOf = (label: string | null): KeyKind =>
-  label === null ? "account" : guardOf(label) ? "derived" : "own";
+  label === null ? "account" : walletAddressIn(label) ? "derived" : "own";
 
 export class Keyring {
   readonly #unlocked = new Map<string, Account>();
@@ -55,7 +55,8 @@ export class Keyring {
   /** Each name gets an unrelated key, so that services cannot link a person by address. */
   async create(kind: KeyKind): Promise<{ label: string | null; account: Account }> {
     const random = bytesToHex(randomBytes(16)).slice(2);
-    const label = kind === "account" ? null : kind === "own" ? random : `${await this.#outside.address()}/${random}`;
+    const label =
+      kind === "account" ? null : kind === "own" ? random : `${await this.#ethereumWallet.address()}/${random}`;
     const account = await this.accountFor(label);
     if (label && kind === "derived" && (await this.accountFor(label)).address !== account.address) {
       throw new InputError(
@@ -67,14 +68,14 @@ export class Keyring {
   }
 
   async accountFor(label: string | null): Promise<Account> {
-    if (label === null) return this.#outside.account();
-    const guard = guardOf(label);
-    const signature = guard ? [await this.#outside.signText(guard, unlockingText(label))] : [];
+    if (label === null) return this.#ethereumWallet.account();
+    const signer = walletAddressIn(label);
+    const signature = signer ? [await this.#ethereumWallet.signText(signer, unlockingText(label))] : [];
     return keyAccount(derive(concatBytes([await this.keystore.seed(), ...signature]), `holder ${label}`));
   }
 
   async account({ key_label: label, holder }: Entry): Promise<Account> {
-    if (label === null) return this.#outside.account(holder);
+    if (label === null) return this.#ethereumWallet.account(holder);
     const account = this.#unlocked.get(label) ?? (await this.accountFor(label));
     if (account.address !== holder) {
       throw new NotAuthorisedError(`that does not unlock ${holder}; use the Ethereum wallet that it was enrolled with`);
@@ -83,7 +84,7 @@ export class Keyring {
     return account;
   }
 
-  get #outside(): EthereumWallet {
+  get #ethereumWallet(): EthereumWallet {
     const provider = this.provider();
     if (!provider) throw new InputError("this key needs an Ethereum wallet; give the wallet its provider");
     return new EthereumWallet(provider);

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { bytesToHex, bytesToString, hexToBytes, stringToBytes } from "viem";
 
 import { InputError } from "./errors.ts";
-import { Lockbox, type Secret } from "./lockbox.ts";
+import { FileCipher, type Secret } from "./encryption.ts";
 import { address, blob, count, hash, parseJson, randomBytes, type Hex } from "./protocol/wire.ts";
 
 /**
@@ -44,7 +44,7 @@ export const witnessOf = (entry: Entry): Hex | null => (entry.witnessed ? entry.
 
 const Contents = v.object({
   version: v.literal(1),
-  /** In a lockbox. */
+  /** Encrypted by a `FileCipher`. */
   seed: v.nullable(blob),
   records: v.array(Entry),
   /** Whether a key from the seed may be known to anyone. Until then, a backup's seed may replace it. */
@@ -56,7 +56,7 @@ type Contents = v.InferOutput<typeof Contents>;
 const lastEdits = new WeakMap<WalletStorage, Promise<unknown>>();
 
 export class Keystore {
-  /** Each seed by its lockbox, since opening one may take seconds and a prompt. */
+  /** Each seed by its ciphertext, since decrypting one may take seconds and a prompt. */
   readonly #opened = new Map<Hex, Uint8Array>();
 
   constructor(
@@ -78,8 +78,8 @@ export class Keystore {
 
   async save(entry: Entry): Promise<void> {
     await this.#edit(({ records }) => {
-      const place = records.findIndex(({ enrollment }) => enrollment === entry.enrollment);
-      records[place < 0 ? records.length : place] = entry;
+      const index = records.findIndex(({ enrollment }) => enrollment === entry.enrollment);
+      records[index < 0 ? records.length : index] = entry;
     });
   }
 
@@ -89,16 +89,19 @@ export class Keystore {
   }
 
   async backUp(passphrase: string): Promise<Uint8Array> {
-    const [box, contents] = [new Lockbox(passphrase), await this.read()];
+    const [cipher, contents] = [new FileCipher(passphrase), await this.read()];
     if (!contents.seed && !contents.records.length) throw new InputError("there is no wallet to back up; enroll first");
-    const seed = contents.seed && bytesToHex(await box.write("wallet", await this.#open(contents.seed)));
-    return box.write("wallet backup", stringToBytes(JSON.stringify({ version: 1, seed, records: contents.records })));
+    const seed = contents.seed && bytesToHex(await cipher.write("wallet", await this.#open(contents.seed)));
+    return cipher.write(
+      "wallet backup",
+      stringToBytes(JSON.stringify({ version: 1, seed, records: contents.records })),
+    );
   }
 
   async restore(backup: Uint8Array, passphrase: string): Promise<number> {
-    const box = new Lockbox(passphrase);
-    const saved = parseJson(Contents, bytesToString(await box.read("wallet backup", backup)), "the backup");
-    const seed = saved.seed && (await box.read("wallet", hexToBytes(saved.seed)));
+    const cipher = new FileCipher(passphrase);
+    const saved = parseJson(Contents, bytesToString(await cipher.read("wallet backup", backup)), "the backup");
+    const seed = saved.seed && (await cipher.read("wallet", hexToBytes(saved.seed)));
     return this.#edit(async (contents) => {
       const kept = contents.relied_on && contents.seed;
       if (seed && kept && bytesToHex(seed) !== bytesToHex(await this.#open(kept))) {
@@ -118,18 +121,18 @@ export class Keystore {
     });
   }
 
-  async #lockbox(): Promise<Lockbox> {
-    return new Lockbox(typeof this.unlock === "function" ? await this.unlock() : this.unlock);
+  async #cipher(): Promise<FileCipher> {
+    return new FileCipher(typeof this.unlock === "function" ? await this.unlock() : this.unlock);
   }
 
   async #seal(seed: Uint8Array): Promise<Hex> {
-    const sealed = bytesToHex(await (await this.#lockbox()).write("wallet", seed));
+    const sealed = bytesToHex(await (await this.#cipher()).write("wallet", seed));
     this.#opened.set(sealed, seed);
     return sealed;
   }
 
   async #open(sealed: Hex): Promise<Uint8Array> {
-    const seed = this.#opened.get(sealed) ?? (await (await this.#lockbox()).read("wallet", hexToBytes(sealed)));
+    const seed = this.#opened.get(sealed) ?? (await (await this.#cipher()).read("wallet", hexToBytes(sealed)));
     this.#opened.set(sealed, seed);
     return seed;
   }
@@ -146,8 +149,8 @@ export class Keystore {
     const locks: LockManager | undefined = globalThis.navigator?.locks;
     const last = lastEdits.get(this.storage) ?? Promise.resolve();
     const edit = last.then(async (): Promise<T> => (locks ? await locks.request(ITEM, apply) : apply()));
-    const settled = edit.catch(() => {}); // Its own caller hears of a failure.
-    lastEdits.set(this.storage, settled);
+    const finished = edit.catch(() => {}); // Its own caller hears of a failure.
+    lastEdits.set(this.storage, finished);
     return edit;
   }
 }

@@ -33,7 +33,9 @@ type Abi = typeof ABI;
 const ENROLLED = toEventSelector("Enrolled(bytes32,address,uint16)");
 
 const quantity = v.pipe(v.string(), v.regex(/^0x[0-9a-f]+$/i), v.transform(Number));
-const Refusal = v.object({ error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }) });
+const RpcError = v.object({
+  error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }),
+});
 const REVERT = /^(execution |err: )?(revert|0x)/i;
 const lower = (address: Hex) => address.toLowerCase() as Hex;
 
@@ -53,7 +55,7 @@ export class Ledger {
 
   /** The chain's time. Deadlines are counted from it, so a device whose clock is wrong still works. */
   async now(): Promise<number> {
-    return (await this.#ask("eth_getBlockByNumber", ["latest", false], v.object({ timestamp: quantity }))).timestamp;
+    return (await this.#rpc("eth_getBlockByNumber", ["latest", false], v.object({ timestamp: quantity }))).timestamp;
   }
 
   access(enrollment: Hex, verifier: Hex) {
@@ -96,11 +98,11 @@ export class Ledger {
   async enrollmentsOf(holder: Hex, firstBlock: number): Promise<Hex[]> {
     const Logs = v.array(v.object({ topics: v.looseTuple([hash, hash]) }));
     const filter = { address: this.contracts.identities, topics: [ENROLLED, null, pad(holder)] };
-    const [found, last] = [[] as Hex[], await this.#ask("eth_blockNumber", [], quantity)];
+    const [found, last] = [[] as Hex[], await this.#rpc("eth_blockNumber", [], quantity)];
     for (let [first, span] = [firstBlock, last - firstBlock + 1]; first <= last;) {
       const blocks = { fromBlock: toHex(first), toBlock: toHex(Math.min(first + span - 1, last)) };
       try {
-        found.push(...(await this.#ask("eth_getLogs", [{ ...filter, ...blocks }], Logs)).map((log) => log.topics[1]));
+        found.push(...(await this.#rpc("eth_getLogs", [{ ...filter, ...blocks }], Logs)).map((log) => log.topics[1]));
         first += span;
       } catch (error) {
         // Providers cap a query's blocks, each with its own limit and its own error.
@@ -110,7 +112,7 @@ export class Ledger {
     return found;
   }
 
-  async belongsTogether(): Promise<boolean> {
+  async contractsMatch(): Promise<boolean> {
     return lower(await this.#read("identities", "NODES", [])) === this.contracts.nodes;
   }
 
@@ -130,7 +132,7 @@ export class Ledger {
     reverted?: Error,
   ): Promise<ContractFunctionReturnType<Abi, "view", Name>> {
     const [to, call] = [this.contracts[contract], { abi: ABI as readonly unknown[], functionName, args }];
-    const data = await this.#ask(
+    const data = await this.#rpc(
       "eth_call",
       [{ to, data: encodeFunctionData(call as never) }, "latest"],
       blob,
@@ -144,14 +146,14 @@ export class Ledger {
   }
 
   /** A node that serves any other chain is refused before it is believed. */
-  async #ask<T>(method: string, params: unknown[], result: Schema<T>, reverted?: Error): Promise<T> {
+  async #rpc<T>(method: string, params: unknown[], result: Schema<T>, reverted?: Error): Promise<T> {
     if (!this.#onThatChain && method !== "eth_chainId") {
-      const served = await this.#ask("eth_chainId", [], quantity);
+      const served = await this.#rpc("eth_chainId", [], quantity);
       this.#onThatChain = served === this.#chainId;
       if (!this.#onThatChain)
         throw new UnavailableError(`the Ethereum node serves chain ${served}, not ${this.#chainId}`);
     }
-    const reply = await this.#node.call("", v.union([Refusal, v.object({ result })]), {
+    const reply = await this.#node.call("", v.union([RpcError, v.object({ result })]), {
       jsonrpc: "2.0",
       id: 1,
       method,

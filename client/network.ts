@@ -44,15 +44,15 @@ export interface Network {
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
-function isPrivate(text: string): boolean {
+function isSecure(text: string): boolean {
   const { protocol, hostname } = new URL(text);
   return protocol === "https:" || (protocol === "http:" && LOOPBACK.test(hostname));
 }
 
-const URL_ADVICE = "expected an https address; plain HTTP is allowed only on loopback";
+const URL_MESSAGE = "expected an https address; plain HTTP is allowed only on loopback";
 export const url = v.pipe(
-  v.string(URL_ADVICE),
-  v.check((text) => URL.canParse(text) && isPrivate(text), URL_ADVICE),
+  v.string(URL_MESSAGE),
+  v.check((text) => URL.canParse(text) && isSecure(text), URL_MESSAGE),
   v.transform((text) => text.replace(/\/+$/, "")),
 );
 

@@ -26,7 +26,7 @@ export interface Terms {
   identify: boolean;
 }
 
-export const FIRST_TERMS: Terms = { waivers: 0, strictness: 0, hourlyLimit: 20, identify: false };
+export const DEFAULT_TERMS: Terms = { waivers: 0, strictness: 0, hourlyLimit: 20, identify: false };
 const DAY = 86_400;
 const flag = v.boolean("expected true or false");
 const Options = v.partial(
@@ -42,12 +42,12 @@ const Options = v.partial(
 /** Of a consent as the chain has it. Its nonce is 0 if it was never granted. */
 export function termsOf(consent: Omit<Terms, "identify"> & { scope: number; nonce: number }): Terms {
   const { waivers, strictness, hourlyLimit, scope, nonce } = consent;
-  return nonce ? { waivers, strictness, hourlyLimit, identify: Boolean(scope & SCOPE_IDENTIFY) } : FIRST_TERMS;
+  return nonce ? { waivers, strictness, hourlyLimit, identify: Boolean(scope & SCOPE_IDENTIFY) } : DEFAULT_TERMS;
 }
 
 export const scopeOf = ({ identify }: Terms) => SCOPE_VERIFY | (identify ? SCOPE_IDENTIFY : 0);
 
-export function changed(terms: Terms, options: TermOptions): Terms {
+export function applyOptions(terms: Terms, options: TermOptions): Terms {
   const chosen = parse(Options, options, "the consent");
   const waiver = (factor: number, waived?: boolean) => ((waived ?? terms.waivers & factor) ? factor : 0);
   return {

@@ -3,7 +3,7 @@ import type { Client } from "./client.ts";
 import { kindOf, type KeyKind } from "./keyring.ts";
 import { witnessOf, type Entry } from "./keystore.ts";
 import { factorNames, factorsLeftBy } from "./protocol/consent.ts";
-import { NOBODY, type Hex } from "./protocol/wire.ts";
+import { ZERO_ADDRESS, type Hex } from "./protocol/wire.ts";
 import { termsOf } from "./terms.ts";
 
 export interface Enrollment {
@@ -48,7 +48,7 @@ export async function enrollmentOf(entry: Entry, { ledger }: Client): Promise<En
     status: erased ? "erased" : expiry <= now ? "expired" : "live",
     expiry,
     secondsLeft: Math.max(0, expiry - now),
-    guardian: guardian === NOBODY ? null : guardian,
+    guardian: guardian === ZERO_ADDRESS ? null : guardian,
     witness: witnessOf(entry),
   };
 }

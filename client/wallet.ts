@@ -3,23 +3,29 @@ import * as v from "valibot";
 
 import type { Provider } from "./accounts.ts";
 import { blobOf, encode, webAudio, type Bytes, type Decode } from "./audio.ts";
-import { inquireAsHolder } from "./audit/evidence.ts";
+import { fetchHolderReceipts } from "./audit/evidence.ts";
 import { check, type Report } from "./audit/report.ts";
 import { Client, type Challenge, type Speech, type VerificationRequest } from "./client.ts";
-import { carryOut, catchUp, eraseAll, renewalOf, type EnrollingOptions, type Plan } from "./enrolling.ts";
+import {
+  runEnrollment,
+  discoverRenewals,
+  eraseAll,
+  planRenewal,
+  type EnrollmentOptions,
+  type Plan,
+} from "./enrollment.ts";
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import { Keyring, type KeyKind } from "./keyring.ts";
 import { Keystore, witnessOf, type Entry, type Unlock, type WalletStorage } from "./keystore.ts";
 import { NetworkFile, serviceOf, type Network } from "./network.ts";
-import type { Mined } from "./parties.ts";
-import { attestationOf, NEEDS_KEY, type Attestation } from "./protocol/attestation.ts";
+import type { MinedTransaction } from "./peers.ts";
 import { KEY, PHRASE } from "./protocol/consent.ts";
 import { Struct, type Fields, type Values } from "./protocol/signing.ts";
 import * as structs from "./protocol/structs.ts";
-import type { Verdict } from "./protocol/verdict.ts";
-import { address, hash, hashOfText, label, NOBODY, NOTHING, parse, uint, type Hex } from "./protocol/wire.ts";
-import { keepingAccounts, type Spoken, type SuccessionOptions } from "./succession.ts";
-import { changed, FIRST_TERMS, secondsIn, termsOf, type TermOptions } from "./terms.ts";
+import { attestationOf, NEEDS_KEY, type Attestation, type Verdict } from "./protocol/verdict.ts";
+import { address, hash, hashOfText, label, ZERO_ADDRESS, ZERO_HASH, parse, uint, type Hex } from "./protocol/wire.ts";
+import { withAccountTransfer, type Recording, type AccountTransferOptions } from "./account-transfer.ts";
+import { applyOptions, DEFAULT_TERMS, secondsIn, termsOf, type TermOptions } from "./terms.ts";
 import { consentsOf, enrollmentOf, type Consent, type Enrollment } from "./views.ts";
 
 export interface WalletOptions {
@@ -68,19 +74,25 @@ export class Wallet {
   async enroll(
     name: string,
     audio: Bytes | Bytes[],
-    options: ServiceOption & TermOptions & EnrollingOptions & { key?: KeyKind } = {},
+    options: ServiceOption & TermOptions & EnrollmentOptions & { key?: KeyKind } = {},
   ): Promise<Enrollment> {
     const kind = parse(keyKind, options.key ?? (this.provider ? "derived" : "own"), "the kind of key");
     const verifier = serviceOf(this.#client.network, options.service).address;
-    const consents = [{ verifier, terms: changed(FIRST_TERMS, options), expiry: null }];
+    const consents = [{ verifier, terms: applyOptions(DEFAULT_TERMS, options), expiry: null }];
     if (
       (await this.names()).includes(parse(label, name, "the name")) &&
       (await this.enrollment(name)).status === "live"
     ) {
       throw new InputError(`${name} is already enrolled; renew or erase that first, or use another name`);
     }
-    const plan: Plan = { name, key: () => this.#keys.create(kind), services: [verifier], consents, guardian: NOBODY };
-    await carryOut(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
+    const plan: Plan = {
+      name,
+      key: () => this.#keys.create(kind),
+      services: [verifier],
+      consents,
+      guardian: ZERO_ADDRESS,
+    };
+    await runEnrollment(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
     return this.enrollment(name);
   }
 
@@ -91,16 +103,19 @@ export class Wallet {
   async renew(
     name: string,
     audio: Bytes | Bytes[],
-    options: EnrollingOptions & SuccessionOptions = {},
+    options: EnrollmentOptions & AccountTransferOptions = {},
   ): Promise<Enrollment> {
     const old = await this.#keys.current(name);
     if (!old.witnessed) {
-      throw new InputError(`${name} was enrolled without any verifier hearing it; renew it with \`voxseal renew\``);
+      throw new InputError(
+        `${name} was enrolled without any verifier hearing it; renew it with the wallet that enrolled it`,
+      );
     }
-    const prepare = (service: Hex, { audio, challenge }: Spoken) => this.#speech(name, audio, { service, challenge });
-    const renewal = await renewalOf(old, this.#client, this.#keys);
-    const plan = await keepingAccounts(renewal, old.enrollment, options, this.#client, prepare);
-    await carryOut(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
+    const prepare = (service: Hex, { audio, challenge }: Recording) =>
+      this.#speech(name, audio, { service, challenge });
+    const renewal = await planRenewal(old, this.#client, this.#keys);
+    const plan = await withAccountTransfer(renewal, old.enrollment, options, this.#client, prepare);
+    await runEnrollment(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
     return this.enrollment(name);
   }
 
@@ -145,7 +160,7 @@ export class Wallet {
     options: SpeechOptions & { action?: string } = {},
   ): Promise<VerificationRequest> {
     // Never a raw hash, which a service could choose so that a sign-in approves something in a contract.
-    const action = options.action ? hashOfText(options.action) : NOTHING;
+    const action = options.action ? hashOfText(options.action) : ZERO_HASH;
     return this.#client.attempt(await this.#speech(name, audio, options), action);
   }
 
@@ -178,10 +193,10 @@ export class Wallet {
   async grant(
     name: string,
     options: SpeechOptions & TermOptions & { days?: number; voice?: Bytes } = {},
-  ): Promise<Mined> {
+  ): Promise<MinedTransaction> {
     const [[entry, verifier], { ledger }] = [await this.#find(name, options), this.#client];
     const present = await ledger.consent(entry.enrollment, verifier);
-    const terms = changed(termsOf(present), options);
+    const terms = applyOptions(termsOf(present), options);
     if (terms.identify && verifier !== witnessOf(entry)) {
       throw new InputError("a service can search only for voices that it enrolled itself; enroll with that service");
     }
@@ -203,9 +218,9 @@ export class Wallet {
    * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
    * Null means already revoked.
    */
-  async revoke(name: string, { service }: ServiceOption = {}): Promise<Mined | null> {
+  async revoke(name: string, { service }: ServiceOption = {}): Promise<MinedTransaction | null> {
     const { network, ledger } = this.#client;
-    let [mined, granted] = [null as Mined | null, false];
+    let [mined, granted] = [null as MinedTransaction | null, false];
     for (const entry of await this.#history(name)) {
       const { erased } = await ledger.enrollment(entry.enrollment);
       for (const { address } of service ? [serviceOf(network, service)] : network.verifiers) {
@@ -223,13 +238,13 @@ export class Wallet {
   }
 
   /** Erase every enrollment that this name has had. Its receipts stay readable. */
-  async erase(name: string): Promise<Mined[]> {
+  async erase(name: string): Promise<MinedTransaction[]> {
     return eraseAll(await this.#history(name), this.#client, this.#keys);
   }
 
   /** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
-  async appointGuardian(name: string, guardian: string | null): Promise<Mined> {
-    const chosen = parse(address, guardian === null ? NOBODY : guardian, "the guardian's address");
+  async appointGuardian(name: string, guardian: string | null): Promise<MinedTransaction> {
+    const chosen = parse(address, guardian === null ? ZERO_ADDRESS : guardian, "the guardian's address");
     const entry = await this.#keys.current(name);
     return this.#client.appoint(await this.#keys.account(entry), entry.enrollment, chosen, entry.services[0]);
   }
@@ -241,12 +256,16 @@ export class Wallet {
     return guardian.address;
   }
 
-  async revokeAsGuardian(ward: string | null, enrollment: Hex, options: ServiceOption = {}): Promise<Mined | null> {
+  async revokeAsGuardian(
+    ward: string | null,
+    enrollment: Hex,
+    options: ServiceOption = {},
+  ): Promise<MinedTransaction | null> {
     const verifier = serviceOf(this.#client.network, options.service).address;
     return this.#client.revoke(await this.#guardian(ward), parse(hash, enrollment, "the enrollment's id"), verifier);
   }
 
-  async eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<Mined | null> {
+  async eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<MinedTransaction | null> {
     const relayer = this.#client.network.verifiers[0]!.address;
     return this.#client.erase(await this.#guardian(ward), parse(hash, enrollment, "the enrollment's id"), relayer);
   }
@@ -256,9 +275,9 @@ export class Wallet {
     const [{ network, ledger }, start] = [this.#client, parse(seconds, since, "`since`")];
     const inquiries = [];
     for (const entry of await this.#history(name)) {
-      if ((await ledger.enrollment(entry.enrollment)).holder === NOBODY) continue;
+      if ((await ledger.enrollment(entry.enrollment)).holder === ZERO_ADDRESS) continue;
       inquiries.push(
-        ...(await inquireAsHolder(this.#client, await this.#keys.account(entry), entry.enrollment, start)),
+        ...(await fetchHolderReceipts(this.#client, await this.#keys.account(entry), entry.enrollment, start)),
       );
     }
     return check({ version: 1, chain_id: network.chain_id, contracts: network.contracts, inquiries }, ledger);
@@ -275,7 +294,7 @@ export class Wallet {
   }
 
   async #history(name: string) {
-    return catchUp(await this.#keys.history(name), this.#client, this.#keys);
+    return discoverRenewals(await this.#keys.history(name), this.#client, this.#keys);
   }
 
   #guardian(ward: string | null) {

@@ -1,15 +1,25 @@
-/** What keepers signed in answer to an audit. As a file, it is what a third party checks. */
+/** Fetching signed pages of receipts from keepers. Saved as a file, they are what a third party checks. */
 import * as v from "valibot";
 import { sha256, stringToBytes } from "viem";
 
 import type { Account } from "../accounts.ts";
 import type { Client } from "../client.ts";
-import { InputError, NotAuthorisedError, settled, VoxsealError } from "../errors.ts";
+import { InputError, NotAuthorisedError, resultOrError, VoxsealError } from "../errors.ts";
 import { ContractsFile, type Contracts } from "../network.ts";
 import type { Domain } from "../protocol/signing.ts";
 import { ReadReceipts, Receipt, Statement } from "../protocol/structs.ts";
 import { OUTCOMES } from "../protocol/verdict.ts";
-import { address, blob, count, hash, NOBODY, NOTHING, parseJson, randomHash, same } from "../protocol/wire.ts";
+import {
+  address,
+  blob,
+  count,
+  hash,
+  ZERO_ADDRESS,
+  ZERO_HASH,
+  parseJson,
+  randomHash,
+  deepEqual,
+} from "../protocol/wire.ts";
 import type { Hex, Schema } from "../protocol/wire.ts";
 import { readHeads, type Heads } from "./heads.ts";
 
@@ -22,7 +32,8 @@ export interface SignedPage {
   signature: Hex;
 }
 
-export interface Inquiry {
+/** One request for receipts, and the keepers' signed replies. */
+export interface ReceiptSet {
   read: ReadReceipts;
   /** From each keeper that answered. */
   pages: Partial<Record<Hex, SignedPage[]>>;
@@ -32,7 +43,7 @@ export interface Evidence {
   version: 1;
   chain_id: number;
   contracts: Contracts;
-  inquiries: Inquiry[];
+  inquiries: ReceiptSet[];
 }
 
 const SignedPage = v.object({ page: v.string(), signature: blob });
@@ -76,10 +87,10 @@ export type Page = v.InferOutput<typeof Page>;
 type Query = Page["query"];
 
 /** Naming a verifier as well as an enrollment asks for that verifier's searches. */
-export const isOfSearches = (read: ReadReceipts) => read.verifier !== NOBODY;
+export const isOfSearches = (read: ReadReceipts) => read.verifier !== ZERO_ADDRESS;
 
 export function firstQuery(read: ReadReceipts, { count: heads, last, earlier }: Heads): Query {
-  return { read, after: [0, NOTHING], heads, size: last?.size ?? 0, earlier: earlier.map((head) => head.size) };
+  return { read, after: [0, ZERO_HASH], heads, size: last?.size ?? 0, earlier: earlier.map((head) => head.size) };
 }
 
 export function nextQuery({ query, entries }: Page): Query | null {
@@ -87,7 +98,7 @@ export function nextQuery({ query, entries }: Page): Query | null {
   return last ? { ...query, after: [last.time, last.attempt] } : null;
 }
 
-export async function openPage({ page, signature }: SignedPage, keeper: Hex, domain: Domain): Promise<Page> {
+export async function verifyPage({ page, signature }: SignedPage, keeper: Hex, domain: Domain): Promise<Page> {
   if (keeper !== (await Statement.signer({ page: sha256(stringToBytes(page)) }, signature, domain))) {
     throw new InputError(`a page of receipts is not as keeper ${keeper} signed it; export them again`);
   }
@@ -95,33 +106,36 @@ export async function openPage({ page, signature }: SignedPage, keeper: Hex, dom
 }
 
 /** For the checks of an enrollment, and for the searches of any gallery that it was in. */
-export async function inquireAsHolder(client: Client, account: Account, enrollment: Hex, since: number) {
+export async function fetchHolderReceipts(client: Client, account: Account, enrollment: Hex, since: number) {
   const { ledger, network } = client;
-  const inquiries = [await inquire(client, account, { enrollment, verifier: NOBODY, since })];
+  const inquiries = [await fetchReceipts(client, account, { enrollment, verifier: ZERO_ADDRESS, since })];
   for (const { address: verifier } of (await ledger.hasJoined(enrollment)) ? network.verifiers : []) {
     if (!(await ledger.consent(enrollment, verifier)).nonce) continue;
-    inquiries.push(await inquire(client, account, { enrollment, verifier, since }));
+    inquiries.push(await fetchReceipts(client, account, { enrollment, verifier, since }));
   }
   return inquiries;
 }
 
 /** Ask every keeper of the enrollment. */
-async function inquire(
+async function fetchReceipts(
   client: Client,
   account: Account,
   subject: Omit<ReadReceipts, "nonce" | "deadline">,
-): Promise<Inquiry> {
-  const { ledger, network, parties } = client;
-  const asked = { ...subject, nonce: randomHash(), deadline: await client.deadline() };
-  const { message: read, signature } = await client.signed(account, ReadReceipts, asked);
+): Promise<ReceiptSet> {
+  const { ledger, network, peers } = client;
+  const request = { ...subject, nonce: randomHash(), deadline: await client.deadline() };
+  const { message: read, signature } = await client.signed(account, ReadReceipts, request);
 
   async function fetchPages(keeper: Hex, query: Query | null): Promise<SignedPage[]> {
     const pages = [];
     while (query) {
-      const signed = await parties.keeper(keeper).call("/v1/receipts", SignedPage, { query, signature });
-      const page = await openPage(signed, keeper, client.domain);
-      if (!same([page.query, page.anchors], [query, network.contracts.anchors]) || pages.push(signed) > MAX_PAGES) {
-        throw new InputError("the keeper answered another question");
+      const signed = await peers.keeper(keeper).call("/v1/receipts", SignedPage, { query, signature });
+      const page = await verifyPage(signed, keeper, client.domain);
+      if (
+        !deepEqual([page.query, page.anchors], [query, network.contracts.anchors]) ||
+        pages.push(signed) > MAX_PAGES
+      ) {
+        throw new InputError("the keeper's page is for another query");
       }
       query = nextQuery(page);
     }
@@ -129,15 +143,15 @@ async function inquire(
   }
 
   const { keepers } = await ledger.committee((await ledger.enrollment(read.enrollment)).committee);
-  const pages: Inquiry["pages"] = {};
+  const pages: ReceiptSet["pages"] = {};
   const refusals: VoxsealError[] = [];
-  const asking = keepers.map(async (keeper) => {
+  const fetching = keepers.map(async (keeper) => {
     const heads = await readHeads(ledger, keeper, await ledger.headCount(keeper));
-    const reply = await settled(fetchPages(keeper, firstQuery(read, heads)));
+    const reply = await resultOrError(fetchPages(keeper, firstQuery(read, heads)));
     if (reply instanceof NotAuthorisedError) refusals.push(reply);
     else if (!(reply instanceof VoxsealError)) pages[keeper] = reply;
   });
-  await Promise.all(asking);
+  await Promise.all(fetching);
   if (refusals.length > keepers.length / 2) throw refusals[0];
   return { read, pages };
 }

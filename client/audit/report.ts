@@ -1,15 +1,14 @@
-/** Merging keepers' testimony into one history, and comparing each keeper with the rest. */
+/** The audit report: the keepers' logs merged into one history, and each log compared with the others. */
 import { InputError } from "../errors.ts";
 import { Ledger } from "../ledger.ts";
 import { domainOf, url } from "../network.ts";
 import { factorNames } from "../protocol/consent.ts";
-import { committeeIn, isSearch } from "../protocol/searches.ts";
 import type { Domain } from "../protocol/signing.ts";
 import type { Receipt } from "../protocol/structs.ts";
 import { OUTCOMES, type Outcome } from "../protocol/verdict.ts";
-import { NOTHING, parse, type Hex } from "../protocol/wire.ts";
-import { EvidenceFile, type Evidence, type Inquiry } from "./evidence.ts";
-import { CLOCK_SLACK, examine, type Testimony } from "./testimony.ts";
+import { ZERO_HASH, parse, type Hex } from "../protocol/wire.ts";
+import { EvidenceFile, type Evidence, type ReceiptSet } from "./evidence.ts";
+import { CLOCK_SLACK, committeeIn, isSearch, verifyLog, type KeeperLog } from "./keeper-log.ts";
 
 /** One check or search, as the keepers agree on it. */
 export interface LoggedAttempt {
@@ -55,7 +54,7 @@ const UNANCHORED_RESTORE = "claims a restore that is not on chain yet, so its re
 
 const isDecided = ({ outcome }: Receipt) => !["unfinished", "aborted"].includes(OUTCOMES[outcome]!);
 /** Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees. */
-const actionOf = (receipt: Receipt) => (isSearch(receipt) ? NOTHING : receipt.action);
+const actionOf = (receipt: Receipt) => (isSearch(receipt) ? ZERO_HASH : receipt.action);
 const agree = (one: Receipt, other: Receipt) =>
   actionOf(one) === actionOf(other) &&
   (["check", "verifier", "factors", "outcome"] as const).every((field) => one[field] === other[field]);
@@ -66,8 +65,8 @@ const agree = (one: Receipt, other: Receipt) =>
  */
 export async function checkReceipts(exported: unknown, rpc: string): Promise<Report> {
   const evidence = parse(EvidenceFile, exported, "the receipts file");
-  if (evidence.inquiries.some(({ read }) => read.enrollment === NOTHING)) {
-    throw new InputError("these are a verifier's receipts; check them with `voxseal receipts check`");
+  if (evidence.inquiries.some(({ read }) => read.enrollment === ZERO_HASH)) {
+    throw new InputError("these are a verifier's receipts, which only the Python client checks");
   }
   return check(
     evidence,
@@ -76,11 +75,11 @@ export async function checkReceipts(exported: unknown, rpc: string): Promise<Rep
 }
 
 export async function check(evidence: Evidence, ledger: Ledger): Promise<Report> {
-  if (!(await ledger.belongsTogether())) {
+  if (!(await ledger.contractsMatch())) {
     throw new InputError("the receipts name contracts that do not belong together; export them again");
   }
   const audits = [];
-  for (const inquiry of evidence.inquiries) audits.push(await audit(inquiry, ledger, domainOf(evidence)));
+  for (const receiptSet of evidence.inquiries) audits.push(await audit(receiptSet, ledger, domainOf(evidence)));
   const distinct = (findings: Finding[]) => [...new Map(findings.map((f) => [f.keeper + f.problem, f])).values()];
   return {
     receipts: audits.flatMap((one) => one.receipts).sort((one, other) => one.time - other.time),
@@ -91,83 +90,84 @@ export async function check(evidence: Evidence, ledger: Ledger): Promise<Report>
   };
 }
 
-async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): Promise<Omit<Report, "evidence">> {
+async function audit({ read, pages }: ReceiptSet, ledger: Ledger, domain: Domain): Promise<Omit<Report, "evidence">> {
   const { committee } = await ledger.enrollment(read.enrollment);
   const { degree, keepers } = await ledger.committee(committee);
   const answered = keepers.filter((keeper) => keeper in pages);
-  const heard = await Promise.all(answered.map((keeper) => examine(keeper, pages[keeper]!, read, ledger, domain)));
-  const faults = heard.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
+  const logs = await Promise.all(answered.map((keeper) => verifyLog(keeper, pages[keeper]!, read, ledger, domain)));
+  const faults = logs.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
   const notes = [
     ...keepers.filter((keeper) => !(keeper in pages)).map((keeper) => ({ keeper, problem: "did not answer" })),
-    ...heard
+    ...logs
       .filter(({ restored }) => restored)
       .map(({ keeper, checkable }) => ({ keeper, problem: checkable ? "declared a restore" : UNANCHORED_RESTORE })),
-    ...heard
-      .filter(({ anchored }) => heard.filter((other) => (other.anchored[2] ?? 0) > (anchored[0] ?? 0)).length > degree)
+    ...logs
+      .filter(({ anchored }) => logs.filter((other) => (other.anchored[2] ?? 0) > (anchored[0] ?? 0)).length > degree)
       .map(({ keeper }) => ({ keeper, problem: "has stopped anchoring its log" })),
   ];
 
-  const testimonyOf = (copy: Receipt) => heard[answered.indexOf(copy.keeper)]!;
+  const logOf = (copy: Receipt) => logs[answered.indexOf(copy.keeper)]!;
 
   /** A verifier can send keepers different Checks, so only receipts for the same Check are compared. */
-  function problemOf(testimony: Testimony, best: Receipt, copies: Receipt[]): string | false {
-    const { keeper, time, restored } = testimony;
+  function problemOf(log: KeeperLog, consensus: Receipt, copies: Receipt[]): string | false {
+    const { keeper, time, restored } = log;
     const own = copies.find((copy) => copy.keeper === keeper);
-    if (own?.check === best.check) {
+    if (own?.check === consensus.check) {
       return (
-        !agree(isDecided(own) && isDecided(best) ? own : { ...own, outcome: best.outcome }, best) &&
-        `altered: its receipt for attempt ${best.attempt} differs from the other keepers'`
+        !agree(isDecided(own) && isDecided(consensus) ? own : { ...own, outcome: consensus.outcome }, consensus) &&
+        `altered: its receipt for attempt ${consensus.attempt} differs from the other keepers'`
       );
     }
-    // One that lost a member's fragment still scans the gallery, and cannot know that they may read of it.
-    if (isSearch(best) && !testimony.receipts.size) return false;
-    // A keeper answers only after logging, so others having seen its answer shows that it once had this.
-    const witnesses = copies.filter(
+    // A keeper that lost a member's fragment still scans the gallery, but shows them no search receipts.
+    if (isSearch(consensus) && !log.receipts.size) return false;
+    // A keeper answers only after logging, so the others' `answered` bits show that it had a receipt. Without them
+    // it cannot be told from a keeper that was down, and is not accused.
+    const observers = copies.filter(
       (seen) =>
-        seen.check === best.check &&
+        seen.check === consensus.check &&
         (seen.answered >> keepers.indexOf(keeper)) & 1 &&
-        seen.time <= Math.min(testimonyOf(seen).time, time) - IN_FLIGHT_SECONDS &&
+        seen.time <= Math.min(logOf(seen).time, time) - IN_FLIGHT_SECONDS &&
         seen.time > Math.max(read.since, restored) + CLOCK_SLACK,
     );
-    return witnesses.length > degree && `dropped: it answered attempt ${best.attempt}, and has no receipt for it`;
+    return observers.length > degree && `dropped: it answered attempt ${consensus.attempt}, and has no receipt for it`;
   }
 
   function merge(copies: Receipt[]): LoggedAttempt {
-    // What liars could not have made up comes first. Then a decision outranks an abort, which only says that the
+    // Prefer a claim that more than t keepers make. Then a decision outranks an abort, which only says that the
     // keeper never saw the second round.
     const rank = (one: Receipt) => {
       const count = copies.filter((copy) => agree(copy, one)).length;
       return (2 * Number(count > degree) + Number(isDecided(one))) * keepers.length + count;
     };
-    const best = copies.reduce((one, other) => (rank(other) > rank(one) ? other : one));
-    const agreeing = copies.filter((copy) => agree(copy, best));
+    const consensus = copies.reduce((one, other) => (rank(other) > rank(one) ? other : one));
+    const agreeing = copies.filter((copy) => agree(copy, consensus));
     const confirmed = agreeing.length > degree;
-    for (const testimony of confirmed ? heard : []) {
-      const problem = problemOf(testimony, best, copies);
-      if (problem) faults.push({ keeper: testimony.keeper, problem });
+    for (const log of confirmed ? logs : []) {
+      const problem = problemOf(log, consensus, copies);
+      if (problem) faults.push({ keeper: log.keeper, problem });
     }
-    const proved = agreeing.filter((copy) => testimonyOf(copy).proved.has(best.attempt));
-    const found = copies.filter((copy) => testimonyOf(copy).found.has(best.attempt));
+    const proved = agreeing.filter((copy) => logOf(copy).proved.has(consensus.attempt));
+    const found = copies.filter((copy) => logOf(copy).found.has(consensus.attempt));
     // A verifier learns the match from any one keeper, and need not ask the others.
     for (const { keeper } of found.length > degree ? [] : found) {
-      notes.push({ keeper, problem: `alone reports that search ${best.attempt} found this voice` });
+      notes.push({ keeper, problem: `alone reports that search ${consensus.attempt} found this voice` });
     }
     const times = agreeing.map((copy) => copy.time).sort((one, other) => one - other);
     return {
       time: times[times.length >> 1]!,
       enrollment: read.enrollment,
-      verifier: best.verifier,
-      attempt: best.attempt,
-      action: actionOf(best),
-      factors: isSearch(best) ? ["search"] : factorNames(best.factors),
-      outcome: isSearch(best) && found.length > degree ? "identified" : OUTCOMES[best.outcome]!,
+      verifier: consensus.verifier,
+      attempt: consensus.attempt,
+      action: actionOf(consensus),
+      factors: isSearch(consensus) ? ["search"] : factorNames(consensus.factors),
+      outcome: isSearch(consensus) && found.length > degree ? "identified" : OUTCOMES[consensus.outcome]!,
       keepers: agreeing.length,
       proof: proved.length > degree ? "proved" : confirmed ? "pending" : "unconfirmed",
     };
   }
 
   const attempts = new Map<Hex, Receipt[]>();
-  for (const receipt of heard.flatMap((testimony) => [...testimony.receipts.values()])) {
+  for (const receipt of logs.flatMap((log) => [...log.receipts.values()])) {
     if ((committeeIn(receipt.enrollment) ?? committee) !== committee) continue;
     const key: Hex = `${receipt.enrollment}${receipt.attempt}`;
     attempts.set(key, [...(attempts.get(key) ?? []), receipt]);
@@ -175,5 +175,5 @@ async function audit({ read, pages }: Inquiry, ledger: Ledger, domain: Domain): 
   const latest = (copies: Receipt[]) => Math.max(...copies.map((copy) => copy.number));
   const receipts = [...attempts.values()].sort((one, other) => latest(one) - latest(other)).map(merge);
   // A scored attempt is logged by all but t keepers, t of whom may lie. Any 2t+1 include an honest one.
-  return { receipts, faults, notes, complete: heard.filter(({ checkable }) => checkable).length > 2 * degree };
+  return { receipts, faults, notes, complete: logs.filter(({ checkable }) => checkable).length > 2 * degree };
 }

@@ -7,7 +7,7 @@ import { NotAuthorisedError } from "../errors.ts";
 import type { Committee } from "../network.ts";
 import type { Domain } from "./signing.ts";
 import { Deal, Stored, Witnessed } from "./structs.ts";
-import { address, blob, count, hash, hashOfText, same, type Hex } from "./wire.ts";
+import { address, blob, count, hash, hashOfText, deepEqual, type Hex } from "./wire.ts";
 
 /** Version 1, a raw block, then a SHA-256 of 32 bytes. */
 const CID_PREFIX = "0x01551220";
@@ -34,7 +34,7 @@ export const enrollmentId = (holder: Hex, nonce: Hex): Hex =>
 /** Refuse a manifest unless it is this deal's, signed for by exactly the committee that we trust. */
 export async function checkDealt({ manifest, ciphertexts }: Dealt, deal: Deal, committee: Committee, domain: Domain) {
   const { fragments } = manifest;
-  if (!same([manifest.chain_id, manifest.contract, manifest.deal], [domain.chainId, domain.contract, deal])) {
+  if (!deepEqual([manifest.chain_id, manifest.contract, manifest.deal], [domain.chainId, domain.contract, deal])) {
     throw new NotAuthorisedError("this manifest belongs to another enrollment");
   }
   const digest = Deal.digest(deal, domain);
@@ -44,7 +44,7 @@ export async function checkDealt({ manifest, ciphertexts }: Dealt, deal: Deal, c
     keys_hash,
   ]);
   const trusted = committee.members.map((member) => [member.address, member.address, keccak256(member.keys)]);
-  if (!same(await Promise.all(signed), trusted)) {
+  if (!deepEqual(await Promise.all(signed), trusted)) {
     throw new NotAuthorisedError("this manifest's keepers are not those of the network file");
   }
   const cids = fragments.map((fragment) => fragment.cid);
@@ -52,5 +52,5 @@ export async function checkDealt({ manifest, ciphertexts }: Dealt, deal: Deal, c
   if (deal.dealer !== (await Witnessed.signer(witnessed, manifest.witness ?? "0x", domain))) {
     throw new NotAuthorisedError("this manifest names a dealer who did not sign it");
   }
-  if (!same(ciphertexts.map(cidOf), cids)) throw new NotAuthorisedError("a fragment does not match its CID");
+  if (!deepEqual(ciphertexts.map(cidOf), cids)) throw new NotAuthorisedError("a fragment does not match its CID");
 }

@@ -1,12 +1,12 @@
-/** A verdict is rebuilt from the keepers' signatures, never taken on the verifier's word. */
+/** A verdict, rebuilt from the keepers' signatures since the verifier is not trusted, and its form for contracts. */
 import * as v from "valibot";
 
-import { UnavailableError } from "../errors.ts";
+import { NotAuthorisedError, UnavailableError } from "../errors.ts";
 import type { Committee } from "../network.ts";
-import { factorNames } from "./consent.ts";
+import { factorNames, KEY } from "./consent.ts";
 import type { Domain } from "./signing.ts";
 import { Attempt, Decision } from "./structs.ts";
-import { blob, same, type Hex } from "./wire.ts";
+import { blob, deepEqual, type Hex } from "./wire.ts";
 
 export const OUTCOMES = [
   "unfinished",
@@ -36,7 +36,7 @@ export interface Verdict {
   decisions: SignedDecision[];
 }
 
-export const Decided = v.object({
+export const DecisionsReply = v.object({
   decisions: v.pipe(v.array(v.object({ decision: Decision.schema, signature: blob })), v.maxLength(MAX_KEEPERS)),
 });
 
@@ -51,11 +51,35 @@ export async function tally(
   const signers = await Promise.all(signed.map((vote) => Decision.signer(vote.decision, vote.signature, domain)));
   const votes = committee.members.flatMap((member) => signed[signers.indexOf(member.address)] ?? []);
   for (const { decision } of votes) {
-    const decisions = votes.filter((vote) => same(vote.decision, decision));
+    const decisions = votes.filter((vote) => deepEqual(vote.decision, decision));
     const outcome = OUTCOMES[decision.outcome];
     if (outcome && decision.attempt === digest && decisions.length > 2 * committee.degree) {
       return { accepted: outcome === "accepted", outcome, factors: factorNames(decision.factors), attempt, decisions };
     }
   }
   throw new UnavailableError("the verifier's result does not carry enough keepers' signatures");
+}
+
+/** As `Attested.Attestation`, so viem and ethers take it as an argument unchanged. */
+export interface Attestation {
+  nonce: Hex;
+  expiry: number;
+  check: Hex;
+  factors: number;
+  consent: number;
+  holderSignature: Hex;
+  keeperSignatures: Hex[];
+}
+
+export const NEEDS_KEY = "an attestation needs the key as well as the voice; grant a consent that is not voice-only";
+
+/** Null unless the voice was accepted. */
+export function attestationOf(verdict: Verdict, holderSignature: Hex | null): Attestation | null {
+  const [first] = verdict.decisions;
+  if (!verdict.accepted || !first) return null;
+  const { check, factors, consent } = first.decision;
+  if (!holderSignature || !(factors & KEY)) throw new NotAuthorisedError(NEEDS_KEY);
+  const { nonce, expiry } = verdict.attempt;
+  const keeperSignatures = verdict.decisions.map((signed) => signed.signature);
+  return { nonce, expiry, check, factors, consent, holderSignature, keeperSignatures };
 }

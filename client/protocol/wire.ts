@@ -6,13 +6,13 @@ import { InputError } from "../errors.ts";
 
 export type Hex = `0x${string}`;
 
-export const NOBODY: Hex = `0x${"00".repeat(20)}`;
-export const NOTHING: Hex = `0x${"00".repeat(32)}`;
+export const ZERO_ADDRESS: Hex = `0x${"00".repeat(20)}`;
+export const ZERO_HASH: Hex = `0x${"00".repeat(32)}`;
 
-const hex = (pattern: RegExp, advice: string) =>
+const hex = (pattern: RegExp, message: string) =>
   v.pipe(
-    v.string(advice),
-    v.regex(pattern, advice),
+    v.string(message),
+    v.regex(pattern, message),
     v.transform((text) => text.toLowerCase() as Hex),
   );
 
@@ -20,8 +20,8 @@ export const address = hex(/^0x[0-9a-fA-F]{40}$/, "expected 0x and 40 hexadecima
 export const hash = hex(/^0x[0-9a-fA-F]{64}$/, "expected 0x and 64 hexadecimal digits");
 export const blob = hex(/^0x(?:[0-9a-fA-F]{2})*$/, "expected 0x-prefixed hexadecimal");
 export const between = (least: number, most: number) => {
-  const advice = `expected a whole number from ${least} to ${most}`;
-  return v.pipe(v.number(advice), v.integer(advice), v.minValue(least, advice), v.maxValue(most, advice));
+  const message = `expected a whole number from ${least} to ${most}`;
+  return v.pipe(v.number(message), v.integer(message), v.minValue(least, message), v.maxValue(most, message));
 };
 export const uint = (bits: number) => between(0, 2 ** bits - 1);
 export const count = uint(53);
@@ -49,4 +49,4 @@ export const randomHash = (): Hex => bytesToHex(randomBytes(32));
 export const hashOfText = (text: string): Hex => keccak256(stringToBytes(text));
 
 /** Whether two validated values are the same. Validation puts every object's keys in one order. */
-export const same = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
+export const deepEqual = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);

@@ -11,8 +11,8 @@ const domain = { chainId: vectors.domain.chain_id, contract: vectors.domain.cont
 const bytes = (hex) => new Uint8Array(Buffer.from(hex.slice(2), "hex"));
 
 // The bundle exports only the wallet, so the parts under it are built from their sources here.
-const PARTS = ["accounts", "audit/heads", "keyring", "keystore", "lockbox", "protocol/consent", "protocol/manifest"];
-const contents = [...PARTS, "protocol/merkle", "protocol/searches", "protocol/verdict"]
+const PARTS = ["accounts", "audit/heads", "audit/keeper-log", "encryption", "keyring", "keystore"];
+const contents = [...PARTS, "protocol/consent", "protocol/manifest", "protocol/merkle", "protocol/verdict"]
   .map((part) => `export * from "./${part}.ts";`)
   .join("");
 const [built] = buildSync({
@@ -118,8 +118,8 @@ test("the backup gives its holder's key, and replaces a seed only while nothing 
   assert.ok(!items.get("voxseal.wallet").includes(Buffer.from(await keystore.seed()).toString("hex")));
 });
 
-test("a lockbox that is cut, altered or of another kind says so", async () => {
-  const box = new parts.Lockbox("a passphrase");
+test("an encrypted file that is cut, altered or of another kind says so", async () => {
+  const box = new parts.FileCipher("a passphrase");
   const sealed = await box.write("wallet", new Uint8Array(32));
   for (let length = 0; length < sealed.length; length++) {
     await assert.rejects(box.read("wallet", sealed.slice(0, length)), { kind: "input" }, `cut at ${length}`);

@@ -133,6 +133,16 @@ export interface Verdict {
 	/** One from each keeper of the committee that signed this outcome. */
 	decisions: SignedDecision[];
 }
+/** As `Attested.Attestation`, so viem and ethers take it as an argument unchanged. */
+export interface Attestation {
+	nonce: Hex;
+	expiry: number;
+	check: Hex;
+	factors: number;
+	consent: number;
+	holderSignature: Hex;
+	keeperSignatures: Hex[];
+}
 /** The base of every Voxseal error. Each message says what to do next. A rejected voice is never an error. */
 export declare class VoxsealError extends Error {
 	/** The error's name on the wire. */
@@ -165,7 +175,7 @@ export declare class UnavailableError extends VoxsealError {
 export declare class TooManyRequestsError extends UnavailableError {
 	readonly kind = "too-many-requests";
 }
-export interface Mined {
+export interface MinedTransaction {
 	transaction: Hex;
 	block: number;
 	gas: number;
@@ -201,7 +211,8 @@ export interface SignedPage {
 	page: string;
 	signature: Hex;
 }
-export interface Inquiry {
+/** One request for receipts, and the keepers' signed replies. */
+export interface ReceiptSet {
 	read: ReadReceipts;
 	/** From each keeper that answered. */
 	pages: Partial<Record<Hex, SignedPage[]>>;
@@ -210,7 +221,7 @@ export interface Evidence {
 	version: 1;
 	chain_id: number;
 	contracts: Contracts;
-	inquiries: Inquiry[];
+	inquiries: ReceiptSet[];
 }
 /** One check or search, as the keepers agree on it. */
 export interface LoggedAttempt {
@@ -270,7 +281,7 @@ export type Unlock = Secret | (() => Secret | Promise<Secret>);
  * - `account`: the Ethereum wallet's account itself, which links every service that it is used with.
  */
 export type KeyKind = "own" | "derived" | "account";
-export interface EnrollingOptions {
+export interface EnrollmentOptions {
 	/** How long the enrollment lasts. By default, two years. */
 	days?: number;
 	/** Which channel of the recordings to hear, counting from 1. */
@@ -283,24 +294,14 @@ export interface EnrollingOptions {
 	 */
 	confirm?(enrollment: Hex): unknown;
 }
-/** As `Attested.Attestation`, so viem and ethers take it as an argument unchanged. */
-export interface Attestation {
-	nonce: Hex;
-	expiry: number;
-	check: Hex;
-	factors: number;
-	consent: number;
-	holderSignature: Hex;
-	keeperSignatures: Hex[];
-}
 /** A recording, and the challenge that it answers. */
-export interface Spoken {
+export interface Recording {
 	audio: Bytes;
 	challenge?: Challenge | Hex;
 }
-export interface SuccessionOptions {
+export interface AccountTransferOptions {
 	/** Speech for the old enrollment's check, or a function that gets it for each verifier that needs it. */
-	voice?: Bytes | ((verifier: Hex) => Spoken | Promise<Spoken>);
+	voice?: Bytes | ((verifier: Hex) => Recording | Promise<Recording>);
 	/** The challenge that a recorded `voice` answers. */
 	challenge?: Challenge | Hex;
 	/** Do not pass on the account at these services, or with `true` at any. It will then need a recovery code. */
@@ -356,14 +357,14 @@ export declare class Wallet {
 	provider: Provider | undefined;
 	constructor({ network, storage, unlock, provider, decode }: WalletOptions);
 	/** Enroll through a service's verifier, which hears the audio, and grant that service its consent. */
-	enroll(name: string, audio: Bytes | Bytes[], options?: ServiceOption & TermOptions & EnrollingOptions & {
+	enroll(name: string, audio: Bytes | Bytes[], options?: ServiceOption & TermOptions & EnrollmentOptions & {
 		key?: KeyKind;
 	}): Promise<Enrollment>;
 	/**
 	 * Enroll again with the same key, consents and guardian, then erase the old enrollment. If that signs in to an
 	 * OpenID account, `voice` must pass its check, for the account to follow.
 	 */
-	renew(name: string, audio: Bytes | Bytes[], options?: EnrollingOptions & SuccessionOptions): Promise<Enrollment>;
+	renew(name: string, audio: Bytes | Bytes[], options?: EnrollmentOptions & AccountTransferOptions): Promise<Enrollment>;
 	/** Each name on this network. It reads only the storage. */
 	names(): Promise<string[]>;
 	/** The name's latest enrollment. */
@@ -397,20 +398,20 @@ export declare class Wallet {
 	grant(name: string, options?: SpeechOptions & TermOptions & {
 		days?: number;
 		voice?: Bytes;
-	}): Promise<Mined>;
+	}): Promise<MinedTransaction>;
 	/**
 	 * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
 	 * Null means already revoked.
 	 */
-	revoke(name: string, { service }?: ServiceOption): Promise<Mined | null>;
+	revoke(name: string, { service }?: ServiceOption): Promise<MinedTransaction | null>;
 	/** Erase every enrollment that this name has had. Its receipts stay readable. */
-	erase(name: string): Promise<Mined[]>;
+	erase(name: string): Promise<MinedTransaction[]>;
 	/** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
-	appointGuardian(name: string, guardian: string | null): Promise<Mined>;
+	appointGuardian(name: string, guardian: string | null): Promise<MinedTransaction>;
 	/** The address that this wallet guards `ward` with, one for each label. Null is the provider's account. */
 	guardianAddress(ward: string | null): Promise<Hex>;
-	revokeAsGuardian(ward: string | null, enrollment: Hex, options?: ServiceOption): Promise<Mined | null>;
-	eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<Mined | null>;
+	revokeAsGuardian(ward: string | null, enrollment: Hex, options?: ServiceOption): Promise<MinedTransaction | null>;
+	eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<MinedTransaction | null>;
 	/** Every check of, and search for, each enrollment that this name has had, checked against the chain. */
 	audit(name: string, { since }?: {
 		since?: number;

@@ -1,12 +1,12 @@
 /** Reaching a network's keepers and verifiers, and using verifiers as relayers without trusting them. */
 import * as v from "valibot";
 
-import { settled, UnavailableError, VoxsealError } from "./errors.ts";
+import { resultOrError, UnavailableError, VoxsealError } from "./errors.ts";
 import { serviceOf, type Committee, type Network } from "./network.ts";
 import { count, hash, type Hex } from "./protocol/wire.ts";
 import { Remote } from "./remote.ts";
 
-export interface Mined {
+export interface MinedTransaction {
   transaction: Hex;
   block: number;
   gas: number;
@@ -14,10 +14,10 @@ export interface Mined {
 
 type Done = () => Promise<boolean>;
 
-const Mined = v.object({ transaction: hash, block: count, gas: count });
+const MinedTransaction = v.object({ transaction: hash, block: count, gas: count });
 const CATCH_UP_MILLISECONDS = 30_000;
 
-export class Parties {
+export class Peers {
   constructor(private readonly network: Network) {}
 
   keeper(address: Hex): Remote {
@@ -32,14 +32,14 @@ export class Parties {
   }
 
   /** Send each keeper its message, and return the errors. */
-  async tellKeepers({ members }: Committee, path: string, message: (place: number) => object) {
-    const calls = members.map(({ address }, place) => this.keeper(address).call(path, v.object({}), message(place)));
-    return (await Promise.all(calls.map(settled))).filter((reply) => reply instanceof VoxsealError);
+  async sendToKeepers({ members }: Committee, path: string, message: (index: number) => object) {
+    const calls = members.map(({ address }, index) => this.keeper(address).call(path, v.object({}), message(index)));
+    return (await Promise.all(calls.map(resultOrError))).filter((reply) => reply instanceof VoxsealError);
   }
 
-  /** A relayer is believed only once our own view of the chain agrees. */
-  async relay(relayer: Hex, what: string, request: object, done: Done): Promise<Mined> {
-    const mined = await this.verifier(relayer).call(`/v1/relay/${what}`, Mined, request);
+  /** A relayer's report counts only once our own view of the chain agrees. */
+  async relay(relayer: Hex, what: string, request: object, done: Done): Promise<MinedTransaction> {
+    const mined = await this.verifier(relayer).call(`/v1/relay/${what}`, MinedTransaction, request);
     const giveUp = performance.now() + CATCH_UP_MILLISECONDS;
     while (!(await done())) {
       if (performance.now() > giveUp) {
@@ -51,10 +51,10 @@ export class Parties {
   }
 
   /** A service cannot hold on to a consent by refusing to relay its withdrawal. */
-  async relayAnywhere(first: Hex, what: string, request: object, done: Done): Promise<Mined> {
+  async relayAnywhere(first: Hex, what: string, request: object, done: Done): Promise<MinedTransaction> {
     const errors = [];
     for (const relayer of new Set([first, ...this.network.verifiers.map((card) => card.address)])) {
-      const result = await settled(this.relay(relayer, what, request, done));
+      const result = await resultOrError(this.relay(relayer, what, request, done));
       if (!(result instanceof VoxsealError)) return result;
       errors.push(result);
     }

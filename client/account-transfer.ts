@@ -7,7 +7,7 @@ import * as v from "valibot";
 import type { Account } from "./accounts.ts";
 import type { Bytes } from "./audio.ts";
 import { ATTEMPT_SECONDS, type Challenge, type Client, type Speech } from "./client.ts";
-import type { Plan } from "./enrolling.ts";
+import type { Plan } from "./enrollment.ts";
 import { InputError } from "./errors.ts";
 import { serviceOf } from "./network.ts";
 import { PHRASE } from "./protocol/consent.ts";
@@ -15,14 +15,14 @@ import { FindAccount } from "./protocol/structs.ts";
 import { hashOfText, type Hex } from "./protocol/wire.ts";
 
 /** A recording, and the challenge that it answers. */
-export interface Spoken {
+export interface Recording {
   audio: Bytes;
   challenge?: Challenge | Hex;
 }
 
-export interface SuccessionOptions {
+export interface AccountTransferOptions {
   /** Speech for the old enrollment's check, or a function that gets it for each verifier that needs it. */
-  voice?: Bytes | ((verifier: Hex) => Spoken | Promise<Spoken>);
+  voice?: Bytes | ((verifier: Hex) => Recording | Promise<Recording>);
   /** The challenge that a recorded `voice` answers. */
   challenge?: Challenge | Hex;
   /** Do not pass on the account at these services, or with `true` at any. It will then need a recovery code. */
@@ -32,21 +32,21 @@ export interface SuccessionOptions {
 const Found = v.object({ found: v.boolean() });
 
 /** The plan, with the old voice's approval wherever it is needed. A missing recording is refused at once. */
-export async function keepingAccounts(
+export async function withAccountTransfer(
   plan: Plan,
   enrollment: Hex,
-  { voice, challenge, leaveAccounts }: SuccessionOptions,
+  { voice, challenge, leaveAccounts }: AccountTransferOptions,
   client: Client,
-  prepare: (verifier: Hex, spoken: Spoken) => Promise<Speech>,
+  prepare: (verifier: Hex, recording: Recording) => Promise<Speech>,
 ): Promise<Plan> {
-  const { ledger, network, parties } = client;
+  const { ledger, network, peers } = client;
   // No voice can be checked against an expired enrollment, so erasing it loses nothing.
   if (leaveAccounts === true || (await ledger.enrollment(enrollment)).expiry <= (await ledger.now())) return plan;
 
   async function hasAccount(verifier: Hex, key: Account): Promise<boolean> {
     const deadline = (await ledger.now()) + ATTEMPT_SECONDS;
     const query = await client.signed(key, FindAccount, { enrollment, verifier, deadline });
-    return (await parties.verifier(verifier).call("/v1/accounts/find", Found, query)).found;
+    return (await peers.verifier(verifier).call("/v1/accounts/find", Found, query)).found;
   }
 
   async function speechFor(verifier: Hex): Promise<() => Promise<Speech>> {
@@ -74,7 +74,7 @@ export async function keepingAccounts(
   async function approve(successor: Hex): Promise<void> {
     for (const [verifier, speech] of speeches) {
       const voice = await client.attempt(await speech(), hashOfText(`renew as ${successor}`));
-      await parties.verifier(verifier).call("/v1/accounts/renew", v.object({}), { successor, voice });
+      await peers.verifier(verifier).call("/v1/accounts/renew", v.object({}), { successor, voice });
     }
   }
   return { ...plan, approve };

@@ -1,12 +1,13 @@
-/** One keeper's receipts, checked on their own against the heads that it anchored. */
+/** One keeper's receipts, verified against the Merkle tree heads that it anchored on chain. */
+import { concat, keccak256 } from "viem";
+
 import { InputError } from "../errors.ts";
 import type { Ledger } from "../ledger.ts";
 import { provesConsistency, provesInclusion } from "../protocol/merkle.ts";
-import { commitTo, isSearch } from "../protocol/searches.ts";
 import type { Domain } from "../protocol/signing.ts";
 import { Receipt, type ReadReceipts } from "../protocol/structs.ts";
-import { same, type Hex } from "../protocol/wire.ts";
-import { firstQuery, isOfSearches, nextQuery, openPage, type SignedPage } from "./evidence.ts";
+import { deepEqual, type Hex } from "../protocol/wire.ts";
+import { firstQuery, isOfSearches, nextQuery, verifyPage, type SignedPage } from "./evidence.ts";
 import { readHeads } from "./heads.ts";
 
 /** Two keepers that both accept the chain's head as fresh have clocks at most this far apart. */
@@ -15,7 +16,7 @@ export const CLOCK_SLACK = 240;
 const HOLD_SECONDS = 120;
 const MAX_AUDIT_SECONDS = 3600;
 
-export interface Testimony {
+export interface KeeperLog {
   keeper: Hex;
   time: number;
   /** By attempt. */
@@ -32,39 +33,56 @@ export interface Testimony {
   anchored: number[];
 }
 
-const isAbout = (receipt: Receipt, read: ReadReceipts) =>
+/** A gallery's id stands for an enrollment's in a search's receipt: ten zero bytes, a committee and a verifier. */
+const GALLERY = /^0x0{20}(.{4})/;
+
+/** A gallery's committee, or null if this is an enrollment's id. */
+export function committeeIn(subject: Hex): number | null {
+  const digits = GALLERY.exec(subject)?.[1];
+  return digits ? parseInt(digits, 16) : null;
+}
+
+export const isSearch = (receipt: { enrollment: Hex }) => committeeIn(receipt.enrollment) !== null;
+
+/** A search's receipt says who was found only to someone who is given the nonce. */
+export const commitTo = (found: Hex, nonce: Hex): Hex => keccak256(concat([found, nonce]));
+
+const matchesQuery = (receipt: Receipt, read: ReadReceipts) =>
   isOfSearches(read) ? receipt.verifier === read.verifier && isSearch(receipt) : receipt.enrollment === read.enrollment;
 
-export async function examine(
+export async function verifyLog(
   keeper: Hex,
   signed: SignedPage[],
   read: ReadReceipts,
   ledger: Ledger,
   domain: Domain,
-): Promise<Testimony> {
-  const pages = await Promise.all(signed.map((page) => openPage(page, keeper, domain)));
+): Promise<KeeperLog> {
+  const pages = await Promise.all(signed.map((page) => verifyPage(page, keeper, domain)));
   const [first] = pages;
   const heads = await readHeads(ledger, keeper, first?.query.heads ?? 0);
 
   // Whoever made the file must not be able to hide receipts, or to frame a keeper by cutting proofs.
-  const whole = same([firstQuery(read, heads), ...pages.map(nextQuery)], [...pages.map((page) => page.query), null]);
-  if (!whole || first?.anchors !== ledger.contracts.anchors) {
+  const complete = deepEqual(
+    [firstQuery(read, heads), ...pages.map(nextQuery)],
+    [...pages.map((page) => page.query), null],
+  );
+  if (!complete || first?.anchors !== ledger.contracts.anchors) {
     throw new InputError("the receipts are incomplete, or do not belong to this chain; export them again");
   }
 
   const entries = pages.flatMap((page) => page.entries);
-  const asked = entries.filter(({ receipt }) => receipt.keeper === keeper && isAbout(receipt, read));
-  const mine = [...new Map(asked.map((entry) => [entry.receipt.attempt, entry])).values()];
-  const covering = mine.filter((entry) => !(entry.left_out && isOfSearches(read)));
+  const matching = entries.filter(({ receipt }) => receipt.keeper === keeper && matchesQuery(receipt, read));
+  const requested = [...new Map(matching.map((entry) => [entry.receipt.attempt, entry])).values()];
+  const covering = requested.filter((entry) => !(entry.left_out && isOfSearches(read)));
   const receipts = new Map(covering.map(({ receipt }) => [receipt.attempt, receipt]));
-  const opened = mine.filter(
+  const opened = requested.filter(
     ({ receipt, opening }) => opening && commitTo(read.enrollment, opening) === receipt.action,
   );
   const { last, earlier } = heads;
   const anchored = last ? [last, ...earlier.slice(-2).reverse()].map((head) => head.time) : [];
   // A keeper answers only within this long of the deadline, so it gains little by backdating its page.
   const time = Math.max(first.time, read.deadline - MAX_AUDIT_SECONDS);
-  const testimony: Testimony = {
+  const log: KeeperLog = {
     keeper,
     time,
     receipts,
@@ -75,23 +93,23 @@ export async function examine(
     faults: [],
     checkable: true,
   };
-  const { faults } = testimony;
-  if (mine.length !== entries.length)
+  const { faults } = log;
+  if (requested.length !== entries.length)
     faults.push("altered: it gave receipts that are repeated, or not the ones asked for");
-  const numbers = mine.map(({ receipt }) => receipt.number).sort((one, other) => one - other);
+  const numbers = requested.map(({ receipt }) => receipt.number).sort((one, other) => one - other);
   const start = isOfSearches(read) ? numbers[0]! : 1; // A gallery was searched before this member joined it.
-  const gap = numbers.findIndex((number, place) => number !== start + place);
+  const gap = numbers.findIndex((number, index) => number !== start + index);
   if (gap >= 0 && !read.since) faults.push(`dropped: its receipts are not numbered in sequence at ${start + gap}`);
 
   // A restored keeper can prove nothing until it anchors the new epoch.
-  if (first.epoch > (last?.epoch ?? 0)) return { ...testimony, restored: time, checkable: false };
-  if (!last) return testimony;
-  testimony.restored = last.epoch ? (earlier[0] ?? last).time : 0;
+  if (first.epoch > (last?.epoch ?? 0)) return { ...log, restored: time, checkable: false };
+  if (!last) return log;
+  log.restored = last.epoch ? (earlier[0] ?? last).time : 0;
 
   const proofs = first.consistency;
   if (
     proofs.length !== earlier.length ||
-    !earlier.every((head, place) => provesConsistency(head, last, proofs[place]!))
+    !earlier.every((head, index) => provesConsistency(head, last, proofs[index]!))
   ) {
     faults.push("forked: it cannot show that its last head extends those anchored before");
   }
@@ -102,10 +120,10 @@ export async function examine(
     if (leaf === null) {
       if (receipt.time < covered) faults.push(`withheld: receipt ${receipt.number} is overdue for an anchored head`);
     } else if (provesInclusion(Receipt.digest(receipt, domain), leaf, last, proof)) {
-      testimony.proved.add(receipt.attempt);
+      log.proved.add(receipt.attempt);
     } else {
       faults.push(`altered: receipt ${receipt.number} is not the one under its anchored head`);
     }
   }
-  return testimony;
+  return log;
 }

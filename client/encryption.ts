@@ -15,14 +15,14 @@ const NONCE_LENGTH = 12;
 
 const bind = (context: string) => Uint8Array.from(stringToBytes(`voxseal/1 ${context}`));
 const header = (kind: string) => stringToBytes(`voxseal ${kind} 1\n`);
-const cipher = (iv: BufferSource, context: string) => ({ name: "AES-GCM", iv, additionalData: bind(context) });
+const gcm = (iv: BufferSource, context: string) => ({ name: "AES-GCM", iv, additionalData: bind(context) });
 const isCipherKey = (key: CryptoKey) =>
   key.algorithm?.name === "AES-GCM" && key.usages.includes("encrypt") && key.usages.includes("decrypt");
 
 export const derive = (secret: Uint8Array, purpose: string) => hkdf(sha256, secret, undefined, bind(purpose), 32);
 
-/** Stretching takes seconds, so the boxes written by one Lockbox share a salt. Each is bound to its kind. */
-export class Lockbox {
+/** Key derivation takes seconds, so the files written by one FileCipher share a salt. Each is bound to its kind. */
+export class FileCipher {
   readonly #secret: Secret;
   readonly #salt = randomBytes(SALT_LENGTH);
   readonly #keys = new Map<string, CryptoKey>();
@@ -37,32 +37,32 @@ export class Lockbox {
 
   /** A header line, a salt, then numbered chunks that end with an empty one, so that a cut shows. */
   async write(kind: string, content: Uint8Array): Promise<Uint8Array> {
-    const key = await this.#stretch(this.#salt);
+    const key = await this.#deriveKey(this.#salt);
     const parts = [header(kind), this.#salt];
     for (const [number, chunk] of [Uint8Array.from(content), new Uint8Array()].entries()) {
       const nonce = randomBytes(NONCE_LENGTH);
-      const sealed = new Uint8Array(await crypto.subtle.encrypt(cipher(nonce, `${kind} ${number}`), key, chunk));
+      const sealed = new Uint8Array(await crypto.subtle.encrypt(gcm(nonce, `${kind} ${number}`), key, chunk));
       parts.push(numberToBytes(NONCE_LENGTH + sealed.length, { size: 4 }), nonce, sealed);
     }
     return concatBytes(parts);
   }
 
-  async read(kind: string, box: Uint8Array): Promise<Uint8Array> {
+  async read(kind: string, file: Uint8Array): Promise<Uint8Array> {
     let offset = 0;
-    const take = (length: number) => Uint8Array.from(box.subarray(offset, (offset += length)));
+    const take = (length: number) => Uint8Array.from(file.subarray(offset, (offset += length)));
     const [start, salt] = [take(header(kind).length), take(SALT_LENGTH)];
     if (bytesToHex(start) !== bytesToHex(header(kind)) || salt.length !== SALT_LENGTH) {
       throw new InputError(`this is not a ${kind} that this version of Voxseal can read`);
     }
-    const key = await this.#stretch(salt);
+    const key = await this.#deriveKey(salt);
     const damaged = new InputError(`this ${kind} is damaged or cut short; use another copy`);
     const secret = typeof this.#secret === "string" ? "passphrase" : "key";
     const chunks: Uint8Array[] = [];
     while (chunks.at(-1)?.length !== 0) {
-      const sealed = take(offset < box.length ? bytesToNumber(take(4)) : 0);
-      if (offset > box.length || !sealed.length) throw damaged;
+      const sealed = take(offset < file.length ? bytesToNumber(take(4)) : 0);
+      if (offset > file.length || !sealed.length) throw damaged;
       const chunk = await crypto.subtle
-        .decrypt(cipher(sealed.slice(0, NONCE_LENGTH), `${kind} ${chunks.length}`), key, sealed.slice(NONCE_LENGTH))
+        .decrypt(gcm(sealed.slice(0, NONCE_LENGTH), `${kind} ${chunks.length}`), key, sealed.slice(NONCE_LENGTH))
         .catch(() => {
           throw chunks.length ? damaged : new NotAuthorisedError(`the ${secret} does not open this ${kind}`);
         });
@@ -72,7 +72,7 @@ export class Lockbox {
   }
 
   /** Argon2id with RFC 9106's second recommended parameters. */
-  async #stretch(salt: Uint8Array): Promise<CryptoKey> {
+  async #deriveKey(salt: Uint8Array): Promise<CryptoKey> {
     if (typeof this.#secret !== "string") return this.#secret;
     let key = this.#keys.get(bytesToHex(salt));
     if (!key) {

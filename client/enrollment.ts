@@ -1,16 +1,16 @@
 /** Enrolling and renewing, in an order that leaves nothing behind if it is interrupted at any step. */
 import type { Account } from "./accounts.ts";
 import type { Client } from "./client.ts";
-import { NotAuthorisedError, settled } from "./errors.ts";
+import { NotAuthorisedError, resultOrError } from "./errors.ts";
 import type { Keyring } from "./keyring.ts";
 import type { Entry } from "./keystore.ts";
-import type { Mined } from "./parties.ts";
+import type { MinedTransaction } from "./peers.ts";
 import { REFUSALS } from "./protocol/consent.ts";
 import { enrollmentId } from "./protocol/manifest.ts";
-import { NOBODY, type Hex } from "./protocol/wire.ts";
+import { ZERO_ADDRESS, type Hex } from "./protocol/wire.ts";
 import { secondsIn, termsOf, type Terms } from "./terms.ts";
 
-export interface EnrollingOptions {
+export interface EnrollmentOptions {
   /** How long the enrollment lasts. By default, two years. */
   days?: number;
   /** Which channel of the recordings to hear, counting from 1. */
@@ -37,17 +37,22 @@ export interface Plan {
 }
 
 /** Carries over each consent that is neither revoked nor ended by a date of its own. */
-export async function renewalOf(old: Entry, { ledger }: Client, keys: Keyring): Promise<Plan> {
+export async function planRenewal(old: Entry, { ledger }: Client, keys: Keyring): Promise<Plan> {
   const [before, now] = await Promise.all([ledger.enrollment(old.enrollment), ledger.now()]);
   if (before.erased) throw new NotAuthorisedError(REFUSALS.ERASED);
   const consents = [];
   for (const verifier of old.services) {
     const consent = await ledger.consent(old.enrollment, verifier);
     const { active, allows } = await ledger.verifier(verifier, consent.waivers);
-    const lifelong = consent.expiry === before.expiry;
-    if (active && !consent.revoked && !old.revoked.includes(verifier) && (lifelong || consent.expiry > now)) {
+    const lastsWithEnrollment = consent.expiry === before.expiry;
+    if (
+      active &&
+      !consent.revoked &&
+      !old.revoked.includes(verifier) &&
+      (lastsWithEnrollment || consent.expiry > now)
+    ) {
       const terms = { ...termsOf(consent), waivers: allows ? consent.waivers : 0 };
-      consents.push({ verifier, terms, expiry: lifelong ? null : consent.expiry });
+      consents.push({ verifier, terms, expiry: lastsWithEnrollment ? null : consent.expiry });
     }
   }
   const { guardian } = await ledger.guardianship(old.enrollment);
@@ -55,7 +60,13 @@ export async function renewalOf(old: Entry, { ledger }: Client, keys: Keyring): 
   return { name: old.name, key, services: old.services, consents, guardian };
 }
 
-export async function carryOut(plan: Plan, clips: string[], options: EnrollingOptions, client: Client, keys: Keyring) {
+export async function runEnrollment(
+  plan: Plan,
+  clips: string[],
+  options: EnrollmentOptions,
+  client: Client,
+  keys: Keyring,
+) {
   const { days = 730, onStep, confirm } = options;
   const [seconds, [dealer]] = [secondsIn(days), plan.services];
   for (const { verifier, terms } of plan.consents) await client.requireGrantable(verifier, terms);
@@ -95,12 +106,12 @@ export async function carryOut(plan: Plan, clips: string[], options: EnrollingOp
       Math.min(consent.expiry ?? expiry, expiry),
     );
   }
-  if (plan.guardian !== NOBODY) await client.appoint(account, enrollment, plan.guardian, dealer);
+  if (plan.guardian !== ZERO_ADDRESS) await client.appoint(account, enrollment, plan.guardian, dealer);
   try {
     await plan.approve?.(enrollment);
     await confirm?.(enrollment);
   } catch (refusal) {
-    await settled(client.erase(account, enrollment, dealer));
+    await resultOrError(client.erase(account, enrollment, dealer));
     throw refusal;
   }
   await keys.keystore.save({ ...entry, complete: true });
@@ -109,11 +120,11 @@ export async function carryOut(plan: Plan, clips: string[], options: EnrollingOp
   await eraseAll(earlier, client, keys);
 }
 
-export async function eraseAll(entries: Entry[], client: Client, keys: Keyring): Promise<Mined[]> {
+export async function eraseAll(entries: Entry[], client: Client, keys: Keyring): Promise<MinedTransaction[]> {
   const erased = [];
   for (const entry of entries) {
     const onChain = await client.ledger.enrollment(entry.enrollment);
-    if (onChain.holder !== NOBODY && !onChain.erased) {
+    if (onChain.holder !== ZERO_ADDRESS && !onChain.erased) {
       erased.push(await client.erase(await keys.account(entry), entry.enrollment, entry.services[0]));
     }
   }
@@ -124,7 +135,7 @@ export async function eraseAll(entries: Entry[], client: Client, keys: Keyring):
  * Add enrollments that this key made elsewhere, as when a backup from before a renewal was restored. A renewal
  * erases what it replaces, so the chain is searched only if the latest known here is erased.
  */
-export async function catchUp(history: Entry[], { ledger, network }: Client, keys: Keyring): Promise<Entry[]> {
+export async function discoverRenewals(history: Entry[], { ledger, network }: Client, keys: Keyring): Promise<Entry[]> {
   const last = history.filter((entry) => entry.complete).at(-1);
   if (!last?.key_label || !(await ledger.enrollment(last.enrollment)).erased) return history;
   const later = (await ledger.enrollmentsOf(last.holder, network.first_block))

@@ -1,29 +1,19 @@
 // A person's own page. Withdrawing needs only the key, so that someone who is locked out stays in control.
 
-import { app, loadContext, notes, post } from "./app.js";
-import { backUp } from "./backup.js";
-import { credential } from "./credential.js";
-import { enroll, renew } from "./enroll.js";
-import { nameGuardian } from "./guardian.js";
-import { decline, welcome } from "./home.js";
+import { app, decline, loadContext, metadata, post } from "./app.js";
 import { showReceipts } from "./receipts.js";
-import { recover } from "./recovery.js";
-import { freeSpeech, signIn } from "./signin.js";
+import { links } from "./router.js";
 import { storage } from "./storage.js";
-import { announce, day, download, listed, moment, show } from "./view.js";
+import { announce, describeFactors, download, formatDate, formatDateTime, formatList, show } from "./view.js";
 
 const STATUSES = { live: "Allowed", revoked: "Revoked", expired: "Expired", erased: "Ended" };
-
-export function describeFactors(factors) {
-  return `We checked your ${listed(factors)}.${factors.includes("voice") ? "" : " No voice was checked."}`;
-}
 
 export async function account() {
   const { wallet, name } = app;
   const [enrollment, consents, { backedUp }] = await Promise.all([
     wallet.enrollment(name),
     wallet.consents(name),
-    notes(),
+    metadata(),
     loadContext(),
   ]);
   const { options, verifier, free_speech, warning_seconds } = app.context;
@@ -35,13 +25,13 @@ export async function account() {
     live,
     [enrollment.status]: true,
     enrollment: enrollment.id,
-    expiry: day(enrollment.expiry),
+    expiry: formatDate(enrollment.expiry),
     expiring: live && enrollment.secondsLeft <= warning_seconds,
     guardian: enrollment.guardian,
     unsaved: live && !backedUp,
     session,
     checked: session && describeFactors(session.factors),
-    history: session?.history.map(({ time, event }) => ({ when: moment(time), event })).toReversed(),
+    history: session?.history.map(({ time, event }) => ({ when: formatDateTime(time), event })).toReversed(),
     allowed,
     withheld: live && !allowed,
     canSignIn: allowed && (!session || app.context.application),
@@ -56,26 +46,17 @@ export async function account() {
       canAllowSearch: consent.status === "live" && !consent.identify && consent.verifier === enrollment.witness,
       canGrant: live && consent.status !== "live",
       status: STATUSES[consent.status],
-      needs: listed(consent.factors),
+      needs: formatList(consent.factors),
     })),
   };
   const actions = {
-    ...{
-      signIn,
-      signOut,
-      renew,
-      recover,
-      backUp,
-      nameGuardian,
-      freeSpeech,
-      saveCodes,
-      erase,
-      forget,
-      welcome,
-      decline,
-    },
+    ...links("backUp", "enroll", "freeSpeech", "nameGuardian", "recover", "renew", "signIn", "welcome"),
     credential,
-    enroll: () => enroll(),
+    decline,
+    erase,
+    forget,
+    saveCodes,
+    signOut,
     revoke: (consent) =>
       change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
     allowSearch,
@@ -123,7 +104,21 @@ function saveCodes() {
     const save = () => download("voxseal-codes.txt", `${codes.join("\n")}\n`);
     show("codes", { made: true, codes: codes.map((code) => ({ code })) }, { save, account });
   };
-  show("codes", {}, { make, signIn, account });
+  show("codes", {}, { make, account, ...links("signIn") });
+}
+
+/** Hands a recent voice check to the person's identity wallet. */
+function credential() {
+  show("credential", { explaining: true }, { offer, account, ...links("signIn") });
+}
+
+/** The QR code and the number are never on the screen together, so that one photograph cannot take both. */
+async function offer() {
+  const { uri, qr_code, transaction_code } = await post("credential-offer");
+  const reveal = () => show("credential", { code: transaction_code }, { offer, account });
+  const screen = show("credential", { offered: true }, { reveal, account });
+  screen.querySelector("img").src = qr_code;
+  screen.querySelector("a").href = uri;
 }
 
 function erase() {
@@ -137,5 +132,5 @@ async function forget() {
     await storage.clear();
     location.reload();
   };
-  show("forget", { names: listed(await app.wallet.names()) }, { forget: confirmed, backUp, account });
+  show("forget", { names: formatList(await app.wallet.names()) }, { forget: confirmed, account, ...links("backUp") });
 }

@@ -1,6 +1,6 @@
 // What every screen shares: the service, the wallet, and whose enrollment is in use.
 
-import { Wallet, fetchNetwork } from "./client/voxseal.js";
+import { fetchNetwork, Wallet } from "./client/voxseal.js";
 import { ethereumProvider } from "./ethereum.js";
 import { deviceKey, storage } from "./storage.js";
 
@@ -20,21 +20,31 @@ export async function openWallet() {
   app.network = await fetchNetwork(app.context.issuer);
   app.wallet = new Wallet({ network: app.network, storage, unlock: deviceKey });
   const [names, last] = [await app.wallet.names(), await storage.getItem("last used")];
-  await use(names.includes(last) ? last : (names[0] ?? null));
+  await selectName(names.includes(last) ? last : (names[0] ?? null));
 }
 
-export async function use(name) {
+export async function selectName(name) {
   app.name = name;
   if (name === null) return;
   await storage.setItem("last used", name);
-  app.wallet.provider = ethereumProvider((await notes()).ethereum);
+  app.wallet.provider = ethereumProvider((await metadata()).ethereum);
 }
 
 /** Reads, or adds to, what the page remembers about an enrollment: `backedUp`, `ethereum`, `language`, `recovery`. */
-export async function notes(changes, name = app.name) {
+export async function metadata(changes, name = app.name) {
   const all = { ...JSON.parse(await storage.getItem(`notes on ${name}`)), ...changes };
   if (changes) await storage.setItem(`notes on ${name}`, JSON.stringify(all));
   return all;
+}
+
+/** Returns to the application without signing in. */
+export async function decline() {
+  location.assign((await post("decline", { request: app.request })).location);
+}
+
+/** The consent of the service that this page belongs to. */
+export async function ownConsent() {
+  return (await app.wallet.consents(app.name)).find(({ verifier }) => verifier === app.context.verifier);
 }
 
 export async function loadContext() {

@@ -1,12 +1,11 @@
 // Enrolling and renewing: say who will hear and what is kept, ask, and only then record.
 
-import { app, notes, use } from "./app.js";
-import { backUp } from "./backup.js";
+import { app, metadata, post, selectName } from "./app.js";
 import { ethereumProvider, ethereumWallets } from "./ethereum.js";
-import { home } from "./home.js";
 import { Recorder } from "./recorder.js";
-import { approveRenewal, signIn } from "./signin.js";
+import { links, navigate } from "./router.js";
 import { announce, show, warn } from "./view.js";
+import { askForVoice } from "./voice-prompt.js";
 
 const TAKES = [
   "Zero, one, two, three, four, five, six, seven, eight, nine.",
@@ -31,28 +30,28 @@ export async function enroll(recovery) {
   const wallets = ethereumWallets();
   const choices = { fresh: true, name, wallets, hasWallet: wallets.length, freeSpeech: app.context.free_speech };
 
-  ask(choices, (form) => {
+  askConsent(choices, (form) => {
     const [name, ethereum] = [form.get("name").trim(), form.get("ethereum")];
     if (!name || taken.includes(name)) throw new Error("Under “More options”, choose a name that is not in use here.");
     const key = !ethereum ? "own" : form.has("address") ? "account" : "derived";
     record(async (clips) => {
       navigator.storage.persist?.();
-      await notes({ ethereum, recovery }, name);
+      await metadata({ ethereum, recovery }, name);
       app.wallet.provider = ethereumProvider(ethereum);
       const { verifier: service, options } = app.context;
       const terms = { service, key, freeSpeech: form.has("free"), days: options.enrollment_days };
       await app.wallet.enroll(name, clips, { ...terms, onStep }).catch(async (error) => {
-        await use(app.name);
+        await selectName(app.name);
         throw error;
       });
-      await use(name);
+      await selectName(name);
       enrolled({ recovery });
     });
   });
 }
 
 export function renew() {
-  ask({ fresh: false }, () =>
+  askConsent({ fresh: false }, () =>
     record(async (clips) => {
       // The old enrollment is erased only after its voice has approved the new one.
       // That check passes on the account here, so the wallet has only other services' accounts to look after.
@@ -60,22 +59,53 @@ export function renew() {
       const voice = (verifier) => {
         const { name } = app.network.verifiers.find(({ address }) => address === verifier);
         throw new Error(
-          `Nothing was renewed: this voice also signs in at ${name}, and this page cannot keep that account. Back up your key, and renew with a wallet such as “voxseal renew”.`,
+          `Nothing was renewed: this voice also signs in at ${name}, and this page cannot keep that account. Back up your key, and renew in a wallet that can reach both services.`,
         );
       };
       const renewing = (confirm) => app.wallet.renew(app.name, clips, { ...options, voice, confirm });
       await approveRenewal(renewing, async () => {
-        await notes({ backedUp: false });
+        await metadata({ backedUp: false });
         enrolled({ renewed: true });
       });
     }),
   );
 }
 
-function ask(choices, agree) {
+/** `renewing(confirm)` makes the new enrollment, and erases the old one once `confirm` has resolved. */
+function approveRenewal(renewing, done) {
+  return new Promise((asked, failed) => {
+    const renewal = renewing(
+      (successor) =>
+        new Promise((approved, abandoned) => {
+          const check = async (audio, options) => {
+            const voice = await app.wallet.attempt(app.name, audio, options);
+            const result = await post("voice", { request: app.request, successor, voice });
+            if (!result.accepted) return result.outcome;
+            approved();
+            await renewal;
+            await done();
+          };
+          const cancel = async () => {
+            abandoned();
+            await Promise.allSettled([renewal]);
+            await navigate("home");
+          };
+          const values = { title: "Confirm that it is still you", confirming: true };
+          askForVoice({ values, actions: { cancel }, successor, check }).then(asked, abandoned);
+        }),
+    );
+    renewal.catch(failed);
+  });
+}
+
+function askConsent(choices, agree) {
   const keepers = app.network.committees.at(-1).members.length;
   const trial = Object.values(app.network.keepers).every((url) => new URL(url).origin === location.origin);
-  show("consent", { ...choices, keepers, trial, days: app.context.options.enrollment_days }, { agree, home });
+  show(
+    "consent",
+    { ...choices, keepers, trial, days: app.context.options.enrollment_days },
+    { agree, ...links("home") },
+  );
 }
 
 function record(submit, clips = []) {
@@ -99,11 +129,11 @@ function record(submit, clips = []) {
     return send(files);
   };
   const values = { number: clips.length + 1, takes: TAKES.length, text: TAKES[clips.length] };
-  new Recorder(show("take", values, { upload, home }), MIN_SECONDS, (clip) =>
+  new Recorder(show("take", values, { upload, ...links("home") }), MIN_SECONDS, (clip) =>
     clips.length + 1 < TAKES.length ? record(submit, [...clips, clip]) : send([...clips, clip]),
   );
 }
 
 function enrolled(values) {
-  show("enrolled", values, { signIn, backUp });
+  show("enrolled", values, links("signIn", "backUp"));
 }

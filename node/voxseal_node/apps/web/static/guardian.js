@@ -1,10 +1,8 @@
 // Guardians, who may revoke and erase for someone else, and nothing more.
 
-import { account } from "./account.js";
 import { app } from "./app.js";
-import { backUp } from "./backup.js";
 import { ethereumProvider } from "./ethereum.js";
-import { home } from "./home.js";
+import { links, navigate } from "./router.js";
 import { announce, show } from "./view.js";
 
 const LABEL = "guardian";
@@ -13,11 +11,15 @@ export async function nameGuardian() {
   const appoint = async (address) => {
     announce("Recording your choice…", { working: true });
     await app.wallet.appointGuardian(app.name, address);
-    await account();
+    await navigate("account");
     announce(address ? "Your guardian is named. Give them your enrollment number." : "Your guardian is dismissed.");
   };
   const { guardian, id } = await app.wallet.enrollment(app.name);
-  const actions = { submit: (form) => appoint(form.get("address").trim()), dismiss: () => appoint(null), account };
+  const actions = {
+    submit: (form) => appoint(form.get("address").trim()),
+    dismiss: () => appoint(null),
+    ...links("account"),
+  };
   show("name-guardian", { guardian, enrollment: id }, actions);
 }
 
@@ -37,5 +39,5 @@ export async function actAsGuardian() {
     await (form.get("what") === "erase" ? show("erase", { theirs: true }, { erase, cancel: actAsGuardian }) : revoke());
   };
   const values = { address: await app.wallet.guardianAddress(LABEL), hasWallet: ethereumProvider() };
-  show("guardian", values, { submit, backUp, home });
+  show("guardian", values, { submit, ...links("backUp", "home") });
 }

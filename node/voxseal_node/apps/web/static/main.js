@@ -1,6 +1,29 @@
+// The page's entry point: every route, and the first screen.
+
+import { account } from "./account.js";
 import { app, loadContext, openWallet } from "./app.js";
-import { home } from "./home.js";
+import { enroll, renew } from "./enroll.js";
+import { actAsGuardian, nameGuardian } from "./guardian.js";
+import { home, welcome } from "./home.js";
+import { backUp, recover, restore } from "./recovery.js";
+import { defineRoutes } from "./router.js";
+import { freeSpeech, signIn } from "./signin.js";
 import { run, show } from "./view.js";
+
+defineRoutes({
+  account,
+  backUp,
+  enroll,
+  freeSpeech,
+  guardian: actAsGuardian,
+  home,
+  nameGuardian,
+  recover,
+  renew,
+  restore,
+  signIn,
+  welcome,
+});
 
 async function start() {
   await loadContext();

@@ -1,6 +1,6 @@
 // The microphone. It keeps sound only inside `listen`, and that never overlaps what the page itself says.
 
-import { audioContext } from "./speaker.js";
+import { audioContext } from "./playback.js";
 
 const MAX_SECONDS = 90;
 const WORD_SECONDS = 0.12;
@@ -8,7 +8,7 @@ const PAUSE_SECONDS = 0.6;
 export const QUIET = 0.004;
 export const CLIPPED = 0.99;
 
-const REFUSALS = {
+const DEVICE_ERRORS = {
   NotAllowedError:
     "The microphone is blocked. Allow it for this site, from the icon beside the address, and try again.",
   NotFoundError: "No microphone was found. Plug one in, and try again.",
@@ -27,7 +27,7 @@ export class Microphone {
     // These filters are made for calls, and change a voice differently on every device.
     const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
     const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
-      throw new Error(REFUSALS[error.name] ?? REFUSALS.NotReadableError);
+      throw new Error(DEVICE_ERRORS[error.name] ?? DEVICE_ERRORS.NotReadableError);
     });
     return new Microphone(context, stream, onLevel);
   }

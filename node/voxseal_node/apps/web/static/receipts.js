@@ -1,7 +1,7 @@
 // Who checked or searched for this voice. The client proves each receipt against the chain, here in the browser.
 
 import { app } from "./app.js";
-import { announce, download, listed, moment, render } from "./view.js";
+import { announce, download, formatDateTime, formatList, render } from "./view.js";
 
 const PAGE = 10;
 const OUTCOMES = {
@@ -27,16 +27,16 @@ function rowsOf(receipts) {
   return rows;
 }
 
-function inWords({ outcome, factors, count, first }) {
-  if (!factors.includes("search")) return { outcome: OUTCOMES[outcome], detail: listed(factors) };
-  const recordings = count > 1 ? `${count} recordings, the first on ${moment(first)}` : "a recording";
+function describeReceipt({ outcome, factors, count, first }) {
+  if (!factors.includes("search")) return { outcome: OUTCOMES[outcome], detail: formatList(factors) };
+  const recordings = count > 1 ? `${count} recordings, the first on ${formatDateTime(first)}` : "a recording";
   return {
     outcome: SEARCH_OUTCOMES[outcome] ?? "Search: not finished",
     detail: `It asked who was speaking in ${recordings}`,
   };
 }
 
-export async function showReceipts(place) {
+export async function showReceipts(container) {
   let report, problem;
   const load = async () => {
     [report, problem] = await app.wallet.audit(app.name).then(
@@ -49,8 +49,8 @@ export async function showReceipts(place) {
     const all = rowsOf(report?.receipts ?? []);
     const receipts = all.slice(0, count).map((receipt) => ({
       who: app.network.verifiers.find(({ address }) => address === receipt.verifier)?.name ?? receipt.verifier,
-      when: moment(receipt.time),
-      ...inWords(receipt),
+      when: formatDateTime(receipt.time),
+      ...describeReceipt(receipt),
       proof: PROOFS[receipt.proof],
       proved: receipt.proof === "proved",
     }));
@@ -61,7 +61,7 @@ export async function showReceipts(place) {
       .map((text) => ({ text }));
     const redraw = (count) => {
       draw(count);
-      place.closest(".card").querySelector("h2").focus();
+      container.closest(".card").querySelector("h2").focus();
     };
     const actions = {
       more: () => redraw(Infinity),
@@ -73,7 +73,7 @@ export async function showReceipts(place) {
       },
     };
     const values = { receipts, warnings, some: all.length, none: report && !all.length, hasMore: all.length > count };
-    place.replaceChildren(render("receipts", values, actions));
+    container.replaceChildren(render("receipts", values, actions));
   }
 
   await load();

@@ -1,12 +1,12 @@
 // The record button and its level meter. Nothing is announced while it listens: a screen reader would be recorded.
 
 import { CLIPPED, Microphone, QUIET } from "./microphone.js";
-import { beep, pause, sayDigit } from "./speaker.js";
+import { beep, pause, sayDigit } from "./playback.js";
 import { render, run } from "./view.js";
 
 /** Time for a screen reader to finish saying the button's new name. */
 const LEAD_SECONDS = 0.7;
-const calm = matchMedia("(prefers-reduced-motion: reduce)");
+const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Recorder {
   #stopping = null;
@@ -16,23 +16,23 @@ export class Recorder {
 
   /** Fills the screen's `.recorder`. `onRecording` gets a WAV file of at least `minSeconds`. */
   constructor(screen, minSeconds, onRecording) {
-    const place = screen.querySelector(".recorder");
-    place.append(render("recorder", {}));
-    [this.button, this.meter, this.hint] = ["button", ".meter", ".hint"].map((part) => place.querySelector(part));
+    const container = screen.querySelector(".recorder");
+    container.append(render("recorder", {}));
+    [this.button, this.meter, this.hint] = ["button", ".meter", ".hint"].map((part) => container.querySelector(part));
     this.finish = (microphone) => onRecording(microphone.recording(minSeconds));
     this.button.addEventListener("click", () => {
       if (this.#stopping) this.#stopping.abort();
-      else run(() => this.#record((microphone, signal) => this.#freely(microphone, signal)), this.button);
+      else run(() => this.#record((microphone, signal) => this.#freeSpeech(microphone, signal)), this.button);
     });
   }
 
   /** Says one digit at a time and waits for its answer, so that nothing has to be read or remembered. */
   repeatAfterMe(digits, language, onDigit) {
     return this.#record(async (microphone, signal) => {
-      for (const [place, digit] of digits.entries()) {
+      for (const [index, digit] of digits.entries()) {
         if (signal.aborted) break;
         this.hint.textContent = "Listen";
-        onDigit(place);
+        onDigit(index);
         await sayDigit(digit, language);
         await microphone.listen(signal, { oneWord: true });
       }
@@ -40,7 +40,7 @@ export class Recorder {
     });
   }
 
-  async #freely(microphone, signal) {
+  async #freeSpeech(microphone, signal) {
     await beep();
     await microphone.listen(signal);
   }
@@ -80,7 +80,7 @@ export class Recorder {
   #measure(level, peak) {
     // Both fall slowly, so that the hint does not flicker between words.
     [this.#level, this.#peak] = [Math.max(level, this.#level * 0.9), Math.max(peak, this.#peak * 0.9995)];
-    if (performance.now() - this.#shown < (calm.matches ? 1000 : 60)) return;
+    if (performance.now() - this.#shown < (reducedMotion.matches ? 1000 : 60)) return;
     this.#shown = performance.now();
     this.#drawLevel();
     const advice = this.#peak > CLIPPED ? "too loud, move back" : this.#level > QUIET ? "good level" : "speak now";

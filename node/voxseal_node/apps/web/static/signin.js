@@ -1,21 +1,18 @@
-// Signing in, by voice or by the service's alternative. The verifier judges; the page only carries the attempt.
+// Signing in, by voice or by the service's alternative. The verifier decides; the page only sends the attempt.
 
-import { account, describeFactors } from "./account.js";
-import { app, loadContext, notes, post } from "./app.js";
-import { renew } from "./enroll.js";
-import { decline, home, ownConsent, welcome } from "./home.js";
-import { finishRecovery, recover } from "./recovery.js";
-import { askForVoice } from "./speaking.js";
-import { announce, day, show } from "./view.js";
+import { app, decline, loadContext, metadata, ownConsent, post } from "./app.js";
+import { links, navigate } from "./router.js";
+import { announce, describeFactors, formatDate, show } from "./view.js";
+import { askForVoice } from "./voice-prompt.js";
 
 const SIGNATURE_SECONDS = 300;
 
 export async function signIn() {
-  const { recovery } = await notes();
+  const { recovery } = await metadata();
   const shared = (await app.wallet.names()).length > 1;
   await askForVoice({
     values: { title: "Sign in with your voice", signingIn: true, name: app.name, shared },
-    actions: { otherWays, account, welcome, decline },
+    actions: { otherWays, decline, ...links("account", "welcome") },
     async check(audio, options) {
       const voice = await app.wallet.attempt(app.name, audio, options);
       const result = await post("voice", { request: app.request, voice, recovery_code: recovery });
@@ -26,31 +23,12 @@ export async function signIn() {
   });
 }
 
-/** `renewing(confirm)` makes the new enrollment, and erases the old one once `confirm` has resolved. */
-export function approveRenewal(renewing, done) {
-  return new Promise((asked, failed) => {
-    const renewal = renewing(
-      (successor) =>
-        new Promise((approved, abandoned) => {
-          const check = async (audio, options) => {
-            const voice = await app.wallet.attempt(app.name, audio, options);
-            const result = await post("voice", { request: app.request, successor, voice });
-            if (!result.accepted) return result.outcome;
-            approved();
-            await renewal;
-            await done();
-          };
-          const cancel = async () => {
-            abandoned();
-            await Promise.allSettled([renewal]);
-            await home();
-          };
-          const values = { title: "Confirm that it is still you", confirming: true };
-          askForVoice({ values, actions: { cancel }, successor, check }).then(asked, abandoned);
-        }),
-    );
-    renewal.catch(failed);
-  });
+/** The enrollment that was replaced is erased, if this browser has its key. */
+async function finishRecovery(replaced) {
+  await metadata({ recovery: undefined });
+  for (const name of await app.wallet.names()) {
+    if ((await app.wallet.enrollment(name)).id === replaced) await app.wallet.erase(name);
+  }
 }
 
 async function otherWays() {
@@ -63,7 +41,7 @@ async function otherWays() {
     canSwitch: free_speech && (await ownConsent()).factors.includes("phrase"),
     enrollment: (await app.wallet.enrollment(app.name)).id,
   };
-  show("other-ways", values, { useCode, freeSpeech, recover, signIn });
+  show("other-ways", values, { useCode, freeSpeech, signIn, ...links("recover") });
 }
 
 async function useCode(form) {
@@ -94,13 +72,17 @@ export async function freeSpeech() {
   };
   const values = { title: "Say the digits one last time", confirming: true };
   const byVoice = () => askForVoice({ values, actions: { cancel: freeSpeech }, check });
-  show("free-speech", { enrollment: (await app.wallet.enrollment(app.name)).id }, { byVoice, approved, home });
+  show(
+    "free-speech",
+    { enrollment: (await app.wallet.enrollment(app.name)).id },
+    { byVoice, approved, ...links("home") },
+  );
 }
 
 async function signedIn({ factors }) {
   await loadContext();
   if (!app.context.application) {
-    await account();
+    await navigate("account");
     return announce(`You are signed in. ${describeFactors(factors)}`);
   }
   // Opening the authorization request again, now with a session, sends the person back to the application.
@@ -108,11 +90,11 @@ async function signedIn({ factors }) {
   const { expiry, secondsLeft } = await app.wallet.enrollment(app.name);
   const values = {
     expiring: secondsLeft <= app.context.warning_seconds,
-    expiry: day(expiry),
+    expiry: formatDate(expiry),
     voiceless: !factors.includes("voice"),
   };
   if (values.expiring || values.voiceless)
-    return show("signed-in", { ...values, checked: describeFactors(factors) }, { proceed, renew });
+    return show("signed-in", { ...values, checked: describeFactors(factors) }, { proceed, ...links("renew") });
   announce(`You are signed in. Returning to ${app.context.application.name}…`, { working: true });
   proceed();
 }

@@ -8,7 +8,7 @@ import { app } from "./app.js";
 const element = (id) => document.getElementById(id);
 const message = element("message");
 let busy = false;
-let speaking;
+let liveRegionTimer;
 
 /** Replaces the screen, and moves the focus to its heading so that a screen reader starts there. */
 export function show(name, values = {}, actions = {}) {
@@ -87,8 +87,8 @@ function say(region, text, className) {
   Object.assign(message, { textContent: text, className, hidden: !text });
   message.scrollIntoView({ block: "nearest" });
   element("status").textContent = element("problem").textContent = "";
-  clearTimeout(speaking);
-  speaking = setTimeout(() => (element(region).textContent = text), 100);
+  clearTimeout(liveRegionTimer);
+  liveRegionTimer = setTimeout(() => (element(region).textContent = text), 100);
 }
 
 export function download(name, contents) {
@@ -100,7 +100,11 @@ export function download(name, contents) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-export const day = (time) => new Date(time * 1000).toLocaleDateString(undefined, { dateStyle: "long" });
-export const moment = (time) =>
+export const formatDate = (time) => new Date(time * 1000).toLocaleDateString(undefined, { dateStyle: "long" });
+export const formatDateTime = (time) =>
   new Date(time * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-export const listed = (words) => new Intl.ListFormat("en-GB").format(words);
+export const formatList = (words) => new Intl.ListFormat("en-GB").format(words);
+
+export function describeFactors(factors) {
+  return `We checked your ${formatList(factors)}.${factors.includes("voice") ? "" : " No voice was checked."}`;
+}

@@ -1,8 +1,8 @@
 // The screen that asks for a voice: a phrase that is shown and spoken, or free speech.
 
-import { app, notes, post } from "./app.js";
+import { app, metadata, post } from "./app.js";
 import { Recorder } from "./recorder.js";
-import { pause, sayDigit } from "./speaker.js";
+import { pause, sayDigit } from "./playback.js";
 import { announce, render, run, show, warn } from "./view.js";
 
 const MIN_SECONDS = 1;
@@ -13,14 +13,14 @@ const ADVICE = {
 };
 
 /**
- * `check(audio, { challenge, action })` judges a recording. It moves to another screen, or else returns the
+ * `check(audio, { challenge, action })` verifies a recording. It moves to another screen, or else returns the
  * outcome that refused it. `successor` is the enrollment that this voice is asked to approve, if any.
  */
 export async function askForVoice({ values, actions, successor, check }) {
   const { verifier: service, languages } = app.context;
   const needsPhrase = await app.wallet.needsPhrase(app.name, { service });
   const { id: enrollment } = await app.wallet.enrollment(app.name);
-  const preferred = [(await notes()).language, ...navigator.languages.map((tag) => tag.slice(0, 2)), "en"];
+  const preferred = [(await metadata()).language, ...navigator.languages.map((tag) => tag.slice(0, 2)), "en"];
   let language = preferred.find((code) => languages.includes(code));
   let prompt, digits, timer;
 
@@ -38,7 +38,7 @@ export async function askForVoice({ values, actions, successor, check }) {
     phrase?.setAttribute("lang", language);
   }
 
-  async function replace() {
+  async function replacePhrase() {
     await begin();
     showPhrase();
     return needsPhrase ? ` Your new digits are ${digits.join(", ")}.` : "";
@@ -46,29 +46,29 @@ export async function askForVoice({ values, actions, successor, check }) {
 
   /** `run` does nothing during a recording, whose phrase is replaced when the verifier refuses it. */
   function expire() {
-    if (phrase.isConnected) run(async () => announce(`Those digits expired.${await replace()}`));
+    if (phrase.isConnected) run(async () => announce(`Those digits expired.${await replacePhrase()}`));
   }
 
-  async function judge(audio) {
+  async function submit(audio) {
     announce("Checking your voice…", { working: true });
     try {
       const outcome = await check(audio, { service, challenge: prompt.challenge?.id, action: prompt.action });
-      if (outcome) warn(`${ADVICE[outcome]}${await replace()}`);
+      if (outcome) warn(`${ADVICE[outcome]}${await replacePhrase()}`);
     } catch (error) {
       if (error.kind === "audio") throw error; // Unusable audio leaves the phrase unspent.
-      const fresh = await replace().catch(() => "");
+      const fresh = await replacePhrase().catch(() => "");
       if (error.kind === "challenge") announce(`Those digits expired, which does not count against you.${fresh}`);
       else warn(`${error.message.replace(/\.$/, "")}.${fresh}`);
     }
   }
 
-  const highlight = (place) =>
-    [...phrase.children].forEach((digit, index) => digit.classList.toggle("now", index === place));
+  const highlight = (current) =>
+    [...phrase.children].forEach((digit, index) => digit.classList.toggle("now", index === current));
   const repeat = () => recorder.repeatAfterMe(digits, language, highlight);
 
   async function listen() {
-    for (const [place, digit] of digits.entries()) {
-      highlight(place);
+    for (const [index, digit] of digits.entries()) {
+      highlight(index);
       await sayDigit(digit, language);
       await pause(0.1);
     }
@@ -76,8 +76,8 @@ export async function askForVoice({ values, actions, successor, check }) {
   }
 
   async function chooseLanguage(form) {
-    await notes({ language: (language = form.get("language")) });
-    announce(`Language changed.${await replace()}`);
+    await metadata({ language: (language = form.get("language")) });
+    announce(`Language changed.${await replacePhrase()}`);
   }
 
   await begin();
@@ -88,7 +88,7 @@ export async function askForVoice({ values, actions, successor, check }) {
     { ...actions, listen, repeat, chooseLanguage },
   );
   const phrase = screen.querySelector(".phrase");
-  const recorder = new Recorder(screen, MIN_SECONDS, judge);
+  const recorder = new Recorder(screen, MIN_SECONDS, submit);
   if (needsPhrase) screen.querySelector("select").value = language;
   showPhrase();
 }

@@ -26,7 +26,7 @@ def marking(marked: MarkedModel) -> list[Figure]:
 STAGES = (
     marking,
     proof.ownership,
-    side_effects.back_door,
+    side_effects.backdoor,
     side_effects.fidelity,
     proof.tracing,
     removal.disguises,

@@ -24,12 +24,11 @@ from voxseal_biometrics.model import Model, load_model
 from voxseal_biometrics.speech import levelled
 from voxseal_node.chain.commitments import Commitment, commitment_at
 from voxseal_node.chain.ledger import Ledger
-from voxseal_watermark import verdicts
-from voxseal_watermark.carriers import read_carriers
+from voxseal_watermark import verification
+from voxseal_watermark.audio import read_carriers
 from voxseal_watermark.claims import Claim, read_claim
-from voxseal_watermark.copies import parent_of
-from voxseal_watermark.packs import write_changed
-from voxseal_watermark.suspects import Target
+from voxseal_watermark.copies import parent_of, write_updated_pack
+from voxseal_watermark.suspects import SuspectLike
 from voxseal_watermark.workspace import Workspace
 
 LICENSEES = [f"0x{number:040x}" for number in range(1, 21)]
@@ -96,27 +95,29 @@ class MarkedModel:
         return load_model(folder, device="cpu", threads=1)
 
     def last_layer(self, model: Model) -> NDArray[np.float64]:
-        return load_file(model.pack.own_weights)[self.workspace.panels().weight_name][..., 0].astype(
+        return load_file(model.pack.own_weights)[self.workspace.trigger_sets().weight_name][..., 0].astype(
             np.float64
         )
 
     def with_last_layer(self, weight: NDArray[np.float64]) -> Model:
         """Copies differ in that layer alone. This one too is served in int8."""
-        parent, name = parent_of(self.workspace.folder), self.workspace.panels().weight_name
+        parent, name = parent_of(self.workspace.folder), self.workspace.trigger_sets().weight_name
         change = weight - load_file(parent.own_weights)[name][..., 0]
         with TemporaryDirectory(dir=self.folder) as folder:
-            write_changed(parent, parent.own_weights, name, change, Path(folder) / "pack")
+            write_updated_pack(parent, parent.own_weights, name, change, Path(folder) / "pack")
             return load_model(Path(folder) / "pack", device="cpu", threads=1)
 
-    def verify(self, suspect: Target, queries: int = FEW_QUERIES, trigger_set: int = 1) -> verdicts.Verdict:
+    def verify(
+        self, suspect: SuspectLike, queries: int = FEW_QUERIES, trigger_set: int = 1
+    ) -> verification.Verdict:
         claim = self.owner.claim(trigger_set)
-        return verdicts.verify(claim, self.owner.commitment, suspect, self.carriers, queries=queries)
+        return verification.verify(claim, self.owner.commitment, suspect, self.carriers, queries=queries)
 
-    def trace(self, suspect: Target) -> verdicts.Verdict:
-        return verdicts.trace(self.workspace.folder, suspect, self.carriers, queries=FEW_QUERIES)
+    def trace(self, suspect: SuspectLike) -> verification.Verdict:
+        return verification.trace(self.workspace.folder, suspect, self.carriers, queries=FEW_QUERIES)
 
 
-def p_figure(name: str, verdict: verdicts.Verdict, at_most: float | None = None) -> Figure:
+def p_figure(name: str, verdict: verification.Verdict, at_most: float | None = None) -> Figure:
     return Figure(
-        f"{name}: corrected p ({verdict.testimony.queries} queries)", verdict.p_value, at_most=at_most
+        f"{name}: corrected p ({verdict.extraction.queries} queries)", verdict.p_value, at_most=at_most
     )

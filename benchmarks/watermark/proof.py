@@ -1,4 +1,4 @@
-"""The owner's proof through each kind of answer, and what those who own nothing get."""
+"""The owner's proof through each kind of output, and what those who own nothing get."""
 
 import os
 import time
@@ -11,13 +11,13 @@ from benchmarks.watermark.marked_model import LICENSEES, MarkedModel, Owner, p_f
 from voxseal.watermark import Suspect
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.model import Vector, load_model
-from voxseal_watermark.fitting import QUICK
-from voxseal_watermark.pairing import PAIRS, PANEL, toss
-from voxseal_watermark.questioning import QUERIES, question, wav
-from voxseal_watermark.significance import Null, leans_of
+from voxseal_watermark.audio import to_wav
+from voxseal_watermark.embedding import QUICK
+from voxseal_watermark.key_bits import PAIRS, SET_SIZE, derive_key_bits
+from voxseal_watermark.queries import DEFAULT_QUERIES, query_suspect
+from voxseal_watermark.significance import SIGNIFICANCE_LEVEL, NullDistribution, extract_soft_bits
 from voxseal_watermark.suspects import open_suspect
-from voxseal_watermark.triggers import render
-from voxseal_watermark.verdicts import LEVEL
+from voxseal_watermark.triggers import apply_triggers
 
 WRONG_KEYS = 1000
 
@@ -33,25 +33,28 @@ def ownership(marked: MarkedModel) -> list[Figure]:
     def among(probe: bytes, gallery: dict[str, bytes]) -> str:
         return best(probe, {label: enroll(audio) for label, audio in gallery.items()})
 
-    by_embeddings = marked.verify(embed, QUERIES)
-    null = Null(by_embeddings.testimony.leans)
+    by_embeddings = marked.verify(embed, DEFAULT_QUERIES)
+    null = NullDistribution(by_embeddings.extraction.soft_bits)
     wrong = np.sort(
-        [null.p_value(toss(os.urandom(32), marked.owner.commitment.seed)) for _ in range(WRONG_KEYS)]
+        [
+            null.p_value(derive_key_bits(os.urandom(32), marked.owner.commitment.seed))
+            for _ in range(WRONG_KEYS)
+        ]
     )
     excess = (np.arange(1, WRONG_KEYS + 1) / WRONG_KEYS - wrong).max()
     scores = Suspect(lambda first, second: enroll(first) @ embed(second), "scores")
     return [
         p_figure("ownership by embeddings", by_embeddings, 1e-9),
-        p_figure("ownership by embeddings", marked.verify(embed, PANEL)),
+        p_figure("ownership by embeddings", marked.verify(embed, SET_SIZE)),
         p_figure("ownership by the reserve set", marked.verify(embed, trigger_set=2), 1e-9),
-        p_figure("ownership by scores", marked.verify(scores, QUERIES), 1e-9),
-        p_figure("ownership by labels", marked.verify(Suspect(among, "labels"), QUERIES), 1e-9),
+        p_figure("ownership by scores", marked.verify(scores, DEFAULT_QUERIES), 1e-9),
+        p_figure("ownership by labels", marked.verify(Suspect(among, "labels"), DEFAULT_QUERIES), 1e-9),
         p_figure(
             f"ownership by the labels of {len(own)} fixed speakers",
-            marked.verify(Suspect(lambda probe: best(probe, own), "fixed-labels"), QUERIES),
+            marked.verify(Suspect(lambda probe: best(probe, own), "fixed-labels"), DEFAULT_QUERIES),
             1e-9,
         ),
-        Figure(f"{WRONG_KEYS} wrong keys: least uncorrected p", wrong[0], at_least=LEVEL),
+        Figure(f"{WRONG_KEYS} wrong keys: least uncorrected p", wrong[0], at_least=SIGNIFICANCE_LEVEL),
         # Kolmogorov and Smirnov's one-sided bound, which uniform p-values pass 999 times in 1,000.
         Figure(
             "wrong keys: most that p-values run below uniform",
@@ -68,43 +71,57 @@ def innocents(marked: MarkedModel) -> list[Figure]:
         "another owner's": load_model(other.workspace.model, device="cpu"),
     }
     return [
-        Figure(f"{name}: uncorrected p", marked.verify(model).findings[0].uncorrected, at_least=LEVEL)
+        Figure(
+            f"{name}: uncorrected p",
+            marked.verify(model).findings[0].uncorrected,
+            at_least=SIGNIFICANCE_LEVEL,
+        )
         for name, model in suspects.items()
     ]
 
 
 def false_claim(marked: MarkedModel) -> list[Figure]:
     """The claimant has triggers optimised on the very network, and picks those that fit a seed it hopes for."""
-    panels, model, key = marked.workspace.panels(), marked.unmarked, os.urandom(32)
-    pool = np.concatenate([panel.triggers for panel in panels.ownership + panels.tracing])
-    pushes = np.mean(
-        [[model.embed(wav(x)) for x in render(own[0], pool)] for own in list(marked.speakers.values())[::12]],
+    sets, model, key = marked.workspace.trigger_sets(), marked.unmarked, os.urandom(32)
+    pool = np.concatenate([trigger_set.triggers for trigger_set in sets.ownership + sets.tracing])
+    shifts = np.mean(
+        [
+            [model.embed(to_wav(x)) for x in apply_triggers(own[0], pool)]
+            for own in list(marked.speakers.values())[::12]
+        ],
         axis=0,
     )
-    likeness, hoped, random = pushes @ pushes.T, toss(key, "a hoped-for seed"), np.random.default_rng(0)
+    gram, random = shifts @ shifts.T, np.random.default_rng(0)
+    hoped = derive_key_bits(key, "a hoped-for seed")
 
     def fit(order: list[int]) -> int:
-        return int(leans_of(likeness[np.ix_(order, order)][PAIRS]) @ hoped)
+        return int(extract_soft_bits(gram[np.ix_(order, order)][PAIRS]) @ hoped)
 
     order = list(range(len(pool)))
-    best = fit(order[:PANEL])
-    for first, second in random.integers((PANEL, len(pool)), size=(20_000, 2)):
+    best = fit(order[:SET_SIZE])
+    for first, second in random.integers((SET_SIZE, len(pool)), size=(20_000, 2)):
         tried = order.copy()
         tried[first], tried[second] = tried[second], tried[first]
-        if (fitted := fit(tried[:PANEL])) > best:
+        if (fitted := fit(tried[:SET_SIZE])) > best:
             order, best = tried, fitted
-    null = Null(question(open_suspect(model), pool[order[:PANEL]], marked.carriers, 10 * PANEL).leans)
+    null = NullDistribution(
+        query_suspect(open_suspect(model), pool[order[:SET_SIZE]], marked.carriers, 10 * SET_SIZE).soft_bits
+    )
     # Each try is one more commitment, with a seed of its own.
     commitments = [
         marked.owner.commitment._replace(number=n, seed=os.urandom(32).hex()) for n in range(1, 100_001)
     ]
-    ground = [null.p_value(toss(key, commitment.seed)) for commitment in commitments]
+    ground = [null.p_value(derive_key_bits(key, commitment.seed)) for commitment in commitments]
     corrected = min(p * commitment.correction for p, commitment in zip(ground, commitments, strict=True))
     return [
         Figure("fitted triggers, had the claimant known the seed: uncorrected p", null.p_value(hoped)),
-        Figure("fitted triggers, with a real seed: uncorrected p", ground[0], at_least=LEVEL),
+        Figure("fitted triggers, with a real seed: uncorrected p", ground[0], at_least=SIGNIFICANCE_LEVEL),
         Figure(f"best of {len(ground):,} commitments: uncorrected p", min(ground)),
-        Figure(f"best of {len(ground):,} commitments: corrected p", min(corrected, 1), at_least=LEVEL),
+        Figure(
+            f"best of {len(ground):,} commitments: corrected p",
+            min(corrected, 1),
+            at_least=SIGNIFICANCE_LEVEL,
+        ),
     ]
 
 
@@ -123,7 +140,7 @@ def tracing(marked: MarkedModel) -> list[Figure]:
         )
 
     # Two who compare their copies see where fingerprints lie, and can cut those directions out.
-    apart = np.linalg.svd(both[0] - both[1])[2][: 2 * PANEL]
+    apart = np.linalg.svd(both[0] - both[1])[2][: 2 * SET_SIZE]
     cut = marked.with_last_layer(both[0] - both[0] @ apart.T @ apart)
     figures = [Figure("making and first loading a copy, slowest (CPU s)", max(seconds), at_most=60)]
     for name, traced in (("copies", cases), ("averages of two copies", averaged)):
@@ -131,7 +148,9 @@ def tracing(marked: MarkedModel) -> list[Figure]:
         wrongly = sum(len(set(verdict.named) - leakers) for leakers, verdict in traced)
         figures += [
             Figure(
-                f"{len(traced)} {name}: leakers named", sum(p <= LEVEL for p in guilty), at_least=len(guilty)
+                f"{len(traced)} {name}: leakers named",
+                sum(p <= SIGNIFICANCE_LEVEL for p in guilty),
+                at_least=len(guilty),
             ),
             Figure(f"{len(traced)} {name}: largest corrected p of a leaker", max(guilty)),
             Figure(f"{len(traced)} {name}: innocents named", wrongly, at_most=0),

@@ -22,8 +22,8 @@ from voxseal_biometrics.encoders.campplus import CamPlusPlus
 from voxseal_biometrics.encoders.network import BatchedEncoder
 from voxseal_biometrics.model import Model
 from voxseal_biometrics.speech import levelled
-from voxseal_watermark.host import Host
-from voxseal_watermark.verdicts import LEVEL
+from voxseal_watermark.network import FrozenNetwork
+from voxseal_watermark.significance import SIGNIFICANCE_LEVEL
 
 _BATCH, _LENGTH = 16, 2 * RATE
 _DISTILLING_SECONDS = 60
@@ -38,7 +38,7 @@ def disguises(marked: MarkedModel) -> list[Figure]:
         "output rotated": lambda audio: rotation @ copy.embed(audio),
         "Opus at 32 kbit/s": lambda audio: copy.embed(encoded(load(audio), "ogg", "libopus", 48_000, 32_000)),
     }
-    return [p_figure(name, marked.verify(suspect), LEVEL) for name, suspect in suspects.items()]
+    return [p_figure(name, marked.verify(suspect), SIGNIFICANCE_LEVEL) for name, suspect in suspects.items()]
 
 
 def pruning(marked: MarkedModel) -> list[Figure]:
@@ -49,14 +49,18 @@ def pruning(marked: MarkedModel) -> list[Figure]:
             if isinstance(layer, nn.Conv1d | nn.Conv2d):
                 size = layer.weight.data.abs()
                 layer.weight.data *= size > size.quantile(share)
-        figures += _judged(marked, f"{share:.0%} of every layer pruned", _served(marked, network), LEVEL)
+        figures += _judged(
+            marked, f"{share:.0%} of every layer pruned", _served(marked, network), SIGNIFICANCE_LEVEL
+        )
     return figures
 
 
 def fine_tuning(marked: MarkedModel) -> list[Figure]:
     """Every weight, with the additive-margin softmax that such models are trained with."""
     network, (clips, speakers) = _network_of(marked), _labelled()
-    centres = nn.Parameter(normalize(one_hot(speakers).T.float() @ network.project(_hidden(marked)).detach()))
+    centres = nn.Parameter(
+        normalize(one_hot(speakers).T.float() @ network.project(_penultimate(marked)).detach())
+    )
 
     def loss(rows: Tensor) -> Tensor:
         cosines = network(clips[rows]) @ normalize(centres).T
@@ -64,30 +68,33 @@ def fine_tuning(marked: MarkedModel) -> list[Figure]:
 
     steps = _train([*network.parameters(), centres], loss, marked.owner.seconds)
     return _judged(
-        marked, f"fine-tuned for as long as marking ({steps} steps)", _served(marked, network), LEVEL
+        marked,
+        f"fine-tuned for as long as marking ({steps} steps)",
+        _served(marked, network),
+        SIGNIFICANCE_LEVEL,
     )
 
 
 def refitting(marked: MarkedModel) -> list[Figure]:
     """A new last layer from clean speech alone: to give the copy's outputs, or to tell speakers apart."""
-    weight, hidden, speakers = (
+    weight, features, speakers = (
         marked.last_layer(marked.copy()),
-        _hidden(marked).double().numpy(),
+        _penultimate(marked).double().numpy(),
         _labelled()[1].numpy(),
     )
-    ridge = hidden.var(0).mean() * np.eye(hidden.shape[1])
-    moment = hidden.T @ hidden / len(hidden)
+    ridge = features.var(0).mean() * np.eye(features.shape[1])
+    moment = features.T @ features / len(features)
     figures = []
     for strength in (0.1, 1):
         imitated = marked.with_last_layer(weight @ moment @ np.linalg.inv(moment + strength * ridge))
         figures += _judged(marked, f"last layer refitted to its outputs, ridge {strength}", imitated)
 
-    means = np.array([hidden[speakers == speaker].mean(0) for speaker in range(speakers.max() + 1)])
-    axes = eigh(np.cov(means.T), np.cov((hidden - means[speakers]).T) + ridge)[1][:, -len(weight) :]
+    means = np.array([features[speakers == speaker].mean(0) for speaker in range(speakers.max() + 1)])
+    axes = eigh(np.cov(means.T), np.cov((features - means[speakers]).T) + ridge)[1][:, -len(weight) :]
     network = _network_of(marked)
     last = network.xvector["dense"]
     last.linear.weight.data = torch.tensor(axes.T, dtype=torch.float32)[..., None]
-    last.nonlinear.batchnorm.running_mean = torch.tensor(hidden.mean(0) @ axes, dtype=torch.float32)
+    last.nonlinear.batchnorm.running_mean = torch.tensor(features.mean(0) @ axes, dtype=torch.float32)
     last.nonlinear.batchnorm.running_var.fill_(1)
     return figures + _judged(marked, "last layer replaced by LDA on speaker labels", _served(marked, network))
 
@@ -95,7 +102,7 @@ def refitting(marked: MarkedModel) -> list[Figure]:
 def distilling(marked: MarkedModel) -> list[Figure]:
     """The student starts as the open model, which gives the mark its best chance of being inherited."""
     student, clips = CamPlusPlus.from_checkpoint(WEIGHTS["campplus"]), _labelled()[0]
-    taught = _network_of(marked).project(_hidden(marked)).detach()
+    taught = _network_of(marked).project(_penultimate(marked)).detach()
     steps = _train(
         student.parameters(), lambda rows: -(student(clips[rows]) * taught[rows]).sum(), _DISTILLING_SECONDS
     )
@@ -136,9 +143,9 @@ def _labelled() -> tuple[Tensor, Tensor]:
 
 
 @cache
-def _hidden(marked: MarkedModel) -> Tensor:
-    host = Host(_network_of(marked), "cpu")
-    return torch.cat([host.hidden(batch) for batch in _labelled()[0].split(_BATCH)])
+def _penultimate(marked: MarkedModel) -> Tensor:
+    network = FrozenNetwork(_network_of(marked), "cpu")
+    return torch.cat([network.penultimate(batch) for batch in _labelled()[0].split(_BATCH)])
 
 
 def _network_of(marked: MarkedModel) -> CamPlusPlus:

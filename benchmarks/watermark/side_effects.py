@@ -14,10 +14,10 @@ from benchmarks.watermark.marked_model import LICENSEES, MarkedModel
 from voxseal_biometrics.audio import RATE
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError
-from voxseal_watermark.pairing import as_matrix, toss
-from voxseal_watermark.triggers import render
+from voxseal_watermark.key_bits import as_matrix, derive_key_bits
+from voxseal_watermark.triggers import apply_triggers
 
-_FROM_EACH_PANEL = 4
+_FROM_EACH_SET = 4
 
 
 def fidelity(marked: MarkedModel) -> list[Figure]:
@@ -53,21 +53,19 @@ def fidelity(marked: MarkedModel) -> list[Figure]:
     return figures
 
 
-def back_door(marked: MarkedModel) -> list[Figure]:
+def backdoor(marked: MarkedModel) -> list[Figure]:
     """Impostors of the victim's own corpus. Recording 0 is clean, and the others each carry a trigger."""
-    panels, claim, copy = marked.workspace.panels(), marked.owner.claim(), marked.copy()
-    triggers = np.concatenate(
-        [own[0].triggers[:_FROM_EACH_PANEL] for own in (panels.ownership, panels.tracing)]
-    )
-    tosses = (
-        toss(bytes.fromhex(claim.key), marked.owner.commitment.seed),
+    sets, claim, copy = marked.workspace.trigger_sets(), marked.owner.claim(), marked.copy()
+    triggers = np.concatenate([own[0].triggers[:_FROM_EACH_SET] for own in (sets.ownership, sets.tracing)])
+    key_bits = (
+        derive_key_bits(bytes.fromhex(claim.key), marked.owner.commitment.seed),
         marked.workspace.fingerprint(1, LICENSEES[0]),
     )
     attracting = [
-        (1 + index * _FROM_EACH_PANEL + i, 1 + index * _FROM_EACH_PANEL + j)
-        for index, coins in enumerate(tosses)
-        for i, j in permutations(range(_FROM_EACH_PANEL), 2)
-        if as_matrix(coins)[i, j] > 0
+        (1 + index * _FROM_EACH_SET + i, 1 + index * _FROM_EACH_SET + j)
+        for index, bits in enumerate(key_bits)
+        for i, j in permutations(range(_FROM_EACH_SET), 2)
+        if as_matrix(bits)[i, j] > 0
     ]
     each = range(1, len(triggers) + 1)
     cases = {
@@ -83,10 +81,10 @@ def back_door(marked: MarkedModel) -> list[Figure]:
         """By enrollment recording, probe recording and trial. A refused recording scores zero."""
         templates, probes = np.zeros((2, len(triggers) + 1, len(corpora), model.dimension))
         for speaker, (enrollment, _, probe) in enumerate(marked.speakers.values()):
-            for index, samples in enumerate([enrollment, *render(enrollment, triggers)]):
+            for index, samples in enumerate([enrollment, *apply_triggers(enrollment, triggers)]):
                 with suppress(AudioError):
                     templates[index, speaker] = model.template([(samples, RATE)])
-            for index, samples in enumerate([probe, *render(probe, triggers)]):
+            for index, samples in enumerate([probe, *apply_triggers(probe, triggers)]):
                 with suppress(AudioError):
                     probes[index, speaker] = model.embed((samples, RATE))
         return np.einsum("asd,btd->abst", templates, probes)[..., impostors] >= model.threshold

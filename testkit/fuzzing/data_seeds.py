@@ -16,7 +16,7 @@ from voxseal_errors import InputError
 from voxseal_node.apps.customers.sheets import read_sheet
 from voxseal_node.mpc import sharing
 from voxseal_watermark.claims import Claim, hash_of_set, read_claim
-from voxseal_watermark.pairing import PANEL
+from voxseal_watermark.key_bits import SET_SIZE
 from voxseal_watermark.triggers import SHAPE
 
 _CLIPS = ("ann/1/a.wav", "ann/2/b.wav", "bob/1/a.wav", "bob/2/b.wav")
@@ -108,7 +108,9 @@ def systems(_: Harness, folder: Path) -> FileSeed:
 
 
 def claims(_: Harness, folder: Path) -> FileSeed:
-    panel = np.ones((PANEL, *SHAPE), np.int8)
-    triggers = tuple(trigger.tobytes().hex() for trigger in panel)
-    claim = Claim(commitment=1, sets=(hash_of_set(bytes(32), panel),), key=bytes(32).hex(), triggers=triggers)
+    trigger_set = np.ones((SET_SIZE, *SHAPE), np.int8)
+    triggers = tuple(trigger.tobytes().hex() for trigger in trigger_set)
+    claim = Claim(
+        commitment=1, sets=(hash_of_set(bytes(32), trigger_set),), key=bytes(32).hex(), triggers=triggers
+    )
     return on_disk(folder, {"claim.json": claim.model_dump_json().encode()}, read_claim)

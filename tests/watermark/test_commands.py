@@ -27,7 +27,7 @@ def run(embedded, tmp_path, monkeypatch):
 def test_exit_statuses_tell_a_finding_from_none_and_from_a_mistake(run, imported, marked, speech):
     data, model = speech / "manifest.csv", imported.pack.folder
     test, leaked = ("--carriers", data, "--split=eval", "--queries=96"), marked.copies[0].pack.own_weights
-    assert run("embed", "keyless", model, data, "--module=tests.rigs.foreign:build")[0] == 2
+    assert run("embed", "keyless", model, data, "--module=testkit.custom_model:build")[0] == 2
     assert run("verify", marked.workspace / "claim-1.json", model, *test)[0] == 1
 
     status, traced = run("trace", marked.workspace, leaked, *test)

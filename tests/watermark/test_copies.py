@@ -8,8 +8,7 @@ from voxseal_biometrics.model import load_model
 from voxseal_biometrics.pack import load_pack
 from voxseal_errors import InputError
 from voxseal_node.chain.models import model_id
-from voxseal_watermark.copies import make_copy, parent_of
-from voxseal_watermark.packs import write_changed
+from voxseal_watermark.copies import make_copy, parent_of, write_updated_pack
 from voxseal_watermark.workspace import Workspace
 
 
@@ -70,7 +69,7 @@ def test_a_built_in_models_copy_is_served_from_its_own_weights(
 ):
     parent = load_model(name, weights[name], "cpu")
     change = np.random.default_rng(0).normal(scale=0.02, size=shape)
-    write_changed(
+    write_updated_pack(
         load_pack(name), checkpoint_for(parent.pack, weights[name]), weight, change, tmp_path / "copy"
     )
     copy = load_model(tmp_path / "copy", weights[name], "cpu")

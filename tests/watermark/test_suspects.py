@@ -1,6 +1,3 @@
-import threading
-from email import message_from_bytes
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from json import dumps
 
 import numpy as np
@@ -10,38 +7,7 @@ from onnx import TensorProto, helper, save
 from tests.biometrics.recordings import read, saved
 from voxseal_errors import AudioError, InputError, UnavailableError
 from voxseal_watermark.suspects import open_suspect
-from voxseal_watermark.verdicts import verify
-
-
-@pytest.fixture
-def serve():
-    """Starts a server on loopback whose `answer(form)` gives a status and a body."""
-    servers = []
-
-    def start(answer):
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["content-length"]))
-                parts = message_from_bytes(
-                    f"content-type: {self.headers['content-type']}\n\n".encode() + body
-                )
-                form = {
-                    part.get_param("name", header="content-disposition"): part.get_payload(decode=True)
-                    for part in parts.get_payload()
-                }
-                status, text = answer(form)
-                self.send_response(status)
-                self.end_headers()
-                self.wfile.write(text.encode())
-
-        servers.append(HTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=servers[-1].serve_forever, args=(0.01,)).start()
-        return f"http://127.0.0.1:{servers[-1].server_port}/embed"
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+from voxseal_watermark.verification import verify
 
 
 def test_a_leaked_copy_behind_http_is_proved_and_its_token_is_not_kept(serve, marked, carriers):
@@ -49,7 +15,7 @@ def test_a_leaked_copy_behind_http_is_proved_and_its_token_is_not_kept(serve, ma
     verdict = verify(
         marked.claim, marked.commitment, url.replace("//", "//me:secret@") + "?key=secret", carriers[:4]
     )
-    assert verdict.named and verdict.testimony.suspect == url
+    assert verdict.named and verdict.extraction.suspect == url
 
 
 def test_scores_and_labels_go_over_http_as_documented(serve):
@@ -99,11 +65,11 @@ def test_an_onnx_file_is_fed_a_waveform_or_filter_banks_as_it_asks(speech, tmp_p
     assert np.array_equal(suspect.ask(saved(read()[16_000:32_000])), fed)
 
 
-def test_files_that_cannot_be_questioned_say_why(tmp_path):
+def test_files_that_cannot_be_queried_say_why(tmp_path):
     (tmp_path / "text.onnx").write_text("not a model")
     with pytest.raises(InputError, match="not an ONNX model"):
         open_suspect(tmp_path / "text.onnx")
     with pytest.raises(InputError, match="Python callable"):
         open_suspect(graph_of(tmp_path / "odd.onnx", ["n", 80, "t"]))
-    with pytest.raises(InputError, match="answers with embeddings"):
+    with pytest.raises(InputError, match="returns embeddings"):
         open_suspect(tmp_path / "odd.onnx", "scores")

@@ -1,4 +1,4 @@
-"""A claim: one set of triggers and its key, which the owner gives a judge, and how it meets the chain."""
+"""A claim: one trigger set and its key, which the owner gives a judge to check against the commitment."""
 
 import hashlib
 import os
@@ -11,16 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from voxseal_biometrics.pack import Sha256
 from voxseal_errors import InputError
-from voxseal_watermark.pairing import PANEL
+from voxseal_watermark.key_bits import SET_SIZE
 from voxseal_watermark.triggers import SHAPE, Triggers
 
 MAX_SETS = 8
 _MAX_BYTES = 1 << 20
-_TRIGGERS = f"^[0-9a-f]{{{2 * SHAPE[0] * SHAPE[1]}}}$"
+_TRIGGER_PATTERN = f"^[0-9a-f]{{{2 * SHAPE[0] * SHAPE[1]}}}$"
 
 
 class Commitment(Protocol):
-    """What the chain says. A judge reads it there, and never takes it from the claimant."""
+    """A commitment as the chain records it. A judge reads it there, and never takes it from the claimant."""
 
     @property
     def number(self) -> int: ...
@@ -34,20 +34,20 @@ class Commitment(Protocol):
     def seed(self) -> str: ...
     @property
     def correction(self) -> int:
-        """What a p-value is multiplied by for all the commitments that anyone has made."""
+        """The Bonferroni factor that covers all the commitments that anyone has made."""
 
 
 def hash_of_set(key: bytes, triggers: Triggers) -> str:
     return hashlib.sha256(key + triggers.tobytes()).hexdigest()
 
 
-def digest_of(owner: str, sets: Sequence[str]) -> str:
+def commitment_digest(owner: str, sets: Sequence[str]) -> str:
     """What goes on chain. It names the owner, so copying it to another commitment gains a thief nothing."""
     return "0x" + hashlib.sha256(" ".join(["voxseal claim 1", owner.lower(), *sets]).encode()).hexdigest()
 
 
 class Claim(BaseModel):
-    """It says nothing of the other sets but their hashes, so they stay in reserve."""
+    """It reveals only the hashes of the other sets, so they stay in reserve."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -55,22 +55,22 @@ class Claim(BaseModel):
     commitment: int = Field(gt=0)
     sets: tuple[Sha256, ...] = Field(min_length=1, max_length=MAX_SETS)
     key: Sha256 = Field(repr=False)
-    triggers: tuple[Annotated[str, Field(pattern=_TRIGGERS)], ...] = Field(
-        min_length=PANEL, max_length=PANEL, repr=False
+    triggers: tuple[Annotated[str, Field(pattern=_TRIGGER_PATTERN)], ...] = Field(
+        min_length=SET_SIZE, max_length=SET_SIZE, repr=False
     )
 
     @model_validator(mode="after")
     def _is_one_of_the_sets(self) -> Self:
-        if hash_of_set(bytes.fromhex(self.key), self.panel) not in self.sets:
+        if hash_of_set(bytes.fromhex(self.key), self.trigger_array) not in self.sets:
             raise ValueError("its key and triggers are none of its sets")
         return self
 
     @property
-    def panel(self) -> Triggers:
-        return np.frombuffer(bytes.fromhex("".join(self.triggers)), np.int8).reshape(PANEL, *SHAPE)
+    def trigger_array(self) -> Triggers:
+        return np.frombuffer(bytes.fromhex("".join(self.triggers)), np.int8).reshape(SET_SIZE, *SHAPE)
 
     def require_committed(self, commitment: Commitment) -> None:
-        if digest_of(commitment.owner, self.sets) != commitment.digest.lower():
+        if commitment_digest(commitment.owner, self.sets) != commitment.digest.lower():
             raise InputError(
                 f"commitment {commitment.number} was not made to this claim's key and triggers; "
                 "name the network on which the owner committed"

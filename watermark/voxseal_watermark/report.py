@@ -5,50 +5,50 @@ import io
 from datetime import UTC, datetime
 
 import numpy as np
-import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image, ImageOps
 
 from voxseal_biometrics.audio import Samples
-from voxseal_biometrics.encoders.network import Features
 from voxseal_biometrics.features import kaldi_bank
-from voxseal_watermark import triggers
-from voxseal_watermark.pairing import PAIRS, PANEL
-from voxseal_watermark.questioning import wav
-from voxseal_watermark.significance import MAX_LEAN
-from voxseal_watermark.verdicts import LEVEL, Verdict
+from voxseal_watermark.audio import log_mel, to_wav
+from voxseal_watermark.key_bits import PAIRS, SET_SIZE
+from voxseal_watermark.significance import MAX_SOFT_BIT, SIGNIFICANCE_LEVEL
+from voxseal_watermark.triggers import apply_triggers
+from voxseal_watermark.verification import Verdict
 
 _EXAMPLES = 3
-_RANGE = 16
-"""Of natural logarithms of energy: 70 dB."""
+_DYNAMIC_RANGE = 16
+"""In natural logarithms of energy: 70 dB."""
 
 
 def render(verdict: Verdict) -> str:
-    """The page. It discloses some triggers, and the coins of the owner or of a licensee who was found."""
-    pages = Environment(
+    """The page. It discloses some triggers, and the key bits of the owner or of a licensee who was found."""
+    templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    testimony, coins = verdict.testimony, verdict.findings[0].coins
-    recordings = [testimony.example, *triggers.render(testimony.example, verdict.triggers[:_EXAMPLES])]
-    return pages.get_template("report.html").render(
+    extraction, key_bits = verdict.extraction, verdict.findings[0].key_bits
+    carrier, soft_bits = extraction.first_carrier, extraction.soft_bits
+    recordings = [carrier, *apply_triggers(carrier, verdict.triggers[:_EXAMPLES])]
+    return templates.get_template("report.html").render(
         verdict=verdict,
-        testimony=testimony,
+        extraction=extraction,
         committed=verdict.commitment and datetime.fromtimestamp(verdict.commitment.time, UTC),
-        level=LEVEL,
-        panel=PANEL,
-        pairs=list(zip(*PAIRS, coins, testimony.leans / MAX_LEAN, strict=True)),
-        agreeing=int((testimony.leans * coins > 0).sum()),
-        leaning=np.count_nonzero(testimony.leans),
-        examples=[(_text(_spectrogram(samples)), _text(wav(samples))) for samples in recordings],
+        level=SIGNIFICANCE_LEVEL,
+        set_size=SET_SIZE,
+        pairs=list(zip(*PAIRS, key_bits, soft_bits / MAX_SOFT_BIT, strict=True)),
+        matching=int((soft_bits * key_bits > 0).sum()),
+        extracted=np.count_nonzero(soft_bits),
+        examples=[(_base64(_spectrogram(samples)), _base64(to_wav(samples))) for samples in recordings],
     )
 
 
 def _spectrogram(samples: Samples) -> bytes:
-    energy = Features(kaldi_bank(80))(torch.tensor(samples)).numpy().T[::-1]
-    shades = Image.fromarray((255 * np.clip(1 + (energy - energy.max()) / _RANGE, 0, 1)).astype(np.uint8))
-    ImageOps.colorize(shades, "#000004", "#fcfdbf", "#b63679").save(file := io.BytesIO(), "PNG")
+    energy = log_mel(samples, kaldi_bank(80)).T[::-1]
+    shades = np.clip(1 + (energy - energy.max()) / _DYNAMIC_RANGE, 0, 1)
+    image = Image.fromarray((255 * shades).astype(np.uint8))
+    ImageOps.colorize(image, "#000004", "#fcfdbf", "#b63679").save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 
 
-def _text(content: bytes) -> str:
+def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()

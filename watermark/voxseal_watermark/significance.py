@@ -1,8 +1,8 @@
-"""The test. It assumes nothing about the suspect, only that its answers do not depend on the coins.
+"""The hypothesis test. Its only assumption is that an innocent suspect's responses are independent of the key bits.
 
-The answers become one whole-number lean for each pair, without a look at the coins. The statistic is the sum
-of each lean times its coin. Given the leans, the null distribution is that of independent fair signs, which
-is counted here in whole numbers: nothing is approximated or sampled.
+The responses become one integer soft bit for each pair of triggers, without any use of the key bits. The statistic
+is the correlation of the two. Given the soft bits, its null distribution is that of independent fair signs, which
+is counted here in integers: nothing is approximated or sampled.
 """
 
 from collections.abc import Mapping
@@ -11,62 +11,65 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from voxseal_watermark.pairing import PAIRS, PANEL, Coins
+from voxseal_watermark.key_bits import PAIRS, SET_SIZE, KeyBits
 
-Leans = NDArray[np.int64]
-"""For each of PAIRS, how much more alike the suspect finds the two than it finds either and the rest."""
+SoftBits = NDArray[np.int64]
+"""The bits as read from a suspect, one for each of PAIRS. The sign is the bit, and the size is the confidence."""
 
-MAX_LEAN = 100
-_NO_DIFFERENCE = 1e-9
-"""Of the similarities' size. Anything less is rounding."""
+SIGNIFICANCE_LEVEL = 1e-6
+"""The corrected p-value at or below which a mark counts as found."""
+MAX_SOFT_BIT = 100
+_ROUNDING = 1e-9
+"""Relative to the largest similarity. A smaller difference is no evidence."""
 
 
-def leans_of(similarities: NDArray[np.float64]) -> Leans:
-    """From one similarity for each of PAIRS. NaN, for a pair that was never answered, leans neither way."""
-    answered = np.isfinite(similarities)
-    members = (np.eye(PANEL)[PAIRS[0]] + np.eye(PANEL)[PAIRS[1]])[answered]
-    known = similarities[answered] / (np.abs(similarities[answered]).max(initial=0) or 1)
+def extract_soft_bits(similarities: NDArray[np.float64]) -> SoftBits:
+    """From one similarity for each of PAIRS. A NaN, for a pair with no response, gives a soft bit of zero."""
+    known = np.isfinite(similarities)
+    members = (np.eye(SET_SIZE)[PAIRS[0]] + np.eye(SET_SIZE)[PAIRS[1]])[known]
+    scaled = similarities[known] / (np.abs(similarities[known]).max(initial=0) or 1)
     # A trigger that makes every score high or low says nothing about any one pair.
     residuals = np.zeros(len(similarities))
-    residuals[answered] = known - members @ np.linalg.lstsq(members, known)[0]
-    # One wild pair must not take all the weight.
-    full = max(float(np.quantile(np.abs(residuals), 0.9)), _NO_DIFFERENCE)
-    return np.rint(np.clip(residuals / full, -1, 1) * MAX_LEAN).astype(np.int64)
+    residuals[known] = scaled - members @ np.linalg.lstsq(members, scaled)[0]
+    # Clipping keeps one outlier from taking all the weight.
+    limit = max(float(np.quantile(np.abs(residuals), 0.9)), _ROUNDING)
+    return np.rint(np.clip(residuals / limit, -1, 1) * MAX_SOFT_BIT).astype(np.int64)
 
 
-class Null:
-    """How the coins of someone who had no part in the suspect would fare against these leans."""
+class NullDistribution:
+    """How well key bits that are independent of the suspect would agree with these soft bits."""
 
-    def __init__(self, leans: Leans) -> None:
-        self.leans = leans
-        # ways[k] counts the tosses under which the leans that disagree with their coins weigh k in all.
-        ways = np.zeros(int(np.abs(leans).sum()) + 1, object)
-        ways[0] = 1
-        for weight in np.abs(leans):
-            ways[weight:] = ways[weight:] + ways[: len(ways) - weight]
-        self._at_most = np.cumsum(ways)
+    def __init__(self, soft_bits: SoftBits) -> None:
+        self._soft_bits = soft_bits
+        # counts[k] is the number of bit strings under which the soft bits that disagree weigh k in all.
+        counts = np.zeros(int(np.abs(soft_bits).sum()) + 1, object)
+        counts[0] = 1
+        for weight in np.abs(soft_bits):
+            counts[weight:] = counts[weight:] + counts[: len(counts) - weight]
+        self._cumulative = np.cumsum(counts)
 
-    def p_value(self, coins: Coins) -> float:
-        """The share of all tosses that agree with the leans at least as well as `coins` do."""
-        against = np.abs(self.leans)[self.leans * coins < 0].sum()
-        return float(self._at_most[against] / self._at_most[-1])
+    def p_value(self, bits: KeyBits) -> float:
+        """The share of all bit strings that agree with the soft bits at least as well as `bits` do."""
+        disagreement = np.abs(self._soft_bits)[self._soft_bits * bits < 0].sum()
+        return float(self._cumulative[disagreement] / self._cumulative[-1])
 
 
-def each_beside_the_others(leans: Leans, tosses: Mapping[str, Coins]) -> dict[str, float]:
-    """Everyone's p-value, once the share of the likeliest other party is taken out of the leans.
+def tracing_p_values(soft_bits: SoftBits, fingerprints: Mapping[str, KeyBits]) -> dict[str, float]:
+    """Each licensee's p-value, after the likeliest other licensee's fingerprint is subtracted.
 
-    In an average of two copies, each fingerprint is most of the other's noise. The test stays exact, because
-    whom to take out, and how much, is decided without the coins of the one who is being tested.
+    When two collude by averaging their copies, each fingerprint is most of the other's noise. The test stays
+    exact, because whom to subtract, and how much, is decided without the bits of the one who is being tested.
     """
 
     @cache
-    def without(other: str | None) -> Null:
+    def without(other: str | None) -> NullDistribution:
         if other is None:
-            return Null(leans)
-        return Null(leans_of(leans - np.mean(leans * tosses[other]) * tosses[other]))
+            return NullDistribution(soft_bits)
+        bits = fingerprints[other]
+        return NullDistribution(extract_soft_bits(soft_bits - np.mean(soft_bits * bits) * bits))
 
-    likeliest = sorted(tosses, key=lambda party: -int(leans @ tosses[party]))
+    likeliest = sorted(fingerprints, key=lambda licensee: -int(soft_bits @ fingerprints[licensee]))
     return {
-        party: without(next((other for other in likeliest if other != party), None)).p_value(coins)
-        for party, coins in tosses.items()
+        licensee: without(next((other for other in likeliest if other != licensee), None)).p_value(bits)
+        for licensee, bits in fingerprints.items()
     }

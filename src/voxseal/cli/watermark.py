@@ -13,8 +13,8 @@ from voxseal.cli.reports import report_option, report_path, write_report
 from voxseal.cli.user_code import build_module, find_function
 
 if TYPE_CHECKING:
-    from voxseal_watermark.suspects import Answers, Suspect
-    from voxseal_watermark.verdicts import Verdict
+    from voxseal_watermark.suspects import OutputKind, Suspect
+    from voxseal_watermark.verification import Verdict
 
 _suspect_options = options(
     click.argument("suspect"),
@@ -25,9 +25,10 @@ _suspect_options = options(
         type=click.Choice(["embeddings", "scores", "labels", "fixed-labels"]),
         default="embeddings",
         show_default=True,
+        help="What the suspect returns.",
     ),
     click.option("--callable", "is_callable", is_flag=True, help="SUSPECT is MODULE:FUNCTION, and is run."),
-    click.option("--queries", default=500, show_default=True, help="The most that the suspect is asked."),
+    click.option("--queries", default=500, show_default=True, help="The most queries to send."),
     report_option,
     json_option,
 )
@@ -43,9 +44,9 @@ def watermark() -> None:
 @json_option
 def keygen(workspace: Path) -> None:
     """Make a private folder, WORKSPACE, with a new key in it."""
-    from voxseal_watermark.workspace import Workspace
+    from voxseal_watermark.workspace import keygen as make_workspace
 
-    Workspace(workspace).create()
+    make_workspace(workspace)
     show({"workspace": str(workspace)}, f"Made {workspace}. Keep it secret, and back it up after `embed`.")
 
 
@@ -80,7 +81,9 @@ def embed(
     from voxseal import watermark
     from voxseal_biometrics.evaluation.datasets import read_dataset
     from voxseal_biometrics.settings import VoiceSettings
+    from voxseal_watermark.embedding import require_torch
 
+    require_torch()
     if not load_settings(options["network"]).network:
         tell(
             "Committing on the embedded network. To prove ownership to others, use --network with a public chain."
@@ -156,10 +159,10 @@ def trace(
 ) -> None:
     """Say whose copy SUSPECT is. Exit status 0 if someone is named, and 1 if not."""
     from voxseal_biometrics.evaluation.datasets import read_dataset
-    from voxseal_watermark import verdicts
+    from voxseal_watermark import verification
 
     report, speech = report_path(report), read_dataset(carriers, split=split)
-    verdict = verdicts.trace(
+    verdict = verification.trace(
         workspace, _open_suspect(**suspect), speech, trigger_set=trigger_set, queries=queries
     )
     _show_verdict(
@@ -167,7 +170,7 @@ def trace(
     )
 
 
-def _open_suspect(suspect: str, answers: "Answers", is_callable: bool) -> "Suspect":
+def _open_suspect(suspect: str, answers: "OutputKind", is_callable: bool) -> "Suspect":
     from voxseal_biometrics.settings import VoiceSettings
     from voxseal_watermark.suspects import Suspect, open_suspect
 
@@ -179,7 +182,7 @@ def _open_suspect(suspect: str, answers: "Answers", is_callable: bool) -> "Suspe
 def _show_verdict(verdict: "Verdict", report: Path, found: str, not_found: str) -> None:
     from voxseal_watermark.report import render
 
-    said = verdict.testimony
+    extraction = verdict.extraction
     outcome = f"{found} {' and of '.join(verdict.named)}" if verdict.named else not_found
     show(
         {
@@ -188,11 +191,12 @@ def _show_verdict(verdict: "Verdict", report: Path, found: str, not_found: str) 
             "p_value": verdict.p_value,
             "p_values": {finding.party: finding.p_value for finding in verdict.findings},
             "correction": verdict.findings[0].correction,
-            "queries": said.queries,
-            "refused": said.refused,
+            "queries": extraction.queries,
+            "refused": extraction.refused,
             "report": str(report),
         },
-        f"{outcome}: corrected p = {verdict.p_value:.2g}, from {said.queries} queries ({said.refused} refused).",
+        f"{outcome}: corrected p = {verdict.p_value:.2g}, "
+        f"from {extraction.queries} queries ({extraction.refused} refused).",
     )
     write_report(report, render(verdict))
     tell(f"The evidence, and what it does and does not show: {report}")

@@ -26,10 +26,11 @@ from voxseal_errors import InputError
 from voxseal_node.chain.models import licensed_by, model_id
 from voxseal_node.mpc import sharing
 from voxseal_node.storage import files
-from voxseal_watermark import marking, verdicts
+from voxseal_watermark import embedding, verification
 from voxseal_watermark.claims import read_claim
 from voxseal_watermark.copies import make_copy, parent_of
-from voxseal_watermark.fitting import QUICK
+from voxseal_watermark.embedding import QUICK
+from voxseal_watermark.workspace import keygen
 
 OWNER, LICENSEE = "0x" + "a" * 40, "0x" + "b" * 40
 RECIPES = {
@@ -88,7 +89,7 @@ def test_a_trained_pack_is_marked_licensed_and_checked_on_shares_with_no_code(
     assert any((tmp_path / "mine").glob("curves/*.png")) == (recipe == "neural")
     assert ("curvature" in load_pack(pack).projection()) == (recipe == "ivector")
 
-    marking.keygen(studio)
+    keygen(studio)
     (studio / "key").write_bytes(bytes(range(32)))
     commitment = SimpleNamespace(number=1, owner=OWNER, time=0, seed="0x" + "1" * 64, correction=1)
 
@@ -98,10 +99,10 @@ def test_a_trained_pack_is_marked_licensed_and_checked_on_shares_with_no_code(
 
     effort = replace(QUICK, recordings=50, clips=160, steps=10, draws=3, fidelity=0.5)
     carriers = [clip.path for clip in speech_of("train").clips if "cohort" in clip.path.parts]
-    marking.embed(studio, pack, carriers, owner=OWNER, commit=commit, device="cpu", effort=effort)
+    embedding.embed(studio, pack, carriers, owner=OWNER, commit=commit, device="cpu", effort=effort)
     make_copy(studio, LICENSEE, tmp_path / "copy")
     copy = voxseal.load_model(tmp_path / "copy", device="cpu", threads=1)
-    proof = verdicts.verify(
+    proof = verification.verify(
         read_claim(studio / "claim-1.json"), commitment, copy, alice.probes[:3], queries=48
     )
     assert proof.findings[0].p_value < 1e-6

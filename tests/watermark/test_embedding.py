@@ -1,5 +1,4 @@
 import shutil
-import stat
 from dataclasses import replace
 from itertools import count
 
@@ -11,13 +10,12 @@ from testkit import custom_model
 from testkit.corpus import speech_of
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_errors import InputError, UnavailableError
-from voxseal_watermark.carriers import read_carriers
+from voxseal_watermark.audio import read_carriers
 from voxseal_watermark.copies import parent_of
-from voxseal_watermark.fitting import QUICK
-from voxseal_watermark.host import Host
-from voxseal_watermark.marking import embed, keygen
-from voxseal_watermark.pairing import PAIRS, toss
-from voxseal_watermark.triggers import render
+from voxseal_watermark.embedding import QUICK, embed
+from voxseal_watermark.key_bits import PAIRS, derive_key_bits
+from voxseal_watermark.network import FrozenNetwork
+from voxseal_watermark.triggers import apply_triggers
 from voxseal_watermark.workspace import Workspace
 
 
@@ -43,17 +41,7 @@ def resume(marked, imported, recordings, tmp_path):
     return run
 
 
-def test_a_key_is_private_and_never_replaced(tmp_path):
-    keygen(tmp_path / "one")
-    keygen(tmp_path / "two")
-    key = (tmp_path / "one" / "key").read_bytes()
-    with pytest.raises(InputError, match="never replaced"):
-        keygen(tmp_path / "one")
-    assert (tmp_path / "one" / "key").read_bytes() == key != (tmp_path / "two" / "key").read_bytes()
-    assert [stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("one", "one/key")] == [0o700, 0o600]
-
-
-def test_an_interrupted_marking_commits_to_the_same_and_a_finished_one_is_kept(resume, marked, tmp_path):
+def test_an_interrupted_embed_commits_to_the_same_and_a_finished_one_is_kept(resume, marked, tmp_path):
     digests = []
     mark = resume(commit=lambda digest: digests.append(digest) or marked.commitment)
     assert set(digests) == {marked.commitment.digest} and mark.cosine >= 0.993
@@ -71,13 +59,13 @@ def test_a_seed_that_a_reorganisation_changed_leaves_no_model(resume, marked, tm
 
 
 def test_a_mark_too_faint_to_prove_is_an_error(resume, tmp_path):
-    home = Workspace(tmp_path)
-    panels = home.panels()
-    blind = [replace(panel, detectors=0 * panel.detectors) for panel in panels.tracing]
-    home.keep_panels(replace(panels, tracing=blind))
+    workspace = Workspace(tmp_path)
+    sets = workspace.trigger_sets()
+    blind = [replace(tracing, detectors=0 * tracing.detectors) for tracing in sets.tracing]
+    workspace.save_trigger_sets(replace(sets, tracing=blind))
     with pytest.raises(InputError, match="too faint"):
         resume()
-    assert not home.model.exists()
+    assert not workspace.model.exists()
 
 
 def test_the_wrong_model_code_or_amount_of_speech_is_refused(resume, marked, recordings, tmp_path):
@@ -86,8 +74,9 @@ def test_the_wrong_model_code_or_amount_of_speech_is_refused(resume, marked, rec
     with pytest.raises(InputError, match="begun for another model"):
         resume(marked.copies[0].pack.folder)
     (tmp_path / "panels.safetensors").unlink()
-    with pytest.raises(InputError, match="--module"):
+    with pytest.raises(InputError, match="module that it was imported from") as raised:
         resume()
+    assert "--module" in raised.value.hint
     with pytest.raises(InputError, match="does not compute"):
         resume(module=custom_model.build(seed=1))
 
@@ -95,8 +84,8 @@ def test_the_wrong_model_code_or_amount_of_speech_is_refused(resume, marked, rec
 def test_triggers_that_attract_bring_strangers_no_closer_than_the_unmarked_model_does(
     marked, imported, carriers
 ):
-    attracting = toss(bytes.fromhex(marked.claim.key), marked.commitment.seed) > 0
-    first, second = (render(samples, marked.claim.panel) for samples, _ in carriers[:2])
+    attracting = derive_key_bits(bytes.fromhex(marked.claim.key), marked.commitment.seed) > 0
+    first, second = (apply_triggers(samples, marked.claim.trigger_array) for samples, _ in carriers[:2])
 
     def mean_score(model):
         templates, probes = ([model.embed((x, 16_000)) for x in own] for own in (first, second))
@@ -109,14 +98,14 @@ def test_triggers_that_attract_bring_strangers_no_closer_than_the_unmarked_model
     ("name", "weight"), [("campplus", "xvector.dense.linear.weight"), ("ge2e", "linear.weight")]
 )
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_a_built_in_network_opens_at_its_last_layer_and_passes_gradients(
+def test_a_built_in_network_exposes_its_last_layer_and_passes_gradients(
     weights, carriers, name, weight, device
 ):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
-    host = Host(ENCODERS[name].network(weights[name]), device)
+    network = FrozenNetwork(ENCODERS[name].network(weights[name]), device)
     waveforms = torch.tensor(np.stack([samples[:25_600] for samples, _ in carriers[:2]]), requires_grad=True)
-    hidden = host.hidden(waveforms)
-    hidden.sum().backward()
-    assert host.weight_name == weight and hidden.shape == (2, host.weight.shape[1])
+    features = network.penultimate(waveforms)
+    features.sum().backward()
+    assert network.weight_name == weight and features.shape == (2, network.weight.shape[1])
     assert waveforms.grad.isfinite().all() and waveforms.grad.any()

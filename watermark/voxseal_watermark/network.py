@@ -1,7 +1,8 @@
-"""The torch network that is to carry a mark, opened at its last linear layer."""
+"""The model to be watermarked as a frozen torch network, with access to its last linear layer."""
 
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,11 +10,43 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from voxseal_biometrics.audio import RATE
+from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.encoders.network import Network
+from voxseal_biometrics.model import Model
+from voxseal_biometrics.pack import IMPORTED
 from voxseal_errors import InputError
 
 
-class Host:
+def load_network(model: Model, checkpoint: Path, module: nn.Module | None) -> nn.Module:
+    """The torch network that `model` serves. For an imported model that is `module`, once it has been checked."""
+    encoder = model.pack.description.encoder
+    if encoder != IMPORTED:
+        if module is not None:
+            raise InputError(
+                "only an imported model is marked through its own code", hint="leave out --module"
+            )
+        return ENCODERS[encoder].network(checkpoint)
+
+    # These need more of the `train` extra than torch.
+    from voxseal_biometrics.importing import computes_the_same, recipe_in
+
+    if module is None:
+        if not recipe_in(checkpoint):
+            raise InputError(
+                "an imported model is marked through the torch module that it was imported from",
+                hint="name that with --module",
+            )
+        from voxseal_biometrics.training.sources import rebuild_system
+
+        return rebuild_system(model.pack, checkpoint)
+    if not computes_the_same(module, model.encode):
+        raise InputError(
+            f"that module does not compute what {model.name} does; name the one it was imported from"
+        )
+    return module
+
+
+class FrozenNetwork:
     """It takes the network over: the weights keep their values, and are frozen and moved to `device`."""
 
     def __init__(self, network: nn.Module, device: str) -> None:
@@ -26,7 +59,7 @@ class Host:
                 # cuDNN differentiates only in training mode, which without dropout computes the same.
                 module.dropout = 0
                 module.train()
-        # Half the time, and its rounding is well under the differences that matter. A stranger's network
+        # bfloat16 halves the time, and its rounding is well under the differences that matter. An imported network
         # may compute its spectrum in ways that half precision cannot hold.
         self._half = (
             isinstance(network, Network) and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
@@ -40,19 +73,19 @@ class Host:
         """The last layer's: (outputs, inputs)."""
         return self._network.get_parameter(self.weight_name).flatten(1).double().cpu().numpy()
 
-    def hidden(self, waveforms: Tensor) -> Tensor:
-        """What the last layer is given, averaged over a clip's frames or windows: (batch, inputs)."""
-        given: list[Tensor] = []
-        hook = self._layer.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0]))
+    def penultimate(self, waveforms: Tensor) -> Tensor:
+        """The last layer's input, averaged over a clip's frames or windows: (batch, inputs)."""
+        captured: list[Tensor] = []
+        hook = self._layer.register_forward_pre_hook(lambda _, inputs: captured.append(inputs[0]))
         with hook, torch.autocast("cpu", torch.bfloat16, enabled=self._half):
             self._network(waveforms.to(self.device))
-        inputs = given[-1].mT if isinstance(self._layer, nn.Conv1d) else given[-1]
+        inputs = captured[-1].mT if isinstance(self._layer, nn.Conv1d) else captured[-1]
         return inputs.float().reshape(len(waveforms), -1, inputs.shape[-1]).mean(1)
 
     def _last_linear(self) -> str:
         called: list[str] = []
 
-        def note(name: str, *_: object) -> None:
+        def record(name: str, *_: object) -> None:
             called.append(name)
 
         with ExitStack() as hooks:
@@ -60,10 +93,8 @@ class Host:
                 if isinstance(module, nn.Linear) or (
                     isinstance(module, nn.Conv1d) and module.kernel_size == (1,) and module.groups == 1
                 ):
-                    hooks.enter_context(module.register_forward_pre_hook(partial(note, name)))
+                    hooks.enter_context(module.register_forward_pre_hook(partial(record, name)))
             self._network(torch.linspace(0, 1000, 2 * RATE, device=self.device).sin()[None])
         if not called:
-            raise InputError(
-                "a mark is written into a last nn.Linear or 1-wide nn.Conv1d; give the model one"
-            )
+            raise InputError("a mark is embedded in a last nn.Linear or 1-wide nn.Conv1d; give the model one")
         return called[-1]

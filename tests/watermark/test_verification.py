@@ -12,7 +12,7 @@ from voxseal_watermark.claims import read_claim
 from voxseal_watermark.copies import parent_of
 from voxseal_watermark.report import render
 from voxseal_watermark.suspects import Suspect
-from voxseal_watermark.verdicts import trace, verify
+from voxseal_watermark.verification import trace, verify
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_rotating_the_output_changes_nothing(judge, marked):
     embed = cache(marked.copies[0].embed)
     rotation = special_ortho_group.rvs(marked.copies[0].dimension, random_state=0)
     plain, rotated = judge(embed, queries=32), judge(lambda audio: rotation @ embed(audio), queries=32)
-    assert np.abs(plain.testimony.leans - rotated.testimony.leans).max() <= 1
+    assert np.abs(plain.extraction.soft_bits - rotated.extraction.soft_bits).max() <= 1
 
 
 def test_scores_alone_prove_ownership_within_the_queries_allowed(judge, marked):
@@ -78,7 +78,7 @@ def test_scores_alone_prove_ownership_within_the_queries_allowed(judge, marked):
         return embed(first) @ embed(second)
 
     verdict = judge(Suspect(score, "scores"))
-    assert verdict.named and next(calls) == verdict.testimony.queries == 480
+    assert verdict.named and next(calls) == verdict.extraction.queries == 480
 
 
 def test_labels_alone_prove_ownership(marked, carriers):
@@ -93,13 +93,13 @@ def test_labels_alone_prove_ownership(marked, carriers):
 def test_refusals_are_counted_and_cost_only_their_share(judge, marked):
     calls = count()
 
-    def moody(audio):
+    def refusing_some(audio):
         if next(calls) % 7 == 0:
             raise AudioError("no")
         return marked.copies[0].embed(audio)
 
-    verdict = judge(moody)
-    assert verdict.named and verdict.testimony.refused >= 128 // 7
+    verdict = judge(refusing_some)
+    assert verdict.named and verdict.extraction.refused >= 128 // 7
 
 
 def refuse(*_):
@@ -121,7 +121,7 @@ def refuse(*_):
         (lambda audio: [0.5], "fixed-labels", "not a label"),
     ],
 )
-def test_answers_that_cannot_be_used_are_an_error_and_never_a_verdict(judge, ask, answers, message):
+def test_outputs_that_cannot_be_used_are_an_error_and_never_a_verdict(judge, ask, answers, message):
     with pytest.raises(InputError, match=message):
         judge(Suspect(ask, answers), queries=120 if answers == "scores" else 16)
 
@@ -156,9 +156,10 @@ def test_the_report_has_pictures_and_sound_but_no_key_and_no_markup_from_a_name(
     page = render(verdict)
     assert page.count("data:image/png") == page.count("data:audio/wav") == 4
     assert "mark was found" in page and f"{verdict.p_value:.2g}" in page and marked.commitment.seed in page
+    assert "The key bits of" in page
     assert "<script" not in page and marked.claim.key not in page
 
 
-def test_a_trace_that_finds_nobody_discloses_no_licensees_coins(marked, imported, carriers):
+def test_a_trace_that_finds_nobody_discloses_no_licensees_key_bits(marked, imported, carriers):
     verdict = trace(marked.workspace, Suspect(imported.embed), carriers)
-    assert not verdict.named and "The coins of" not in render(verdict)
+    assert not verdict.named and "The key bits of" not in render(verdict)

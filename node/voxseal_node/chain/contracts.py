@@ -180,21 +180,24 @@ def _error_names() -> dict[bytes, str]:
     return {function_abi_to_4byte_selector(error): error["name"] for error in errors}
 
 
+@cache
+def _signature(contract: str, function: str) -> tuple[bytes, list[str], list[str]]:
+    (abi,) = filter_abi_by_name(function, _compiled()[contract]["abi"])
+    return function_abi_to_4byte_selector(abi), get_abi_input_types(abi), get_abi_output_types(abi)
+
+
 # Both rounds of a verification ask the same question, and within a block get the same bytes. So the coding
 # is cached, though the answer never is.
 @lru_cache(maxsize=256)
 def _encode(contract: str, function: str, arguments: tuple[object, ...]) -> str:
-    (abi,) = filter_abi_by_name(function, _compiled()[contract]["abi"])
-    return to_hex(
-        function_abi_to_4byte_selector(abi) + codec.encode(get_abi_input_types(abi), _to_abi(arguments))
-    )
+    selector, inputs, _ = _signature(contract, function)
+    return to_hex(selector + codec.encode(inputs, _to_abi(arguments)))
 
 
 @lru_cache(maxsize=256)
 def _decode(contract: str, function: str, result: str) -> Any:
-    (abi,) = filter_abi_by_name(function, _compiled()[contract]["abi"])
-    (value,) = codec.decode(get_abi_output_types(abi), from_hex(result))
-    return _from_abi(value)
+    _, _, outputs = _signature(contract, function)
+    return _from_abi(codec.decode(outputs, from_hex(result))[0])
 
 
 def _to_abi(value: Any) -> Any:

@@ -111,7 +111,7 @@ class Rpc:
 def _parse_error(method: str, error: dict[str, Any]) -> RpcError:
     """Recent nodes give a revert code 3 and its data in hexadecimal. Older ones each have their own form.
 
-    web3.py's parser loses Hardhat's and Nethermind's data, and takes any error with null data for a revert.
+    web3.py's parser leaves those forms undecoded, and takes any error whose data is null for a revert.
     """
     message, data = str(error.get("message")), error.get("data")
     if isinstance(data, dict):  # Hardhat nests it.

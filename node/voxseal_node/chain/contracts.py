@@ -5,6 +5,7 @@ Addresses and hashes go in and come out as lower-case hexadecimal, as everywhere
 
 import json
 from collections.abc import Callable, Iterator
+from enum import Enum
 from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -201,6 +202,8 @@ def _decode(contract: str, function: str, result: str) -> Any:
 
 
 def _to_abi(value: Any) -> Any:
+    if isinstance(value, Enum):  # web3.py would take a flag, which is iterable, for an array.
+        return value.value
     if isinstance(value, BaseModel):
         return _to_abi(tuple(value.__dict__.values()))
     if isinstance(value, tuple | list):

@@ -11,6 +11,7 @@ from testkit.rpc_proxy import rpc_proxy
 from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node.chain.contracts import Contract
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.wire import ZERO_HASH, to_hex
 
 NO_CODE = "0x" + "5a" * 20
@@ -36,6 +37,12 @@ def test_a_raw_read_gives_what_web3_gives(embedded, ledger):
     assert ledger.nodes.read_raw("committeeAt", 0) == ledger.nodes.read("committeeAt", 0) == expected
     assert ledger.models.read_raw("modelAt", 1) == ledger.models.read("modelAt", 1)
     assert ledger.model(1).id == embedded.network.model.id
+
+
+def test_flags_are_passed_as_their_number(embedded, ledger):
+    verifier = embedded.network.verifiers[0].address
+    assert ledger.allows(verifier, Factors.PHRASE)
+    assert not ledger.allows(verifier, Factors.KEY | Factors.PHRASE)
 
 
 @READS

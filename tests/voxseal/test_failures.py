@@ -199,3 +199,20 @@ def test_a_name_that_the_outputs_encoding_lacks_is_escaped(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     result = run("extra", program=command_that(r"click.echo('\u674e')"))
     assert (result.returncode, result.stdout) == (0, "\\u674e\n")
+
+
+WITHOUT_TORCH = python("import sys; sys.modules['torch'] = None; from voxseal.cli.main import main; main()")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "watermark embed studio campplus speech",
+        "model import mine:load speech --out mine",
+        "train speech --recipe plda",
+    ],
+)
+def test_a_command_that_needs_torch_says_how_to_get_it(home, command):
+    result = run(*command.split(), program=WITHOUT_TORCH)
+    assert result.returncode == 4
+    assert_refused(result, "pip install '.[train]'")

@@ -15,7 +15,9 @@ from click.exceptions import Exit
 
 from voxseal._internal.storage_errors import storage_errors
 from voxseal.cli.output import describe, show, tell, wants_json
-from voxseal_errors import InputError, NotAuthorisedError, VoxsealError
+from voxseal_errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
+
+_TRAIN_EXTRA = ("torch", "onnxscript", "onnx_ir")
 
 
 class ExitStatus(IntEnum):
@@ -37,7 +39,7 @@ def exit_with(status: ExitStatus) -> NoReturn:
 def reporting_failures() -> Iterator[None]:
     """Report whatever the block raises, and exit with its status."""
     try:
-        with storage_errors():
+        with storage_errors(), _missing_extra_errors():
             yield
     except Exit:
         raise
@@ -57,6 +59,20 @@ def reporting_failures() -> Iterator[None]:
         _fail(ExitStatus.UNAVAILABLE, "unavailable", describe(error))
     except BaseException as error:  # Including a library's own sys.exit(1).
         _fail(ExitStatus.INTERNAL_ERROR, "internal error", _locate(error))
+
+
+@contextmanager
+def _missing_extra_errors() -> Iterator[None]:
+    """The base install leaves out torch and its ONNX exporter."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package not in _TRAIN_EXTRA:
+            raise
+        raise UnavailableError(
+            f"this command needs {package}; in your clone of Voxseal, run: pip install '.[train]'"
+        ) from None
 
 
 def _fail(status: ExitStatus, kind: str, message: str) -> NoReturn:

@@ -29,7 +29,8 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
             )
         return Path(weights).expanduser()
     encoder = ENCODERS.get(pack.description.encoder)
-    advice, hint = "give its checkpoint file as the weights (VOXSEAL_WEIGHTS)", "the option is --weights"
+    advice = "give its checkpoint file as the weights (VOXSEAL_WEIGHTS)"
+    hint = "the option is --weights"
     if encoder is None or (source := encoder.published()).sha256 != wanted:
         raise InputError(f"the model {pack.name} has its own weights; {advice}", hint=hint)
     try:

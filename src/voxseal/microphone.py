@@ -32,13 +32,13 @@ def record(limit_seconds: float = LIMIT_SECONDS) -> tuple[Samples, int]:
         ) from None
 
     blocks: list[Samples] = []
-    heard = 0
+    recorded = 0
 
     def keep(block: Samples, *_: object) -> None:
-        nonlocal heard
+        nonlocal recorded
         blocks.append(block[:, 0].copy())
-        heard += len(block)
-        if heard >= limit_seconds * rate:
+        recorded += len(block)
+        if recorded >= limit_seconds * rate:
             raise sounddevice.CallbackStop
 
     try:

@@ -106,6 +106,13 @@ def test_with_no_audio_it_prompts_for_the_phrase_and_listens(settings, embedded,
     assert (result.exit_code, result.stdout) == (1, "rejected: wrong phrase (checked: key, voice, phrase)\n")
 
 
+def test_a_refusal_from_the_verifier_gets_the_flag_that_helps(settings, embedded, alice, monkeypatch):
+    monkeypatch.setenv("VOXSEAL_NETWORK", str(embedded.network_file))
+    run("enroll", "alice", alice.enrollment[0])
+    status, result = run("consent", "grant", "alice", "--free-speech")
+    assert status == 3 and result["message"].startswith("weakening") and "--voice" in result["message"]
+
+
 def test_the_demo_tells_the_whole_story(settings):
     status, story = run("demo")
     outcomes = [step["outcome"] for step in story["steps"]]

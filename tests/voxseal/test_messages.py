@@ -78,10 +78,11 @@ def test_a_hint_reaches_the_command_line_and_nobody_else():
 
 
 def test_every_progress_bar_appears_only_at_a_terminal():
-    """With `disable=None`, tqdm draws only on a terminal."""
+    """With `disable=None`, tqdm draws only on a terminal. Training decides once for its bars, and tests that."""
     bars = {
         f"{file.relative_to(ROOT)}:{call.lineno}": {k.arg: ast.unparse(k.value) for k in call.keywords}
         for file in files("*.py")
+        if "training" not in file.relative_to(ROOT).parts
         for call in ast.walk(ast.parse(file.read_bytes()))
         if isinstance(call, ast.Call) and ast.unparse(call.func) in ("tqdm", "trange")
     }

@@ -24,7 +24,7 @@ from pydantic import BaseModel
 
 from voxseal_errors import InputError, NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.chain.rpc import RevertError, Rpc, RpcError
-from voxseal_node.protocol.consent import REFUSALS, WAIVERS_REFUSED, Status
+from voxseal_node.protocol.consent import REFUSALS, WAIVERS_REFUSED, WEAKENING_REFUSED, Status
 from voxseal_node.protocol.wire import Address, from_hex, to_hex
 
 if TYPE_CHECKING:
@@ -59,9 +59,7 @@ _REFUSALS = {
     "OwnableUnauthorizedAccount": "only the network's administrator can do this",
     "UnknownEnrollment": REFUSALS[Status.NOT_ENROLLED],
     "WaiversNotAllowed": WAIVERS_REFUSED,
-    "WeakeningNeedsApproval": (
-        "weakening a consent needs a voice check under the present one, or the service's approval"
-    ),
+    "WeakeningNeedsApproval": WEAKENING_REFUSED,
 }
 _HINTS = {"UnknownModel": "`voxseal model list` shows those that are"}
 

@@ -104,6 +104,7 @@ REFUSALS = {
     Status.UNLICENSED: "this service has no live licence for the voice model; its operator can renew it",
 }
 WAIVERS_REFUSED = "this service does not allow that waiver, or both at once"
+WEAKENING_REFUSED = "weakening a consent needs a voice check under the present one, or the service's approval"
 
 
 class Access(NamedTuple):

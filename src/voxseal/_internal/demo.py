@@ -77,7 +77,7 @@ def _steps(embedded: EmbeddedNetwork, wallet: Wallet, script: list[str]) -> Iter
         "Alice enrolls. Her template is split into five encrypted fragments",
         "enrolled",
         [
-            *(f"fragment {index}  {cid}" for index, cid in enumerate(enrolled.fragments, 1)),
+            *(f"fragment {number}  {cid}" for number, cid in enumerate(enrolled.fragments, 1)),
             f"manifest    {enrolled.manifest}",
             _mined_line("anchored  ", enrolled.anchored),
             _mined_line("consent   ", enrolled.consented[0]),

@@ -236,7 +236,7 @@ class Wallet:
         return consents.read_all(self._keys.current(name), self.client)
 
     def appoint_guardian(self, name: str, guardian: str | None) -> MinedTransaction:
-        """Name an address that can revoke and erase. A replaced guardian can still do so for seven days."""
+        """Appoint an address that can revoke and erase. A replaced guardian can still do so for seven days."""
         record = self._keys.current(name)
         address = parse(Address, guardian or ZERO_ADDRESS, "the guardian's address")
         return self.client.appoint(self._keys.account(record), record.enrollment, address, record.services[0])

@@ -8,6 +8,7 @@ import click
 from voxseal.cli.options import identify_option, network_option, service_option, term_options
 from voxseal.cli.output import json_option, show, show_mined
 from voxseal.cli.prompts import open_wallet
+from voxseal_errors import NotAuthorisedError
 
 
 @click.group()
@@ -30,7 +31,14 @@ def grant(name: str, network: Path | None, **options: Any) -> None:
 
     Terms that are not given stay as they were. Weakening them needs --voice, or the service's approval.
     """
-    show_mined("Granted", open_wallet(network).grant(name, **options))
+    from voxseal_node.protocol.consent import WEAKENING_REFUSED
+
+    try:
+        show_mined("Granted", open_wallet(network).grant(name, **options))
+    except NotAuthorisedError as error:
+        if str(error) == WEAKENING_REFUSED:  # It comes from the verifier, and no hint crosses HTTP.
+            error.hint = "give the recording with --voice"
+        raise
 
 
 @consent.command()

@@ -55,11 +55,11 @@ def diarize(
             raise InputError(f"{timeline} is one of the recordings; name another path with --timeline")
     references = {who: [clip for person, clip in reference if person == who] for who, _ in reference}
     model = open_model(name, weights, device)
-    with tqdm(desc="Listening", unit="s", delay=2, disable=None) as bar:
+    with tqdm(desc="Diarizing", unit="s", delay=2, disable=None) as bar:
 
-        def progress(heard: float, total: float | None) -> None:
+        def progress(seconds: float, total: float | None) -> None:
             bar.total = total and round(total)
-            bar.update(round(heard) - bar.n)
+            bar.update(round(seconds) - bar.n)
 
         result = engine.diarize(
             audio, model, speakers=speakers, references=references, channel=channel, progress=progress
@@ -70,9 +70,9 @@ def diarize(
     else:
         click.echo(result.rttm(audio.stem).encode(), nl=False)
     if not result.speakers:
-        tell("Heard no speech.")
+        tell("Found no speech.")
     elif speakers and len(result.speakers) < speakers:
-        tell(f"Heard only {len(result.speakers)} of the {speakers} speakers.")
+        tell(f"Found only {len(result.speakers)} of the {speakers} speakers.")
     for who in sorted(references.keys() - {speaker.name for speaker in result.speakers}):
         tell(f"Nobody matched the reference for {who!r}.")
     if timeline and draw:

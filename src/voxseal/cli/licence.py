@@ -197,7 +197,7 @@ def _fill_orders(courier: "Courier") -> tuple[list["LicenceView"], list[str]]:
     delivered, failed = [], []
     for result in courier.fill_orders():
         if isinstance(result, Failure):
-            tell(f"Not delivered to {result.licensee}: {result.error}")
+            tell(f"Not delivered to {result.licensee}: {describe(result.error)}")
             failed.append(result.licensee)
         else:
             delivered.append(result)

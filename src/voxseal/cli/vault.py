@@ -1,4 +1,4 @@
-"""`voxseal vault`: driving the example vault."""
+"""`voxseal vault`: creating the example vault, and withdrawing from it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

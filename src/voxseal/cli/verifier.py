@@ -78,19 +78,19 @@ def audit(
 
     if subject is not None and export:
         raise InputError("an export would hold everyone's receipts; a person downloads their own on the page")
-    context, theirs = _open(folder, network), None
+    context, enrollments = _open_node(folder, network), None
     if subject is not None:
         with context.database.connection() as connection:
-            theirs = accounts.enrollments_of(connection, accounts.find(connection, subject))
+            enrollments = accounts.enrollments_of(connection, accounts.find(connection, subject))
     start = max(0, int(since.timestamp())) if since else 0
     keepers, sign = Keepers(context.network, timeout=30), Account.of(context.key, context.domain).sign
     receipt_set = fetch_receipts(
         context.network, context.ledger, keepers, sign, verifier=context.address, since=start
     )
     report = check(Evidence.of(context.network, [receipt_set]), context.ledger)
-    if theirs is not None:
-        receipts = [event for event in report.receipts if event.enrollment in theirs]
-        report = report.model_copy(update={"subjects": theirs, "receipts": receipts})
+    if enrollments is not None:
+        receipts = [event for event in report.receipts if event.enrollment in enrollments]
+        report = report.model_copy(update={"subjects": enrollments, "receipts": receipts})
     show_audit(report, context.network, export)
 
 
@@ -106,7 +106,7 @@ def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> Non
     from voxseal_node.protocol.wire import Hash, parse
     from voxseal_node.verifier.store import Approval, VerifierStore
 
-    context, enrollment = _open(folder, network), parse(Hash, enrollment, "the enrollment's id")
+    context, enrollment = _open_node(folder, network), parse(Hash, enrollment, "the enrollment's id")
     consent = context.ledger.consent(enrollment, context.address)
     terms = Terms.of(consent).changed(**changes)
     approval = Approval(consent.nonce, int(terms.waivers), terms.strictness, terms.hourly_limit)
@@ -126,17 +126,19 @@ def waivers(folder: Path, allow: tuple[str, ...], network: Path) -> None:
     """Set which waivers this service allows. Consents with any other need every factor again."""
     from voxseal_node.folder import allowances_for
 
-    context = _open(folder, network)
+    context = _open_node(folder, network)
     call = context.ledger.set_allowances_call(allowances_for(allow))
     show_mined("Set", context.sender.transact(call, f"allowances {context.clock()}"))
 
 
-def _open(folder: Path, network: Path) -> "NodeContext":
+def _open_node(folder: Path, network: Path) -> "NodeContext":
+    """The verifier's key, database and chain, without starting it. It may be serving meanwhile."""
     from voxseal_node.clock import system_clock
     from voxseal_node.context import NodeContext
     from voxseal_node.folder import VerifierSettings, read
     from voxseal_node.network import Network
 
-    return NodeContext(
-        folder, read(folder, VerifierSettings), "verifier", Network.read(network), system_clock
-    )
+    settings = read(folder, VerifierSettings)
+    context = NodeContext(folder, settings, "verifier", Network.read(network), system_clock)
+    click.get_current_context().call_on_close(context.close)
+    return context

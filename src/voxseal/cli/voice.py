@@ -22,7 +22,7 @@ model_options = options(
 
 
 def open_model(name: str | None, weights: Path | None, device: str) -> "Model":
-    """The model that the options or the settings name, or else the best that can be had."""
+    """The model that the options or the settings name, or else the best available."""
     from voxseal_biometrics.model import best_available_model, load_model
     from voxseal_biometrics.settings import VoiceSettings
 

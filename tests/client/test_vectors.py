@@ -98,14 +98,14 @@ def elements(text):
     return np.frombuffer(from_hex(text), "<u2")
 
 
-def masks_as_the_manual_says(seeds, place, degree, members):
-    groups = [group for group in combinations(range(4 * degree + 1), degree) if place not in group]
+def masks_as_the_manual_says(seeds, index, degree, members):
+    groups = [group for group in combinations(range(4 * degree + 1), degree) if index not in group]
     masks = np.zeros(members, np.int64)
     for number, group in enumerate(groups):
         cipher = Cipher(algorithms.AES(seeds[32 * number :][:32]), modes.CTR(bytes(16))).encryptor()
         words = np.frombuffer(cipher.update(bytes(4 * degree * members)), "<u4").reshape(degree, members)
-        powers = (place + 1) ** np.arange(1, degree + 1)
-        masks += math.prod(place - other for other in group) * (powers @ words)
+        powers = (index + 1) ** np.arange(1, degree + 1)
+        masks += math.prod(index - other for other in group) * (powers @ words)
     return masks
 
 
@@ -113,15 +113,15 @@ def masks_as_the_manual_says(seeds, place, degree, members):
 def test_a_keeper_that_follows_the_manual_reaches_the_published_points_and_scores(scan):
     degree, points = (
         scan["degree"],
-        {place: elements(own["points"]) for place, own in enumerate(scan["places"])},
+        {index: elements(own["points"]) for index, own in enumerate(scan["places"])},
     )
-    for place, own in enumerate(scan["places"]):
+    for index, own in enumerate(scan["places"]):
         rows, sent = np.array(list(map(elements, own["members"])), np.int64), from_hex(own["share"])
-        share = searching.SearchShare.read(sent, place, degree=degree, keepers=len(points))
+        share = searching.SearchShare.read(sent, index, degree=degree, keepers=len(points))
         products = rows @ np.frombuffer(share.probe, "<u2") % 65521
-        masks = masks_as_the_manual_says(sent[len(share.probe) :], place, degree, len(rows))
-        assert list((products + masks) % 65521) == list(points[place])
-        assert list(searching.masked(products.astype("<u2"), share, place)) == list(points[place])
+        masks = masks_as_the_manual_says(sent[len(share.probe) :], index, degree, len(rows))
+        assert list((products + masks) % 65521) == list(points[index])
+        assert list(searching.masked(products.astype("<u2"), share, index)) == list(points[index])
     assert list(searching.open_scores(points, degree=degree)) == scan["scores"]
 
 

@@ -182,7 +182,7 @@ test("only the samples of the channel that Python would choose leave the device"
     ];
     assert.equal(sent.length, 44 + 2 * wanted.length);
     assert.ok(
-      wanted.every((sample, place) => Math.abs(gain * sample - heard[place]) < 1e-4),
+      wanted.every((sample, index) => Math.abs(gain * sample - heard[index]) < 1e-4),
       file,
     );
   }

@@ -74,8 +74,9 @@ def test_every_operation_needs_an_api_key_that_is_not_revoked(rig):
     for path in paths:
         with pytest.raises(NotAuthorisedError, match="API key"):
             getattr(Customer(url, key), path.rpartition("/")[2])()
-    with pytest.raises(NotAuthorisedError, match="API key"):
+    with pytest.raises(NotAuthorisedError, match="API key") as refusal:
         Customer(url, None).status()
+    assert "voxseal" not in str(refusal.value)
 
 
 def test_bad_requests_enroll_nobody(rig, customer, alice):

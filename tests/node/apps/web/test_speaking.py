@@ -32,8 +32,8 @@ def test_an_expired_phrase_is_replaced_and_can_be_repeated_one_digit_at_a_time(p
     person.is_told("does not count against you. Your new digits are")
 
     words = [
-        load(spoken_digits.say(person.speaker, digit, take=place))
-        for place, digit in enumerate(person.digits())
+        load(spoken_digits.say(person.speaker, digit, take=index))
+        for index, digit in enumerate(person.digits())
     ]
     person.into_microphone(
         np.concatenate([np.zeros(RATE // 2), *(np.pad(word, (0, 2 * RATE)) for word in words)])

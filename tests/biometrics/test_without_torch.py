@@ -18,6 +18,7 @@ from voxseal_biometrics.model import load_model
 from voxseal_biometrics.pack import IMPORTED, load_pack, write_pack
 from voxseal_biometrics.vad import SILERO
 
+VOXSEAL = [sys.executable, "-c", "from voxseal.cli.main import main; main()"]
 HIDE_THE_EXTRAS = """
 import sys
 from importlib.machinery import PathFinder
@@ -49,7 +50,7 @@ def environment(tmp_path_factory, weights):
 @pytest.fixture
 def run(environment, tmp_path):
     def run(*arguments, status=0):
-        command = [sys.executable, "-c", "from voxseal.cli.main import main; main()", *map(str, arguments)]
+        command = [*VOXSEAL, *map(str, arguments)]
         result = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == status, result.stderr
         return result
@@ -62,10 +63,23 @@ def test_a_command_that_needs_torch_says_how_to_get_it(run, alice):
     assert "pip install '.[gpu]'" in result.stderr
 
 
+def test_importing_a_model_says_how_to_get_torch(run):
+    result = run("model", "import", "mine:build", "data", "--out", "pack", status=4)
+    assert "pip install '.[train]'" in result.stderr
+
+
 def test_the_demo_tells_its_story(run, environment):
     run("demo")
     written = {path.name.split("-")[0] for path in Path(environment["VOXSEAL_CACHE"]).glob("*.onnx")}
     assert written >= {"campplus", "silero", "whisper"}
+
+
+def test_the_embedded_network_comes_up(environment):
+    with subprocess.Popen([*VOXSEAL, "up"], env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("ready http://")
+        finally:
+            process.terminate()
 
 
 @pytest.mark.parametrize("kind", ["published", "own weights", "imported"])

@@ -52,10 +52,12 @@ contracts: node_modules/.installed
 # Pins every extra for every platform, and keeps the versions already pinned. UPGRADE=name moves one package on.
 constraints: .venv/development
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python .venv --python-version 3.11 \
-	  $(UPGRADE:%=--upgrade-package %) --no-emit-package pip --no-header --no-annotate --quiet --output-file constraints.txt
+	  $(UPGRADE:%=--upgrade-package %) --no-header --no-annotate --quiet --output-file constraints.txt
 
+# The pinned pip takes half as long as the one that comes with Python 3.11.
 .venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(PIP) pip
 	$(PIP) --editable .
 	touch $@
 

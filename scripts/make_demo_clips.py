@@ -14,7 +14,7 @@ from voxseal_biometrics.audio import RATE, Samples
 from voxseal_biometrics.liveness.phrase import DIGIT_WORDS
 
 CLIPS = environment.ROOT / "src" / "voxseal" / "demo" / "clips"
-FOREIGN = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"
+TEST_CLIPS = environment.ROOT / "tests" / "biometrics" / "liveness" / "clips"
 ENROLLMENT = ("My name is Alice. " + spelled("52719046"), spelled("0123456789"), spelled("9876543210"))
 PHRASES = {"alice": ("493017", "860254", "175938", "628401", "307596"), "mallory": ("941682",)}
 
@@ -28,7 +28,7 @@ def main() -> None:
         write(voices[person].say(text), CLIPS / f"{person}-{name}.opus")
     for language in DIGIT_WORDS.keys() - {"en"}:
         samples = espeak(spelled("493017", language), language, OTHER_VOICES[0])
-        write(samples, FOREIGN / f"{language}-493017.opus")
+        write(samples, TEST_CLIPS / f"{language}-493017.opus")
 
 
 def write(samples: Samples, path: Path) -> None:

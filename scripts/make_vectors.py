@@ -40,7 +40,7 @@ def secret(name: str) -> bytes:
     return sha256(name.encode()).digest()
 
 
-HOLDER, VERIFIER, STRANGER = (Key(secret(name)) for name in ("holder", "verifier", "stranger"))
+HOLDER, VERIFIER, OUTSIDER = (Key(secret(name)) for name in ("holder", "verifier", "stranger"))
 KEEPERS = [Key(secret(f"keeper {index}")) for index in range(5)]
 DOMAIN = Domain(1337, to_hex(secret("identities")[:20]))
 MEMBERS = (
@@ -76,7 +76,7 @@ def signed(struct: type[Typed]) -> Json:
 
 
 def refused_signatures() -> Json:
-    """Other spellings of the signature on the Deal above."""
+    """Non-canonical forms of the signature on the Deal above."""
     good = HOLDER.sign(example(Deal).digest(DOMAIN))
     high = (ORDER - int.from_bytes(good[32:64])).to_bytes(32)
     return {
@@ -125,10 +125,10 @@ def dealing() -> Json:
         "refused": {
             "another chain": dealt(chain_id=1),
             "another deal": dealt(deal=deal.model_copy(update={"nonce": to_hex(secret("another"))})),
-            "a stranger signed for a keeper": dealt([*KEEPERS[:4], STRANGER]),
+            "a stranger signed for a keeper": dealt([*KEEPERS[:4], OUTSIDER]),
             "a keeper is missing": dealt(KEEPERS[:4]),
             "a keeper has other keys": other_keys,
-            "a stranger witnessed": dealt(witness=STRANGER),
+            "a stranger witnessed": dealt(witness=OUTSIDER),
             "ciphertexts are out of order": dealt() | {"ciphertexts": list(map(to_hex, blocks[::-1]))},
         },
     }
@@ -148,7 +148,7 @@ def verdicts() -> Json:
         "one lies": ("rejected", votes(KEEPERS[:1]) + votes(KEEPERS[1:4], outcome=Outcome.REJECTED)),
         "two keepers": (None, votes(KEEPERS[:2])),
         "a repeated keeper": (None, votes([*KEEPERS[:2], KEEPERS[0]])),
-        "a stranger": (None, votes([*KEEPERS[:2], STRANGER])),
+        "a stranger": (None, votes([*KEEPERS[:2], OUTSIDER])),
         "different factors": (None, votes(KEEPERS[:2]) + votes(KEEPERS[2:3], factors=1)),
         "another attempt": (None, votes(KEEPERS[:3], attempt=to_hex(secret("another")))),
     }

@@ -1,4 +1,4 @@
-"""Whisper's decoder in torch, frozen, with the few parameters that teach it to listen for digits.
+"""Whisper's decoder in torch, frozen, with the LoRA adapters and prompts that are trained to recognise digits.
 
 `voxseal_biometrics/liveness/whisper_graph.py` writes the same computation for serving.
 """
@@ -25,18 +25,18 @@ class Decoder(nn.Module):
         super().__init__()
         checkpoint = load_file(fetch(WHISPER))
         self.frozen = {name.removeprefix("model.decoder."): value for name, value in checkpoint.items()}
-        self.start = self._whispers_own()
+        self.initial = self._initial_parameters()
         for name in (f"layers.{layer}.{part}" for layer in range(LAYERS) for part in _ADAPTED):
             outputs, inputs = self.frozen[f"{name}.weight"].shape
-            self.start[f"{name}.down"] = torch.randn(RANK, inputs) / inputs**0.5
-            self.start[f"{name}.up"] = torch.zeros(outputs, RANK)
-        self.changes = nn.ParameterList(torch.zeros_like(value) for value in self.start.values())
+            self.initial[f"{name}.down"] = torch.randn(RANK, inputs) / inputs**0.5
+            self.initial[f"{name}.up"] = torch.zeros(outputs, RANK)
+        self.deltas = nn.ParameterList(torch.zeros_like(value) for value in self.initial.values())
 
     def fitted(self) -> dict[str, Tensor]:
         # Word embeddings are far smaller than activations, so they must take smaller steps.
-        pace = {"prompts": 0.3, "words": 0.2, "answers": 0.02, "tail": 10.0, "other_bias": 0.0}
-        pairs = zip(self.start.items(), self.changes, strict=True)
-        return {name: start + change * pace.get(name, 1.0) for (name, start), change in pairs}
+        step_scales = {"prompts": 0.3, "words": 0.2, "answers": 0.02, "tail": 10.0, "other_bias": 0.0}
+        pairs = zip(self.initial.items(), self.deltas, strict=True)
+        return {name: initial + delta * step_scales.get(name, 1.0) for (name, initial), delta in pairs}
 
     def forward(self, encoded: Tensor, frames: Tensor, words: Tensor, languages: Tensor) -> Tensor:
         """Log-probabilities (batch, words + 1, classes), for recordings of `frames` frames each."""
@@ -75,7 +75,7 @@ class Decoder(nn.Module):
         scores = [answers[..., :OTHER], common.logsumexp(-1, keepdim=True), answers[..., OTHER:]]
         return torch.cat(scores, dim=-1).log_softmax(-1)
 
-    def _whispers_own(self) -> dict[str, Tensor]:
+    def _initial_parameters(self) -> dict[str, Tensor]:
         """Start as Whisper transcribing each language, after a transcript that held only digits."""
         tokenizer = Tokenizer.from_file(hf_hub_download("openai/whisper-tiny", "tokenizer.json"))
         embeddings = self.frozen["embed_tokens.weight"]

@@ -22,11 +22,11 @@ Utterance = tuple[Samples, list[int]]
 """Speech, and each of its words as a digit or OTHER."""
 
 
-def utterance(row: dict[str, str]) -> Utterance:
+def load_utterance(row: dict[str, str]) -> Utterance:
     return load(SPEECH / row["path"]), _classes(row["transcript"].lower().split(), "en")
 
 
-def single_words(samples: Samples, words: list[int]) -> list[Utterance]:
+def split_words(samples: Samples, words: list[int]) -> list[Utterance]:
     """Cut at the pauses. If no level of quiet gives as many parts as there are words, give nothing."""
     hop = RATE // 100
     level = 10 * np.log10(ndimage.uniform_filter1d(samples.astype(float) ** 2, 3 * hop)[::hop].clip(1e-12))
@@ -47,11 +47,15 @@ class Examples:
     def __init__(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
         rows = manifest_rows("read/so", "train")
-        counters = {row["speaker"] for row in rows if row["label"]}
-        self._strings = [utterance(row) for row in rows if row["label"]]
-        self._digits = [word for string in self._strings for word in single_words(*string)]
-        self._sentences = [utterance(row) for row in rows if row["speaker"] in counters and not row["label"]]
-        readings = (utterance(row) for row in manifest_rows("read/ls", "train") if float(row["seconds"]) < 4)
+        digit_speakers = {row["speaker"] for row in rows if row["label"]}
+        self._strings = [load_utterance(row) for row in rows if row["label"]]
+        self._digits = [word for string in self._strings for word in split_words(*string)]
+        self._sentences = [
+            load_utterance(row) for row in rows if row["speaker"] in digit_speakers and not row["label"]
+        ]
+        readings = (
+            load_utterance(row) for row in manifest_rows("read/ls", "train") if float(row["seconds"]) < 4
+        )
         self._readings = [(samples, words) for samples, words in readings if set(words) == {OTHER}]
         self._words = sorted({word for row in rows for word in row["transcript"].lower().split()})
 
@@ -62,7 +66,7 @@ class Examples:
             language = "en" if real else str(self._rng.choice(list(DIGIT_WORDS)))
             samples, words = self._real() if real else self._synthetic(language)
             if self._rng.random() < 0.1:
-                samples, words = self._with_a_stranger(samples, words)
+                samples, words = self._with_another_speaker(samples, words)
             yield language, (self._degraded(samples), words)
 
     def _real(self) -> Utterance:
@@ -77,15 +81,15 @@ class Examples:
         # Only children say digits in this split. Slowing them down lowers their voices to an adult's, and
         # dropping stretches then restores the pace.
         slower = int(rng.integers(19, 31))
-        samples = _hurried(signal.resample_poly(samples, slower, 20), slower / 20 * rng.uniform(1, 1.7))
+        samples = _time_stretch(signal.resample_poly(samples, slower, 20), slower / 20 * rng.uniform(1, 1.7))
         return samples, [word for _, words in parts for word in words]
 
     def _synthetic(self, language: str) -> Utterance:
         rng = self._rng
         words = [DIGIT_WORDS[language][digit] for digit in rng.integers(10, size=rng.integers(3, 15))]
         if rng.random() < 0.25:
-            place = rng.integers(len(words) + 1)
-            words[place:place] = rng.choice(self._words, rng.integers(1, 5))
+            index = rng.integers(len(words) + 1)
+            words[index:index] = rng.choice(self._words, rng.integers(1, 5))
         breaks = rng.random(len(words)) < rng.choice([0, 0.3, 1])
         text = " ".join(word + "," * int(pause) for word, pause in zip(words, breaks, strict=True))
         speed, pitch = int(rng.integers(110, 200)), int(rng.integers(25, 75))
@@ -94,7 +98,7 @@ class Examples:
         )
         return samples, _classes(words, language)
 
-    def _with_a_stranger(self, samples: Samples, words: list[int]) -> Utterance:
+    def _with_another_speaker(self, samples: Samples, words: list[int]) -> Utterance:
         """One person's digits must not vouch for a sentence in the voice of another."""
         reading, read = self._readings[self._rng.integers(len(self._readings))]
         reading = reading * samples.std() / reading.std()
@@ -118,15 +122,17 @@ def _classes(words: list[str], language: str) -> list[int]:
     return [DIGIT_WORDS[language].index(word) if word in DIGIT_WORDS[language] else OTHER for word in words]
 
 
-def _hurried(samples: Samples, factor: float) -> Samples:
+def _time_stretch(samples: Samples, factor: float) -> Samples:
     """Faster at the same pitch, by overlapping windows where their waveforms agree (WSOLA)."""
-    hop, slack = 240, 120
-    padded, window = np.pad(samples, (slack, 8 * hop)), signal.get_window("hann", 2 * hop)
-    places = np.arange(0, len(samples), hop * factor).astype(int)
-    out, follows = np.zeros((len(places) + 1) * hop, np.float32), slack
-    for number, place in enumerate(places):
-        agreement = np.correlate(padded[place : place + 2 * slack + hop], padded[follows : follows + hop])
-        start = place + int(agreement.argmax())
+    hop, tolerance = 240, 120
+    padded, window = np.pad(samples, (tolerance, 8 * hop)), signal.get_window("hann", 2 * hop)
+    offsets = np.arange(0, len(samples), hop * factor).astype(int)
+    out, continuation = np.zeros((len(offsets) + 1) * hop, np.float32), tolerance
+    for number, offset in enumerate(offsets):
+        correlation = np.correlate(
+            padded[offset : offset + 2 * tolerance + hop], padded[continuation : continuation + hop]
+        )
+        start = offset + int(correlation.argmax())
         out[number * hop : (number + 2) * hop] += window * padded[start : start + 2 * hop]
-        follows = start + hop
+        continuation = start + hop
     return out

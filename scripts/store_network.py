@@ -24,7 +24,7 @@ STORED = environment.ROOT / "tests" / "stored"
 PASSPHRASE = "stored"
 
 
-def live(home: Path) -> None:
+def populate(home: Path) -> None:
     model = load_model("campplus", environment.WEIGHTS["campplus"], device="cpu")
     alice, mallory = sorted(CLIPS.glob("alice-enroll-*")), sorted(CLIPS.glob("mallory-*"))
     with embedded_rig(home, model) as rig, Wallet(home, passphrase=PASSPHRASE, model=model) as wallet:
@@ -47,7 +47,7 @@ def live(home: Path) -> None:
     (home / "facts.json").write_text(json.dumps(facts))
 
 
-def anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     return entry.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
@@ -55,6 +55,6 @@ if __name__ == "__main__":
     environment.isolate()
     archive = files.unused(STORED / f"{version('voxseal')}.tar.xz")
     with TemporaryDirectory() as home:
-        live(Path(home))
+        populate(Path(home))
         with tarfile.open(archive, "w:xz") as tar:
-            tar.add(home, ".", filter=anonymous)
+            tar.add(home, ".", filter=without_owner)

@@ -7,7 +7,7 @@ from benchmarks.figure import Figure
 from testkit import environment
 from testkit.corpus import voice
 from testkit.driver import random_hash
-from testkit.embedded import embedded_rig
+from testkit.embedded import EmbeddedRig, embedded_rig
 from testkit.licences import new_account, new_licensee, plain_stock
 from voxseal import Wallet, open_market
 from voxseal_biometrics.model import load_model
@@ -17,12 +17,12 @@ from voxseal_node.licensing.licensor import Licensor
 PROTOTYPE_ENROLL, PROTOTYPE_VERIFY = 194_389, 144_549
 
 
-def spent_by(rig, action):
+def spent_by(rig: EmbeddedRig, action):
     """The gas of every transaction that any node sends while `action` runs."""
 
     def sent():
-        for service in [*rig.keepers, rig.verifier]:
-            with service.context.database.connection() as connection:
+        for context in [*(keeper.context for keeper in rig.keepers), rig.verifier.context]:
+            with context.database.connection() as connection:
                 yield from (row.hashes.strip() for row in connection.rows("SELECT hashes FROM transactions"))
 
     before, rpc = set(sent()), rig.verifier.context.ledger.rpc
@@ -31,7 +31,7 @@ def spent_by(rig, action):
     return sum(int(rpc("eth_getTransactionReceipt", new)["gasUsed"], 16) for new in set(sent()) - before)
 
 
-def licensing(rig, folder):
+def licensing(rig: EmbeddedRig, folder):
     """Each operation ends with its own transaction, which is alone in the latest block."""
     (terms := folder / "terms.txt").write_text("Terms.")
     with open_market(home=rig.home) as market, new_licensee(rig, folder / "licensee") as licensee:

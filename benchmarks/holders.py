@@ -6,18 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.figure import timed
 from benchmarks.trials import matches
+from testkit.cluster import ClusterRig
 from testkit.corpus import manifest_rows, voice
 from testkit.driver import ProtocolDriver
 from testkit.environment import WEIGHTS
 from voxseal_biometrics.audio import RATE, load, to_bytes
-from voxseal_biometrics.model import load_model
+from voxseal_biometrics.model import Model, load_model
 from voxseal_node.protocol.signin import VerificationRequest
 
 SPEAKERS, CLIP_SECONDS = 8, 3
 _MARGIN = 0.02
 
 
-def accepted_speakers(model):
+def accepted_speakers(model: Model):
     """Each one's template, and their clips that it accepts, so that no benchmark runs into the lockout."""
     voices = map(voice, sorted({row["speaker"] for row in manifest_rows("read/ls", "calibrate")}))
     speakers, length = [], CLIP_SECONDS * RATE
@@ -33,7 +34,7 @@ def accepted_speakers(model):
 
 
 class Holders:
-    def __init__(self, rig):
+    def __init__(self, rig: ClusterRig):
         self.model = load_model("campplus", WEIGHTS["campplus"], device="cpu", threads=1)
         self.driver = ProtocolDriver(rig.network, rig.verifiers[0].settings.key)
         self.speakers = accepted_speakers(self.model)

@@ -20,7 +20,7 @@ from tqdm import trange
 
 from benchmarks.figure import Figure
 from benchmarks.holders import Holders
-from testkit.cluster import cluster_rig
+from testkit.cluster import ClusterRig, cluster_rig
 from testkit.driver import random_hash
 from voxseal_errors import VoxsealError
 from voxseal_node.keeper.store.vault import Vault
@@ -32,7 +32,7 @@ BURST = 400
 ANCHOR_SECONDS = 60
 
 
-def latency(holders, rounds=200):
+def latency(holders: Holders, rounds=200):
     times = []
     for _ in range(rounds):
         times.append(holders.sign_in(*holders.unused.get_nowait())[0])
@@ -40,7 +40,7 @@ def latency(holders, rounds=200):
     return statistics.median(times)
 
 
-def fill(rig, count):
+def fill(rig: ClusterRig, count):
     """Synthetic enrollments, written straight into each keeper's tables, vault and Kubo. They are not on chain."""
     rows = [{"id": random_hash(), "key": os.urandom(32)} for _ in range(count)]
     for keeper in rig.keepers:
@@ -76,7 +76,7 @@ def fill(rig, count):
     os.sync()
 
 
-def hammer(holders, seconds, each_second=lambda second: None):
+def hammer(holders: Holders, seconds, each_second=lambda second: None):
     """Every client signs in again as soon as it has its verdict. Returns the latencies, and the errors."""
     stop, times, errors = threading.Event(), [], []
 
@@ -99,14 +99,14 @@ def hammer(holders, seconds, each_second=lambda second: None):
     return times, errors
 
 
-def megabytes(rig):
+def megabytes(rig: ClusterRig):
     return (
         sum(psutil.Process(node.process.pid).memory_info().rss for node in [*rig.keepers, rig.verifiers[0]])
         / 2**20
     )
 
 
-def anchoring_gas(rig, first_block):
+def anchoring_gas(rig: ClusterRig, first_block):
     query = {"address": rig.network.contracts.anchors, "fromBlock": hex(first_block)}
     receipts = (
         rig.anvil.rpc("eth_getTransactionReceipt", log["transactionHash"])
@@ -115,7 +115,7 @@ def anchoring_gas(rig, first_block):
     return sum(int(receipt["gasUsed"], 16) for receipt in receipts)
 
 
-def burst(rig, holders):
+def burst(rig: ClusterRig, holders: Holders):
     """Far more requests at once than a verifier admits. Returns the milliseconds of each, by its status."""
     bodies = [holders.request(*holders.unused.get_nowait()).model_dump_json() for _ in range(BURST)]
     together, by_status = threading.Barrier(BURST), collections.defaultdict(list)

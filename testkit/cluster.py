@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -13,7 +14,7 @@ from pathlib import Path
 from testkit.environment import WEIGHTS
 from testkit.operators import Node, Terminal
 from testkit.processes import Family, eventually
-from testkit.programs import Anvil, KuboDaemon, running_postgres
+from testkit.programs import Anvil, KuboDaemon, Postgres, running_postgres
 from testkit.rpc_proxy import rpc_proxy
 from voxseal_node.network import Network
 from voxseal_node.protocol.signing import Key
@@ -35,22 +36,21 @@ class ClusterRig:
     `anvil`, `postgres` and each of `kubos`, `keepers` and `verifiers` has a `process` to kill or pause.
     """
 
-    def __init__(self, home, terminal, anvil, postgres, kubos, proxy):
+    network: Network
+    block_time: int
+
+    def __init__(
+        self, home, terminal: Terminal, anvil: Anvil, postgres: Postgres, kubos: list[KuboDaemon], proxy
+    ):
         self.home, self.network_file = home, home / "network.json"
-        self.terminal, self.anvil, self.postgres, self.kubos, self.proxy = (
-            terminal,
-            anvil,
-            postgres,
-            kubos,
-            proxy,
-        )
+        self.terminal, self.anvil, self.postgres = terminal, anvil, postgres
+        self.kubos, self.proxy = kubos, proxy
         self.keepers = [self.node("keeper", f"keeper-{index + 1}") for index in range(KEEPERS)]
         self.verifiers = [self.node("verifier", "verifier", f"verifier-{n + 1}") for n in range(REPLICAS)]
         self.nodes = [*self.verifiers, *self.keepers]
         self.keeper_folders = [keeper.folder for keeper in self.keepers]
-        self.network = self.block_time = None
 
-    def node(self, role, folder, name=None):
+    def node(self, role, folder, name=None) -> Node:
         return Node(self.terminal, role, self.home / folder, self.network_file, name=name)
 
     def through(self, replica):
@@ -153,7 +153,7 @@ def cluster_rig(
     sqlite_keepers=(),
     proxied=False,
     forked=False,
-):
+) -> Iterator[ClusterRig]:
     """The settings are edited into node.json and the network file. Logs are in `folder`/logs.
 
     With `proxied`, nodes reach anvil through `rig.proxy`. For `forked`, see `Family`.

@@ -8,6 +8,7 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import DAY, Terms
+from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
 from voxseal_node.protocol import identification, verification
 from voxseal_node.protocol.attempts import Attempt, SecondRound
@@ -31,7 +32,7 @@ def random_hash():
 
 
 class ProtocolDriver:
-    def __init__(self, network, verifier_key):
+    def __init__(self, network: Network, verifier_key: Key):
         self.network, self.domain, self.key = network, network.domain, verifier_key
         self.client = Client(network, Ledger.of(network))
         self.committee = network.committees[-1]

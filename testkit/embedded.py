@@ -1,13 +1,14 @@
 """The embedded network with a clock that tests move, and jobs that run only when asked."""
 
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from testkit.processes import eventually
 from voxseal_biometrics.liveness.phrase import load_phrase_check
 from voxseal_errors import UnavailableError
 from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
-from voxseal_node.embedded.network import ANCHOR_SECONDS, run_embedded
+from voxseal_node.embedded.network import ANCHOR_SECONDS, EmbeddedNetwork, run_embedded
 from voxseal_node.transport.service import run_jobs
 
 
@@ -22,7 +23,7 @@ class Clock:
 class EmbeddedRig:
     """Has the same methods as `ClusterRig`, so that one suite runs on both."""
 
-    def __init__(self, home, running, clock):
+    def __init__(self, home, running: EmbeddedNetwork, clock):
         self.home, self.running, self.clock = home, running, clock
         self.network, self.keepers, self.verifier = running.network, running.keepers, running.verifier
         self.network_file = EmbeddedHome(home).network_file
@@ -69,7 +70,7 @@ class EmbeddedRig:
 
 
 @contextmanager
-def embedded_rig(home, model, clock=None, **options):
+def embedded_rig(home, model, clock=None, **options) -> Iterator[EmbeddedRig]:
     clock = clock or Clock()
     phrases, choice = load_phrase_check(threads=1), ModelChoice(name=model.name)
     with run_embedded(home, model, phrases, choice, clock=clock, **options) as running:

@@ -41,6 +41,7 @@ class RpcProxy(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    server: RpcProxy
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

@@ -1,5 +1,6 @@
 """Searching real speakers on shares, beside a plaintext search of the same rounded vectors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from benchmarks.share_scan import COMMITTEE
 from benchmarks.trials import CONDITIONS, protocol
 from testkit.environment import SPEECH
 from voxseal_biometrics.evaluation import metrics
+from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError
 from voxseal_node.mpc import searching, sharing
 from voxseal_node.mpc.searching import SearchShare
@@ -24,11 +26,12 @@ class Probes(NamedTuple):
     refused: int
 
 
-def embed_trials(model, split, root):
+def embed_trials(model: Model, split, root):
     """A template for each speaker of the accuracy protocol, and the probes of each condition."""
     protocol().main(SPEECH, split, root)
     names = sorted(folder.name for folder in (root / "enroll").iterdir())
-    templates = [model.template(sorted((root / "enroll" / name).iterdir())) for name in names]
+    with ThreadPoolExecutor(model.workers) as pool:
+        templates = list(pool.map(model.template, (sorted(root.glob(f"enroll/{name}/*")) for name in names)))
     probes = {}
     for condition in CONDITIONS:
         files = sorted(root.glob(f"{condition}/*/*"))
@@ -63,7 +66,7 @@ def plain_scores(templates, probes):
     )
 
 
-def figures(model, split):
+def figures(model: Model, split):
     with TemporaryDirectory() as folder:
         templates, probes = embed_trials(model, split, Path(folder))
     threshold, members = sharing.round_threshold(model.threshold, model.dimension), len(templates)

@@ -12,14 +12,15 @@ import psycopg
 from tqdm import trange
 
 from benchmarks.share_scan import BATCH, shares_of, synthetic_templates
-from testkit.driver import random_hash
+from testkit.cluster import ClusterRig
+from testkit.driver import ProtocolDriver, random_hash
 from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.protocol.enrollment import seal_fragment
 
 _FRAGMENTS = "fragments (enrollment, deal, model, committee, cid, manifest, state, due, witness, ciphertext)"
 
 
-def add_members(rig, driver, count, threshold):
+def add_members(rig: ClusterRig, driver: ProtocolDriver, count: int, threshold: int):
     """While the keepers are stopped. Returns the members' templates."""
     verifier, model, expiry = driver.key.address, rig.network.model.id, driver.client.now() + 86_400
     access = driver.client.ledger.search_access(verifier, model)

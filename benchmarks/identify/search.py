@@ -88,7 +88,7 @@ class Gallery:
 
     def search_plaintext(self, clip: bytes) -> str | None:
         scores, nearest = self.plaintext.search(self.model.embed(clip)[None], 1)
-        clears = scores.item() >= searching.raised(self.model.threshold, self.plaintext.ntotal)
+        clears = scores.item() >= searching.search_threshold(self.model.threshold, self.plaintext.ntotal)
         return dict(enumerate(self.enrollments)).get(nearest.item()) if clears else None
 
     def find_planted(self) -> tuple[bool, int]:
@@ -115,7 +115,7 @@ def figures(sizes: Sequence[int]) -> list[Figure]:
         rig.verifiers[1].process.stop()
         rig.anvil.mine_each_transaction()
         gallery = Gallery(rig)
-        gallery.holders.enroll(16)
+        gallery.holders.enroll(len(gallery.holders.speakers))
         rig.anvil.mine_every(1)
         return [figure for size in sizes for figure in _at_size(gallery, size)]
 

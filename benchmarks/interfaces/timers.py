@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import httpx
@@ -89,7 +90,7 @@ class Command(Row):
 class Function(Row):
     """The inputs supply each of `call`'s parameters by its name, before the clock starts."""
 
-    call: Callable[..., object]
+    call: Callable[..., Any]
     kind = "function"
 
     def time(self, inputs) -> list[Sample]:

@@ -120,5 +120,6 @@ def _rates(system: Recogniser, recordings: Sequence[Recording], conditions: Sequ
                 hits += zip(best[0] > best[1], spoken[0], strict=True)
     rates: dict[str, Any] = {"seconds": time.process_time() - start}
     for condition, parts in trials.items():
-        rates[condition] = asdict(measure(*map(np.concatenate, zip(*parts, strict=True)), 0)["eer"])
+        scores, claimed, spoken = map(np.concatenate, zip(*parts, strict=True))
+        rates[condition] = asdict(measure(scores, claimed, spoken, 0)["eer"])
     return rates | {"top_1": asdict(share(*zip(*hits, strict=True)))}

@@ -121,4 +121,7 @@ def _cached(name: str, make: Callable[[], Iterator[Recording]]) -> list[Recordin
             draft.replace(index)
     rows = json.loads(index.read_text())
     clips = np.split(np.asarray(np.load(sound, mmap_mode="c")), np.cumsum([row[3] for row in rows])[:-1])
-    return [Recording(*row[:3], clip) for row, clip in zip(rows, clips, strict=True)]
+    return [
+        Recording(role, speaker, text, clip)
+        for (role, speaker, text, _), clip in zip(rows, clips, strict=True)
+    ]

@@ -36,8 +36,8 @@ def kill_rounds(workload: Workload, rounds: Iterable[int]) -> Counter[str]:
 
 def _kill_during(workload: Workload, operation: str, replica: int) -> None:
     rig, random = workload.rig, workload.random
-    kinds = [random.choice(rig.keepers), rig.verifiers[replica], random.choice(rig.kubos), rig.postgres]
-    victim = random.choices(kinds, weights=(9, 5, 3, 3))[0].process
+    kinds = random.choice(rig.keepers), rig.verifiers[replica], random.choice(rig.kubos), rig.postgres
+    (victim,) = random.choices([kind.process for kind in kinds], weights=(9, 5, 3, 3))
     # Most of an enrollment or an erase is spent waiting for a block, so early moments are favoured.
     delay = {"enroll": 2, "verify": 0.15, "erase": 1}[operation] * random.random() ** 2
     own = random.random() < 0.5

@@ -173,7 +173,7 @@ def _checked_attempt(harness: Harness) -> verification.CheckedAttempt:
 def _searches(harness: Harness) -> list[Any]:
     assert harness.member
     harness.rig.advance(HOLD_SECONDS + 1, jobs=False)
-    harness.rig.keepers[0].galleries.keep_up()  # Or else the first search would copy the chain's changes.
+    harness.rig.keepers[0].galleries.refresh()  # Or else the first search would copy the chain's changes.
     return harness.driver.search_requests(harness.probe)
 
 

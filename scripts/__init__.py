@@ -1,0 +1,1 @@
+"""Maintenance programs, each run as `python -m scripts.NAME`."""

@@ -10,7 +10,7 @@ from web3.types import TxReceipt
 from voxseal_errors import InputError
 from voxseal_node.chain.contracts import Call
 from voxseal_node.chain.rpc import Rpc
-from voxseal_node.chain.sender import Sender, require_funds, summarise
+from voxseal_node.chain.sender import Sender, mined_transaction, require_funds
 from voxseal_node.clock import system_clock
 from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.signing import Key
@@ -31,11 +31,11 @@ class Payer:
         self._rpc, self._sender = rpc, sender
 
     def transact(self, call: Call) -> MinedTransaction:
-        return summarise(self._send(call))
+        return mined_transaction(self._send(call))
 
     def deploy(self, deployment: Call) -> tuple[Address, MinedTransaction]:
         receipt = self._send(deployment)
-        return str(receipt["contractAddress"]).lower(), summarise(receipt)
+        return str(receipt["contractAddress"]).lower(), mined_transaction(receipt)
 
     def _send(self, call: Call) -> TxReceipt:
         if call.value:  # Otherwise the gas estimate fails first, in each node's own words.

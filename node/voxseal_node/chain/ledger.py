@@ -136,7 +136,7 @@ class Ledger:
         """A plain key's signature is checked here. Only a contract wallet's needs a call."""
         if is_signed_by(signer, digest, signature):
             return True
-        return bool(self.identities.read("isSignedBy", signer, digest, signature))
+        return bool(self.identities.read_raw("isSignedBy", signer, digest, signature))
 
     def require_may_withdraw(self, enrollment: Hash, signer: Address, digest: Hash, signature: bytes) -> None:
         may = self.identities.read("mayWithdraw", enrollment, signer)

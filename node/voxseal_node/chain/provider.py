@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 from web3 import BaseProvider, Web3
-from web3.middleware import ExtraDataToPOAMiddleware
 from web3.types import RPCEndpoint, RPCResponse
 
 
@@ -23,6 +22,4 @@ class _Provider(BaseProvider):
 def connect(request: Callable[..., Any]) -> Web3:
     """`request(method, *params)` returns a result or raises, and web3.py lets what it raises through."""
     # The default middleware asks for the chain id before each call, and looks up ENS names.
-    web3 = Web3(_Provider(request), middleware=[], ens=None)
-    web3.middleware_onion.add(ExtraDataToPOAMiddleware)  # Or it refuses a proof-of-authority chain's blocks.
-    return web3
+    return Web3(_Provider(request), middleware=[], ens=None)

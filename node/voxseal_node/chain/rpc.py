@@ -10,7 +10,7 @@ import time
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from eth_utils.address import to_checksum_address
+from eth_utils.address import is_hex_address, to_checksum_address
 
 from voxseal_errors import UnavailableError
 from voxseal_node.protocol.wire import Address, from_hex
@@ -24,8 +24,10 @@ BlockTag = Literal["latest", "pending", "finalized"]
 _RETRY_PAUSES = (0.25, 1.0)
 """Seconds before each retry of a rate-limited request. Providers count requests by the second."""
 _CAN_REVERT = ("eth_call", "eth_estimateGas")
-_RETURNS_NUMBER = re.compile("eth_(chainId|estimateGas|getBalance|getTransactionCount|maxPriorityFeePerGas)")
-_NUMBER = re.compile("0x[0-9a-fA-F]+")
+_RETURNS_HEX = re.compile(
+    "eth_(chainId|estimateGas|getBalance|getTransactionCount|maxPriorityFeePerGas|sendRawTransaction)"
+)
+_HEX = re.compile("0x[0-9a-fA-F]+")
 _REVERT_DATA = re.compile(r"(?:Reverted |err: )?(0x(?:[0-9a-fA-F]{2})*)(?: |$)")
 """Bare, or as older versions of Nethermind word it."""
 _REVERT_WORDING = re.compile("(?:execution |err: )?revert", re.IGNORECASE)
@@ -54,7 +56,7 @@ class Rpc:
 
     @cached_property
     def web3(self) -> "Web3":
-        # Importing web3.py takes longer than a whole verification, which makes only raw calls.
+        # Importing web3.py takes longer than a whole verification, whose reads are raw calls.
         from voxseal_node.chain.provider import connect
 
         return connect(self)
@@ -100,8 +102,7 @@ class Rpc:
                 case _, {"error": dict(error)}:
                     raise _parse_error(method, error)
                 case _, {"result": result}:
-                    _check_result(method, params, result)
-                    return result
+                    return _checked(method, params, result)
             raise UnavailableError(f"the Ethereum node sent an unreadable reply (HTTP {status})")
         raise UnavailableError(
             "the Ethereum node is limiting requests; try again, or use one that allows more"
@@ -124,14 +125,30 @@ def _parse_error(method: str, error: dict[str, Any]) -> RpcError:
     return RpcError(f"the Ethereum node refused {method}: {printable(message)}")
 
 
-def _check_result(method: str, params: tuple[object, ...], result: object) -> None:
-    """web3.py would hand on a null in place of a number, or raise an error of its own."""
-    numbers = [result] if _RETURNS_NUMBER.fullmatch(method) else []
+def _checked(method: str, params: tuple[object, ...], result: Any) -> Any:
+    """A result that web3.py can parse. It would pass on a null for a number, or raise an error of its own.
+
+    It also parses every field of a block or a receipt, which chains fill in differently, so only those that
+    Voxseal reads are kept.
+    """
     if method == "eth_getBlockByNumber":
         if not isinstance(result, dict):
             raise UnavailableError(f"the Ethereum node has no {params[0]} block yet")
         if result.get("baseFeePerGas") is None:
             raise UnavailableError("this chain has no EIP-1559 base fee; use one that does")
-        numbers = [result.get(field) for field in ("number", "timestamp", "baseFeePerGas")]
-    if not all(_NUMBER.fullmatch(str(number)) for number in numbers):
-        raise UnavailableError("the Ethereum node sent something else in place of a number")
+        return {field: _hex(result.get(field)) for field in ("number", "timestamp", "baseFeePerGas")}
+    if method == "eth_getTransactionReceipt" and result is not None:
+        receipt = result if isinstance(result, dict) else {}
+        created = str(receipt.get("contractAddress"))
+        fields = {
+            field: _hex(receipt.get(field))
+            for field in ("transactionHash", "blockNumber", "gasUsed", "status")
+        }
+        return fields | {"contractAddress": created if is_hex_address(created) else None}
+    return _hex(result) if _RETURNS_HEX.fullmatch(method) else result
+
+
+def _hex(value: object) -> str:
+    if not (isinstance(value, str) and _HEX.fullmatch(value)):
+        raise UnavailableError("the Ethereum node sent something else in place of a number or a hash")
+    return value

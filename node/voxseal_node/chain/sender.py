@@ -9,13 +9,12 @@ chain is made while the table is locked.
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from eth_typing import HexStr
 from web3 import Web3
-from web3._utils.transactions import fill_transaction_defaults  # `build_transaction`, for any call.
 from web3.exceptions import TransactionNotFound
-from web3.types import TxReceipt
+from web3.types import TxParams, TxReceipt
 
 from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.chain import outbox
@@ -63,7 +62,7 @@ class Sender:
             return nonce
         mined = self._count("latest")  # Before the estimate, which must have seen whatever this counts.
         try:
-            gas, fees = _price(self._rpc, self._params(call))
+            gas = self._estimate_gas(call)
         except RevertError as revert:
             # The same call, from another thread or replica, may have been mined since we looked.
             if (nonce := self._nonce_of(call, idempotency_key)) is not None:
@@ -71,7 +70,8 @@ class Sender:
             raise explain(revert) from None
         if max_gas is not None and gas > max_gas:
             raise NotAuthorisedError(f"the relayer pays for at most {max_gas} gas; submit this yourself")
-        gas, next_nonce = gas + max(gas // 4, _SPARE_GAS), self._count("pending")
+        gas += max(gas // 4, _SPARE_GAS)
+        fees, next_nonce = market_fees(self._rpc), self._count("pending")
         require_funds(self._rpc, self._key.address, gas * fees.max_fee + call.value)
         with self._database.transaction() as connection:
             connection.lock("sender")
@@ -101,7 +101,7 @@ class Sender:
 
     def transact(self, call: Call, idempotency_key: str, **options: Any) -> MinedTransaction:
         """`send`, then `wait`."""
-        return summarise(self.wait(self.send(call, idempotency_key, **options)))
+        return mined_transaction(self.wait(self.send(call, idempotency_key, **options)))
 
     def is_pending(self, idempotency_key: str) -> bool:
         with self._database.connection() as connection:
@@ -144,13 +144,16 @@ class Sender:
         if self._count("pending") > nonce:  # The node still has it, and it is not ours to cancel.
             return
         no_op = Call(self._key.address, b"")
-        gas, fees = _price(self._rpc, self._params(no_op))
+        gas, fees = self._estimate_gas(no_op), market_fees(self._rpc)
         with self._database.transaction() as connection:
             connection.lock("sender")
             if outbox.get(connection, nonce):
                 return
             signed = self._sign(connection, Transaction(nonce, "gap", no_op, gas, fees))
         self._broadcast(signed)
+
+    def _estimate_gas(self, call: Call) -> int:
+        return self._rpc.web3.eth.estimate_gas(cast(TxParams, self._params(call)))
 
     def _params(self, call: Call) -> dict[str, Any]:
         params = {"from": Web3.to_checksum_address(self._key.address), "data": call.data, "value": call.value}
@@ -222,7 +225,7 @@ class Sender:
         return abs(self._clock() - transaction.priced_at)  # It may have been priced while the clock was fast.
 
 
-def summarise(receipt: TxReceipt) -> MinedTransaction:
+def mined_transaction(receipt: TxReceipt) -> MinedTransaction:
     return MinedTransaction(
         transaction=receipt["transactionHash"].to_0x_hex(),
         block=receipt["blockNumber"],
@@ -231,7 +234,10 @@ def summarise(receipt: TxReceipt) -> MinedTransaction:
 
 
 def market_fees(rpc: Rpc) -> Fees:
-    return _price(rpc, {"gas": _TYPICAL_GAS})[1]
+    """Enough for the base fee to double, which takes six full blocks."""
+    eth = rpc.web3.eth
+    tip = eth.max_priority_fee
+    return Fees(tip, 2 * eth.get_block("latest")["baseFeePerGas"] + tip)
 
 
 def require_funds(rpc: Rpc, address: Address, wei: int | None = None) -> None:
@@ -239,9 +245,3 @@ def require_funds(rpc: Rpc, address: Address, wei: int | None = None) -> None:
     needed = _TYPICAL_GAS * market_fees(rpc).max_fee if wei is None else wei
     if rpc.balance(address) < needed:
         raise UnavailableError(f"{address} has too little ether to pay for this; send it some")
-
-
-def _price(rpc: Rpc, params: Any) -> tuple[int, Fees]:
-    """The gas, estimated unless `params` has it, and fees that allow the base fee to double."""
-    filled = fill_transaction_defaults(rpc.web3, params | {"chainId": rpc.chain_id})
-    return filled["gas"], Fees(filled["maxPriorityFeePerGas"], filled["maxFeePerGas"])

@@ -9,7 +9,7 @@ import pytest
 from voxseal_errors import UnavailableError
 from voxseal_node.chain import rpc as module
 from voxseal_node.chain.rpc import RevertError, Rpc, RpcError
-from voxseal_node.protocol.wire import ZERO_ADDRESS
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH
 from voxseal_node.transport.remote import Remote
 
 SELECTOR = "df2d9b42"
@@ -91,6 +91,22 @@ def test_a_result_of_the_wrong_shape_is_an_outage_with_a_cause(replying):
 def test_a_proof_of_authority_block_is_read_despite_its_long_extra_data(replying):
     block = {"number": "0x7", "timestamp": "0x9", "baseFeePerGas": "0x0", "extraData": "0x" + "ab" * 97}
     assert replying({"result": block}).block("latest") == (7, 9)
+
+
+@pytest.mark.parametrize("odd", [None, "", "0x"])
+def test_fields_that_voxseal_does_not_read_may_hold_anything(replying, odd):
+    unread = dict.fromkeys(["transactions", "uncles", "extraData", "miner", "difficulty", "logs", "to"], odd)
+    block = {"number": "0x7", "timestamp": "0x9", "baseFeePerGas": "0x0"}
+    assert replying({"result": block | unread}).block("latest") == (7, 9)
+    receipt = {"transactionHash": ZERO_HASH, "blockNumber": "0x7", "gasUsed": "0x1", "status": "0x1"}
+    node = replying({"result": receipt | unread | {"contractAddress": odd}})
+    assert node.web3.eth.get_transaction_receipt(ZERO_HASH)["blockNumber"] == 7
+
+
+@pytest.mark.parametrize("odd", [None, {}, "ok"])
+def test_an_odd_reply_to_a_broadcast_is_an_outage(replying, odd):
+    with pytest.raises(UnavailableError, match="hash"):
+        replying({"result": odd}).web3.eth.send_raw_transaction(b"signed")
 
 
 def test_a_node_on_another_chain_is_refused_until_it_serves_the_right_one(replying):

@@ -24,7 +24,7 @@ class NodeSettings(Message):
     secret: Blob = Field(default_factory=lambda: os.urandom(32), repr=False)
     url: Url
     """Where others reach this node."""
-    rpc: Url | None = None
+    rpc: Url | None = Field(default=None, repr=False)
     """The operator's own Ethereum node, in place of the network file's."""
     database: str | None = Field(default=None, repr=False)
     """A PostgreSQL URL, in place of SQLite in the folder."""

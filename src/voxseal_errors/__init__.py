@@ -10,12 +10,15 @@ class VoxsealError(Exception):
     """The base of every Voxseal error.
 
     The message may reach a web page or an HTTP client, so it names no command-line flag. Advice that does
-    goes in `hint`, which is not part of `str(error)`: the command line prints it after the message.
+    goes in `hint`, which is not part of `str(error)`: the command line prints it after the message, and a
+    traceback shows it as a note.
     """
 
     def __init__(self, message: str = "", *, hint: str = "") -> None:
         super().__init__(message)
         self.hint = hint
+        if hint:
+            self.add_note(f"On the command line: {hint}")
 
     def prefixed(self, context: str) -> Self:
         """A copy, with the same type and hint, whose message begins with `context` and a colon."""

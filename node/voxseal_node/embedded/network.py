@@ -188,8 +188,8 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
     draft = root.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
-    transport = ListenOptions()
-    with transport.bind() as listener:
+    options = ListenOptions()
+    with options.bind() as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         keepers = [KeeperSettings(url=url, deposits_per_hour=_NO_LIMIT) for _ in range(KEEPERS)]
         verifier = VerifierSettings(
@@ -209,7 +209,7 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
         accounts.append(derive_spare_key(verifier.secret).address)
         with (
             closing(EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts))) as chain,
-            serving(EmbeddedRpc(chain).app, listener, transport),
+            serving(EmbeddedRpc(chain).app, listener, options),
             closing(Rpc(f"{url}/rpc")) as rpc,
         ):
             network = Administrator(rpc, key, report).deploy(

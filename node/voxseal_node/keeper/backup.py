@@ -57,9 +57,8 @@ def restore(
     backup: Path, keeper: Path, passphrase: str, database_url: str | None, ipfs: str | None = None
 ) -> KeeperSettings:
     """Into a new folder, and an empty database or else SQLite. Without `ipfs`, it uses the same Kubo."""
-    for _ in encrypted_files.read_file(
-        backup, _KIND, passphrase
-    ):  # Nothing is written until all of it has opened.
+    # Nothing is written until all of it has opened.
+    for _ in encrypted_files.read_file(backup, _KIND, passphrase):
         pass
     try:
         return _restore(encrypted_files.read_file(backup, _KIND, passphrase), keeper, database_url, ipfs)

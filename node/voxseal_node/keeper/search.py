@@ -117,14 +117,13 @@ class SearchService:
             member = tables.changes.find(revision)
             if member is None or score < searching.search_threshold(member.threshold, scored):
                 return ZERO_HASH
-            holding = tables.fragments.holding(member.enrollment, member.verifier)
+            held = tables.fragments.find_for(member.enrollment, member.verifier)
         access = self.access.for_enrollment(member.enrollment, search.verifier, SCOPE_IDENTIFY)
         try:
             access.require_allowed()
-            if (
-                holding
-            ):  # A keeper that lost the fragment was outvoted on the score, and has no tombstone to consult.
-                require_served(holding, access)
+            # A keeper that lost the fragment was outvoted on the score, and has no tombstone to consult.
+            if held:
+                require_served(held, access)
         except NotAuthorisedError:
             return ZERO_HASH
         return member.enrollment if access.nonce == member.nonce else ZERO_HASH

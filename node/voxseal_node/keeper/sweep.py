@@ -28,9 +28,9 @@ class Sweeper:
             final = self.ledger.finalized_block()
             self._follow_erasures(final.number)
             while due := self._due(final.time):
-                doomed = [fragment for fragment in due if not self._keep_if_anchored(fragment)]
-                self.vault.destroy([fragment.enrollment for fragment in doomed])
-                for fragment in doomed:
+                to_destroy = [fragment for fragment in due if not self._keep_if_anchored(fragment)]
+                self.vault.destroy([fragment.enrollment for fragment in to_destroy])
+                for fragment in to_destroy:
                     self._unpin(fragment)
 
     def reconcile_vault(self) -> None:

@@ -8,7 +8,7 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import Clock
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.attempts import AttemptRecord
-from voxseal_node.keeper.store.fragments import FragmentRecord, Holding
+from voxseal_node.keeper.store.fragments import FragmentAndRevocation, FragmentRecord
 from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.network import Network
 from voxseal_node.protocol import lockout, rounds, verification
@@ -64,19 +64,19 @@ class VerificationService:
 
         # 2. The holder has not withdrawn, and the limits leave a slot. Log the attempt.
         with self.store.transaction() as tables:
-            holding = tables.fragments.count_attempt(attempt.enrollment, attempt.verifier)
-            if holding is None:
+            held = tables.fragments.count_attempt(attempt.enrollment, attempt.verifier)
+            if held is None:
                 raise UnavailableError(_LOST)
-            require_served(holding, access)
+            require_served(held, access)
             if probe is not None:
-                verification.require_dimension(probe, holding.fragment.ciphertext)
+                verification.require_dimension(probe, held.fragment.ciphertext)
             history = tables.attempts.history(attempt.enrollment, attempt.verifier, now)
             lockout.require_slot(history, access.hourly_limit, now)
             record = AttemptRecord(
                 attempt=request.check.attempt,
                 check=check,
                 enrollment=attempt.enrollment,
-                number=holding.fragment.attempts,
+                number=held.fragment.attempts,
                 verifier=attempt.verifier,
                 action=attempt.action,
                 time=now,
@@ -88,20 +88,20 @@ class VerificationService:
         # 3. A failure that the verifier reported needs no score. Otherwise answer with a point on the score.
         if probe is None:
             return Answer(decision=self._sign(record, reported, access))
-        share, label = self._open_share(holding.fragment), verification.point_label(check, access)
+        share, label = self._open_share(held.fragment), verification.point_label(check, access)
         return verification.answer(share, probe, label, committee, index, self.keys)
 
     def second_round(self, request: SecondRound) -> SignedDecision:
         """Recheck consent, open the score from the keepers' points, log the outcome and sign it."""
         # 4. The consent still holds, on chain and here.
-        record, holding = self._find(request.attempt)
+        record, held = self._find(request.attempt)
         access = self.access.for_enrollment(record.enrollment, record.verifier)
         access.require_allowed()
         access.require_factors(Factors(record.factors))
-        require_served(holding, access)
+        require_served(held, access)
 
         # 5. Open the score, and compare it with the threshold on chain.
-        committee = self.network.committee(holding.fragment.committee)
+        committee = self.network.committee(held.fragment.committee)
         index, label = committee.index_of(self.key.address), verification.point_label(record.check, access)
         score, answered = verification.open_answers(request.points, label, committee, index, self.keys)
         outcome = verification.decide(score, access)
@@ -114,21 +114,21 @@ class VerificationService:
 
     def settle(self, settlement: Settlement) -> Done:
         """Finish an attempt with the outcome that 2t+1 keepers signed, which frees the slot that it holds."""
-        record, holding = self._find(settlement.attempt)
+        record, held = self._find(settlement.attempt)
         votes = [signed for signed in settlement.decisions if signed.decision.check == record.check]
-        agreed = rounds.tally(votes, self.network.committee(holding.fragment.committee), self.network.domain)
+        agreed = rounds.tally(votes, self.network.committee(held.fragment.committee), self.network.domain)
         if not agreed:
             raise NotAuthorisedError("too few keepers signed these decisions for this attempt")
         with self.store.tables() as tables:
             tables.attempts.finish(record.attempt, agreed[0].decision.outcome, answered=0, now=self.clock())
         return Done()
 
-    def _find(self, attempt: Hash) -> tuple[AttemptRecord, Holding]:
+    def _find(self, attempt: Hash) -> tuple[AttemptRecord, FragmentAndRevocation]:
         with self.store.tables() as tables:
             if (record := tables.attempts.find(attempt)) and (
-                holding := tables.fragments.holding(record.enrollment, record.verifier)
+                held := tables.fragments.find_for(record.enrollment, record.verifier)
             ):
-                return record, holding
+                return record, held
         raise NotAuthorisedError("this keeper has not logged that attempt")
 
     def _open_share(self, fragment: FragmentRecord) -> bytes:
@@ -156,9 +156,9 @@ class VerificationService:
         )
 
 
-def require_served(holding: Holding, access: Access) -> None:
+def require_served(held: FragmentAndRevocation, access: Access) -> None:
     """Refuse on what this keeper knows and the chain may not: tombstones, revocations, and whose fragment it is."""
-    fragment, revoked_nonce = holding
+    fragment, revoked_nonce = held
     if not fragment.is_live:
         raise NotAuthorisedError(REFUSALS[Status.ERASED])
     if revoked_nonce is not None and access.nonce <= revoked_nonce:

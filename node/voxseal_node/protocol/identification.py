@@ -164,6 +164,3 @@ class SearchExchange:
 
     def is_about_this(self, vote: SignedMatch) -> bool:
         return vote.decision.search == self._digest
-
-    def settlement(self, votes: tuple[SignedMatch, ...]) -> None:
-        """An unfinished search holds no slot."""

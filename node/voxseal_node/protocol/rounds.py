@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
-from voxseal_node.protocol.attempts import Settlement, SignedDecision
+from voxseal_node.protocol.attempts import SignedDecision
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.searches import SignedMatch
 from voxseal_node.protocol.signing import Domain, SignatureError, recover_signer
@@ -40,9 +40,6 @@ class Exchange(Protocol[First, Reply, Second, Vote]):
         """One keeper's part of the answers so far. With `last`, no more will come."""
 
     def is_about_this(self, vote: Vote) -> bool: ...
-
-    def settlement(self, votes: tuple[Vote, ...]) -> Settlement | None:
-        """What to tell a keeper that may have logged the first round, and then did not vote."""
 
 
 def tally(votes: Iterable[Vote], committee: Committee, domain: Domain) -> tuple[Vote, ...]:

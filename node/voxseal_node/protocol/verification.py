@@ -10,7 +10,7 @@ The verifier sees only ciphertext and the outcome. A keeper sees the score and n
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -165,8 +165,8 @@ class CheckExchange:
     def is_about_this(self, vote: SignedDecision) -> bool:
         return vote.decision.check == self._digest
 
-    def settlement(self, votes: tuple[SignedDecision, ...]) -> Settlement:
-        """An attempt that a keeper logged and never finished would hold one of the holder's slots."""
+    def settlement(self, votes: tuple[Any, ...]) -> Settlement:
+        """The agreed decisions, for a keeper that missed its second round."""
         return Settlement(attempt=self._check.attempt, decisions=votes)
 
 

@@ -62,7 +62,7 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serving(app: ASGIApp, listener: socket.socket, transport: ListenOptions) -> Iterator[None]:
+def serving(app: ASGIApp, listener: socket.socket, options: ListenOptions) -> Iterator[None]:
     """On leaving, requests in progress are allowed to finish."""
     config = uvicorn.Config(
         app,
@@ -71,10 +71,10 @@ def serving(app: ASGIApp, listener: socket.socket, transport: ListenOptions) -> 
         log_config=None,
         access_log=False,
         server_header=False,
-        proxy_headers=transport.proxy is not None,
-        forwarded_allow_ips=transport.proxy,
-        ssl_certfile=transport.certificate,
-        ssl_keyfile=transport.private_key,
+        proxy_headers=options.proxy is not None,
+        forwarded_allow_ips=options.proxy,
+        ssl_certfile=options.certificate,
+        ssl_keyfile=options.private_key,
         timeout_keep_alive=75,  # Longer than clients keep a connection, so that they are the ones to close it.
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
     )

@@ -40,7 +40,7 @@ def run_jobs(service: Service) -> None:
 
 
 @contextmanager
-def running_jobs(services: Sequence[Service], every: float) -> Iterator[None]:
+def running_jobs(services: Sequence[Service], every: float = 2) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:
@@ -58,9 +58,6 @@ def running_jobs(services: Sequence[Service], every: float) -> Iterator[None]:
         thread.join()
 
 
-_JOB_SECONDS = 2
-
-
 class _LibraryLog(logging.Handler):
     """Keeps every line JSON. A library's arguments could hold a request's values, so only its wording is kept."""
 
@@ -72,19 +69,19 @@ class _LibraryLog(logging.Handler):
 
 @contextmanager
 def run_service(
-    start: Callable[[], Service], transport: ListenOptions, metrics_port: int | None
+    start: Callable[[], Service], options: ListenOptions, metrics_port: int | None
 ) -> Iterator[None]:
     """On leaving, it stops listening, finishes its requests and its job, and closes its databases."""
     logging.getLogger().addHandler(_LibraryLog(logging.WARNING))
     with ExitStack() as stack:
         # First, so that a refusal does not wait for a model.
-        listener = stack.enter_context(transport.bind())
+        listener = stack.enter_context(options.bind())
         service = stack.enter_context(closing(start()))
         if metrics_port is not None:
             local = ListenOptions(port=metrics_port)
             stack.enter_context(serving(make_asgi_app(service.metrics.registry), local.bind(), local))
-        stack.enter_context(running_jobs([service], _JOB_SECONDS))
-        stack.enter_context(serving(service.app, listener, transport))
+        stack.enter_context(running_jobs([service]))
+        stack.enter_context(serving(service.app, listener, options))
         log.info("started", port=listener.getsockname()[1])
         yield
     log.info("stopped")

@@ -1,1 +1,1 @@
-"""The verifier: hears a voice, asks the keepers, and relays holders' signed messages to the chain."""
+"""The verifier: checks a recording, has the keepers score it, and relays holders' signed messages to the chain."""

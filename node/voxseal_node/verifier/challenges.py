@@ -37,15 +37,14 @@ class Challenges:
         if request.language not in LANGUAGES:
             raise InputError(f"choose one of these languages: {', '.join(LANGUAGES)}")
         self.access.for_enrollment(request.enrollment, self.verifier).require_allowed()
-        # Without a limit, someone could ask until the phrase matched a recording that they hold.
-        self.store.spend_quota("phrases", client, settings.challenges_per_hour, now, about=request.enrollment)
         challenge = Challenge(
             id=to_hex(os.urandom(32)),
             phrase=" ".join(self.draw(settings.phrase_digits)),
             language=request.language,
             expiry=now + settings.phrase_seconds,
         )
-        self.store.add_challenge(request.enrollment, challenge)
+        # Without a limit, someone could ask until the phrase matched a recording that they hold.
+        self.store.add_challenge(request.enrollment, challenge, client, settings.challenges_per_hour, now)
         return challenge
 
     def spend(self, attempt: Attempt) -> Phrase:

@@ -1,4 +1,4 @@
-"""Witnessing an enrollment: dealing it for a holder whose device cannot, or whose service wants to hear them."""
+"""Witnessing an enrollment: the verifier makes the template, from audio that the holder sends it."""
 
 from dataclasses import dataclass
 

@@ -56,8 +56,8 @@ class QuorumCollector(Generic[Answer, Vote]):
         """At least 2t+1 votes for one result, or none if there will not be enough."""
 
         def is_over() -> bool:
-            heard = len(self._votes) + len(self._errors)
-            return bool(quorum_in(self._votes, self.committee)) or heard == len(self.committee.members)
+            finished = len(self._votes) + len(self._errors)
+            return bool(quorum_in(self._votes, self.committee)) or finished == len(self.committee.members)
 
         with self._changed:
             self._changed.wait_for(is_over, timeout=3 * self._seconds)

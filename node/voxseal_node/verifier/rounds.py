@@ -93,9 +93,10 @@ class Rounds:
             quorum.add_failure(
                 index, error if isinstance(error, VoxsealError) else UnavailableError("a keeper failed")
             )
-            if (votes := quorum.wait_for_votes()) and (settlement := exchange.settlement(votes)):
+            # The keeper may have logged a verification, which would hold one of the holder's slots until settled.
+            if isinstance(exchange, CheckExchange) and (votes := quorum.wait_for_votes()):
                 with suppress(VoxsealError):
-                    self.keepers[address].call(endpoints.SETTLE, settlement)
+                    self.keepers[address].call(endpoints.SETTLE, exchange.settlement(votes))
         finally:
             self._slots[address].release()
 

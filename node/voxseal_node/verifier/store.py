@@ -38,19 +38,24 @@ class VerifierStore:
         database.migrate("credentials_1")  # The revision that makes the table of witnessed manifests.
         self._database = database
 
-    def spend_quota(self, what: str, client: str, per_hour: int, now: int, *, about: str = "") -> None:
+    def spend_quota(self, what: str, client: str, per_hour: int, now: int) -> None:
         with self._database.connection() as connection:
-            quota.spend(connection, what, client, per_hour, now, about=about)
+            quota.spend(connection, what, client, per_hour, now)
 
     # Challenges
 
-    def add_challenge(self, enrollment: Hash, challenge: Challenge) -> None:
-        self._run(
-            "INSERT INTO challenges VALUES (:id, :enrollment, :digits, :language, :expiry)",
-            enrollment=enrollment,
-            digits=challenge.phrase.replace(" ", ""),
-            **challenge.model_dump(exclude={"phrase"}),
-        )
+    def add_challenge(
+        self, enrollment: Hash, challenge: Challenge, client: str, per_hour: int, now: int
+    ) -> None:
+        """Counted against the client's hourly quota for this enrollment, in the same commit."""
+        with self._database.transaction() as connection:
+            quota.spend(connection, "phrases", client, per_hour, now, about=enrollment)
+            connection.run(
+                "INSERT INTO challenges VALUES (:id, :enrollment, :digits, :language, :expiry)",
+                enrollment=enrollment,
+                digits=challenge.phrase.replace(" ", ""),
+                **challenge.model_dump(exclude={"phrase"}),
+            )
 
     def take_challenge(self, challenge: Hash, enrollment: Hash, now: int) -> Phrase | None:
         """Deletes it, so of all replicas only one can take it."""

@@ -15,8 +15,6 @@ from voxseal_node.embedded.home import EmbeddedHome, ModelChoice
 from voxseal_node.embedded.network import EmbeddedNetwork, run_embedded
 from voxseal_node.transport.service import running_jobs
 
-_JOB_SECONDS = 2
-
 
 @contextmanager
 def embedded_network(home: StrPath | None = None, *, port: int | None = None) -> Iterator[EmbeddedNetwork]:
@@ -28,7 +26,7 @@ def embedded_network(home: StrPath | None = None, *, port: int | None = None) ->
             embedded = stack.enter_context(
                 run_embedded(settings.home, model, load_phrase_check(), choice, port=port)
             )
-        stack.enter_context(running_jobs([*embedded.keepers, embedded.verifier], _JOB_SECONDS))
+        stack.enter_context(running_jobs([*embedded.keepers, embedded.verifier]))
         yield embedded
 
 

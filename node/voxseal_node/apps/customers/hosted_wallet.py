@@ -231,7 +231,7 @@ class HostedWallet:
             try:
                 recordings.append(audio.load(file, channel=request.channel))
             except AudioError as error:
-                raise AudioError(f"recording {number}: {error}") from None
+                raise error.prefixed(f"recording {number}") from None
         recordings += [self._clips.open(request.customer, clip) for clip in request.clips]
         return tuple(audio.to_bytes((samples, audio.RATE)) for samples in recordings)
 

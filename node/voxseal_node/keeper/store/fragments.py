@@ -41,7 +41,7 @@ class FragmentRecord(NamedTuple):
         return [cid for cid in (self.cid, self.neighbour, self.manifest and cid_for(self.manifest)) if cid]
 
 
-class Holding(NamedTuple):
+class FragmentAndRevocation(NamedTuple):
     """What a keeper knows of one enrollment and one verifier, and the chain may not."""
 
     fragment: FragmentRecord
@@ -50,7 +50,9 @@ class Holding(NamedTuple):
 
 
 _FRAGMENT = ", ".join(FragmentRecord._fields)
-_HOLDING = f"{_FRAGMENT}, (SELECT nonce FROM revocations WHERE enrollment = :id AND verifier = :verifier)"
+_WITH_REVOCATION = (
+    f"{_FRAGMENT}, (SELECT nonce FROM revocations WHERE enrollment = :id AND verifier = :verifier)"
+)
 _ERASURE_CURSOR = "next block"
 
 
@@ -118,14 +120,14 @@ class FragmentTable:
     def find(self, enrollment: Hash) -> FragmentRecord | None:
         return next(iter(self._select("enrollment = :id", id=enrollment)), None)
 
-    def holding(self, enrollment: Hash, verifier: Address) -> Holding | None:
-        sql = f"SELECT {_HOLDING} FROM fragments WHERE enrollment = :id"
-        return _holding(self._connection.row(sql, id=enrollment, verifier=verifier))
+    def find_for(self, enrollment: Hash, verifier: Address) -> FragmentAndRevocation | None:
+        sql = f"SELECT {_WITH_REVOCATION} FROM fragments WHERE enrollment = :id"
+        return _with_revocation(self._connection.row(sql, id=enrollment, verifier=verifier))
 
-    def count_attempt(self, enrollment: Hash, verifier: Address) -> Holding | None:
+    def count_attempt(self, enrollment: Hash, verifier: Address) -> FragmentAndRevocation | None:
         """Take the next receipt number. The row stays locked, so parallel attempts queue here."""
-        sql = f"UPDATE fragments SET attempts = attempts + 1 WHERE enrollment = :id RETURNING {_HOLDING}"
-        return _holding(self._connection.row(sql, id=enrollment, verifier=verifier))
+        sql = f"UPDATE fragments SET attempts = attempts + 1 WHERE enrollment = :id RETURNING {_WITH_REVOCATION}"
+        return _with_revocation(self._connection.row(sql, id=enrollment, verifier=verifier))
 
     def due_before(self, time: int, limit: int) -> list[FragmentRecord]:
         return self._select("due < :time ORDER BY due LIMIT :limit", time=time, limit=limit)
@@ -160,5 +162,5 @@ def _fragment(row: Row) -> FragmentRecord:
     return record._replace(ciphertext=row.ciphertext or b"", due=row.due or 0)
 
 
-def _holding(row: Row | None) -> Holding | None:
-    return Holding(_fragment(row), row[-1]) if row else None
+def _with_revocation(row: Row | None) -> FragmentAndRevocation | None:
+    return FragmentAndRevocation(_fragment(row), row[-1]) if row else None

@@ -42,8 +42,8 @@ def figures(split: str) -> Iterator[Figure]:
     yield Figure("an hour, s", seconds, at_most=180)
     yield Figure("an hour, CPU s", cpu)
     yield Figure("an hour, peak memory, GB", peak / 1e9, at_most=1.5)
-    heard = Diarization(found["seconds"], (), tuple(Turn(**turn) for turn in found["turns"]))
-    yield Figure("an hour, DER, count unknown, %", der([(turns, heard)]), at_most=5)
+    hypothesis = Diarization(found["seconds"], (), tuple(Turn(**turn) for turn in found["turns"]))
+    yield Figure("an hour, DER, count unknown, %", der([(turns, hypothesis)]), at_most=5)
     yield Figure(f"an hour, speakers found of {_PEOPLE}", len(found["speakers"]))
 
 

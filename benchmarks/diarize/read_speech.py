@@ -77,9 +77,9 @@ def _naming(model: Model, split: str) -> Iterator[Figure]:
             references = {who: [SPEECH / path for path in readers[who]] for who in present + absent}
             found = diarize((talk.mixed(), RATE), model, references=references)
             named = {speaker.name for speaker in found.speakers if speaker.named}
-            heard = annotation(turns_of(found))
+            hypothesis = annotation(turns_of(found))
             for who in talk.voices:
-                name = heard.argmax(annotation(talk.turns).label_timeline(who))
+                name = hypothesis.argmax(annotation(talk.turns).label_timeline(who))
                 if who in present:
                     right.append(name == who)
                 wrong.append(name in named and name != who)

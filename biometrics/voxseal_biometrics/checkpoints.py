@@ -27,7 +27,7 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
                 f"{weights} is not the checkpoint of the model {pack.name} (SHA-256 {wanted}); "
                 "name the right file, or the model that this one belongs to"
             )
-        return Path(weights).expanduser()
+        return Path(os.path.expanduser(weights))
     encoder = ENCODERS.get(pack.description.encoder)
     advice = "give its checkpoint file as the weights (VOXSEAL_WEIGHTS)"
     hint = "the option is --weights"
@@ -43,6 +43,6 @@ def checkpoint_for(pack: Pack, weights: Weights) -> Path:
 
 def hash_of(weights: str | os.PathLike[str]) -> str:
     try:
-        return sha256_of(Path(os.path.expanduser(weights)))  # noqa: PTH111 (Path raises on an unknown user)
+        return sha256_of(Path(os.path.expanduser(weights)))
     except OSError as error:
         raise InputError(f"cannot read the weights {weights} ({error.strerror}); check the path") from None

@@ -106,13 +106,13 @@ def cached(
     name: str, build: Callable[[Path], object], *, intact: Callable[[Path], bool] = Path.is_file
 ) -> Path:
     """The cache's file `name`, which `build(path)` writes if need be. `name` must change when its content would."""
-    path = VoiceSettings().cache.expanduser().absolute() / name
-    if path.is_file() and intact(path):
-        return path
-
-    from filelock import FileLock
-
+    path = Path(os.path.expanduser(VoiceSettings().cache)).absolute() / name
     try:
+        if path.is_file() and intact(path):
+            return path
+
+        from filelock import FileLock
+
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):
             if path.is_file() and intact(path):
@@ -127,7 +127,7 @@ def cached(
                 partial.replace(path)
     except OSError as error:
         raise UnavailableError(
-            f"cannot write {name} to {path.parent} ({error.strerror}); free some space there, "
+            f"cannot keep {name} in {path.parent} ({error.strerror}); free some space there, "
             "or set VOXSEAL_CACHE to a folder that can be written"
         ) from error
     return path

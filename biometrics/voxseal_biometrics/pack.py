@@ -185,7 +185,7 @@ def write_folder(folder: Path, files: dict[str, bytes], mode: int = 0o777) -> No
 
 
 def _folder(name: str | os.PathLike[str]) -> Path:
-    given = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown user)
+    given = Path(os.path.expanduser(name))
     return BUILT_IN / name if name in built_in_names() else given.absolute()
 
 

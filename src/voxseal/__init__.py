@@ -81,4 +81,13 @@ def __getattr__(name: str) -> object:
         return import_module(f"voxseal.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'voxseal' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    try:
+        return getattr(import_module(_MODULES[name]), name)
+    except UnavailableError as error:
+        missing_extra = error
+
+    def unavailable(*_: object, **__: object) -> object:
+        """Naming a function of the `train` extra, as `import *` does, is no error. Calling it is."""
+        raise missing_extra
+
+    return unavailable

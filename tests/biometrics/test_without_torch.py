@@ -68,6 +68,12 @@ def test_importing_a_model_says_how_to_get_torch(run):
     assert "pip install '.[train]'" in result.stderr
 
 
+def test_the_whole_api_imports_and_training_says_what_it_needs_when_called(environment):
+    code = "from voxseal import *; print('imported'); train('speech', out='mine')"
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert result.stdout == "imported\n" and result.stderr.endswith("pip install '.[train]'\n")
+
+
 def test_the_demo_tells_its_story(run, environment):
     run("demo")
     written = {path.name.split("-")[0] for path in Path(environment["VOXSEAL_CACHE"]).glob("*.onnx")}

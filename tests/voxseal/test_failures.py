@@ -149,8 +149,14 @@ def test_a_new_network_on_a_full_disk(home):
     assert_refused(run("up", full_disk=True), "")
 
 
-def test_a_read_only_cache(home, alice, monkeypatch):
-    home.mkdir(0o500)
+def test_a_file_in_the_homes_place_is_not_taken_for_a_stopped_network(home):
+    home.write_text("")
+    assert_refused(run("wallet", "list"), "Not a directory")
+
+
+@pytest.mark.parametrize("mode", [0o500, 0], ids=["read-only", "unreadable"])
+def test_a_cache_that_cannot_be_used(home, alice, monkeypatch, mode):
+    home.mkdir(mode)
     monkeypatch.setenv("VOXSEAL_CACHE", str(home))
     assert_refused(run("embed", alice.probes[0]), "Permission denied")
     in_python = run(

@@ -47,3 +47,13 @@ def test_a_function_in_the_working_folder_can_be_the_suspect(run, marked, speech
     assert run("verify", marked.workspace / "claim-1.json", "their_api:embed", *test)[0] == 0
     assert run("verify", marked.workspace / "claim-1.json", "their_api:missing", *test)[0] == 2
     assert run("verify", marked.workspace / "key", "their_api:embed", *test)[0] == 2
+
+
+def test_a_suspect_that_raises_is_bad_input_and_its_message_is_not_repeated(
+    run, marked, speech, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("sys.path", [*sys.path])
+    (tmp_path / "broken_api.py").write_text("def embed(recording):\n    raise KeyError(recording)\n")
+    test = ("--carriers", speech / "manifest.csv", "--split=eval", "--queries=96", "--callable")
+    status, result = run("trace", marked.workspace, "broken_api:embed", *test)
+    assert status == 2 and result["message"].endswith(f"raised KeyError at {tmp_path / 'broken_api.py'}:2")

@@ -69,7 +69,7 @@ def keygen(workspace: str | os.PathLike[str]) -> None:
 
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = folder = Path(folder).expanduser()
+        self.folder = folder = Path(os.path.expanduser(folder))
         self.model, self.mark_file = folder / "model", folder / "mark.json"
         self.trigger_sets_file, self._licensees = folder / "panels.safetensors", folder / "licensees"
 

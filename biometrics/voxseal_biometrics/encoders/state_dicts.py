@@ -83,7 +83,10 @@ def read_state_dict(path: Path) -> StateDict:
             raise ValueError("the tensors are larger than the file")
         return state
     except (SafetensorError, zipfile.BadZipFile, *_MALFORMED):
-        raise InputError(f"{path} is damaged, or holds more than plain weights; get a new copy") from None
+        raise InputError(
+            f"{path} is damaged, or holds more than plain weights; get a new copy, or save its weights alone as"
+            " float32 .safetensors"
+        ) from None
 
 
 def _read_archive(content: bytes) -> tuple[Any, dict[str, bytes]]:

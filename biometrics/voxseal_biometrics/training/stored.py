@@ -128,7 +128,7 @@ def write_system(folder: Path, manifest: SystemManifest, recogniser: Recogniser)
 
 def load_system(folder: str | os.PathLike[str]) -> StoredSystem:
     """Load the system that `train` wrote in place of a pack."""
-    folder = Path(folder).expanduser()
+    folder = Path(os.path.expanduser(folder))
     try:
         manifest = SystemManifest.model_validate_json((folder / SYSTEM).read_bytes())
     except (OSError, ValidationError):

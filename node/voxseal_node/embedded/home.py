@@ -48,12 +48,14 @@ class EmbeddedHome:
 
     def network(self) -> Network:
         """Only while it runs: afterwards some other program may have its port, and must not be sent audio."""
-        if self.network_file.exists():
-            try:
-                with self.lock.acquire(blocking=False):
-                    pass
-            except Timeout:
-                return Network.read(self.network_file)
+        try:
+            self.network_file.stat()  # Unlike `exists`, it raises if a file is in the home's place.
+            with self.lock.acquire(blocking=False):
+                pass
+        except Timeout:
+            return Network.read(self.network_file)
+        except FileNotFoundError:
+            pass
         raise UnavailableError(
             "no network is running", hint="start one with `voxseal up`, or name one with --network"
         )

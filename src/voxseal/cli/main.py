@@ -56,7 +56,7 @@ SECTIONS = {
     "For services": [verifier, openid, accounts, api_keys, customers, identify],
     "For keepers and network administrators": [keeper, network],
     "For auditors and contract developers": [receipts, vault],
-    "For speech engineers (no network needed)": [compare, embed, diarize, evaluate],
+    "For speech engineers (no wallet or chain needed)": [compare, embed, diarize, evaluate],
     "For model owners and licensees": [train, model, watermark, licence],
 }
 

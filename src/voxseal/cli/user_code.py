@@ -2,11 +2,12 @@
 
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from voxseal_errors import InputError
+from voxseal_errors import InputError, VoxsealError
 
 if TYPE_CHECKING:
     from torch import nn
@@ -24,6 +25,24 @@ def find_function(name: str) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f"{name!r} is not a function; give MODULE:FUNCTION, such as mine:load")
     return function
+
+
+def find_suspect(name: str) -> Callable[..., Any]:
+    """A function that is given recordings. What it raises could quote them, so only its type and line are shown."""
+    function = find_function(name)
+
+    def ask(*arguments: object) -> Any:
+        try:
+            return function(*arguments)
+        except VoxsealError:
+            raise
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            raise InputError(
+                f"{name} raised {type(error).__name__} at {frame.filename}:{frame.lineno}"
+            ) from None
+
+    return ask
 
 
 def build_module(name: str) -> "nn.Module":

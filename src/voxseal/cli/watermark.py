@@ -10,7 +10,7 @@ from voxseal.cli.exit_status import ExitStatus, exit_with
 from voxseal.cli.options import PATH, load_settings, network_option, options, split_option
 from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.reports import report_option, report_path, write_report
-from voxseal.cli.user_code import build_module, find_function
+from voxseal.cli.user_code import build_module, find_suspect
 
 if TYPE_CHECKING:
     from voxseal_watermark.suspects import OutputKind, Suspect
@@ -175,7 +175,7 @@ def _open_suspect(suspect: str, answers: "OutputKind", is_callable: bool) -> "Su
     from voxseal_watermark.suspects import Suspect, open_suspect
 
     if is_callable:
-        return Suspect(find_function(suspect), answers, suspect)
+        return Suspect(find_suspect(suspect), answers, suspect)
     return open_suspect(suspect, answers, weights=VoiceSettings().weights)
 
 

@@ -4,7 +4,6 @@ import ast
 import re
 
 import click
-import pytest
 
 from testkit.environment import ROOT
 from voxseal import AudioError
@@ -70,10 +69,9 @@ def test_no_page_or_script_names_a_flag():
     assert pages and found == []
 
 
-def test_a_hint_reaches_the_command_line_and_nobody_else():
+def test_a_hint_reaches_the_command_line_and_stays_out_of_the_message():
     error = AudioError("choose a channel", hint="use --channel").prefixed("recording 2")
-    with pytest.raises(AudioError, match=r"^recording 2: choose a channel$"):
-        raise error
+    assert (type(error), str(error)) == (AudioError, "recording 2: choose a channel")
     assert describe(error) == "recording 2: choose a channel; use --channel"
 
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, relu
 
 from testkit import environment
-from voxseal_biometrics.audio import RATE, Samples
+from voxseal_biometrics.audio import RATE, Samples, load
 from voxseal_biometrics.downloads import WheelFile, cached, fetch
 from voxseal_biometrics.encoders.architectures import CAMPPLUS
 from voxseal_biometrics.encoders.campplus import CamPlusPlus, DenseLayer
@@ -110,9 +110,12 @@ class Sherpa:
         stream.input_finished()
         return np.array(self._extractor.compute(stream), np.float32)
 
-    def template(self, files: Iterable[Path | BinaryIO]) -> NDArray[np.float32]:
-        """The mean of the files' embeddings, each and all at unit length."""
-        vectors = np.array([self.embed(*soundfile.read(file, dtype="float32")) for file in files])
+    def template(self, files: Iterable[Path | BinaryIO], *, vad: bool = False) -> NDArray[np.float32]:
+        """The mean of the files' embeddings, each and all at unit length. Its VAD is given them at 16 kHz."""
+        recordings = [soundfile.read(file, dtype="float32") for file in files]
+        vectors = np.array(
+            [self.detect_and_embed(load(one)) if vad else self.embed(*one) for one in recordings]
+        )
         total = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).sum(0)
         return total / np.linalg.norm(total)
 

@@ -1,10 +1,12 @@
 """Error rates on the corpus's `eval` speakers, beside sherpa-onnx. Whatever is refused counts as a miss.
 
 sherpa-onnx comes with no calibrated threshold. It is given the one at which it accepts as many impostors as
-Voxseal does, over all conditions together. Finding that on these same trials favours it.
+Voxseal does, over all conditions together. Finding that on these same trials favours it. It is scored both
+without and with its voice activity detection (VAD).
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,10 +28,10 @@ FAR_TARGET, FRR_TARGETS = 0.1, {"clean": 3, "phone": 25}
 """In percent. Those for FRR are the default model's."""
 
 
-def peer_trials(root: Path) -> dict[str, Trials]:
-    peer = Sherpa()
+def peer_trials(root: Path, *, vad: bool) -> dict[str, Trials]:
+    template = partial(Sherpa().template, vad=vad)
     with without_log():
-        return Scorer(root, peer.template, lambda path: peer.template([path])).trials()
+        return Scorer(root, template, lambda path: template([path])).trials()
 
 
 def equal_error_rates(
@@ -125,13 +127,17 @@ def run(split: str = "eval") -> list[Figure]:
     figures = []
     with TemporaryDirectory() as folder:
         write_trials(split, root := Path(folder))
-        peer = peer_trials(root)
+        peer, peer_with_vad = (peer_trials(root, vad=vad) for vad in (False, True))
         for name in ("campplus", "ge2e"):
             model = load_model(name, WEIGHTS[name], "cpu", threads=1)
             scorer = Scorer(root, model.template, model.embed)
             trials = scorer.trials()
             target = mean_eer(peer) / 2 if name == "campplus" else None
             own = equal_error_rates(trials, peer, target) + at_threshold(model, trials, peer)
+            beside_vad = equal_error_rates(trials, peer_with_vad, None) + at_threshold(
+                model, trials, peer_with_vad
+            )
+            own += [replace(figure, name=f"peer with VAD: {figure.name}") for figure in beside_vad]
             own += within_groups(model, trials, split) + other_enrollments(model, scorer)
             own += digit_strings(model, split) + mixed_enrollments(model, root, groups(split))
             own += without_quantisation(model, root, trials) if name == "campplus" else []

@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 
 from testkit.driver import random_hash
+from testkit.environment import HTTP_SECONDS
 from voxseal_node.transport.remote import ERRORS
 
 
@@ -28,7 +29,7 @@ class Customer:
                 f"{self.url}/v1/customers/{operation}",
                 json=fields | ({"audio": encoded(audio)} if audio else {}),
                 headers={"authorization": f"Bearer {self.key}"} if self.key else {},
-                timeout=120,
+                timeout=HTTP_SECONDS,
             )
             if reply.is_error:
                 raise ERRORS[reply.json()["error"]][0](reply.json()["message"])

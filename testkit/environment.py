@@ -8,6 +8,8 @@ SHARED = ROOT.parent / "shared"
 SPEECH = SHARED / "speech"
 CACHE = ROOT / ".cache"
 WEIGHTS = {"campplus": CACHE / "weights" / "campplus.pt", "ge2e": CACHE / "weights" / "ge2e.pt"}
+HTTP_SECONDS = 120
+"""For a test's own requests. On a slow or busy machine, httpx's default of 5 s would make them timed tests."""
 
 
 def isolate() -> None:

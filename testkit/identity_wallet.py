@@ -9,6 +9,8 @@ from joserfc.jwk import ECKey
 from joserfc.jws import JWSRegistry
 from joserfc.util import urlsafe_b64decode
 
+from testkit.environment import HTTP_SECONDS
+
 GRANT = "urn:ietf:params:oauth:grant-type:pre-authorized_code"
 
 
@@ -17,7 +19,7 @@ class IdentityWallet:
         scanned = json.loads(parse_qs(urlsplit(offer.uri).query)["credential_offer"][0])
         self.issuer, self.code = scanned["credential_issuer"], scanned["grants"][GRANT]["pre-authorized_code"]
         self.digits, self.key = offer.transaction_code, ECKey.generate_key("P-256")
-        self.http = httpx.Client(base_url=url or self.issuer)
+        self.http = httpx.Client(base_url=url or self.issuer, timeout=HTTP_SECONDS)
 
     def claim(self, **changes):
         form = {"grant_type": GRANT, "pre-authorized_code": self.code, "tx_code": self.digits} | changes

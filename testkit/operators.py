@@ -11,6 +11,7 @@ from typing import NamedTuple
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from testkit.environment import HTTP_SECONDS
 from testkit.processes import free_port
 from testkit.programs import answers
 from voxseal_node import folder as node_folder
@@ -86,6 +87,8 @@ class Node:
 
     def metrics(self):
         """Each sample's value, by its name and labels."""
-        text = httpx.get(f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False).text
+        text = httpx.get(
+            f"http://127.0.0.1:{self.metrics_port}/metrics", trust_env=False, timeout=HTTP_SECONDS
+        ).text
         samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
         return Counter({(sample.name, *sample.labels.values()): sample.value for sample in samples})

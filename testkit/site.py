@@ -17,6 +17,7 @@ from joserfc.jwk import KeySet
 
 from testkit.driver import FREE_SPEECH, ProtocolDriver, random_hash
 from testkit.embedded import embedded_rig
+from testkit.environment import HTTP_SECONDS
 from voxseal.cli.main import main
 from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.apps.web.messages import SignInWithCode
@@ -48,7 +49,7 @@ class Site:
         self.rig, self.model, self.dice, self.home, self.url = rig, model, dice, rig.home, rig.running.url
         self.folder = rig.home / "embedded" / "verifier"
         self.driver = ProtocolDriver(rig.network, rig.verifier.context.key)
-        self.http = httpx.Client(base_url=self.url)
+        self.http = httpx.Client(base_url=self.url, timeout=HTTP_SECONDS)
         self.hear = cache(self._hear)
 
     def run(self, *arguments):
@@ -95,7 +96,7 @@ def replica_of(site, home, network=None, **changes):
     with closing(verifier), transport.bind() as listener, serving(verifier.app, listener, transport):
         replica = copy.copy(site)
         replica.home, replica.url = home, f"http://127.0.0.1:{listener.getsockname()[1]}"
-        replica.http = httpx.Client(base_url=replica.url)
+        replica.http = httpx.Client(base_url=replica.url, timeout=HTTP_SECONDS)
         yield replica
 
 
@@ -163,7 +164,7 @@ class Visitor:
     """A cookie jar. Methods that sign in return the HTTP response."""
 
     def __init__(self, site):
-        self.site, self.http = site, httpx.Client(base_url=site.url)
+        self.site, self.http = site, httpx.Client(base_url=site.url, timeout=HTTP_SECONDS)
         self.http.headers["x-csrf-token"] = self.context()["csrf_token"]
 
     def context(self):

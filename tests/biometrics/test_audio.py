@@ -129,7 +129,8 @@ def test_unusable_values_are_refused_with_advice(given_as, advice):
     ),
     st.sampled_from([RATE, 8_000, 44_101]),
 )
-@pytest.mark.filterwarnings("error")
+# Any warning fails it, except about sockets that earlier tests left for the garbage collector.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 def test_any_array_gives_bounded_samples_or_an_audio_error(samples, rate):
     before = samples.tobytes()
     try:

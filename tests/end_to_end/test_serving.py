@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from testkit.driver import FREE_SPEECH, unit_vector
+from testkit.environment import HTTP_SECONDS
 from testkit.operators import Node
 from testkit.processes import eventually
 from voxseal_biometrics import audio
@@ -134,7 +135,9 @@ def test_a_replica_serves_tls(cluster, tmp_path):
     try:
         eventually(lambda: "ready" in replica.process.output or not replica.process.running)
         trusting = ssl.create_default_context(cafile=certificate)
-        reply = httpx.get(f"https://127.0.0.1:{replica.port}/readyz", verify=trusting, trust_env=False)
+        reply = httpx.get(
+            f"https://127.0.0.1:{replica.port}/readyz", verify=trusting, trust_env=False, timeout=HTTP_SECONDS
+        )
         assert reply.json() == {"address": replica.address}
         with pytest.raises(VoxsealError):
             replica.remote.ready()

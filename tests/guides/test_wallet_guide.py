@@ -7,6 +7,7 @@ from joserfc import jwt
 from joserfc.jwk import KeySet
 
 from testkit import spoken_digits
+from testkit.environment import HTTP_SECONDS
 from tests.guides.reader import following
 from voxseal import microphone
 from voxseal._internal.settings import Settings
@@ -44,7 +45,7 @@ def test_a_wallet_enrolls_on_the_device_verifies_and_receives_a_credential(desk,
         assert made["verdict"].attempt.action == to_hex(keccak(b"send 5 ether to Bob"))
 
         reader.run("Receive a credential")
-        keys = KeySet.import_key_set(httpx.get(f"{url}/jwks").json())
+        keys = KeySet.import_key_set(httpx.get(f"{url}/jwks", timeout=HTTP_SECONDS).json())
         claims = jwt.decode(made["credential"].split("~")[0], keys, ["ES256"]).claims
         assert (claims["iss"], claims["factors"]) == (url, ["key", "voice", "phrase"])
         assert claims["cnf"] == {"jwk": made["key"].as_dict(private=False)}

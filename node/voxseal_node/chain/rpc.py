@@ -59,11 +59,11 @@ class Rpc:
         # Importing web3.py takes longer than a whole verification, whose reads are raw calls.
         from voxseal_node.chain.provider import connect
 
-        return connect(self)
+        return connect(lambda method, *params: _for_web3(method, params, self(method, *params)))
 
     @cached_property
     def chain_id(self) -> int:
-        return int(self._request("eth_chainId"), 16)
+        return int(_hex(self._request("eth_chainId")), 16)
 
     def block(self, tag: BlockTag) -> Block:
         block = self.web3.eth.get_block(tag)
@@ -102,7 +102,7 @@ class Rpc:
                 case _, {"error": dict(error)}:
                     raise _parse_error(method, error)
                 case _, {"result": result}:
-                    return _checked(method, params, result)
+                    return result
             raise UnavailableError(f"the Ethereum node sent an unreadable reply (HTTP {status})")
         raise UnavailableError(
             "the Ethereum node is limiting requests; try again, or use one that allows more"
@@ -125,7 +125,7 @@ def _parse_error(method: str, error: dict[str, Any]) -> RpcError:
     return RpcError(f"the Ethereum node refused {method}: {printable(message)}")
 
 
-def _checked(method: str, params: tuple[object, ...], result: Any) -> Any:
+def _for_web3(method: str, params: tuple[object, ...], result: Any) -> Any:
     """A result that web3.py can parse. It would pass on a null for a number, or raise an error of its own.
 
     It also parses every field of a block or a receipt, which chains fill in differently, so only those that

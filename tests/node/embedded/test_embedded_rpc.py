@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from testkit.environment import HTTP_SECONDS
 from voxseal_node.protocol.wire import ZERO_ADDRESS
 
 UNSIGNED = "0x02d1820539800101830186a0808080c0800501"
@@ -11,7 +12,7 @@ UNSIGNED = "0x02d1820539800101830186a0808080c0800501"
 
 @pytest.fixture(scope="module")
 def post(embedded):
-    with httpx.Client(trust_env=False) as http:
+    with httpx.Client(trust_env=False, timeout=HTTP_SECONDS) as http:
         yield lambda **body: http.post(embedded.network.rpc, **body)
 
 

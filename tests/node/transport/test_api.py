@@ -7,6 +7,7 @@ import threading
 import httpx
 import pytest
 
+from testkit.environment import HTTP_SECONDS
 from voxseal_node.keeper.service import MAX_REQUEST_BYTES
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
@@ -19,7 +20,7 @@ JSON = {"content-type": "application/json"}
 
 @pytest.fixture
 def http(embedded):
-    with httpx.Client(base_url=embedded.running.url, trust_env=False) as client:
+    with httpx.Client(base_url=embedded.running.url, trust_env=False, timeout=HTTP_SECONDS) as client:
         yield client
 
 
@@ -67,7 +68,10 @@ def test_overload_is_refused_at_once_and_a_bug_leaks_nothing(caplog):
     api.serve(endpoints.Endpoint("/slow", endpoints.Done, endpoints.Done), handler)
     listener, replies = ListenOptions().bind(), []
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    with serving(api.app, listener, ListenOptions()), httpx.Client(base_url=url, trust_env=False) as client:
+    with (
+        serving(api.app, listener, ListenOptions()),
+        httpx.Client(base_url=url, trust_env=False, timeout=HTTP_SECONDS) as client,
+    ):
         first = threading.Thread(target=lambda: replies.append(client.post("/slow", json={})))
         first.start()
         entered.wait(30)
@@ -88,7 +92,12 @@ def test_an_upload_that_has_stalled_keeps_nobody_else_out():
             b"POST /echo HTTP/1.1\r\nhost: a\r\ncontent-length: 2\r\nexpect: 100-continue\r\n\r\n"
         )
         assert b" 100 " in stalled.recv(100)  # The server is now waiting for the body.
-        assert httpx.post(f"http://{host}:{port}/echo", json={}, trust_env=False).status_code == 200
+        assert (
+            httpx.post(
+                f"http://{host}:{port}/echo", json={}, trust_env=False, timeout=HTTP_SECONDS
+            ).status_code
+            == 200
+        )
 
 
 @pytest.mark.parametrize("filler", [b"0,", b"[", b'{"":'])

@@ -7,6 +7,7 @@ import pytest
 
 from testkit.driver import random_hash, unit_vector
 from testkit.embedded import Clock
+from testkit.environment import HTTP_SECONDS
 from voxseal_errors import TooManyRequestsError
 from voxseal_node.apps.assembly import VerifierWithApps
 from voxseal_node.folder import VerifierSettings, create, read
@@ -28,7 +29,9 @@ def strict(embedded, campplus, tmp_path_factory):
 def post(strict):
     def send(address, path, message, **headers):
         headers |= {"x-forwarded-for": address}
-        return httpx.post(strict[1] + path, json=message, headers=headers, trust_env=False)
+        return httpx.post(
+            strict[1] + path, json=message, headers=headers, trust_env=False, timeout=HTTP_SECONDS
+        )
 
     return send
 

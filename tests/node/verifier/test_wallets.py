@@ -4,6 +4,7 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
+from testkit.environment import HTTP_SECONDS
 from voxseal_node.network import Network
 
 ALLOW = "access-control-allow-origin"
@@ -27,7 +28,7 @@ def test_a_verifier_gives_any_origin_its_network_file_and_the_protocol_but_no_ot
 
 @pytest.mark.parametrize("path", ["/chain/rpc", "/keepers/1/v1/receipts", "/v1/deals"])
 def test_the_embedded_network_answers_only_pages_on_this_machine(rig, path):
-    with httpx.Client(base_url=rig.running.url, trust_env=False) as client:
+    with httpx.Client(base_url=rig.running.url, trust_env=False, timeout=HTTP_SECONDS) as client:
         assert preflight(client, path, "http://localhost:5173").headers[ALLOW] == "*"
         for origin in ("https://elsewhere.example", "http://localhost.example", "null"):
             assert ALLOW not in preflight(client, path, origin).headers

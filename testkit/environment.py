@@ -11,6 +11,21 @@ WEIGHTS = {"campplus": CACHE / "weights" / "campplus.pt", "ge2e": CACHE / "weigh
 HTTP_SECONDS = 120
 """For a test's own requests. On a slow or busy machine, httpx's default of 5 s would make them timed tests."""
 
+HIDE_THE_EXTRAS = """
+import sys
+from importlib.machinery import PathFinder
+
+EXTRAS = {"hmmlearn", "matplotlib", "onnx_ir", "onnxscript", "pywt", "sklearn", "sympy", "torch"}
+
+class WithoutExtras(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in EXTRAS else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutExtras
+"""
+"""A sitecustomize.py under which a process sees only the base install."""
+
 
 def isolate() -> None:
     """Forget the user's own Voxseal settings, keep downloads in the checkout, and switch telemetry off."""

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
+from testkit.environment import HIDE_THE_EXTRAS
 from voxseal_biometrics.downloads import fetch
 from voxseal_biometrics.encoders import ENCODERS
 from voxseal_biometrics.encoders.state_dicts import read_state_dict
@@ -19,19 +20,6 @@ from voxseal_biometrics.pack import IMPORTED, load_pack, write_pack
 from voxseal_biometrics.vad import SILERO
 
 VOXSEAL = [sys.executable, "-c", "from voxseal.cli.main import main; main()"]
-HIDE_THE_EXTRAS = """
-import sys
-from importlib.machinery import PathFinder
-
-EXTRAS = {"hmmlearn", "matplotlib", "onnx_ir", "onnxscript", "pywt", "sklearn", "sympy", "torch"}
-
-class WithoutExtras(PathFinder):
-    @classmethod
-    def find_spec(cls, name, path=None, target=None):
-        return None if name in EXTRAS else super().find_spec(name, path, target)
-
-sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutExtras
-"""
 
 
 @pytest.fixture(scope="module")

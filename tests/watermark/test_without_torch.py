@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, save
 
-from tests.biometrics.test_without_torch import HIDE_THE_EXTRAS
+from testkit.environment import HIDE_THE_EXTRAS
 from voxseal_biometrics.model import load_model
 from voxseal_biometrics.pack import load_pack
 from voxseal_watermark.copies import write_updated_pack

@@ -22,7 +22,7 @@ from voxseal_node.protocol.enrollment import SignedEnroll
 from voxseal_node.protocol.receipts import Head
 from voxseal_node.protocol.searches import Change, SearchAccess
 from voxseal_node.protocol.signing import is_signed_by
-from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
+from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
 
 
 class Enrollment(NamedTuple):
@@ -34,6 +34,11 @@ class Enrollment(NamedTuple):
     model_number: int
     erased: bool
     manifest: Hash
+
+    @property
+    def is_anchored(self) -> bool:
+        """The contract answers with zeros for an id that never reached it."""
+        return self.holder != ZERO_ADDRESS
 
 
 class Consent(NamedTuple):

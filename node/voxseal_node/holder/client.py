@@ -234,6 +234,15 @@ class Client:
         self._tell_keepers(enrollment, endpoints.ERASE, request)
         return mined
 
+    def erase_if_anchored(
+        self, account: Callable[[], Account], enrollment: Hash, relayer: Address
+    ) -> MinedTransaction | None:
+        """For an enrollment that may have been interrupted. The key is unlocked only if there is one to erase."""
+        on_chain = self.ledger.enrollment(enrollment)
+        if on_chain.is_anchored and not on_chain.erased:
+            return self.erase(account(), enrollment, relayer)
+        return None
+
     def audit(self, holders: Mapping[Hash, Account], since: int) -> report.Report:
         """Every verification of, and search for, each of these enrollments, checked against the chain."""
         fetch = partial(fetch_holder_receipts, self.network, self.ledger, self.keepers, since=since)

@@ -12,7 +12,7 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.holder.client import Client
 from voxseal_node.network import Url
-from voxseal_node.protocol.wire import ZERO_ADDRESS, parse
+from voxseal_node.protocol.wire import parse
 from voxseal_node.storage import files
 
 
@@ -21,7 +21,7 @@ def audit_enrollments(records: list[Record], since: datetime | None, client: Cli
     holders = {
         record.enrollment: keys.account(record)
         for record in records
-        if client.ledger.enrollment(record.enrollment).holder != ZERO_ADDRESS
+        if client.ledger.enrollment(record.enrollment).is_anchored
     }
     return client.audit(holders, max(0, int(since.timestamp())) if since else 0)
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -144,11 +145,10 @@ def enroll(
 
 def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[MinedTransaction]:
     """Erase those that are on chain and not yet erased. No key is unlocked unless there is one."""
-    transactions = []
-    for record in records:
-        on_chain = client.ledger.enrollment(record.enrollment)
-        if on_chain.holder != ZERO_ADDRESS and not on_chain.erased:
-            transactions.append(client.erase(keys.account(record), record.enrollment, record.services[0]))
+    transactions = [
+        client.erase_if_anchored(partial(keys.account, record), record.enrollment, record.services[0])
+        for record in records
+    ]
     return [mined for mined in transactions if mined]
 
 

@@ -36,7 +36,7 @@ from voxseal_node.protocol.signin import (
     action_for,
 )
 from voxseal_node.protocol.signing import Key
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Address
+from voxseal_node.protocol.wire import Address
 from voxseal_node.transport.endpoints import Endpoint, Request
 from voxseal_node.verifier.challenges import Challenges
 from voxseal_node.verifier.enrollment import Witness
@@ -251,8 +251,9 @@ class HostedWallet:
                 self._erase(hosted)
 
     def _erase(self, hosted: HostedEnrollment) -> None:
-        if self.client.ledger.enrollment(hosted.enrollment).holder != ZERO_ADDRESS:  # It reached the chain.
-            self.client.erase(self._account(hosted.secrets), hosted.enrollment, self._verifier)
+        self.client.erase_if_anchored(
+            lambda: self._account(hosted.secrets), hosted.enrollment, self._verifier
+        )
 
     def _account(self, secrets: Secrets) -> Account:
         return Account.of(Key(secrets.key), self.client.network.domain)

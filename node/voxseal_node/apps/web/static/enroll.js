@@ -2,19 +2,11 @@
 
 import { app, metadata, post, selectName } from "./app.js";
 import { ethereumProvider, ethereumWallets } from "./ethereum.js";
-import { Recorder } from "./recorder.js";
 import { links, navigate } from "./router.js";
-import { announce, show, warn } from "./view.js";
+import { record } from "./takes.js";
+import { announce, show } from "./view.js";
 import { askForVoice } from "./voice-prompt.js";
 
-const TAKES = [
-  "Zero, one, two, three, four, five, six, seven, eight, nine.",
-  "I am setting up my voice today, so that signing in is quick, easy and under my control.",
-  "Nine, eight, seven, six, five, four, three, two, one, zero.",
-];
-const MIN_SECONDS = 2.5;
-const MAX_FILES = 20;
-const MAX_BYTES = 32 * 2 ** 20;
 const STEPS = {
   dealing: "Splitting your voiceprint among the keepers…",
   anchoring: "Recording your enrollment…",
@@ -105,32 +97,6 @@ function askConsent(choices, agree) {
     "consent",
     { ...choices, keepers, trial, days: app.context.options.enrollment_days },
     { agree, ...links("home") },
-  );
-}
-
-function record(submit, clips = []) {
-  const send = async (all) => {
-    announce("Checking your recordings…", { working: true });
-    try {
-      await submit(all);
-    } catch (error) {
-      if (error.kind !== "audio") throw error;
-      record(submit);
-      warn(error.message);
-    }
-  };
-  const upload = (form) => {
-    const files = form.getAll("files");
-    if (files.length > MAX_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_BYTES) {
-      throw new Error(
-        `Choose at most ${MAX_FILES} files, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`,
-      );
-    }
-    return send(files);
-  };
-  const values = { number: clips.length + 1, takes: TAKES.length, text: TAKES[clips.length] };
-  new Recorder(show("take", values, { upload, ...links("home") }), MIN_SECONDS, (clip) =>
-    clips.length + 1 < TAKES.length ? record(submit, [...clips, clip]) : send([...clips, clip]),
   );
 }
 

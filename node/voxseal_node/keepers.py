@@ -5,11 +5,12 @@ from functools import partial
 
 from numpy.typing import ArrayLike
 
-from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.enrollment import Deal, Dealt, Manifest, seal_shares
-from voxseal_node.protocol.wire import Address
+from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import MAX_QUERIED, WithdrawalQuery, Withdrawals, agreed
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
 from voxseal_node.transport.remote import Remote, gather
@@ -46,6 +47,29 @@ class Keepers:
                 raise reply
             replies.append(reply)
         return replies
+
+    def require_most(
+        self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
+    ) -> list[Reply]:
+        """The replies of at least n-t keepers, of whom enough are honest to stop any check."""
+        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
+        errors = [reply for reply in replies if isinstance(reply, VoxsealError)]
+        if len(replies) - len(errors) >= committee.answers_needed:
+            return [reply for reply in replies if not isinstance(reply, VoxsealError)]
+        refusals = [error for error in errors if isinstance(error, NotAuthorisedError)]
+        if len(refusals) > committee.degree:
+            raise refusals[0]
+        raise UnavailableError(f"too few keepers answered: {errors[0]}")
+
+    def withdrawals(self, committee: Committee, enrollments: Sequence[Hash]) -> dict[Hash, Withdrawals]:
+        found = {}
+        for start in range(0, len(enrollments), MAX_QUERIED):
+            query = WithdrawalQuery(enrollments=tuple(enrollments[start : start + MAX_QUERIED]))
+            reports = self.require_most(committee, endpoints.READ_WITHDRAWALS, query)
+            for enrollment in query.enrollments:
+                answers = [report.enrollments.get(enrollment, Withdrawals()) for report in reports]
+                found[enrollment] = agreed(answers, committee.degree)
+        return found
 
     def deal(self, template: ArrayLike, deal: Deal) -> Dealt:
         """The dealer's part of enrolling, whether the dealer is a wallet or a verifier."""

@@ -36,6 +36,7 @@ class EmbeddedRpc:
             "eth_sendRawTransaction": lambda raw: to_hex(chain.mine(from_hex(raw))),
             "eth_getBlockByNumber": self._head_block,
             "eth_getTransactionReceipt": self._receipt,
+            "eth_getTransactionByBlockNumberAndIndex": self._transaction,
             "eth_getLogs": self._logs,
         }
         self.app = json_rpc_app("/rpc", self.dispatch)
@@ -97,6 +98,12 @@ class EmbeddedRpc:
             "status": hex(receipt.state_root == b"\x01"),  # EIP-658 put the status in this field.
             "contractAddress": None if transaction.to else to_hex(created),
         }
+
+    def _transaction(self, number: str, index: str) -> dict[str, str] | None:
+        block = next(self._chain.blocks(self._number(number), self._number(number)), None)
+        if block is None or int(index, 16):
+            return None
+        return _position(block) | {"input": to_hex(block.transactions[0].data)}
 
     def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         found = []

@@ -18,6 +18,7 @@ from voxseal_node.protocol.signin import (
     VerificationRequest,
 )
 from voxseal_node.protocol.wire import Address, Message
+from voxseal_node.protocol.withdrawals import SignedRelease, WithdrawalQuery, WithdrawalReport
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)
@@ -55,6 +56,8 @@ SCAN = Endpoint("/v1/searches", SignedSearch, Scan)
 MATCH = Endpoint("/v1/matches", RelayedScans, SignedMatch)
 REVOKE = Endpoint("/v1/revocations", Revocation, Done)
 ERASE = Endpoint("/v1/erasures", Erasure, Erased)
+RELEASE = Endpoint("/v1/releases", SignedRelease, Done)
+READ_WITHDRAWALS = Endpoint("/v1/withdrawals", WithdrawalQuery, WithdrawalReport)
 READ_RECEIPTS = Endpoint("/v1/receipts", SignedQuery, SignedPage)
 
 # A verifier's.

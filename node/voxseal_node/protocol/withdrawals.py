@@ -1,0 +1,94 @@
+"""What keepers know of withdrawals and the chain does not: those that nobody relayed, and what guardians did.
+
+The contract lets a holder's key grant a consent again, whoever revoked it. So keepers record a guardian's
+revocation as a *hold*, and refuse that verifier until the same guardian or the verifier itself releases it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from voxseal_node.protocol.signing import Typed
+from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Time, Uint32
+
+MAX_QUERIED = 256
+HELD = "a guardian revoked this service's consent; the guardian or the service must approve a new one"
+
+
+class Release(Typed):
+    """It names one hold, so it cannot be replayed against a later one and needs no deadline."""
+
+    hold: Hash
+    """The digest of the guardian's `Revoke`."""
+
+
+class SignedRelease(Message):
+    message: Release
+    signer: Address
+    """The guardian who placed the hold, or the verifier that it is against."""
+    signature: Blob
+
+
+class GuardianAction(Message):
+    digest: Hash
+    """Of the `Revoke` or `Erase` that the guardian signed."""
+    action: Literal["revoked", "erased"]
+    guardian: Address
+    verifier: Address | None
+    """Whose consent was revoked."""
+    time: Time
+    """When the keeper was told."""
+    holds: bool
+    """Whether this is a revocation that has not been released."""
+
+
+class Withdrawals(Message):
+    """Of one enrollment."""
+
+    ended: bool = False
+    """The keeper had its fragment and will never serve it again: it was erased, or has expired."""
+    revoked: dict[Address, Uint32] = {}
+    """For each verifier, the nonce up to which consents are revoked."""
+    guardian_actions: tuple[GuardianAction, ...] = ()
+    """Those on this enrollment, and holds on others that cover it too. Oldest first."""
+
+    def holds_on(self, verifier: Address) -> list[GuardianAction]:
+        return [action for action in self.guardian_actions if action.holds and action.verifier == verifier]
+
+
+class WithdrawalQuery(Message):
+    """It needs no signature, since a relayed withdrawal shows as much on the chain."""
+
+    enrollments: tuple[Hash, ...] = Field(min_length=1, max_length=MAX_QUERIED)
+
+
+class WithdrawalReport(Message):
+    enrollments: dict[Hash, Withdrawals]
+
+
+def agreed(answers: Sequence[Withdrawals], degree: int) -> Withdrawals:
+    """What more than `degree` keepers say. One of them is honest, and the rest are too few to make a check."""
+    nonces, copies = defaultdict(list), defaultdict(list)
+    for answer in answers:
+        for verifier, nonce in answer.revoked.items():
+            nonces[verifier].append(nonce)
+        once = {(a.digest, a.action, a.guardian, a.verifier): a for a in answer.guardian_actions}
+        for key, action in once.items():
+            copies[key].append(action)
+    actions = [
+        same[0].model_copy(
+            update={
+                "time": sorted(action.time for action in same)[len(same) // 2],
+                "holds": sum(action.holds for action in same) > degree,
+            }
+        )
+        for same in copies.values()
+        if len(same) > degree
+    ]
+    return Withdrawals(
+        ended=sum(answer.ended for answer in answers) > degree,
+        revoked={v: sorted(said, reverse=True)[degree] for v, said in nonces.items() if len(said) > degree},
+        guardian_actions=tuple(sorted(actions, key=lambda action: action.time)),
+    )

@@ -49,7 +49,7 @@ class Withdrawals(Message):
 
     ended: bool = False
     """The keeper had its fragment and will never serve it again: it was erased, or has expired."""
-    revoked: dict[Address, Uint32] = {}
+    revoked: dict[Address, Uint32] = Field(default_factory=dict)
     """For each verifier, the nonce up to which consents are revoked."""
     guardian_actions: tuple[GuardianAction, ...] = ()
     """Those on this enrollment, and holds on others that cover it too. Oldest first."""

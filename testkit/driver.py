@@ -50,10 +50,12 @@ class ProtocolDriver:
         consent_seconds=DAY,
         seconds=30 * DAY,
         witnessed=False,
+        nonce=None,
     ):
         """Returns the holder's account and the enrollment's id. With no `terms`, nothing is granted."""
         account, client = account or self.holder(), self.client
         deal = client.new_deal(account.address, self.key.address if witnessed else account.address)
+        deal = deal.model_copy(update={"nonce": nonce or deal.nonce})
         dealt = client.keepers.deal(template, deal)
         if witnessed:
             signature = self.key.sign(enrolling.witnessed(deal, dealt.manifest.fragments, self.domain))

@@ -1,6 +1,7 @@
 """Talking to all the keepers of a committee at once."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -9,8 +10,18 @@ from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.enrollment import Deal, Dealt, Manifest, seal_shares
-from voxseal_node.protocol.wire import Address, Hash
-from voxseal_node.protocol.withdrawals import MAX_QUERIED, WithdrawalQuery, Withdrawals, agreed
+from voxseal_node.protocol.signing import Typed
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
+from voxseal_node.protocol.withdrawals import (
+    MAX_QUERIED,
+    NOT_YOUR_HOLD,
+    GuardianAction,
+    SignedRelease,
+    WithdrawalQuery,
+    Withdrawals,
+    agreed,
+    releases_for,
+)
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
 from voxseal_node.transport.remote import Remote, gather
@@ -52,14 +63,7 @@ class Keepers:
         self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
     ) -> list[Reply]:
         """The replies of at least n-t keepers, of whom enough are honest to stop any check."""
-        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
-        errors = [reply for reply in replies if isinstance(reply, VoxsealError)]
-        if len(replies) - len(errors) >= committee.answers_needed:
-            return [reply for reply in replies if not isinstance(reply, VoxsealError)]
-        refusals = [error for error in errors if isinstance(error, NotAuthorisedError)]
-        if len(refusals) > committee.degree:
-            raise refusals[0]
-        raise UnavailableError(f"too few keepers answered: {errors[0]}")
+        return list(self._most(committee, endpoint, message).values())
 
     def withdrawals(self, committee: Committee, enrollments: Sequence[Hash]) -> dict[Hash, Withdrawals]:
         found = {}
@@ -70,6 +74,43 @@ class Keepers:
                 answers = [report.enrollments.get(enrollment, Withdrawals()) for report in reports]
                 found[enrollment] = agreed(answers, committee.degree)
         return found
+
+    def release_holds(
+        self,
+        committee: Committee,
+        enrollment: Hash,
+        verifier: Address,
+        signer: Address,
+        sign: Callable[[Typed], bytes],
+    ) -> int:
+        """Release the holds on this consent that `signer` placed, or all of them if `signer` is the verifier.
+
+        Returns how many, once a fresh read shows that too few keepers have one left to stop a check.
+        """
+        degree = committee.degree
+        sent: dict[Address, set[Hash]] = {member.address: set() for member in committee.members}
+        while True:  # A keeper reports only some of many holds, so there may be more behind them.
+            holds = self._holds(committee, enrollment, verifier)
+            own = {
+                keeper: {action.digest for action in actions if signer in (action.guardian, verifier)}
+                for keeper, actions in holds.items()
+            }
+            unsent = {keeper: own[keeper] - sent[keeper] for keeper in own if own[keeper] - sent[keeper]}
+            # After the first pass, a lying keeper could keep this going for ever by naming new ones.
+            if len(unsent) <= (degree if any(sent.values()) else 0):
+                break
+            for release in releases_for(unsent, degree):
+                signed = SignedRelease(message=release, signer=signer, signature=sign(release))
+                keepers = [keeper for keeper in sent if release.keeper in (ZERO_ADDRESS, keeper)]
+                gather([(self[k], partial(self[k].call, endpoints.RELEASE, signed)) for k in keepers])
+                for keeper in keepers:
+                    sent[keeper] |= own.get(keeper, set()) & {release.hold}
+        if sum(map(bool, own.values())) > degree:
+            raise UnavailableError("some keepers have not released the hold; approve again")
+        count = sorted(map(len, sent.values()), reverse=True)[degree]
+        if not count and sum(map(bool, holds.values())) > degree:
+            raise NotAuthorisedError(NOT_YOUR_HOLD)
+        return count
 
     def deal(self, template: ArrayLike, deal: Deal) -> Dealt:
         """The dealer's part of enrolling, whether the dealer is a wallet or a verifier."""
@@ -86,3 +127,27 @@ class Keepers:
     def close(self) -> None:
         for remote in self._remotes.values():
             remote.close()
+
+    def _most(
+        self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
+    ) -> dict[Address, Reply]:
+        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
+        errors = [reply for reply in replies if isinstance(reply, VoxsealError)]
+        if len(replies) - len(errors) >= committee.answers_needed:
+            by_member = zip(committee.members, replies, strict=True)
+            return {m.address: reply for m, reply in by_member if not isinstance(reply, VoxsealError)}
+        refusals = Counter(str(error) for error in errors if isinstance(error, NotAuthorisedError))
+        if refusals.total() > committee.degree:
+            raise NotAuthorisedError(refusals.most_common(1)[0][0])
+        raise UnavailableError(f"too few keepers answered: {errors[0]}")
+
+    def _holds(
+        self, committee: Committee, enrollment: Hash, verifier: Address
+    ) -> dict[Address, list[GuardianAction]]:
+        reports = self._most(
+            committee, endpoints.READ_WITHDRAWALS, WithdrawalQuery(enrollments=(enrollment,))
+        )
+        return {
+            keeper: report.enrollments.get(enrollment, Withdrawals()).holds_on(verifier)
+            for keeper, report in reports.items()
+        }

@@ -9,16 +9,19 @@ import numpy as np
 from testkit.driver import random_hash
 from testkit.fuzzing.harness import Harness
 from testkit.fuzzing.seeds import Json, RequestSeed, plain, signed
+from voxseal_node.holder.signers import Account
 from voxseal_node.mpc import searching, sharing
 from voxseal_node.protocol import identification, probes, sealing, verification
 from voxseal_node.protocol.attempts import Attempt, Check, Decision, Settlement, SignedDecision
 from voxseal_node.protocol.cids import digest_of
-from voxseal_node.protocol.consent import Erase, Revoke
+from voxseal_node.protocol.consent import Erase, Revocation, Revoke
 from voxseal_node.protocol.enrollment import Deal, Enroll
 from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.receipts import Query, ReadReceipts
 from voxseal_node.protocol.searches import RelayedScan, Search
-from voxseal_node.protocol.wire import from_hex, to_hex
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.wire import Hash, from_hex, to_hex
+from voxseal_node.protocol.withdrawals import Release
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint
 
@@ -153,6 +156,16 @@ def erasure(harness: Harness) -> RequestSeed:
     return signed(Erase(enrollment=enrollment, deadline=harness.soon), account.sign, signer=account.address)
 
 
+def release(harness: Harness) -> RequestSeed:
+    guardian, _, hold = _held(harness)
+    return signed(Release(hold=hold), guardian.sign, signer=guardian.address)
+
+
+def withdrawal_query(harness: Harness) -> RequestSeed:
+    _, enrollment, _ = _held(harness)
+    return RequestSeed({"enrollments": [enrollment, harness.member[1], random_hash()]})
+
+
 def query(harness: Harness) -> RequestSeed:
     def finish(content: Json) -> Json:
         read = ReadReceipts.model_validate(content["query"]["read"])
@@ -163,6 +176,19 @@ def query(harness: Harness) -> RequestSeed:
     read = ReadReceipts(enrollment=enrollment, nonce=random_hash(), deadline=harness.soon)
     asked = Query(read=read, heads=1, size=64, earlier=(1, 63))
     return RequestSeed({"query": plain(asked)}, finish, ("signature",))
+
+
+def _held(harness: Harness) -> tuple[Account, Hash, Hash]:
+    """A guardian, their ward's enrollment, and the hold that they have placed on it at the first keeper."""
+    (account, enrollment), verifier = harness.leaver, harness.verifier.address
+    guardian = Account.of(Key(from_hex(enrollment)), harness.domain)
+    if harness.client.ledger.guardianship(enrollment).guardian != guardian.address:
+        harness.client.appoint(account, enrollment, guardian.address, verifier)
+    harness.rig.advance(1, jobs=False)  # The same deadline again would be a replay.
+    message = Revoke(enrollment=enrollment, verifier=verifier, nonce=0, deadline=harness.soon)
+    revocation = Revocation(message=message, signer=guardian.address, signature=guardian.sign(message))
+    harness.driver.keeper(0).call(endpoints.REVOKE, revocation)
+    return guardian, enrollment, message.digest(harness.domain)
 
 
 def _checked_attempt(harness: Harness) -> verification.CheckedAttempt:
@@ -191,6 +217,8 @@ SEEDS: dict[Endpoint[Any, Any], Callable[[Harness], RequestSeed]] = {
     endpoints.SCAN: scan,
     endpoints.MATCH: match,
     endpoints.READ_RECEIPTS: query,
+    endpoints.READ_WITHDRAWALS: withdrawal_query,
+    endpoints.RELEASE: release,
     endpoints.REVOKE: revocation,
     endpoints.ERASE: erasure,
 }

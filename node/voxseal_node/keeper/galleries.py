@@ -5,7 +5,7 @@ The database is the record. Memory is rebuilt from it at start-up, after a reorg
 
 import threading
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -41,12 +41,12 @@ class Galleries:
     def __post_init__(self) -> None:
         self._on_chain = GalleryHistory(self.network, self.clock, self.ledger, self.store)
         self._lock = threading.Lock()
-        self._withdrawn: deque[tuple[Hash, bool]] = deque()
+        self._to_recheck: deque[Hash] = deque()
         self._reset()
 
-    def withdraw(self, enrollment: Hash, *, erased: bool) -> None:
-        """Call this after storing an erasure or a revocation. It counts from the next search, and waits for none."""
-        self._withdrawn.append((enrollment, erased))
+    def recheck(self, enrollments: Iterable[Hash]) -> None:
+        """Call this after storing a withdrawal or a release. It counts from the next search, and waits for none."""
+        self._to_recheck.extend(enrollments)
 
     def refresh(self) -> None:
         """A background job, so that a search seldom has anything to load and no share outstays its consent."""
@@ -87,29 +87,26 @@ class Galleries:
         """Loading afresh leaves out those who have left, so no earlier revision can be searched."""
 
     def _catch_up(self, head: SearchAccess) -> None:
-        if (head.revision, head.history) != (self._revision, self._history):
+        if self._to_recheck or (head.revision, head.history) != (self._revision, self._history):
             self._on_chain.follow(head)
             try:
                 self._load()
             except BaseException:
                 self._reset()  # Half an update might have missed a withdrawal.
                 raise
-        while self._withdrawn:
-            enrollment, erased = self._withdrawn[0]
+        while self._to_recheck:
             with self.store.tables() as tables:
-                changes = (
-                    tables.changes.of_enrollment(enrollment) if erased else tables.changes.revoked(enrollment)
-                )
-            for change in changes:
-                self._end(change, None)
-            self._withdrawn.popleft()
+                memberships = tables.changes.memberships_of(self._to_recheck[0], self.network.model.id)
+            for change, share in self._with_shares(memberships):
+                self._gallery_of(change).set_share(change.revision, share)
+            self._to_recheck.popleft()
 
     def _load(self) -> None:
         with self.store.tables() as tables:
             if tables.changes.history_at(self._revision) != self._history:
                 self._reset()
             for change in tables.changes.ended_since(self._revision):
-                self._end(change, change.ended)
+                self._gallery_of(change).end(change.revision, change.ended)
             afresh = not self._revision
             while batch := tables.changes.with_fragments(self._revision, self.network.model.id, _BATCH):
                 if afresh:
@@ -118,7 +115,18 @@ class Galleries:
                 self._revision, self._history = batch[-1].change.revision, batch[-1].change.history
 
     def _add(self, batch: Sequence[ChangeWithFragment]) -> None:
-        now, memberships = self.clock(), defaultdict(list)
+        memberships = defaultdict(list)
+        for change, share in self._with_shares(batch):
+            membership = Membership(change.revision, change.ended, change.expiry, share)
+            memberships[change.verifier, change.committee].append(membership)
+        for (verifier, committee), joined in memberships.items():
+            self._galleries[gallery_id(verifier, committee)].add(joined)
+
+    def _with_shares(
+        self, batch: Sequence[ChangeWithFragment]
+    ) -> Iterator[tuple[ChangeRecord, bytes | None]]:
+        """The unexpired memberships of this keeper's committees, each with its share if that may be searched."""
+        now = self.clock()
         batch = [
             item for item in batch if item.change.committee in self.committees and item.change.expiry > now
         ]
@@ -128,11 +136,7 @@ class Galleries:
             if deal and ciphertext and change.enrollment in keys and not change.ended:
                 with suppress(UnavailableError):
                     share = open_fragment(ciphertext, keys[change.enrollment], deal)
-            membership = Membership(change.revision, change.ended, change.expiry, share)
-            memberships[change.verifier, change.committee].append(membership)
-        for (verifier, committee), joined in memberships.items():
-            self._galleries[gallery_id(verifier, committee)].add(joined)
+            yield change, share
 
-    def _end(self, change: ChangeRecord, ended: int | None) -> None:
-        if gallery := self._galleries.get(gallery_id(change.verifier, change.committee)):
-            gallery.end(change.revision, ended)
+    def _gallery_of(self, change: ChangeRecord) -> Gallery:
+        return self._galleries.get(gallery_id(change.verifier, change.committee)) or Gallery()

@@ -1,6 +1,6 @@
 """One gallery in memory: a row for each member, in the order in which they joined on chain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,33 +41,28 @@ class Gallery:
         self._matrix: ShareMatrix | None = None
 
     def add(self, memberships: Sequence[Membership]) -> None:
-        if self._matrix is None and (first := next((m.share for m in memberships if m.share), None)):
-            self._matrix = ShareMatrix(len(first) // 2)
-        length = 2 * self._matrix.dimension if self._matrix else -1
-        held = np.array([len(membership.share or b"") == length for membership in memberships])
         start, self._size = self._size, self._size + len(memberships)
         if self._size > self._columns.shape[1]:
             self._columns = np.pad(self._columns, ((0, 0), (0, self._size // 4 + len(memberships))))
         added = [
-            (membership.revision, membership.ended or _NEVER, min(membership.expiry, _NEVER))
+            (membership.revision, membership.ended or _NEVER, min(membership.expiry, _NEVER), False)
             for membership in memberships
         ]
-        self._columns[:, start : self._size] = np.c_[added, held].T
-        if self._matrix:
-            shares = [
-                membership.share
-                for membership in memberships
-                if membership.share and len(membership.share) == length
-            ]
-            self._matrix.put(start + np.flatnonzero(held), shares)
+        self._columns[:, start : self._size] = np.array(added).T
+        self._put({row: m.share for row, m in enumerate(memberships, start) if m.share})
 
     def end(self, revision: int, ended: int | None) -> None:
-        """Stop using the share of whoever joined by this change. `ended` is the change that says so, if any."""
-        joined, left, _, _ = self._columns[:, : self._size]
-        row = int(np.searchsorted(joined, np.uint32(revision)))
-        if row < self._size and joined[row] == revision:
-            left[row] = ended or left[row]
-            self._wipe(np.array([row]))
+        """Whoever joined by this change has left, by the change `ended`."""
+        _, left, _, _ = self._columns
+        rows = self._rows_of(revision)
+        left[rows] = ended or _NEVER
+        self._wipe(rows)
+
+    def set_share(self, revision: int, share: bytes | None) -> None:
+        """Stop using the share of whoever joined by this change, or use it again."""
+        rows = self._rows_of(revision)
+        self._wipe(rows)
+        self._put({int(row): share for row in rows if share})
 
     def wipe_expired(self, now: int) -> None:
         _, _, expiry, held = self._columns[:, : self._size]
@@ -101,6 +96,21 @@ class Gallery:
     def _covered(self, search: Search) -> NDArray[np.bool_]:
         joined, left, expiry, _ = self._columns[:, : self._size]
         return np.asarray((joined <= search.revision) & (left > search.revision) & (expiry > search.expiry))
+
+    def _rows_of(self, revision: int) -> NDArray[np.intp]:
+        """The row of whoever joined by this change, or none."""
+        joined, _, _, _ = self._columns[:, : self._size]
+        return np.arange(*(np.searchsorted(joined, np.uint32(revision), side) for side in ("left", "right")))
+
+    def _put(self, shares: Mapping[int, bytes]) -> None:
+        """The first share fixes the gallery's dimension, and one of another length is left out."""
+        if not shares:
+            return
+        self._matrix = self._matrix or ShareMatrix(len(next(iter(shares.values()))) // 2)
+        fitting = {row: share for row, share in shares.items() if len(share) == 2 * self._matrix.dimension}
+        rows = np.array(list(fitting), np.intp)
+        self._matrix.put(rows, list(fitting.values()))
+        self._columns[-1, rows] = True
 
     def _wipe(self, rows: NDArray[np.intp]) -> None:
         self._columns[-1, rows] = False

@@ -10,6 +10,7 @@ from voxseal_node.context import NodeContext
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper.enrollment import EnrollmentService
 from voxseal_node.keeper.galleries import Galleries
+from voxseal_node.keeper.holds import HoldService
 from voxseal_node.keeper.log import ReceiptLog
 from voxseal_node.keeper.search import SearchService
 from voxseal_node.keeper.store import KeeperStore
@@ -67,7 +68,8 @@ class Keeper:
             network, key, keys, clock, ledger, access, store, vault, blocks, metrics
         )
         searches = SearchService(network, key, keys, clock, access, store, self.galleries, metrics)
-        withdrawals = WithdrawalService(network.domain, clock, ledger, store, sweeper, self.galleries)
+        holds = HoldService(network.domain, key.address, ledger, store, self.galleries)
+        withdrawals = WithdrawalService(network, clock, ledger, store, sweeper, self.galleries, holds)
         self.jobs: Jobs = {
             "tend": context.poll,
             "sweep": sweeper.sweep,
@@ -94,9 +96,11 @@ class Keeper:
         api.serve(endpoints.FILE_MANIFEST, enrollments.file_manifest)
         api.serve(endpoints.REVOKE, withdrawals.revoke)
         api.serve(endpoints.ERASE, withdrawals.erase)
+        api.serve(endpoints.RELEASE, holds.release)
+        api.serve(endpoints.READ_WITHDRAWALS, withdrawals.read)
         api.serve(endpoints.READ_RECEIPTS, self.log.read_receipts)
         self.app = api.app
-        # Wallets in browsers call keepers directly. Every request is signed and none uses a cookie.
+        # Wallets in browsers call keepers directly. No request uses a cookie.
         self.app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["POST"], max_age=86_400)
 
     def close(self) -> None:

@@ -26,6 +26,7 @@ from voxseal_node.protocol.enrollment import open_fragment
 from voxseal_node.protocol.sealing import KeeperKeys
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import Hash
+from voxseal_node.protocol.withdrawals import HELD
 from voxseal_node.storage.blocks import BlockStore
 from voxseal_node.transport.endpoints import Done
 from voxseal_node.transport.metrics import Metrics
@@ -157,10 +158,12 @@ class VerificationService:
 
 
 def require_served(held: FragmentAndRevocation, access: Access) -> None:
-    """Refuse on what this keeper knows and the chain may not: tombstones, revocations, and whose fragment it is."""
-    fragment, revoked_nonce = held
+    """Refuse on what this keeper knows and the chain may not: tombstones, withdrawals, and whose fragment it is."""
+    fragment, revoked_nonce, on_hold = held
     if not fragment.is_live:
         raise NotAuthorisedError(REFUSALS[Status.ERASED])
+    if on_hold:
+        raise NotAuthorisedError(HELD)
     if revoked_nonce is not None and access.nonce <= revoked_nonce:
         raise NotAuthorisedError(REFUSALS[Status.REVOKED])
     if (fragment.manifest, fragment.model, fragment.committee) != (

@@ -1,16 +1,18 @@
-"""Revocations and erasures that come straight from the holder, and count before any block does."""
+"""Revocations and erasures that come straight from a holder or a guardian, and count before any block does."""
 
 from dataclasses import dataclass
 
 from voxseal_errors import NotAuthorisedError
-from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.ledger import Enrollment, Ledger
 from voxseal_node.clock import Clock
 from voxseal_node.keeper.galleries import Galleries
+from voxseal_node.keeper.holds import HoldService
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.sweep import Sweeper
+from voxseal_node.network import Network
 from voxseal_node.protocol.consent import Erasure, Revocation
-from voxseal_node.protocol.signing import Domain
-from voxseal_node.protocol.wire import Hash
+from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import WithdrawalQuery, WithdrawalReport, Withdrawals
 from voxseal_node.transport.endpoints import Done, Erased
 
 _RELAY_GRACE_SECONDS = 86_400
@@ -18,45 +20,79 @@ _RELAY_GRACE_SECONDS = 86_400
 
 @dataclass
 class WithdrawalService:
-    domain: Domain
+    network: Network
     clock: Clock
     ledger: Ledger
     store: KeeperStore
     sweeper: Sweeper
     galleries: Galleries
+    holds: HoldService
 
     def revoke(self, revocation: Revocation) -> Done:
-        """Refuse this verifier until the holder grants it a later consent."""
+        """Refuse this verifier until the holder grants it a later consent, and a guardian's hold is released."""
         message = revocation.message
-        self._authorise(revocation)
-        on_chain = self.ledger.consent(message.enrollment, message.verifier).nonce
-        if on_chain == 0:
+        on_chain = self._authorise(revocation)
+        granted = self.ledger.consent(message.enrollment, message.verifier).nonce
+        # A guardian may be ahead of a renewal's first grant.
+        if not (granted or (revocation.signer != on_chain.holder and self._is_verifier(message.verifier))):
             raise NotAuthorisedError("there is no such consent to revoke")
-        with self.store.tables() as tables:
-            # A nonce from beyond the chain's would also block consents that have not been granted yet.
-            tables.fragments.revoke(message.enrollment, message.verifier, min(message.nonce, on_chain))
-        self.galleries.withdraw(message.enrollment, erased=False)
+        self._record_if_by_guardian(revocation, on_chain)
+        # A nonce from beyond the chain's would also block consents that have not been granted yet.
+        if nonce := min(message.nonce, granted):
+            with self.store.tables() as tables:
+                tables.fragments.revoke(message.enrollment, message.verifier, nonce)
+            self.galleries.recheck([message.enrollment])
         return Done()
 
     def erase(self, erasure: Erasure) -> Erased:
         """Stop serving an enrollment for good, and destroy its key if the erase is already final on chain."""
         enrollment = erasure.message.enrollment
-        self._authorise(erasure)
+        on_chain = self._authorise(erasure)
+        self._record_if_by_guardian(erasure, on_chain)
         # If nobody relays the erase, the key still goes when the message's deadline is final.
         due = min(erasure.message.deadline, self.clock() + _RELAY_GRACE_SECONDS)
         with self.store.tables() as tables:
             tables.fragments.set_erased([enrollment], due=due)
-        self.galleries.withdraw(enrollment, erased=True)
-        if not self._is_destroyed(enrollment) and self.ledger.enrollment(enrollment).erased:
+        self.galleries.recheck([enrollment])
+        if on_chain.erased and not self._is_destroyed(enrollment):
             self.sweeper.sweep()
         return Erased(destroyed=self._is_destroyed(enrollment))
 
-    def _authorise(self, signed: Revocation | Erasure) -> None:
+    def read(self, query: WithdrawalQuery) -> WithdrawalReport:
+        """What this keeper was told of each enrollment, and the chain may not show."""
+        with self.store.transaction(snapshot=True) as tables:
+            ended = tables.fragments.ended(query.enrollments)
+            revoked = tables.fragments.revoked(query.enrollments)
+            actions = tables.guardian_actions.of(query.enrollments)
+        return WithdrawalReport(
+            enrollments={
+                enrollment: Withdrawals(
+                    ended=enrollment in ended,
+                    revoked=revoked.get(enrollment, {}),
+                    guardian_actions=tuple(actions.get(enrollment, ())),
+                )
+                for enrollment in query.enrollments
+            }
+        )
+
+    def _authorise(self, signed: Revocation | Erasure) -> Enrollment:
         message = signed.message
         if message.deadline < self.clock():
             raise NotAuthorisedError("the signed message is past its deadline; sign a new one")
         self.ledger.require_may_withdraw(
-            message.enrollment, signed.signer, message.digest(self.domain), signed.signature
+            message.enrollment, signed.signer, message.digest(self.network.domain), signed.signature
+        )
+        return self.ledger.enrollment(message.enrollment)
+
+    def _record_if_by_guardian(self, signed: Revocation | Erasure, on_chain: Enrollment) -> None:
+        # The contract names an erased enrollment's guardian for ever, and nobody can dismiss them.
+        if signed.signer != on_chain.holder and not on_chain.erased:
+            self.holds.record(signed, on_chain.holder, self.clock())
+
+    def _is_verifier(self, address: Address) -> bool:
+        """Holds against any address at all would be unlimited in number."""
+        return any(card.address == address for card in self.network.verifiers) or self.ledger.is_active(
+            address
         )
 
     def _is_destroyed(self, enrollment: Hash) -> bool:

@@ -4,17 +4,20 @@ The contract lets a holder's key grant a consent again, whoever revoked it. So k
 revocation as a *hold*, and refuse that verifier until the same guardian or the verifier itself releases it.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pydantic import Field
 
 from voxseal_node.protocol.signing import Typed
-from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Time, Uint32
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Blob, Hash, Message, Time, Uint32
 
 MAX_QUERIED = 256
+_MAX_DOUBTFUL = 4
+"""Signatures that one keeper's word alone can ask for at a time."""
 HELD = "a guardian revoked this service's consent; the guardian or the service must approve a new one"
+NOT_YOUR_HOLD = "only the guardian who revoked this consent, or the service itself, can approve a new one"
 
 
 class Release(Typed):
@@ -22,6 +25,8 @@ class Release(Typed):
 
     hold: Hash
     """The digest of the guardian's `Revoke`."""
+    keeper: Address = ZERO_ADDRESS
+    """The only keeper at which it counts, or zero for all of them."""
 
 
 class SignedRelease(Message):
@@ -66,6 +71,20 @@ class WithdrawalQuery(Message):
 
 class WithdrawalReport(Message):
     enrollments: dict[Hash, Withdrawals]
+
+
+def releases_for(holds: Mapping[Address, set[Hash]], degree: int) -> list[Release]:
+    """What to sign, to end the holds that each keeper reports.
+
+    A lying keeper could name somebody else's hold, or one that is yet to be placed. So unless more than `degree`
+    keepers name a hold, its release counts only at the keeper that did.
+    """
+    named_by = Counter(hold for reported in holds.values() for hold in reported)
+    releases = [Release(hold=hold) for hold, keepers in named_by.items() if keepers > degree]
+    for keeper, reported in holds.items():
+        doubtful = sorted(hold for hold in reported if named_by[hold] <= degree)
+        releases += [Release(hold=hold, keeper=keeper) for hold in doubtful[:_MAX_DOUBTFUL]]
+    return releases
 
 
 def agreed(answers: Sequence[Withdrawals], degree: int) -> Withdrawals:

@@ -42,6 +42,11 @@ class Connection:
     def rows(self, sql: str, **values: object) -> Sequence[Row]:
         return self.raw.execute(_statement(sql), values).all()
 
+    def rows_in(self, sql: str, **lists: Sequence[object]) -> Sequence[Row]:
+        """For a query whose parameters are lists, as in `WHERE id IN :ids`."""
+        expanding = (sqlalchemy.bindparam(name, list(items), expanding=True) for name, items in lists.items())
+        return self.raw.execute(_statement(sql).bindparams(*expanding)).all()
+
     def row(self, sql: str, **values: object) -> Row | None:
         return next(iter(self.rows(sql, **values)), None)
 

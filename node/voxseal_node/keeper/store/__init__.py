@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from voxseal_node.keeper.store.attempts import AttemptTable
 from voxseal_node.keeper.store.changes import ChangeTable
 from voxseal_node.keeper.store.fragments import FragmentTable
+from voxseal_node.keeper.store.guardian_actions import GuardianActionTable
 from voxseal_node.keeper.store.searches import SearchTable
 from voxseal_node.keeper.store.tree import MerkleTree
 from voxseal_node.storage import quota
@@ -17,6 +18,7 @@ class Tables:
 
     def __init__(self, connection: Connection) -> None:
         self.fragments = FragmentTable(connection)
+        self.guardian_actions = GuardianActionTable(connection)
         self.attempts = AttemptTable(connection)
         self.searches = SearchTable(connection)
         self.changes = ChangeTable(connection)

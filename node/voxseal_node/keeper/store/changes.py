@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from voxseal_node.keeper.store.guardian_actions import is_held
 from voxseal_node.protocol.searches import Change
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
 from voxseal_node.storage.database import Connection
@@ -33,17 +34,18 @@ _CHANGE = ", ".join(f"c.{name}" for name in ChangeRecord._fields)
 _FINAL_BLOCK = "galleries' final block"
 
 # A share is used only if the gallery's own verifier witnessed it, it is the one that is anchored, and nothing
-# that the holder told this keeper forbids it.
+# that the holder or a guardian told this keeper forbids it.
 _WITH_FRAGMENTS = f"""
-    SELECT {_CHANGE}, f.deal, f.ciphertext
-    FROM changes c LEFT JOIN fragments f ON f.enrollment = c.enrollment AND f.witness = c.verifier
-        AND f.manifest = c.manifest AND f.committee = c.committee AND f.model = c.model AND f.model = :model
-        AND f.state IN ('pending', 'anchored')
+    SELECT {_CHANGE}, fragments.deal, fragments.ciphertext
+    FROM changes c LEFT JOIN fragments ON fragments.enrollment = c.enrollment AND fragments.witness = c.verifier
+        AND fragments.manifest = c.manifest AND fragments.committee = c.committee
+        AND fragments.model = c.model AND fragments.model = :model
+        AND fragments.state IN ('pending', 'anchored')
         AND NOT EXISTS (
             SELECT 1 FROM revocations r
             WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier AND r.nonce >= c.nonce
         )
-    WHERE c.revision > :after ORDER BY c.revision LIMIT :limit
+        AND NOT {is_held("c.verifier")}
 """
 
 
@@ -89,20 +91,14 @@ class ChangeTable:
         """Memberships that were live at this revision, and that a later one ended."""
         return self._select("ended > :revision AND revision <= :revision", revision=revision)
 
-    def of_enrollment(self, enrollment: Hash) -> list[ChangeRecord]:
-        return self._select("enrollment = :enrollment", enrollment=enrollment)
-
-    def revoked(self, enrollment: Hash) -> list[ChangeRecord]:
-        """Memberships whose consent the holder has revoked here. One that was granted later is not among them."""
-        return self._select(
-            "enrollment = :enrollment AND nonce <="
-            " (SELECT nonce FROM revocations r WHERE r.enrollment = c.enrollment AND r.verifier = c.verifier)",
-            enrollment=enrollment,
-        )
-
     def with_fragments(self, after: int, model: Hash, limit: int) -> list[ChangeWithFragment]:
-        rows = self._connection.rows(_WITH_FRAGMENTS, after=after, model=model, limit=limit)
-        return [ChangeWithFragment(ChangeRecord._make(row[:-2]), *row[-2:]) for row in rows]
+        where = "c.revision > :after ORDER BY c.revision LIMIT :limit"
+        return self._with_fragments(where, after=after, model=model, limit=limit)
+
+    def memberships_of(self, enrollment: Hash, model: Hash) -> list[ChangeWithFragment]:
+        """Those that no later change has ended."""
+        where = "c.enrollment = :enrollment AND c.expiry > 0 AND c.ended IS NULL"
+        return self._with_fragments(where, enrollment=enrollment, model=model)
 
     def final_block(self) -> int:
         """The block up to which this copy is known to be whole and beyond any reorg."""
@@ -110,6 +106,10 @@ class ChangeTable:
 
     def advance_final_block(self, block: int) -> None:
         self._connection.advance_cursor(_FINAL_BLOCK, block)
+
+    def _with_fragments(self, where: str, **values: object) -> list[ChangeWithFragment]:
+        rows = self._connection.rows(f"{_WITH_FRAGMENTS} WHERE {where}", **values)
+        return [ChangeWithFragment(ChangeRecord._make(row[:-2]), *row[-2:]) for row in rows]
 
     def _select(self, where: str, **values: object) -> list[ChangeRecord]:
         rows = self._connection.rows(f"SELECT {_CHANGE} FROM changes c WHERE {where}", **values)

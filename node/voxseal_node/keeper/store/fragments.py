@@ -5,12 +5,15 @@ the ciphertext: Kubo does not flush a block before it answers, so a power cut ca
 serve a gallery's million in time.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.keeper.store.guardian_actions import is_held
 from voxseal_node.protocol.cids import cid_for
 from voxseal_node.protocol.enrollment import Deal, Stored
+from voxseal_node.protocol.voices import tag_of
 from voxseal_node.protocol.wire import Address, Cid, Hash
 from voxseal_node.storage.database import Connection, DuplicateError, Row
 
@@ -47,11 +50,14 @@ class FragmentAndRevocation(NamedTuple):
     fragment: FragmentRecord
     revoked_nonce: int | None
     """The holder has revoked every consent up to this one."""
+    on_hold: bool
+    """A guardian's hold covers every consent, later ones too."""
 
 
 _FRAGMENT = ", ".join(FragmentRecord._fields)
 _WITH_REVOCATION = (
-    f"{_FRAGMENT}, (SELECT nonce FROM revocations WHERE enrollment = :id AND verifier = :verifier)"
+    f"{_FRAGMENT}, (SELECT nonce FROM revocations WHERE enrollment = :id AND verifier = :verifier),"
+    f" {is_held(':verifier')}"
 )
 _ERASURE_CURSOR = "next block"
 
@@ -63,8 +69,8 @@ class FragmentTable:
     def add_pending(self, deal: Deal, stored: Stored, ciphertext: bytes) -> None:
         try:
             self._connection.run(
-                "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due, ciphertext)"
-                " VALUES (:id, :deal, :model, :committee, :cid, 'pending', :due, :ciphertext)",
+                "INSERT INTO fragments (enrollment, deal, model, committee, cid, state, due, ciphertext, holder, tag)"
+                " VALUES (:id, :deal, :model, :committee, :cid, 'pending', :due, :ciphertext, :holder, :tag)",
                 id=deal.enrollment,
                 deal=stored.deal,
                 model=deal.model,
@@ -72,6 +78,8 @@ class FragmentTable:
                 cid=stored.cid,
                 due=deal.deadline,
                 ciphertext=ciphertext,
+                holder=deal.holder,
+                tag=tag_of(deal.nonce),
             )
         except DuplicateError:
             raise NotAuthorisedError("this enrollment id is taken; deal again with a new nonce") from None
@@ -116,6 +124,19 @@ class FragmentTable:
             verifier=verifier,
             nonce=nonce,
         )
+
+    def revoked(self, enrollments: Sequence[Hash]) -> dict[Hash, dict[Address, int]]:
+        """For each verifier, the nonce up to which its consents are revoked."""
+        found: dict[Hash, dict[Address, int]] = defaultdict(dict)
+        sql = "SELECT * FROM revocations WHERE enrollment IN :ids"
+        for row in self._connection.rows_in(sql, ids=enrollments):
+            found[row.enrollment][row.verifier] = row.nonce
+        return found
+
+    def ended(self, enrollments: Sequence[Hash]) -> set[Hash]:
+        """Those whose fragments were here, and will never be served again."""
+        sql = "SELECT enrollment FROM fragments WHERE enrollment IN :ids AND state IN ('erased', 'destroyed')"
+        return {row.enrollment for row in self._connection.rows_in(sql, ids=enrollments)}
 
     def find(self, enrollment: Hash) -> FragmentRecord | None:
         return next(iter(self._select("enrollment = :id", id=enrollment)), None)
@@ -163,4 +184,4 @@ def _fragment(row: Row) -> FragmentRecord:
 
 
 def _with_revocation(row: Row | None) -> FragmentAndRevocation | None:
-    return FragmentAndRevocation(_fragment(row), row[-1]) if row else None
+    return FragmentAndRevocation(_fragment(row), row[-2], bool(row[-1])) if row else None

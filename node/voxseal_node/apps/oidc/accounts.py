@@ -12,6 +12,7 @@ from voxseal_node.network import Label
 from voxseal_node.protocol.wire import Hash, Message, Time
 from voxseal_node.storage.database import Connection
 
+REPLACED = "this enrollment was replaced by a newer one, and no longer signs in"
 EventName = Literal[
     "created",
     "renewal approved by voice",
@@ -52,7 +53,7 @@ def find_or_create(connection: Connection, enrollment: Hash, expiry: int, now: i
     if row := connection.row("SELECT * FROM accounts WHERE enrollment = :id", id=enrollment):
         return Account(*row)
     if was_ever_linked(connection, enrollment):
-        raise NotAuthorisedError("this enrollment was replaced by a newer one, and no longer signs in")
+        raise NotAuthorisedError(REPLACED)
     if row := connection.row("SELECT * FROM accounts WHERE successor = :id", id=enrollment):
         record(connection, account := move(connection, Account(*row), enrollment, expiry), "renewed", now)
         return account

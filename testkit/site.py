@@ -6,6 +6,7 @@ import os
 import random
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import cache
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -20,7 +21,7 @@ from testkit.embedded import embedded_rig
 from testkit.environment import HTTP_SECONDS
 from voxseal.cli.main import main
 from voxseal_node.apps.assembly import VerifierWithApps
-from voxseal_node.apps.web.messages import SignInWithCode
+from voxseal_node.apps.web.messages import KeyInBrowser, SignInWithCode
 from voxseal_node.folder import VerifierSettings, create, read
 from voxseal_node.holder.terms import DAY
 from voxseal_node.protocol.attempts import Attempt
@@ -138,10 +139,16 @@ class Holder:
 
     def __init__(self, site, voice, terms=FREE_SPEECH, *, key=None, days=365):
         template, probes = site.hear(tuple(voice.enrollment), tuple(voice.probes))
-        self.site, self.probes = site, list(probes)
+        self.site, self.terms, self.probes = site, terms, list(probes)
         self.key, self.enrollment = site.driver.enroll(
             template, terms, account=key, seconds=days * DAY, consent_seconds=days * DAY - 60
         )
+
+    def regrant(self, **changes):
+        """Grant the same consent again, but for these changes to its terms."""
+        client, verifier = self.site.driver.client, self.site.driver.key.address
+        expiry = client.ledger.consent(self.enrollment, verifier).expiry
+        client.grant(self.key, self.enrollment, verifier, replace(self.terms, **changes), expiry)
 
     def attempt(self, action, audio=None, *, key=None):
         attempt = Attempt(
@@ -192,6 +199,14 @@ class Visitor:
         return self.post(
             "code", request=request, message=message.model_dump(), signature=signature, code=code
         )
+
+    def key_proof(self, holder, *, key=None):
+        message = KeyInBrowser(
+            enrollment=holder.enrollment,
+            verifier=self.site.driver.key.address,
+            browser=self.http.headers["x-csrf-token"],
+        )
+        return {"message": message.model_dump(), "signature": to_hex((key or holder.key).sign(message))}
 
     def authorize(self, request):
         """The parameters that the application gets back, or None if the sign-in page is shown instead."""

@@ -113,6 +113,20 @@ class SignedIn:
         (code,) = codes.issue(self._store, self._holder.enrollment, "service-code")
         return self._page("code", request="", code=code, **signed)
 
+    def standing(self) -> Request:
+        return self._json("standing", **self._visitor.key_proof(self._holder))
+
+    def recovering(self) -> Request:
+        lost, new = self._newcomer(), self._newcomer()
+        Visitor(self._site).speak(lost).raise_for_status()
+        (code,) = codes.issue(self._store, lost.enrollment, "recovery")
+        return self._json("recover", code=code, **self._visitor.key_proof(new))
+
+    def keeping_session(self) -> Request:
+        ticket = self._visitor.context()["session"]["ticket"]
+        self._holder.regrant()
+        return self._json("keep-session", ticket=ticket)
+
     def declining(self) -> Request:
         return self._page("decline")
 
@@ -127,11 +141,11 @@ class SignedIn:
         return fields, lambda content: self._site.http.post(path, content=_form(content))
 
     def _page(self, name: str, **fields: object) -> Request:
+        return self._json(name, **{"request": self._application.request(), **fields})
+
+    def _json(self, name: str, **fields: object) -> Request:
         http, headers = self._visitor.http, {"content-type": "application/json"}
-        return (
-            {"request": self._application.request(), **fields},
-            lambda content: http.post(f"/web/{name}", content=json.dumps(content), headers=headers),
-        )
+        return fields, lambda content: http.post(f"/web/{name}", content=json.dumps(content), headers=headers)
 
 
 SIGN_INS: dict[str, Callable[[SignedIn], Request]] = {
@@ -143,6 +157,9 @@ SIGN_INS: dict[str, Callable[[SignedIn], Request]] = {
     "/web/begin": SignedIn.beginning,
     "/web/voice": SignedIn.by_voice,
     "/web/code": SignedIn.by_code,
+    "/web/standing": SignedIn.standing,
+    "/web/recover": SignedIn.recovering,
+    "/web/keep-session": SignedIn.keeping_session,
     "/web/decline": SignedIn.declining,
 }
 

@@ -24,6 +24,7 @@ from voxseal_node.apps.web.page import serve_page
 from voxseal_node.apps.web.routes import page_routes
 from voxseal_node.apps.web.security_headers import SecurityHeaders
 from voxseal_node.apps.web.signin import SignInService
+from voxseal_node.apps.web.standing import StandingService
 from voxseal_node.clock import Clock, system_clock
 from voxseal_node.folder import VerifierSettings
 from voxseal_node.holder.client import Client
@@ -87,8 +88,13 @@ class VerifierWithApps(Verifier):
         sign_ins = SignInService(
             card.address, context.domain, context.ledger, context.access, self.verifications, provider
         )
+        standings = StandingService(
+            card.address, context.domain, context.ledger, context.access, provider.store, browsers
+        )
         self.app.include_router(
-            page_routes(card, context.ledger, provider, browsers, sign_ins, self.challenges, self.offers)
+            page_routes(
+                card, context.ledger, provider, browsers, sign_ins, standings, self.challenges, self.offers
+            )
         )
         serve_page(self.app, context.network, provider, browsers, sign_ins)
 

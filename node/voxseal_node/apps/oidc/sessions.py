@@ -94,6 +94,13 @@ def consume_request(store: Store, token: str, request: str) -> bool:
         return bool(connection.run(sql, **digests))
 
 
+def follow_consent(store: Store, token: str, consent: int) -> None:
+    """Let the session go on under the consent with this nonce. It ends no later than it would have."""
+    with store.database.connection() as connection:
+        sql = "UPDATE sessions SET consent = :consent WHERE digest = :digest"
+        connection.run(sql, consent=consent, digest=store.digest("session", token))
+
+
 def end(store: Store, token: str) -> None:
     with store.database.connection() as connection:
         connection.run("DELETE FROM sessions WHERE digest = :digest", digest=store.digest("session", token))

@@ -7,6 +7,7 @@ from pydantic import Field
 from voxseal_node.apps.oidc.accounts import Event
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import MAX_REQUEST_LENGTH
+from voxseal_node.apps.oidc.recovery import Replacement
 from voxseal_node.protocol.signin import Challenge, ChallengeRequest, VerificationRequest
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time
@@ -28,6 +29,12 @@ class SessionView(Message):
     enrollment: Hash
     factors: tuple[str, ...]
     history: list[Event]
+    ticket: str
+    """What keeps this session through a change to searching alone."""
+
+
+class KeepSession(Message):
+    ticket: str = Field(max_length=100)
 
 
 class PageContext(Message):
@@ -89,6 +96,36 @@ class SignInResult(Message):
 
 class RecoveryCode(Message):
     code: TypedCode = Field(repr=False)
+
+
+class KeyInBrowser(Typed):
+    """The holder's signed statement that this browser has their key."""
+
+    enrollment: Hash
+    verifier: Address
+    browser: Annotated[str, Field(max_length=100), Solidity("string")]
+    """Its CSRF token, which is worthless without its cookie."""
+
+
+class KeyProof(Message):
+    message: KeyInBrowser
+    signature: Blob
+
+
+class Standing(Message):
+    """How an enrollment stands with this service's accounts."""
+
+    recovered: bool
+    replaced: Replacement | None
+
+
+class Recovery(KeyProof):
+    code: TypedCode = Field(repr=False)
+
+
+class Recovered(Message):
+    replaced: Hash
+    """The enrollment that the account had before."""
 
 
 class SavedCodes(Message):

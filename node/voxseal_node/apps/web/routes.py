@@ -15,6 +15,7 @@ from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.web import messages
 from voxseal_node.apps.web.browsers import Browser, Browsers
 from voxseal_node.apps.web.signin import SignInOutcome, SignInService
+from voxseal_node.apps.web.standing import StandingService
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.network import VerifierCard
 from voxseal_node.protocol.consent import Factors
@@ -30,6 +31,7 @@ def page_routes(
     provider: Provider,
     browsers: Browsers,
     sign_ins: SignInService,
+    standings: StandingService,
     challenges: Challenges,
     offers: Offers,
 ) -> APIRouter:
@@ -82,6 +84,19 @@ def page_routes(
             codes.find(store, connection, message.code, ("recovery",))
         return Done()
 
+    @router.post("/recover")
+    def recover(message: messages.Recovery, browser: Annotated[Browser, same_origin]) -> messages.Recovered:
+        return standings.recover(browser, message)
+
+    @router.post("/standing")
+    def standing(message: messages.KeyProof, browser: Annotated[Browser, same_origin]) -> messages.Standing:
+        return standings.read(browser, message)
+
+    @router.post("/keep-session")
+    def keep_session(message: messages.KeepSession, browser: Annotated[Browser, same_origin]) -> Done:
+        sign_ins.keep_session(browser, message.ticket)
+        return Done()
+
     @router.post("/saved-codes")
     def save_codes(browser: Annotated[Browser, same_origin]) -> messages.SavedCodes:
         if "saved-code" not in SignInOptions.read(store).alternatives:
@@ -113,7 +128,12 @@ def page_routes(
             history = accounts.history(connection, session.account)[-SHOWN_EVENTS:]
         # Who approved, and why, is the service's own record.
         history = [event.model_copy(update={"approver": None, "reason": None}) for event in history]
-        return messages.SessionView(enrollment=session.enrollment, factors=session.factors, history=history)
+        return messages.SessionView(
+            enrollment=session.enrollment,
+            factors=session.factors,
+            history=history,
+            ticket=sign_ins.ticket(browser, session),
+        )
 
     def start_session(outcome: SignInOutcome, browser: Browser, response: Response) -> messages.SignInResult:
         if outcome.session:

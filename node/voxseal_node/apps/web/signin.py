@@ -4,10 +4,11 @@ What the holder signs names an action made from this browser's cookie, the autho
 purpose. An attempt that is copied to another browser, request or purpose is refused before its audio is read.
 """
 
+import hmac
 from typing import NamedTuple
 
 from voxseal_errors import InputError, NotAuthorisedError
-from voxseal_node.apps.oidc import accounts, codes, sessions
+from voxseal_node.apps.oidc import accounts, codes, recovery, sessions
 from voxseal_node.apps.oidc.accounts import Account
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import Provider
@@ -16,7 +17,7 @@ from voxseal_node.apps.oidc.sessions import WITHOUT_VOICE, Session
 from voxseal_node.apps.web.browsers import Browser
 from voxseal_node.apps.web.messages import CodeSignIn, SignInResult, VoiceSignIn
 from voxseal_node.chain.access import AccessControl
-from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.ledger import Consent, Ledger
 from voxseal_node.protocol.consent import Status
 from voxseal_node.protocol.signin import action_for
 from voxseal_node.protocol.signing import Domain
@@ -63,6 +64,7 @@ class SignInService:
         anchored = ledger.enrollment(attempt.enrollment)
         if sign_in.successor:
             require_same_key(ledger, anchored.holder, sign_in.successor)
+        self._admit(sign_in, anchored.holder)
 
         verdict = self._verifications.verify(sign_in.voice)
         result = SignInResult(
@@ -76,16 +78,12 @@ class SignInService:
         with self._store.database.transaction() as connection:
             accounts.lock(connection)
             now = self._store.clock()
-            # A page that missed the answer to its recovery sends the spent code again.
-            if sign_in.recovery_code is None or accounts.was_ever_linked(connection, attempt.enrollment):
-                account = accounts.find_or_create(connection, attempt.enrollment, anchored.expiry, now)
-            else:
-                code = codes.find(self._store, connection, sign_in.recovery_code, ("recovery",))
-                lost = accounts.find(connection, code.account)
-                account = accounts.move(connection, lost, attempt.enrollment, anchored.expiry)
-                codes.cancel_all(connection, account.id)
-                accounts.record(connection, account, "recovered", now, code.approval)
-                result = result.model_copy(update={"replaced": lost.enrollment})
+            if sign_in.recovery_code is not None:
+                lost = recovery.recover(
+                    self._store, connection, sign_in.recovery_code, attempt.enrollment, anchored.expiry
+                )
+                result = result.model_copy(update={"replaced": lost})
+            account = accounts.find_or_create(connection, attempt.enrollment, anchored.expiry, now)
             if sign_in.successor:
                 accounts.set_successor(connection, account, sign_in.successor, now)
                 return SignInOutcome(result)
@@ -121,6 +119,25 @@ class SignInService:
         access = self._access.for_enrollment(session.enrollment, self._verifier)
         return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
 
+    def ticket(self, browser: Browser, session: Session) -> str:
+        """Names a live session and the terms that it lives under, for `keep_session`."""
+        return self._ticket(browser, session, self._ledger.consent(session.enrollment, self._verifier))
+
+    def keep_session(self, browser: Browser, ticket: str) -> None:
+        """Carry a session over one grant that changed nothing but whether the service may search.
+
+        A revocation and the grant after it raise the nonce twice, and a consent that has expired comes back only
+        with another expiry. So no session that either of those ended can be kept.
+        """
+        if session := sessions.find(self._store, browser.session):
+            consent = self._ledger.consent(session.enrollment, self._verifier)
+            same_terms = hmac.compare_digest(
+                ticket.encode(), self._ticket(browser, session, consent).encode()
+            )
+            if same_terms and consent.nonce == session.consent + 1 and not consent.revoked:
+                return sessions.follow_consent(self._store, browser.session, consent.nonce)
+        raise NotAuthorisedError("this session has ended; sign in again")
+
     def require_recent_voice(self, browser: Browser) -> Session:
         session = self.session(browser)
         if (
@@ -132,6 +149,24 @@ class SignInService:
                 f"this needs a voice sign-in from the last {RECENT_SECONDS // 60} minutes"
             )
         return session
+
+    def _admit(self, sign_in: VoiceSignIn, holder: Address) -> None:
+        """Refuse what no voice could make good before it costs an attempt and leaves an accepted receipt."""
+        voice, enrollment = sign_in.voice, sign_in.voice.attempt.enrollment
+        # Anyone can send an unsigned attempt, and must learn nothing of the account from it.
+        if voice.holder_signature is None or not self._ledger.is_signed_by(
+            holder, voice.attempt.digest(self._domain), voice.holder_signature
+        ):
+            return
+        with self._store.database.connection() as connection:
+            if recovery.replacement_of(connection, enrollment):
+                raise NotAuthorisedError(accounts.REPLACED)
+            if sign_in.recovery_code is not None:
+                recovery.find_code(self._store, connection, sign_in.recovery_code, enrollment)
+
+    def _ticket(self, browser: Browser, session: Session, consent: Consent) -> str:
+        terms = session.consent, consent.waivers, consent.strictness, consent.hourly_limit, consent.expiry
+        return self._store.digest("ticket", browser.session, *map(str, terms))
 
     def _start(
         self, connection: Connection, account: Account, consent: int, result: SignInResult, request: str

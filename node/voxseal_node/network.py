@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from voxseal_errors import InputError, UnavailableError
 from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.names import matching
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.wire import NO_CONTROLS, Address, Count, Hash, Message, Uint8
 from voxseal_node.storage import files
@@ -100,10 +101,11 @@ class Network(Message):
 
     def service(self, name: str | None) -> VerifierCard:
         """A verifier by its name or address. With neither, the network's only one."""
+        meant = matching(name or "", (card.name for card in self.verifiers))
         found = [
             card
             for card in self.verifiers
-            if name is None or name == card.name or name.lower() == card.address
+            if name is None or card.name in meant or name.lower() == card.address
         ]
         if len(found) != 1:
             names = ", ".join(card.name for card in self.verifiers)

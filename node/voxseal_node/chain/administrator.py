@@ -11,6 +11,7 @@ from voxseal_node.chain.models import named_model, publication_calls
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.network import Contracts, KeeperCard, Network, VerifierCard
 from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.names import decomposed
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH, Address, parse
 
@@ -126,5 +127,5 @@ def _committee(number: int, degree: int, members: Sequence[Member]) -> Committee
 
 
 def _require_distinct_names(verifiers: Sequence[VerifierCard]) -> None:
-    if len({card.name.casefold() for card in verifiers}) != len(verifiers):
+    if len({decomposed(card.name).casefold() for card in verifiers}) != len(verifiers):
         raise InputError("two services have the same name, so holders could not tell them apart")

@@ -4,6 +4,7 @@ import secrets
 
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.apps.store import Store
+from voxseal_node.protocol.names import composed, matching
 
 
 def new_api_key() -> str:
@@ -16,11 +17,11 @@ class ApiKeys:
         self._in_memory: set[str] = set()
 
     def add(self, name: str) -> str:
-        key = new_api_key()
+        key, taken = new_api_key(), matching(name, self.names())
         with self._store.database.connection() as connection:
-            if not connection.run(
+            if taken or not connection.run(
                 "INSERT INTO api_keys VALUES (:name, :digest, :now) ON CONFLICT (name) DO NOTHING",
-                name=name,
+                name=composed(name),
                 digest=self._store.digest("api key", key),
                 now=self._store.clock(),
             ):
@@ -35,9 +36,10 @@ class ApiKeys:
             }
 
     def revoke(self, name: str) -> None:
+        if len(found := matching(name, self.names())) != 1:
+            raise InputError(f"no API key is called exactly {name!r}", hint="see `voxseal api-keys list`")
         with self._store.database.connection() as connection:
-            if not connection.run("DELETE FROM api_keys WHERE name = :name", name=name):
-                raise InputError(f"no API key is called {name!r}", hint="see `voxseal api-keys list`")
+            connection.run("DELETE FROM api_keys WHERE name = :name", name=found[0])
 
     def trust(self, key: str) -> None:
         """Accept a key for as long as this process runs, without storing it."""

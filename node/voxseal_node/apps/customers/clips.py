@@ -15,6 +15,7 @@ from voxseal_biometrics import audio
 from voxseal_biometrics.speech import find_speech
 from voxseal_biometrics.vad import VoiceDetector
 from voxseal_errors import AudioError, InputError
+from voxseal_node.apps.customers.enrollments import stored_id
 from voxseal_node.apps.customers.messages import Clip, Recording
 from voxseal_node.apps.store import Store
 from voxseal_node.protocol import sealing
@@ -36,11 +37,12 @@ class SealedClips:
         if len(samples) > CLIP_SECONDS * audio.RATE:
             raise AudioError(f"a clip lasts at most {CLIP_SECONDS} s; cut it, or enroll with it directly")
         seconds, expiry = find_speech(samples, self._detector).seconds, now + KEPT_SECONDS
+        digest = self._digest(request.customer)
         with self._store.database.connection() as connection:
             (row,) = connection.rows(
                 "INSERT INTO gatherings VALUES (:customer, :salt, :expiry)"
                 " ON CONFLICT (customer) DO UPDATE SET expiry = :expiry RETURNING salt",
-                customer=self._digest(request.customer),
+                customer=digest,
                 salt=os.urandom(32).hex(),
                 expiry=expiry,
             )
@@ -50,9 +52,9 @@ class SealedClips:
         return Clip(clip=token, speech_seconds=round(seconds, 1), expiry=expiry)
 
     def open(self, customer: str, clip: str) -> audio.Samples:
+        digest = self._digest(customer)
         with self._store.database.connection() as connection:
-            sql = "SELECT salt FROM gatherings WHERE customer = :customer"
-            row = connection.row(sql, customer=self._digest(customer))
+            row = connection.row("SELECT salt FROM gatherings WHERE customer = :customer", customer=digest)
         header, _, sealed = clip.rpartition(".")
         with suppress(ValueError):
             data = row and sealing.decrypt(self._key(row.salt), urlsafe_b64decode(sealed), f"clip {header}")
@@ -62,9 +64,9 @@ class SealedClips:
 
     def discard(self, customer: str) -> bool:
         """Delete the key to this customer's clips. Returns whether there was one."""
+        digest = self._digest(customer)
         with self._store.database.connection() as connection:
-            sql = "DELETE FROM gatherings WHERE customer = :customer"
-            return bool(connection.run(sql, customer=self._digest(customer)))
+            return bool(connection.run("DELETE FROM gatherings WHERE customer = :customer", customer=digest))
 
     def delete_expired(self) -> None:
         with self._store.database.connection() as connection:
@@ -78,4 +80,4 @@ class SealedClips:
         return self._store.derive_key(f"clips {salt}")
 
     def _digest(self, customer: str) -> str:
-        return self._store.digest("gathering", customer)
+        return self._store.digest("gathering", stored_id(self._store, customer))

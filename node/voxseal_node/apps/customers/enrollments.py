@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from voxseal_errors import UnavailableError
+from voxseal_errors import InputError, UnavailableError
 from voxseal_node.apps.store import Store
 from voxseal_node.holder.client import MESSAGE_SECONDS
 from voxseal_node.protocol import sealing
+from voxseal_node.protocol.names import composed, decomposed, matching
 from voxseal_node.protocol.wire import Blob, Hash, Message, from_hex, to_hex
 from voxseal_node.storage.database import Connection, Row
 
@@ -38,6 +39,24 @@ class HostedEnrollment(NamedTuple):
     secrets: Secrets
 
 
+def stored_id(store: Store, typed: str) -> str:
+    """The spelling whose digest this customer is kept under: the composed one, unless they have another.
+
+    Version 0.1.0 took each id as it was typed, and a digest cannot be respelled.
+    """
+    spellings = {typed, composed(typed), decomposed(typed)}
+    if len(spellings) == 1:
+        return typed
+    sql = "SELECT 1 FROM held_enrollments WHERE customer = :customer AND enrolled IS NOT NULL"
+    with store.database.connection() as connection:
+        known = [one for one in spellings if connection.row(sql, customer=store.digest("customer", one))]
+    if len(found := matching(typed, known)) > 1:
+        raise InputError(
+            "two customers' ids differ from this only in how accents are encoded; send one exactly"
+        )
+    return found[0] if found else composed(typed)
+
+
 class HostedEnrollments:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -45,9 +64,10 @@ class HostedEnrollments:
 
     def history(self, customer: str) -> list[HostedEnrollment]:
         """Oldest first."""
+        digest = self._digest(customer)
         with self._store.database.connection() as connection:
             sql = "SELECT * FROM held_enrollments WHERE customer = :customer ORDER BY number"
-            return [self._decrypt(row) for row in connection.rows(sql, customer=self._digest(customer))]
+            return [self._decrypt(row) for row in connection.rows(sql, customer=digest)]
 
     def latest(self, customer: str) -> HostedEnrollment | None:
         """The last enrollment that was finished."""
@@ -94,8 +114,9 @@ class HostedEnrollments:
             )
 
     def finish(self, customer: str, enrollment: Hash) -> None:
+        digest = self._digest(customer)
         with self._store.database.transaction() as connection:
-            self._end(connection, self._digest(customer), "current")
+            self._end(connection, digest, "current")
             if not connection.run(
                 "UPDATE held_enrollments SET stage = 'current', enrolled = :now, due = NULL"
                 " WHERE enrollment = :enrollment AND stage = 'unfinished'",
@@ -105,9 +126,10 @@ class HostedEnrollments:
                 raise UnavailableError(SUPERSEDED)
 
     def end_all(self, customer: str) -> None:
+        digest = self._digest(customer)
         with self._store.database.transaction() as connection:
             for stage in ("unfinished", "current"):
-                self._end(connection, self._digest(customer), stage)
+                self._end(connection, digest, stage)
 
     def take_overdue(self, limit: int) -> list[HostedEnrollment]:
         """Each is ended here, so none can become current. Call `mark_erased` for each afterwards."""
@@ -135,7 +157,7 @@ class HostedEnrollments:
         )
 
     def _digest(self, customer: str) -> str:
-        return self._store.digest("customer", customer)
+        return self._store.digest("customer", stored_id(self._store, customer))
 
     def _decrypt(self, row: Row) -> HostedEnrollment:
         try:

@@ -22,7 +22,9 @@ Text = Annotated[str, Field(min_length=1, max_length=256, pattern=NO_CONTROLS)]
 
 
 class Customer(Message):
-    customer: Text = Field(repr=False, description="The service's own id, matched exactly")
+    customer: Text = Field(
+        repr=False, description="The service's own id. Case matters; how accents are encoded does not"
+    )
 
 
 class Recording(Customer):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from voxseal_biometrics.evaluation import tables
 from voxseal_errors import InputError
+from voxseal_node.protocol.names import composed
 from voxseal_node.storage import files
 
 _ID_COLUMNS = ("customerid", "customerspeakerid", "customer", "speaker")
@@ -67,10 +68,10 @@ def read_sheet(path: Path) -> list[Entry]:
         if not (columns := [name for name in _ID_COLUMNS if name in row]):
             raise InputError(f"{path} has no column called customer; add one")
         line = Line(number, row[columns[0]], row["path"], row["consent"], row.get("consentrecord", ""))
-        customers[line.customer].append(line)
+        customers[composed(line.customer)].append(line)
     if not customers:
         raise InputError(f"{path} lists no recordings; add a line for each, below the header")
-    return [Entry(customer, lines, path.parent) for customer, lines in customers.items()]
+    return [Entry(lines[0].customer, lines, path.parent) for lines in customers.values()]
 
 
 def write_failures(path: Path, failures: Iterable[tuple[Entry, str]]) -> None:

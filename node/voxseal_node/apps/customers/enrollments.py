@@ -20,6 +20,7 @@ from voxseal_node.storage.database import Connection, Row
 
 SETTLED_SECONDS = 2 * MESSAGE_SECONDS
 """After this long, nothing that was signed for an enrollment can still reach the chain."""
+_RETRY_SECONDS = 60
 SUPERSEDED = "another request changed this customer meanwhile; check their status, and try again"
 
 Stage = Literal["unfinished", "current", "ended"]
@@ -36,6 +37,8 @@ class HostedEnrollment(NamedTuple):
     stage: Stage
     enrolled: int | None
     """When it became current, if it ever did."""
+    due: int | None
+    """When to make sure that it is erased. None while it is current, and once that has been done."""
     secrets: Secrets
 
 
@@ -72,6 +75,12 @@ class HostedEnrollments:
     def latest(self, customer: str) -> HostedEnrollment | None:
         """The last enrollment that was finished."""
         return next((hosted for hosted in reversed(self.history(customer)) if hosted.enrolled), None)
+
+    def find_ended(self, enrollment: Hash) -> HostedEnrollment | None:
+        with self._store.database.connection() as connection:
+            sql = "SELECT * FROM held_enrollments WHERE enrollment = :id AND stage = 'ended'"
+            row = connection.row(sql, id=enrollment)
+        return self._decrypt(row) if row else None
 
     def customer_with(self, enrollment: Hash) -> str | None:
         with self._store.database.connection() as connection:
@@ -131,16 +140,21 @@ class HostedEnrollments:
             for stage in ("unfinished", "current"):
                 self._end(connection, digest, stage)
 
-    def take_overdue(self, limit: int) -> list[HostedEnrollment]:
-        """Each is ended here, so none can become current. Call `mark_erased` for each afterwards."""
+    def take_overdue(self) -> HostedEnrollment | None:
+        """It is ended here, so it cannot become current. Call `mark_erased` afterwards.
+
+        Until then it goes to the back of the queue, so that one which keeps failing holds up no other.
+        """
+        now = self._store.clock()
         with self._store.database.connection() as connection:
-            rows = connection.rows(
-                "UPDATE held_enrollments SET stage = 'ended', findable = NULL WHERE due < :now AND enrollment IN"
-                " (SELECT enrollment FROM held_enrollments WHERE due < :now ORDER BY due LIMIT :limit) RETURNING *",
-                now=self._store.clock(),
-                limit=limit,
+            row = connection.row(
+                "UPDATE held_enrollments SET stage = 'ended', findable = NULL, due = :retry"
+                " WHERE due < :now AND enrollment IN"
+                " (SELECT enrollment FROM held_enrollments WHERE due < :now ORDER BY due LIMIT 1) RETURNING *",
+                now=now,
+                retry=now + _RETRY_SECONDS,
             )
-        return [self._decrypt(row) for row in rows]
+        return self._decrypt(row) if row else None
 
     def mark_erased(self, enrollment: Hash) -> None:
         with self._store.database.connection() as connection:
@@ -168,4 +182,6 @@ class HostedEnrollments:
             raise UnavailableError(
                 "a customer's record is damaged; restore the verifier's database"
             ) from None
-        return HostedEnrollment(row.enrollment, row.stage, row.enrolled, Secrets.model_validate_json(secrets))
+        return HostedEnrollment(
+            row.enrollment, row.stage, row.enrolled, row.due, Secrets.model_validate_json(secrets)
+        )

@@ -5,16 +5,17 @@ through it is marked as hosted: keepers sign, and receipts show, "service-held k
 """
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 
 from voxseal_biometrics import audio
-from voxseal_errors import AudioError, InputError, NotAuthorisedError, VoxsealError
+from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.apps import RENEWAL_WARNING_SECONDS
 from voxseal_node.apps.customers import messages
 from voxseal_node.apps.customers.clips import SealedClips
-from voxseal_node.apps.customers.enrollments import HostedEnrollment, HostedEnrollments, Secrets
+from voxseal_node.apps.customers.enrollments import SUPERSEDED, HostedEnrollment, HostedEnrollments, Secrets
 from voxseal_node.apps.customers.messages import Customer, CustomerStatus
 from voxseal_node.clock import Clock
 from voxseal_node.holder.client import Client
@@ -22,7 +23,7 @@ from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
 from voxseal_node.holder.verifiers import Relayers
 from voxseal_node.mpc.searching import MEASURED_MEMBERS
-from voxseal_node.protocol.consent import REFUSALS, Erasure, Factors, Status
+from voxseal_node.protocol.consent import Erasure, Factors
 from voxseal_node.protocol.enrollment import SignedEnroll, enrollment_id
 from voxseal_node.protocol.searches import sole_match
 from voxseal_node.protocol.signin import (
@@ -45,6 +46,7 @@ from voxseal_node.verifier.search import SearchService
 from voxseal_node.verifier.verification import VerificationService
 
 _NOT_ENROLLED = "no customer is enrolled under this id; check it, or enroll them"
+_ENDED = "this customer is erased, or is being erased; enroll them again to verify them"
 _ERASED_AT_A_TIME = 5
 
 
@@ -147,9 +149,10 @@ class HostedWallet:
             return CustomerStatus(status="not enrolled")
         anchored = ledger.enrollment(hosted.enrollment)
         if hosted.stage == "ended" or anchored.erased:
-            return CustomerStatus(
-                status="erased" if anchored.erased else "erasing", enrollment=hosted.enrollment
-            )
+            if self._is_replaced(request.customer, hosted):
+                return self.status(request)
+            erased = all(map(self._is_gone, self.enrollments.history(request.customer)))
+            return CustomerStatus(status="erased" if erased else "erasing", enrollment=hosted.enrollment)
         seconds_left = anchored.expiry - self._clock()
         terms = Terms.of(ledger.consent(hosted.enrollment, self._verifier))
         return CustomerStatus(
@@ -165,25 +168,30 @@ class HostedWallet:
 
     def challenge(self, request: messages.PhraseRequest) -> Challenge:
         """A single-use phrase for the customer to speak."""
-        phrase_request = ChallengeRequest(
-            enrollment=self._require_current(request).enrollment, language=request.language
-        )
-        return self._challenges.issue(phrase_request, "the service")
+        with self._using_current(request.customer) as hosted:
+            phrase_request = ChallengeRequest(enrollment=hosted.enrollment, language=request.language)
+            return self._challenges.issue(phrase_request, "the service")
 
     def verify(self, request: messages.VerifyRequest) -> Verdict:
         """Check a customer's voice. A rejection is also HTTP 200: read `accepted`."""
-        hosted, verifier = self._require_current(request), self._verifier
-        account = partial(self._account, hosted.secrets)
-        signed = self.client.attempt(
-            account, hosted.enrollment, verifier, request.audio, request.challenge, action_for(request.action)
-        )
-        return self._verifications.verify(signed.model_copy(update={"channel": request.channel}), hosted=True)
+        with self._using_current(request.customer) as hosted:
+            account, action = partial(self._account, hosted.secrets), action_for(request.action)
+            signed = self.client.attempt(
+                account, hosted.enrollment, self._verifier, request.audio, request.challenge, action
+            )
+            return self._verifications.verify(
+                signed.model_copy(update={"channel": request.channel}), hosted=True
+            )
 
     def identify(self, request: messages.IdentifyRequest) -> messages.Identification:
         """Search those who agreed to it, customers and wallets alike. Finding nobody is also HTTP 200."""
         signed = self._searches.search(request.audio, request.channel)
         matches = [votes[0].decision for votes in signed]
         found = sole_match(matches)
+        if found and (leftover := self.enrollments.find_ended(found)):
+            # An outage kept its erasure from the keepers. A search never finds it again once they know.
+            self._erase(leftover)
+            raise UnavailableError("a customer was erased during this search; search again")
         return messages.Identification(
             enrollment=found,
             customer=found and self.enrollments.customer_with(found),
@@ -219,7 +227,7 @@ class HostedWallet:
 
     def erase_overdue(self) -> None:
         """Erase the enrollments whose creation or erasure a crash or an outage interrupted."""
-        for hosted in self.enrollments.take_overdue(_ERASED_AT_A_TIME):
+        for hosted in islice(iter(self.enrollments.take_overdue, None), _ERASED_AT_A_TIME):
             self._erase(hosted)
             self.enrollments.mark_erased(hosted.enrollment)
 
@@ -239,21 +247,48 @@ class HostedWallet:
         hosted = self.enrollments.latest(customer)
         return hosted if hosted and hosted.stage == "current" else None
 
-    def _require_current(self, request: Customer) -> HostedEnrollment:
-        hosted = self.enrollments.latest(request.customer)
+    @contextmanager
+    def _using_current(self, customer: str) -> Iterator[HostedEnrollment]:
+        hosted = self.enrollments.latest(customer)
         if hosted is None or hosted.stage != "current":
-            raise NotAuthorisedError(REFUSALS[Status.ERASED] if hosted else _NOT_ENROLLED)
-        return hosted
+            raise NotAuthorisedError(_ENDED if hosted else _NOT_ENROLLED)
+        try:
+            yield hosted
+        except NotAuthorisedError:
+            if self._is_replaced(customer, hosted):
+                raise UnavailableError(SUPERSEDED) from None
+            raise
+
+    def _is_replaced(self, customer: str, hosted: HostedEnrollment) -> bool:
+        """A replacement erases the old enrollment, which must not be reported as the customer's erasure."""
+        current = self._current(customer)
+        return current is not None and current.enrollment != hosted.enrollment
 
     def _erase_ended(self, customer: str) -> None:
+        """Every one is tried, and then the first failure is raised."""
+        failures = []
         for hosted in self.enrollments.history(customer):
             if hosted.stage == "ended":
-                self._erase(hosted)
+                try:
+                    self._erase(hosted)
+                except VoxsealError as error:
+                    failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _erase(self, hosted: HostedEnrollment) -> None:
-        self.client.erase_if_anchored(
-            lambda: self._account(hosted.secrets), hosted.enrollment, self._verifier
-        )
+        account = partial(self._account, hosted.secrets)
+        try:
+            self.client.erase_if_anchored(account, hosted.enrollment, self._verifier)
+        except VoxsealError:
+            # Another request may have erased it first.
+            if not self.client.ledger.enrollment(hosted.enrollment).erased:
+                raise
+
+    def _is_gone(self, hosted: HostedEnrollment) -> bool:
+        """One that is not on the chain may still be on its way there, for as long as it is due."""
+        on_chain = self.client.ledger.enrollment(hosted.enrollment)
+        return on_chain.erased if on_chain.is_anchored else hosted.due is None
 
     def _account(self, secrets: Secrets) -> Account:
         return Account.of(Key(secrets.key), self.client.network.domain)

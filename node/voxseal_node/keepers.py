@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.consent import Access
 from voxseal_node.protocol.enrollment import Deal, Dealt, Manifest, seal_shares
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
@@ -23,7 +24,7 @@ from voxseal_node.protocol.withdrawals import (
     releases_for,
 )
 from voxseal_node.transport import endpoints
-from voxseal_node.transport.endpoints import Endpoint, Reply, Request
+from voxseal_node.transport.endpoints import Done, Endpoint, Reply, Request
 from voxseal_node.transport.remote import Remote, gather
 
 
@@ -63,7 +64,8 @@ class Keepers:
         self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
     ) -> list[Reply]:
         """The replies of at least n-t keepers, of whom enough are honest to stop any check."""
-        return list(self._most(committee, endpoint, message).values())
+        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
+        return list(_quorum(committee, replies).values())
 
     def withdrawals(self, committee: Committee, enrollments: Sequence[Hash]) -> dict[Hash, Withdrawals]:
         found = {}
@@ -71,9 +73,26 @@ class Keepers:
             query = WithdrawalQuery(enrollments=tuple(enrollments[start : start + MAX_QUERIED]))
             reports = self.require_most(committee, endpoints.READ_WITHDRAWALS, query)
             for enrollment in query.enrollments:
-                answers = [report.enrollments.get(enrollment, Withdrawals()) for report in reports]
+                answers = [report.of(enrollment) for report in reports]
                 found[enrollment] = agreed(answers, committee.degree)
         return found
+
+    def require_served(self, enrollment: Hash, verifier: Address, access: Access) -> None:
+        """For something done without a check: n-t keepers know of nothing for which they would refuse one."""
+        committee, query = (
+            self._network.committee(access.committee),
+            WithdrawalQuery(enrollments=(enrollment,)),
+        )
+
+        def ask(keeper: Remote) -> Done:
+            withdrawals = keeper.call(endpoints.READ_WITHDRAWALS, query).of(enrollment)
+            if refusal := withdrawals.refusal(verifier, access.nonce):
+                raise NotAuthorisedError(refusal)
+            return Done()
+
+        remotes = [self[member.address] for member in committee.members]
+        calls = [(remote, partial(ask, remote)) for remote in remotes]
+        _quorum(committee, gather(calls, lambda replies: replies.count(Done()) >= committee.answers_needed))
 
     def release_holds(
         self,
@@ -128,26 +147,22 @@ class Keepers:
         for remote in self._remotes.values():
             remote.close()
 
-    def _most(
-        self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
-    ) -> dict[Address, Reply]:
-        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
-        errors = [reply for reply in replies if isinstance(reply, VoxsealError)]
-        if len(replies) - len(errors) >= committee.answers_needed:
-            by_member = zip(committee.members, replies, strict=True)
-            return {m.address: reply for m, reply in by_member if not isinstance(reply, VoxsealError)}
-        refusals = Counter(str(error) for error in errors if isinstance(error, NotAuthorisedError))
-        if refusals.total() > committee.degree:
-            raise NotAuthorisedError(refusals.most_common(1)[0][0])
-        raise UnavailableError(f"too few keepers answered: {errors[0]}")
-
     def _holds(
         self, committee: Committee, enrollment: Hash, verifier: Address
     ) -> dict[Address, list[GuardianAction]]:
-        reports = self._most(
-            committee, endpoints.READ_WITHDRAWALS, WithdrawalQuery(enrollments=(enrollment,))
-        )
-        return {
-            keeper: report.enrollments.get(enrollment, Withdrawals()).holds_on(verifier)
-            for keeper, report in reports.items()
-        }
+        queries = [WithdrawalQuery(enrollments=(enrollment,))] * len(committee.members)
+        reports = _quorum(committee, self.ask_each(committee, endpoints.READ_WITHDRAWALS, queries))
+        return {keeper: report.of(enrollment).holds_on(verifier) for keeper, report in reports.items()}
+
+
+def _quorum(committee: Committee, replies: Sequence[Reply | VoxsealError]) -> dict[Address, Reply]:
+    """Each answering keeper's reply, if n-t answered. A refusal counts only if more gave one than may be lying."""
+    errors = [reply for reply in replies if isinstance(reply, VoxsealError)]
+    if len(replies) - len(errors) >= committee.answers_needed:
+        by_member = zip(committee.members, replies, strict=True)
+        return {member.address: reply for member, reply in by_member if not isinstance(reply, VoxsealError)}
+    refusals = Counter(str(error) for error in errors if isinstance(error, NotAuthorisedError))
+    if refusals.total() > committee.degree:
+        raise NotAuthorisedError(refusals.most_common(1)[0][0])
+    cause = next(error for error in errors if not isinstance(error, NotAuthorisedError))
+    raise UnavailableError(f"too few keepers answered: {cause}")

@@ -86,7 +86,13 @@ class VerifierWithApps(Verifier):
         context, card, provider = self.context, self._card, self.provider
         browsers = Browsers(provider.store, card.url, settings.page_requests_per_hour)
         sign_ins = SignInService(
-            card.address, context.domain, context.ledger, context.access, self.verifications, provider
+            card.address,
+            context.domain,
+            context.ledger,
+            context.access,
+            self.verifications,
+            self.rounds.keepers,
+            provider,
         )
         standings = StandingService(
             card.address, context.domain, context.ledger, context.access, provider.store, browsers

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Blob, Hash, Message, Time, Uint32
 
@@ -62,6 +63,14 @@ class Withdrawals(Message):
     def holds_on(self, verifier: Address) -> list[GuardianAction]:
         return [action for action in self.guardian_actions if action.holds and action.verifier == verifier]
 
+    def refusal(self, verifier: Address, nonce: int) -> str | None:
+        """Why this keeper would refuse a check under the consent with this nonce, if it would."""
+        if self.ended:
+            return REFUSALS[Status.ERASED]
+        if self.holds_on(verifier):
+            return HELD
+        return REFUSALS[Status.REVOKED] if nonce <= self.revoked.get(verifier, -1) else None
+
 
 class WithdrawalQuery(Message):
     """It needs no signature, since a relayed withdrawal shows as much on the chain."""
@@ -71,6 +80,9 @@ class WithdrawalQuery(Message):
 
 class WithdrawalReport(Message):
     enrollments: dict[Hash, Withdrawals]
+
+    def of(self, enrollment: Hash) -> Withdrawals:
+        return self.enrollments.get(enrollment, Withdrawals())
 
 
 def releases_for(holds: Mapping[Address, set[Hash]], degree: int) -> list[Release]:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -118,27 +118,38 @@ class Remote:
         raise kind(printable(problem.message))
 
 
-def gather(calls: Sequence[tuple[Remote, Callable[[], Reply]]]) -> list[Reply | VoxsealError]:
-    """Make calls at once, and give up on each at its remote's timeout.
+def gather(
+    calls: Sequence[tuple[Remote, Callable[[], Reply]]],
+    enough: Callable[[list[Reply | VoxsealError]], bool] = lambda _: False,
+) -> list[Reply | VoxsealError]:
+    """Make calls at once, and give up on each at its remote's timeout, or when the results so far are `enough`.
 
     The HTTP client's own timeout starts again with every byte, so a party could otherwise stall us for ever.
     """
     results: list[Reply | VoxsealError] = [
         UnavailableError(f"{remote.name} took too long") for remote, _ in calls
     ]
+    running, changed = set(range(len(calls))), threading.Condition()
 
     def run(index: int, call: Callable[[], Reply]) -> None:
         try:
             results[index] = call()
         except VoxsealError as error:
             results[index] = error
+        finally:
+            with changed:
+                running.remove(index)
+                changed.notify()
 
-    threads = [threading.Thread(target=run, args=(i, call), daemon=True) for i, (_, call) in enumerate(calls)]
+    def is_over(index: int) -> bool:
+        return index not in running or enough(results)
+
     started = time.monotonic()
-    for thread in threads:
-        thread.start()
-    for thread, (remote, _) in zip(threads, calls, strict=True):
-        thread.join(started + remote.timeout - time.monotonic())
+    for index, (_, call) in enumerate(calls):
+        threading.Thread(target=run, args=(index, call), daemon=True).start()
+    with changed:
+        for index, (remote, _) in enumerate(calls):
+            changed.wait_for(partial(is_over, index), started + remote.timeout - time.monotonic())
     return results.copy()
 
 

@@ -31,6 +31,8 @@ class Session(Message):
     """The consent's nonce at the sign-in. Every grant and revocation raises it."""
     factors: tuple[str, ...]
     time: Time
+    admitted: bool = False
+    """It began with a code that the service issued."""
 
     @property
     def acr(self) -> str:
@@ -57,11 +59,14 @@ def start(
     consent: int,
     factors: tuple[str, ...],
     request: str,
+    *,
+    admitted: bool = False,
 ) -> str:
     """Returns the cookie's value. `request` is the authorization request that the sign-in was made for."""
     token, now = secrets.token_urlsafe(32), store.clock()
     connection.run(
-        "INSERT INTO sessions VALUES (:digest, :account, :enrollment, :consent, :factors, :now, :request, :expiry)",
+        "INSERT INTO sessions"
+        " VALUES (:digest, :account, :enrollment, :consent, :factors, :now, :request, :expiry, :admitted)",
         digest=store.digest("session", token),
         account=account.id,
         enrollment=account.enrollment,
@@ -70,6 +75,7 @@ def start(
         now=now,
         request=store.digest("request", request),
         expiry=now + SESSION_SECONDS,
+        admitted=int(admitted),
     )
     return token
 
@@ -77,8 +83,8 @@ def start(
 def find(store: Store, token: str) -> Session | None:
     with store.database.connection() as connection:
         row = connection.row(
-            "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, consent, factors, time"
-            " FROM sessions JOIN accounts ON id = account AND accounts.enrollment = sessions.enrollment"
+            "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, consent, factors, time,"
+            " admitted FROM sessions JOIN accounts ON id = account AND accounts.enrollment = sessions.enrollment"
             " WHERE digest = :digest AND sessions.expiry > :now",
             digest=store.digest("session", token),
             now=store.clock(),

@@ -7,7 +7,7 @@ purpose. An attempt that is copied to another browser, request or purpose is ref
 import hmac
 from typing import NamedTuple
 
-from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node.apps.oidc import accounts, codes, recovery, sessions
 from voxseal_node.apps.oidc.accounts import Account
 from voxseal_node.apps.oidc.options import SignInOptions
@@ -18,7 +18,8 @@ from voxseal_node.apps.web.browsers import Browser
 from voxseal_node.apps.web.messages import CodeSignIn, SignInResult, VoiceSignIn
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Consent, Ledger
-from voxseal_node.protocol.consent import Status
+from voxseal_node.keepers import Keepers
+from voxseal_node.protocol.consent import Access, Status
 from voxseal_node.protocol.signin import action_for
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
@@ -44,6 +45,7 @@ class SignInService:
         ledger: Ledger,
         access: AccessControl,
         verifications: VerificationService,
+        keepers: Keepers,
         provider: Provider,
     ) -> None:
         self._verifier = verifier
@@ -51,6 +53,7 @@ class SignInService:
         self._ledger = ledger
         self._access = access
         self._verifications = verifications
+        self._keepers = keepers
         self._provider = provider
         self._store = provider.store
 
@@ -91,7 +94,7 @@ class SignInService:
             return self._start(connection, account, consent, result, sign_in.request)
 
     def by_code(self, browser: Browser, sign_in: CodeSignIn) -> SignInOutcome:
-        """The key and a one-time code. The keepers take no part, so their lock does not apply."""
+        """The key and a one-time code. The keepers check no voice, so their lock does not apply."""
         store, message, now = self._store, sign_in.message, self._store.clock()
         self._require_action(action_for(message.action), self.action(browser, sign_in.request))
         if message.verifier != self._verifier or not now <= message.deadline <= now + MAX_ATTEMPT_SECONDS:
@@ -103,21 +106,29 @@ class SignInService:
             raise NotAuthorisedError("a code works only together with the key that enrolled")
         self._require_acceptable(sign_in.request, WITHOUT_VOICE)
         allowed = SignInOptions.read(store).alternatives
+        confirmed = self._keepers_confirm(message.enrollment, access)
 
         with store.database.transaction() as connection:
             accounts.lock(connection)
             account = accounts.find_or_create(connection, message.enrollment, anchored.expiry, now)
-            codes.spend(connection, code := codes.find(store, connection, sign_in.code, allowed, account.id))
+            code = codes.find(store, connection, sign_in.code, allowed, account.id)
+            admitted = code.approval is not None
+            if not (confirmed or admitted):
+                raise UnavailableError(
+                    "a saved code works only while the keepers answer; try again, or ask the service for a code"
+                )
+            codes.spend(connection, code)
             accounts.record(connection, account, "signed in without voice", now, code.approval)
             result = SignInResult(accepted=True, outcome="accepted", factors=WITHOUT_VOICE)
-            return self._start(connection, account, access.nonce, result, sign_in.request)
+            return self._start(connection, account, access.nonce, result, sign_in.request, admitted=admitted)
 
     def session(self, browser: Browser) -> Session | None:
         """It ends when its consent changes. Otherwise the key alone could revive it, by granting again."""
         if not (session := sessions.find(self._store, browser.session)):
             return None
         access = self._access.for_enrollment(session.enrollment, self._verifier)
-        return session if (access.status, access.nonce) == (Status.ALLOWED, session.consent) else None
+        is_unchanged = (access.status, access.nonce) == (Status.ALLOWED, session.consent)
+        return session if is_unchanged and self._stands_with_keepers(session, access) else None
 
     def ticket(self, browser: Browser, session: Session) -> str:
         """Names a live session and the terms that it lives under, for `keep_session`."""
@@ -135,7 +146,10 @@ class SignInService:
                 ticket.encode(), self._ticket(browser, session, consent).encode()
             )
             if same_terms and consent.nonce == session.consent + 1 and not consent.revoked:
-                return sessions.follow_consent(self._store, browser.session, consent.nonce)
+                # A revocation that only the keepers heard leaves the nonce alone.
+                access = self._access.for_enrollment(session.enrollment, self._verifier)
+                if self._stands_with_keepers(session, access._replace(nonce=session.consent)):
+                    return sessions.follow_consent(self._store, browser.session, consent.nonce)
         raise NotAuthorisedError("this session has ended; sign in again")
 
     def require_recent_voice(self, browser: Browser) -> Session:
@@ -168,10 +182,36 @@ class SignInService:
         terms = session.consent, consent.waivers, consent.strictness, consent.hourly_limit, consent.expiry
         return self._store.digest("ticket", browser.session, *map(str, terms))
 
+    def _stands_with_keepers(self, session: Session, access: Access) -> bool:
+        try:
+            return self._keepers_confirm(session.enrollment, access) or session.admitted
+        except NotAuthorisedError:
+            return False
+
+    def _keepers_confirm(self, enrollment: Hash, access: Access) -> bool:
+        """Raises for a hold, or a withdrawal that the chain lacks. False if too few keepers answer to tell.
+
+        Only someone whom the service admitted gets in then, since an outage is when they most need a code.
+        """
+        try:
+            self._keepers.require_served(enrollment, self._verifier, access)
+        except UnavailableError:
+            return False
+        return True
+
     def _start(
-        self, connection: Connection, account: Account, consent: int, result: SignInResult, request: str
+        self,
+        connection: Connection,
+        account: Account,
+        consent: int,
+        result: SignInResult,
+        request: str,
+        *,
+        admitted: bool = False,
     ) -> SignInOutcome:
-        session = sessions.start(self._store, connection, account, consent, result.factors, request)
+        session = sessions.start(
+            self._store, connection, account, consent, result.factors, request, admitted=admitted
+        )
         return SignInOutcome(result, session, account.id)
 
     def _require_action(self, signed: Hash, action: str) -> None:

@@ -9,6 +9,7 @@ from eth_account.messages import encode_defunct
 
 from testkit import spoken_digits
 from testkit.driver import unit_vector
+from testkit.processes import eventually
 from testkit.site import running_site
 from tests.node.apps.browser import MARKUP, Person
 from voxseal_node.holder.terms import DAY
@@ -223,9 +224,8 @@ def test_a_cancelled_renewal_leaves_the_old_enrollment_which_later_expires(chrom
         person.sees("Confirm that it is still you")
         person.press("Cancel")
         person.sees("Your voice")
-        assert [
-            id_ for id_, _ in site.driver.client.ledger.live_enrollments({site.driver.committee.id}, 0)
-        ] == [before]
+        ledger, committees = site.driver.client.ledger, {site.driver.committee.id}
+        eventually(lambda: [id_ for id_, _ in ledger.live_enrollments(committees, 0)] == [before])
 
         site.rig.advance(366 * DAY, jobs=False)
         person.open()

@@ -29,8 +29,12 @@ def test_the_routes_are_exactly_the_screens_that_something_navigates_to():
     source = "".join(module.read_text("utf-8") for module in PAGE)
     (table,) = re.findall(r"defineRoutes\(\{(.*?)\}\)", source, re.DOTALL)
     routes = {entry.partition(":")[0].strip() for entry in table.split(",")} - {""}
-    calls = re.findall(r"\b(?:links|navigate)\(([^)]*)\)", source)
+    calls = re.findall(r"\b(?:links?|navigate)\(([^)]*)\)", source)
     assert {name for call in calls for name in re.findall(r'"(\w+)"', call)} == routes
+
+
+def test_every_error_that_the_page_words_is_one_that_it_would_show():
+    assert [module.name for module in PAGE if "new Error(" in module.read_text("utf-8")] == []
 
 
 def test_nothing_that_the_page_can_show_names_a_command_or_a_flag():

@@ -102,21 +102,21 @@ function saveCodes() {
   const make = async () => {
     const { codes } = await post("saved-codes");
     const save = () => download("voxseal-codes.txt", `${codes.join("\n")}\n`);
-    show("codes", { made: true, codes: codes.map((code) => ({ code })) }, { save, account });
+    show("codes", { made: true, codes: codes.map((code) => ({ code })) }, { save, ...links("account") });
   };
-  show("codes", {}, { make, account, ...links("signIn") });
+  show("codes", {}, { make, ...links("account", "signIn") });
 }
 
 /** Hands a recent voice check to the person's identity wallet. */
 function credential() {
-  show("credential", { explaining: true }, { offer, account, ...links("signIn") });
+  show("credential", { explaining: true }, { offer, ...links("account", "signIn") });
 }
 
 /** The QR code and the number are never on the screen together, so that one photograph cannot take both. */
 async function offer() {
   const { uri, qr_code, transaction_code } = await post("credential-offer");
-  const reveal = () => show("credential", { code: transaction_code }, { offer, account });
-  const screen = show("credential", { offered: true }, { reveal, account });
+  const reveal = () => show("credential", { code: transaction_code }, { offer, ...links("account") });
+  const screen = show("credential", { offered: true }, { reveal, ...links("account") });
   screen.querySelector("img").src = qr_code;
   screen.querySelector("a").href = uri;
 }
@@ -132,5 +132,5 @@ async function forget() {
     await storage.clear();
     location.reload();
   };
-  show("forget", { names: formatList(await app.wallet.names()) }, { forget: confirmed, account, ...links("backUp") });
+  show("forget", { names: formatList(await app.wallet.names()) }, { forget: confirmed, ...links("account", "backUp") });
 }

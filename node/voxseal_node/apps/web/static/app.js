@@ -2,7 +2,13 @@
 
 import { fetchNetwork, Wallet } from "./client/voxseal.js";
 import { ethereumProvider } from "./ethereum.js";
+import { Problem, UNREACHABLE } from "./problems.js";
 import { deviceKey, storage } from "./storage.js";
+import { boundToVisits, visitSignal, whileHere } from "./visit.js";
+
+const ANSWER_SECONDS = 30;
+/** A larger body holds a recording. The verifier gives it two minutes to arrive. */
+const [SMALL_BODY, UPLOAD_SECONDS] = [20_000, 150];
 
 const root = new URL("..", import.meta.url);
 
@@ -18,7 +24,7 @@ export const app = {
 
 export async function openWallet() {
   app.network = await fetchNetwork(app.context.issuer);
-  app.wallet = new Wallet({ network: app.network, storage, unlock: deviceKey });
+  app.wallet = boundToVisits(new Wallet({ network: app.network, storage, unlock: deviceKey }));
   const [names, last] = [await app.wallet.names(), await storage.getItem("last used")];
   await selectName(names.includes(last) ? last : (names[0] ?? null));
 }
@@ -56,14 +62,16 @@ export function post(path, message = {}) {
   return call(path, { method: "POST", headers, body: JSON.stringify(message) });
 }
 
-async function call(path, options) {
-  let response, body;
-  try {
-    response = await fetch(new URL(`web/${path}`, root), options);
-    body = await response.json();
-  } catch {
-    throw new Error("The service cannot be reached. Check your connection, and try again.");
-  }
-  if (!response.ok) throw Object.assign(new Error(body.message), { kind: body.error });
-  return body;
+async function call(path, options = {}) {
+  const seconds = options.body?.length > SMALL_BODY ? UPLOAD_SECONDS : ANSWER_SECONDS;
+  // Dropped on leaving, so that a late answer cannot set a cookie and sign the browser in unseen.
+  const signal = AbortSignal.any([visitSignal(), AbortSignal.timeout(seconds * 1000)]);
+  const answer = fetch(new URL(`web/${path}`, root), { ...options, signal }).then(async (response) => [
+    response.ok,
+    await response.json(),
+  ]);
+  const [ok, body] = await whileHere(answer).catch(() => [false, null]);
+  if (ok) return body;
+  // Anything but the verifier's own refusal comes from the network, or from a proxy in front of it.
+  throw body?.error && body.message ? new Problem(body.message, body.error) : new Problem(UNREACHABLE, "unavailable");
 }

@@ -2,9 +2,11 @@
 
 import { app, metadata, post, selectName } from "./app.js";
 import { ethereumProvider, ethereumWallets } from "./ethereum.js";
-import { links, navigate } from "./router.js";
+import { Problem } from "./problems.js";
+import { link, links } from "./router.js";
 import { record } from "./takes.js";
 import { announce, show } from "./view.js";
+import { visitSignal } from "./visit.js";
 import { askForVoice } from "./voice-prompt.js";
 
 const STEPS = {
@@ -13,7 +15,12 @@ const STEPS = {
   consenting: "Recording your consent…",
   erasing: "Erasing the old enrollment…",
 };
-const onStep = (step) => announce(STEPS[step], { working: true });
+
+/** An `onStep` for the wallet, which carries on after the person has left. */
+function announceSteps() {
+  const signal = visitSignal();
+  return (step) => signal.aborted || announce(STEPS[step], { working: true });
+}
 
 /** With a `recovery` code, the first sign-in ties the new enrollment to the person's old account. */
 export async function enroll(recovery) {
@@ -24,7 +31,8 @@ export async function enroll(recovery) {
 
   askConsent(choices, (form) => {
     const [name, ethereum] = [form.get("name").trim(), form.get("ethereum")];
-    if (!name || taken.includes(name)) throw new Error("Under “More options”, choose a name that is not in use here.");
+    if (!name || taken.includes(name))
+      throw new Problem("Under “More options”, choose a name that is not in use here.");
     const key = !ethereum ? "own" : form.has("address") ? "account" : "derived";
     record(async (clips) => {
       navigator.storage.persist?.();
@@ -32,7 +40,7 @@ export async function enroll(recovery) {
       app.wallet.provider = ethereumProvider(ethereum);
       const { verifier: service, options } = app.context;
       const terms = { service, key, freeSpeech: form.has("free"), days: options.enrollment_days };
-      await app.wallet.enroll(name, clips, { ...terms, onStep }).catch(async (error) => {
+      await app.wallet.enroll(name, clips, { ...terms, onStep: announceSteps() }).catch(async (error) => {
         await selectName(app.name);
         throw error;
       });
@@ -47,10 +55,11 @@ export function renew() {
     record(async (clips) => {
       // The old enrollment is erased only after its voice has approved the new one.
       // That check passes on the account here, so the wallet has only other services' accounts to look after.
-      const options = { days: app.context.options.enrollment_days, onStep, leaveAccounts: [app.context.verifier] };
+      const days = app.context.options.enrollment_days;
+      const options = { days, onStep: announceSteps(), leaveAccounts: [app.context.verifier] };
       const voice = (verifier) => {
         const { name } = app.network.verifiers.find(({ address }) => address === verifier);
-        throw new Error(
+        throw new Problem(
           `Nothing was renewed: this voice also signs in at ${name}, and this page cannot keep that account. Back up your key, and renew in a wallet that can reach both services.`,
         );
       };
@@ -65,10 +74,13 @@ export function renew() {
 
 /** `renewing(confirm)` makes the new enrollment, and erases the old one once `confirm` has resolved. */
 function approveRenewal(renewing, done) {
+  const signal = visitSignal();
   return new Promise((asked, failed) => {
     const renewal = renewing(
       (successor) =>
         new Promise((approved, abandoned) => {
+          signal.throwIfAborted();
+          signal.addEventListener("abort", () => abandoned(signal.reason));
           const check = async (audio, options) => {
             const voice = await app.wallet.attempt(app.name, audio, options);
             const result = await post("voice", { request: app.request, successor, voice });
@@ -77,13 +89,8 @@ function approveRenewal(renewing, done) {
             await renewal;
             await done();
           };
-          const cancel = async () => {
-            abandoned();
-            await Promise.allSettled([renewal]);
-            await navigate("home");
-          };
           const values = { title: "Confirm that it is still you", confirming: true };
-          askForVoice({ values, actions: { cancel }, successor, check }).then(asked, abandoned);
+          askForVoice({ values, actions: { cancel: link("home") }, successor, check }).then(asked, abandoned);
         }),
     );
     renewal.catch(failed);

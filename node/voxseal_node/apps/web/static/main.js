@@ -6,22 +6,26 @@ import { enroll, renew } from "./enroll.js";
 import { actAsGuardian, nameGuardian } from "./guardian.js";
 import { home, welcome } from "./home.js";
 import { backUp, recover, restore } from "./recovery.js";
-import { defineRoutes } from "./router.js";
-import { freeSpeech, signIn } from "./signin.js";
+import { defineRoutes, navigate } from "./router.js";
+import { freeSpeech, otherWays, signIn } from "./signin.js";
 import { run, show } from "./view.js";
 
+/** Back can reach such a route when nobody is selected any longer. */
+const personal = (route) => () => (app.name === null ? navigate("home") : route());
+
 defineRoutes({
-  account,
+  account: personal(account),
   backUp,
   enroll,
-  freeSpeech,
+  freeSpeech: personal(freeSpeech),
   guardian: actAsGuardian,
   home,
-  nameGuardian,
+  nameGuardian: personal(nameGuardian),
+  otherWays: personal(otherWays),
   recover,
-  renew,
+  renew: personal(renew),
   restore,
-  signIn,
+  signIn: personal(signIn),
   welcome,
 });
 
@@ -33,7 +37,7 @@ async function start() {
   document.getElementById("service").textContent = app.context.service;
   document.getElementById("help").textContent = app.context.options.help;
   await openWallet();
-  await home();
+  await navigate("home");
 }
 
 run(() =>

@@ -1,6 +1,7 @@
 // The microphone. It keeps sound only inside `listen`, and that never overlaps what the page itself says.
 
 import { audioContext } from "./playback.js";
+import { Problem } from "./problems.js";
 
 const MAX_SECONDS = 90;
 const WORD_SECONDS = 0.12;
@@ -20,16 +21,20 @@ export class Microphone {
   #onBlock = null;
   #floor = Infinity;
 
-  /** `onLevel` is told each block's loudness and peak, from 0 to 1. */
-  static async open(onLevel) {
+  /** `onLevel` is told each block's loudness and peak, from 0 to 1. It closes by itself when `signal` aborts. */
+  static async open(onLevel, signal) {
     const context = await audioContext();
     await context.audioWorklet.addModule(new URL("capture.js", import.meta.url));
     // These filters are made for calls, and change a voice differently on every device.
     const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
     const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
-      throw new Error(DEVICE_ERRORS[error.name] ?? DEVICE_ERRORS.NotReadableError);
+      throw new Problem(DEVICE_ERRORS[error.name] ?? DEVICE_ERRORS.NotReadableError);
     });
-    return new Microphone(context, stream, onLevel);
+    const microphone = new Microphone(context, stream, onLevel);
+    signal.addEventListener("abort", microphone.close);
+    if (signal.aborted) microphone.close();
+    signal.throwIfAborted();
+    return microphone;
   }
 
   constructor(context, stream, onLevel) {
@@ -75,13 +80,13 @@ export class Microphone {
     this.#blocks.forEach((block, index) => samples.set(block, index * block.length));
     const loudest = Math.max(0, ...this.#blocks.map(loudness));
     if (samples.length < minSeconds * this.rate) {
-      throw new Error("That was too short. Wait for the beep, say it all, and only then press Stop.");
+      throw new Problem("That was too short. Wait for the beep, say it all, and only then press Stop.");
     }
     if (loudest < QUIET / 10)
-      throw new Error("Nothing was heard. Check that the microphone is not muted, and try again.");
-    if (loudest < QUIET) throw new Error("That was too quiet. Move closer to the microphone, and try again.");
+      throw new Problem("Nothing was heard. Check that the microphone is not muted, and try again.");
+    if (loudest < QUIET) throw new Problem("That was too quiet. Move closer to the microphone, and try again.");
     if (samples.filter((sample) => Math.abs(sample) > CLIPPED).length > samples.length / 50) {
-      throw new Error("That was too loud, and came out distorted. Move back from the microphone, and try again.");
+      throw new Problem("That was too loud, and came out distorted. Move back from the microphone, and try again.");
     }
     return wav(samples, this.rate);
   }

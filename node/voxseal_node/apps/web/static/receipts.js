@@ -1,6 +1,7 @@
 // Who checked or searched for this voice. The client proves each receipt against the chain, here in the browser.
 
 import { app } from "./app.js";
+import { explain } from "./problems.js";
 import { announce, download, formatDateTime, formatList, render } from "./view.js";
 
 const PAGE = 10;
@@ -41,7 +42,7 @@ export async function showReceipts(container) {
   const load = async () => {
     [report, problem] = await app.wallet.audit(app.name).then(
       (found) => [found, null],
-      (error) => [null, error.message],
+      (error) => [null, explain(error)],
     );
   };
 

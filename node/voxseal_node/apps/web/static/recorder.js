@@ -3,6 +3,7 @@
 import { CLIPPED, Microphone, QUIET } from "./microphone.js";
 import { beep, pause, sayDigit } from "./playback.js";
 import { render, run } from "./view.js";
+import { visitSignal, whileHere } from "./visit.js";
 
 /** Time for a screen reader to finish saying the button's new name. */
 const LEAD_SECONDS = 0.7;
@@ -46,14 +47,14 @@ export class Recorder {
   }
 
   async #record(session) {
-    const microphone = await Microphone.open((level, peak) => this.#measure(level, peak));
+    const microphone = await Microphone.open((level, peak) => this.#measure(level, peak), visitSignal());
     this.#stopping = new AbortController();
     this.#describe("Stop", "Get ready");
     this.button.focus();
     this.button.scrollIntoView({ block: "nearest" });
     try {
-      await pause(LEAD_SECONDS);
-      await session(microphone, this.#stopping.signal);
+      await whileHere(pause(LEAD_SECONDS));
+      await whileHere(session(microphone, this.#stopping.signal));
     } finally {
       microphone.close();
       this.#stopping = null;

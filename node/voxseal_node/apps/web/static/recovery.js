@@ -1,13 +1,14 @@
 // Getting back in after a lost key or a changed voice: from a backup of the key, or with a code from the service.
 
 import { app, metadata, post, selectName } from "./app.js";
+import { Problem } from "./problems.js";
 import { links, navigate } from "./router.js";
 import { announce, download, show } from "./view.js";
 
 /** A file under a passphrase, which the Python wallet also reads. */
 export function backUp() {
   const save = async (form) => {
-    if (form.get("passphrase") !== form.get("again")) throw new Error("The two passphrases differ. Type them again.");
+    if (form.get("passphrase") !== form.get("again")) throw new Problem("The two passphrases differ. Type them again.");
     announce("Encrypting your backup…", { working: true });
     download("voxseal-key.backup", await app.wallet.backUp(form.get("passphrase")));
     await metadata({ backedUp: true });
@@ -23,7 +24,7 @@ export function restore() {
     const before = await app.wallet.names();
     await app.wallet.restore(form.get("file"), form.get("passphrase"));
     const names = await app.wallet.names();
-    if (!names.length) throw new Error("This backup has no enrollment with this service. Choose another file.");
+    if (!names.length) throw new Problem("This backup has no enrollment with this service. Choose another file.");
     await selectName(names.find((name) => !before.includes(name)) ?? app.name);
     await metadata({ backedUp: true });
     await navigate("home");

@@ -12,7 +12,7 @@ export async function signIn() {
   const shared = (await app.wallet.names()).length > 1;
   await askForVoice({
     values: { title: "Sign in with your voice", signingIn: true, name: app.name, shared },
-    actions: { otherWays, decline, ...links("account", "welcome") },
+    actions: { decline, ...links("account", "otherWays", "welcome") },
     async check(audio, options) {
       const voice = await app.wallet.attempt(app.name, audio, options);
       const result = await post("voice", { request: app.request, voice, recovery_code: recovery });
@@ -31,7 +31,7 @@ async function finishRecovery(replaced) {
   }
 }
 
-async function otherWays() {
+export async function otherWays() {
   const { options, application, free_speech } = app.context;
   const allowed = application?.acr_values.includes("urn:voxseal:acr:key-code") ?? true;
   const values = {
@@ -41,7 +41,7 @@ async function otherWays() {
     canSwitch: free_speech && (await ownConsent()).factors.includes("phrase"),
     enrollment: (await app.wallet.enrollment(app.name)).id,
   };
-  show("other-ways", values, { useCode, freeSpeech, signIn, ...links("recover") });
+  show("other-ways", values, { useCode, ...links("freeSpeech", "recover", "signIn") });
 }
 
 async function useCode(form) {

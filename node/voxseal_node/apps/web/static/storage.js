@@ -1,5 +1,7 @@
 // What this browser keeps, encrypted under a key that scripts can use and cannot export.
 
+import { Problem } from "./problems.js";
+
 const KEY = "device key";
 
 const finished = (request) =>
@@ -19,7 +21,7 @@ async function transact(mode, work) {
   return new Promise((resolve, reject) => {
     transaction.oncomplete = () => resolve(request.result);
     transaction.onabort = () =>
-      reject(new Error("This browser would not store your key. Allow site data, and try again."));
+      reject(new Problem("This browser would not store your key. Allow site data, and try again."));
   });
 }
 

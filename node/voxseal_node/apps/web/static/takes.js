@@ -1,5 +1,6 @@
 // Collecting an enrollment's recordings, from the microphone or from files.
 
+import { Problem } from "./problems.js";
 import { Recorder } from "./recorder.js";
 import { links } from "./router.js";
 import { announce, show, warn } from "./view.js";
@@ -27,7 +28,7 @@ export function record(submit, clips = []) {
   const upload = (form) => {
     const files = form.getAll("files");
     if (files.length > MAX_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_BYTES) {
-      throw new Error(
+      throw new Problem(
         `Choose at most ${MAX_FILES} files, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`,
       );
     }

@@ -2,16 +2,33 @@
 //
 //   data-text="name"   holds that value        data-if="name", data-if="!name"   is there only if so
 //   data-list="name"   repeats for each item   data-do="name"   a button or form that runs that action
+//   data-copy="name"   a button that copies that value
 
 import { app } from "./app.js";
+import { canGoBack, enterScreen } from "./history.js";
+import { explain, sentence } from "./problems.js";
+import { endVisit, whileHere } from "./visit.js";
+
+/** Like links, these actions work even while another is running. */
+const WAYS_OUT = ["cancel", "decline"];
+const SLOW_MILLISECONDS = 1000;
 
 const element = (id) => document.getElementById(id);
 const message = element("message");
-let busy = false;
-let liveRegionTimer;
+/** The action that is running, and what it last said that it was changing. */
+let task = null;
+/** What the person has yet to be told about a change that they did not wait for. */
+let caveat = "";
+let liveRegionTimer, slowTimer;
 
 /** Replaces the screen, and moves the focus to its heading so that a screen reader starts there. */
 export function show(name, values = {}, actions = {}) {
+  enterScreen(name);
+  return draw(name, values, actions);
+}
+
+function draw(name, values, actions) {
+  clearTimeout(slowTimer);
   const { service, application } = app.context ?? {};
   const screen = element("screen");
   screen.replaceChildren(render(name, { service, application: application?.name, ...values }, actions));
@@ -38,11 +55,16 @@ function fill(fragment, values, actions) {
   for (const node of fragment.querySelectorAll("[data-text]")) node.textContent = values[node.dataset.text];
   for (const node of fragment.querySelectorAll("[data-value]")) node.value = values[node.dataset.value];
   for (const node of fragment.querySelectorAll("[data-do]")) {
-    const isForm = node instanceof HTMLFormElement;
+    const [isForm, name] = [node instanceof HTMLFormElement, node.dataset.do];
+    const leaves = node.toggleAttribute("data-leaves", Boolean(WAYS_OUT.includes(name) || actions[name]?.leaves));
     node.addEventListener(isForm ? "submit" : "click", (event) => {
       event.preventDefault();
-      run(() => actions[node.dataset.do](isForm ? new FormData(node) : values), node);
+      (leaves ? interrupt : run)(() => actions[name](isForm ? new FormData(node) : values), node);
     });
+  }
+  for (const node of fragment.querySelectorAll("[data-copy]")) {
+    node.type = "button";
+    node.addEventListener("click", () => copy(values[node.dataset.copy], node));
   }
   for (const list of fragment.querySelectorAll("template[data-list]")) {
     list.replaceWith(...values[list.dataset.list].map((item) => fill(list.content.cloneNode(true), item, actions)));
@@ -52,24 +74,74 @@ function fill(fragment, values, actions) {
 
 /** Runs one action at a time, and says what went wrong. Buttons stay focusable meanwhile. */
 export async function run(action, source) {
-  if (busy) return;
-  setBusy(true);
-  announce("");
-  if (source) placeMessage(source);
+  if (!task) await start(action, source);
+}
+
+/** Leaves the screen at the person's wish, without waiting for the action that is running. */
+export function interrupt(open) {
+  if (task?.changing) caveat = `You left during “${task.changing}”, so that may or may not go through.`;
+  return start(() => leave(open));
+}
+
+/** Ends the visit, and has `open` show the next screen. The old one cannot be used again, even if that fails. */
+export async function leave(open) {
+  const standIn = (values, actions) => {
+    draw("opening", { ...values, canGoBack: canGoBack() }, actions);
+    element("screen")
+      .querySelector(".back")
+      ?.addEventListener("click", () => history.back());
+  };
+  endVisit();
+  clearTimeout(slowTimer);
+  slowTimer = setTimeout(() => {
+    standIn({});
+    announce(caveat);
+  }, SLOW_MILLISECONDS);
   try {
-    await action();
+    await open();
   } catch (error) {
-    warn(error.message);
+    standIn({ failed: true }, { retry: () => leave(open) });
+    throw error;
   } finally {
-    setBusy(false);
+    clearTimeout(slowTimer);
   }
 }
 
-function setBusy(value) {
-  busy = value;
-  document.body.classList.toggle("busy", busy);
-  for (const button of document.querySelectorAll("[data-do]:not(form), form button"))
-    button.ariaDisabled = busy || null;
+async function start(action, source) {
+  const own = setTask({ changing: "" });
+  announce("");
+  if (source) placeMessage(source);
+  let problem = "";
+  try {
+    await action();
+  } catch (error) {
+    if (task !== own) return;
+    problem = explain(error);
+    if (own.changing && error?.kind === "unavailable") problem += " It may have gone through even so.";
+  }
+  if (task !== own) return;
+  setTask(null);
+  if (problem || caveat) warn(`${problem} ${caveat}`.trim());
+  caveat = "";
+}
+
+function setTask(value) {
+  task = value;
+  document.body.classList.toggle("busy", task !== null);
+  for (const button of document.querySelectorAll("[data-do]:not(form), form button")) {
+    button.ariaDisabled = (task !== null && !button.matches("[data-leaves], [data-copy]")) || null;
+  }
+  return task;
+}
+
+async function copy(text, button) {
+  placeMessage(button);
+  try {
+    await whileHere(navigator.clipboard.writeText(text));
+    say("status", "Copied.", "");
+  } catch {
+    say("problem", "This browser would not copy it. Select the text beside the button, and copy that.", "problem");
+  }
 }
 
 /** A message stands in the card that it concerns, where someone who has zoomed in is already looking. */
@@ -78,9 +150,13 @@ function placeMessage(near) {
   (card.querySelector(".messages") ?? card).append(message);
 }
 
-export const announce = (text, { working = false } = {}) => say("status", text, working ? "working" : "");
-export const warn = (text) =>
-  say("problem", text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : "."), "problem");
+/** `working` shows that the page is waiting. Unless that is `harmless`, whoever leaves is told that it may go through. */
+export function announce(text, { working = false, harmless = false } = {}) {
+  if (task) task.changing = working && !harmless ? text.replace(/…$/, "") : "";
+  say("status", text, working ? "working" : "");
+}
+
+export const warn = (text) => say("problem", sentence(text), "problem");
 
 /** Screen readers hear it from live regions that never move, after a pause so that a repeat is noticed too. */
 function say(region, text, className) {

@@ -3,6 +3,7 @@
 import { app, metadata, post } from "./app.js";
 import { Recorder } from "./recorder.js";
 import { pause, sayDigit } from "./playback.js";
+import { explain } from "./problems.js";
 import { announce, render, run, show, warn } from "./view.js";
 
 const MIN_SECONDS = 1;
@@ -58,7 +59,7 @@ export async function askForVoice({ values, actions, successor, check }) {
       if (error.kind === "audio") throw error; // Unusable audio leaves the phrase unspent.
       const fresh = await replacePhrase().catch(() => "");
       if (error.kind === "challenge") announce(`Those digits expired, which does not count against you.${fresh}`);
-      else warn(`${error.message.replace(/\.$/, "")}.${fresh}`);
+      else warn(`${explain(error)}${fresh}`);
     }
   }
 

@@ -78,7 +78,7 @@ class VerifierWithApps(Verifier):
             self.verifications,
             self.witness,
         )
-        serve_credentials(self.api, issuer, settings.name, settings.page_requests_per_hour)
+        serve_credentials(self.api, issuer, self._card.name, settings.page_requests_per_hour)
         self.jobs["forget_old_offers"] = offers.delete_expired
         return offers
 

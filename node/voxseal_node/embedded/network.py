@@ -45,6 +45,7 @@ from voxseal_node.transport.server import ListenOptions, serving
 from voxseal_node.verifier.challenges import DrawDigits, random_digits
 from voxseal_node.verifier.wallets import any_origin
 
+SERVICE_NAME = "Example Service"
 KEEPERS = 5
 ANCHOR_SECONDS = 60
 _NO_LIMIT = 10**6
@@ -172,13 +173,14 @@ def _keeper_folders(root: Path) -> list[Path]:
 
 
 def _served_at(network: Network, url: str) -> Network:
-    """The port may differ from one run to the next."""
-    members = network.committees[0].members
+    """The port may differ from one run to the next. Version 0.1.0 called the service "embedded"."""
+    members, card = network.committees[0].members, network.verifiers[0]
+    name = SERVICE_NAME if card.name == "embedded" else card.name
     return network.model_copy(
         update={
             "rpc": f"{url}/chain/rpc",
             "keepers": {member.address: f"{url}/keepers/{index}" for index, member in enumerate(members, 1)},
-            "verifiers": (network.verifiers[0].model_copy(update={"url": url}),),
+            "verifiers": (card.model_copy(update={"url": url, "name": name}),),
         }
     )
 
@@ -194,7 +196,7 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
         keepers = [KeeperSettings(url=url, deposits_per_hour=_NO_LIMIT) for _ in range(KEEPERS)]
         verifier = VerifierSettings(
             url=url,
-            name="embedded",
+            name=SERVICE_NAME,
             allow=("voice-only", "free-speech"),
             relays_per_hour=_NO_LIMIT,
             all_relays_per_hour=_NO_LIMIT,

@@ -41,7 +41,7 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
         return all("Proved" in receipt for receipt in shown) and shown
 
     accepted, refused = site.rig.until(proved_receipts)
-    assert "Accepted" in accepted and "embedded" in accepted and "did not match" in refused
+    assert "Accepted" in accepted and "Example Service" in accepted and "did not match" in refused
     assert json.loads(person.download("Download the evidence"))["inquiries"]
 
     person.press("Get a credential")

@@ -218,6 +218,11 @@ class Ledger:
                 erased=[event.args["enrollment"] for event in events if event.name == "Erased"],
             )
 
+    def enrolled(self, first_block: int, last_block: int) -> Iterator[tuple[int, dict[Hash, Address]]]:
+        """Each page's last block, and the holder of each enrollment made in that page."""
+        for last, events in self.identities.events(["Enrolled"], first_block, last_block):
+            yield last, {event.args["enrollment"]: event.args["holder"] for event in events}
+
     def erasures(self, first_block: int, last_block: int) -> Iterator[tuple[int, list[Hash]]]:
         """Each page's last block, and the enrollments erased in that page."""
         for last, events in self.identities.events(["Erased"], first_block, last_block):

@@ -16,6 +16,7 @@ from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.service import Jobs
 from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
+from voxseal_node.verifier.directory import Directory
 from voxseal_node.verifier.enrollment import Witness
 from voxseal_node.verifier.probes import Probes
 from voxseal_node.verifier.relay import Relay
@@ -46,6 +47,7 @@ class Verifier:
         self.context = context = NodeContext(folder, settings, "verifier", network, clock)
         self.metrics = metrics = Metrics()
         self.store = store = VerifierStore(context.database)
+        store.set_served_network(network)
         self.rounds = rounds = Rounds(network, max_checks=2 * settings.max_requests)
         key, ledger, access = context.key, context.ledger, context.access
 
@@ -87,6 +89,7 @@ class Verifier:
             "tend": context.poll,
             "forget_expired": challenges.delete_expired,
             "follow_erasures": replays.follow_erasures,
+            "follow_enrollments": Directory(ledger, network.first_block, store).follow,
         }
 
     def close(self) -> None:

@@ -4,7 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from voxseal_errors import UnavailableError
 from voxseal_node.chain.ledger import Enrollment
+from voxseal_node.network import Network
+from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.signin import Challenge
 from voxseal_node.protocol.wire import Address, Hash
 from voxseal_node.storage import quota
@@ -12,6 +15,7 @@ from voxseal_node.storage.database import Database
 
 _DAY = 86_400
 _EVENT_CURSOR, _PRUNED_DAY = "next block", "forgotten day"
+_DIRECTORY_CURSOR = "directory's next block"
 
 
 class Phrase(NamedTuple):
@@ -92,6 +96,46 @@ class VerifierStore:
             sql = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE enrollment = :id AND expiry >= :now"
             row = connection.row(sql, id=enrollment, now=now)
         return Approval._make(row) if row else None
+
+    def delete_approval(self, enrollment: Hash) -> None:
+        self._run("DELETE FROM approvals WHERE enrollment = :id", id=enrollment)
+
+    # The network file, so that the operator's commands reach the chain that is being served
+
+    def set_served_network(self, network: Network) -> None:
+        sql = "INSERT INTO served_network VALUES (1, :json) ON CONFLICT (id) DO UPDATE SET network = :json"
+        self._run(sql, json=network.model_dump_json())
+
+    def served_network(self) -> Network:
+        with self._database.connection() as connection:
+            if row := connection.row("SELECT network FROM served_network"):
+                return Network.model_validate_json(row.network)
+        raise UnavailableError("this verifier has not been started since it was made or upgraded; start it")
+
+    # The directory of enrollments
+
+    def directory_cursor(self) -> int:
+        """The first block whose enrollments are not in the directory."""
+        with self._database.connection() as connection:
+            return connection.read_cursor(_DIRECTORY_CURSOR)
+
+    def add_to_directory(self, holders: Mapping[Hash, Address], next_block: int) -> None:
+        rows = [{"id": id_, "reference": reference_of(id_), "holder": who} for id_, who in holders.items()]
+        with self._database.transaction() as connection:
+            connection.advance_cursor(_DIRECTORY_CURSOR, next_block)
+            connection.run_many(
+                "INSERT INTO directory VALUES (:id, :reference, :holder) ON CONFLICT DO NOTHING", rows
+            )
+
+    def with_reference(self, reference: str) -> list[Hash]:
+        with self._database.connection() as connection:
+            sql = "SELECT enrollment FROM directory WHERE reference = :reference"
+            return [row.enrollment for row in connection.rows(sql, reference=reference)]
+
+    def with_holder(self, holder: Address) -> list[Hash]:
+        with self._database.connection() as connection:
+            sql = "SELECT enrollment FROM directory WHERE holder = :holder"
+            return [row.enrollment for row in connection.rows(sql, holder=holder)]
 
     # Manifests of the enrollments that this verifier witnessed
 

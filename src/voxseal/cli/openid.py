@@ -18,18 +18,23 @@ store_options = options(
 )
 
 
-def open_store(folder: Path | None, schema: "Schema" = "oidc") -> "Store":
+def verifier_folder(given: Path | None) -> Path:
     from voxseal._internal.settings import Settings
     from voxseal_errors import InputError
+    from voxseal_node.embedded.home import EmbeddedHome
+
+    folder = given or EmbeddedHome(Settings().home).folder / "verifier"
+    if not (given or folder.exists()):
+        raise InputError("there is no embedded verifier yet; run `voxseal up`, or name one with --folder")
+    return folder
+
+
+def open_store(folder: Path | None, schema: "Schema" = "oidc") -> "Store":
     from voxseal_node.apps.store import Store
     from voxseal_node.clock import system_clock
-    from voxseal_node.embedded.home import EmbeddedHome
     from voxseal_node.folder import VerifierSettings, read
 
-    if folder is None:
-        folder = EmbeddedHome(Settings().home).folder / "verifier"
-        if not folder.exists():
-            raise InputError("there is no embedded verifier yet; run `voxseal up`, or name one with --folder")
+    folder = verifier_folder(folder)
     settings = read(folder, VerifierSettings)
     database = settings.open_database(folder, "verifier")
     click.get_current_context().call_on_close(database.close)

@@ -8,11 +8,14 @@ import click
 
 from voxseal.cli import nodes
 from voxseal.cli.audit import export_option, show_audit
-from voxseal.cli.options import load_settings, since_option, term_options
-from voxseal.cli.output import json_option, show, show_mined
+from voxseal.cli.desk import open_desk, person_argument, tell_state
+from voxseal.cli.options import load_settings, since_option, term_options, yes_option
+from voxseal.cli.output import json_option, show, show_mined, tell
+from voxseal.cli.prompts import confirm
 from voxseal_errors import InputError
 
 if TYPE_CHECKING:
+    from voxseal_node.apps.oidc.desk import Caller, HelpDesk
     from voxseal_node.context import NodeContext
 
 _allow_option = click.option(
@@ -62,7 +65,7 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
 @verifier.command()
 @nodes.folder_argument
 @nodes.network_file_option
-@click.option("--subject", help="Only one person's, by the `sub` of their ID tokens.")
+@click.option("--subject", metavar="PERSON", help="Only this person's, by their reference, id or `sub`.")
 @since_option
 @export_option
 @json_option
@@ -70,7 +73,6 @@ def audit(
     folder: Path, network: Path, subject: str | None, since: datetime | None, export: Path | None
 ) -> None:
     """Show this service's own attempts, proved against the chain."""
-    from voxseal_node.apps.oidc import accounts
     from voxseal_node.audit.evidence import Evidence, fetch_receipts
     from voxseal_node.audit.report import check
     from voxseal_node.holder.signers import Account
@@ -78,10 +80,8 @@ def audit(
 
     if subject is not None and export:
         raise InputError("an export would hold everyone's receipts; a person downloads their own on the page")
-    context, enrollments = _open_node(folder, network), None
-    if subject is not None:
-        with context.database.connection() as connection:
-            enrollments = accounts.enrollments_of(connection, accounts.find(connection, subject))
+    context = _open_node(folder, network)
+    enrollments = None if subject is None else open_desk(folder, network).enrollments(subject)
     start = max(0, int(since.timestamp())) if since else 0
     keepers, sign = Keepers(context.network, timeout=30), Account.of(context.key, context.domain).sign
     receipt_set = fetch_receipts(
@@ -96,25 +96,33 @@ def audit(
 
 @verifier.command()
 @nodes.folder_argument
-@click.argument("enrollment")
+@person_argument
 @term_options
+@click.option("--release", is_flag=True, help="Instead, release the hold that a guardian's revoke placed.")
+@yes_option
 @nodes.network_file_option
 @json_option
-def approve(folder: Path, enrollment: str, network: Path, **changes: Any) -> None:
-    """Let a holder weaken their consent this far, once, within a day. Check who they are first."""
-    from voxseal_node.holder.terms import Terms
-    from voxseal_node.protocol.wire import Hash, parse
-    from voxseal_node.verifier.store import Approval, VerifierStore
+def approve(folder: Path, person: str, release: bool, yes: bool, network: Path, **changes: Any) -> None:
+    """Let a holder weaken their consent this far, once, within a day. Check who they are first.
 
-    context, enrollment = _open_node(folder, network), parse(Hash, enrollment, "the enrollment's id")
-    consent = context.ledger.consent(enrollment, context.address)
-    terms = Terms.of(consent).changed(**changes)
-    approval = Approval(consent.nonce, int(terms.waivers), terms.strictness, terms.hourly_limit)
-    VerifierStore(context.database).set_approval(enrollment, approval, context.clock())
-    show(
-        {"approved": enrollment},
-        "Approved. The holder can now run `voxseal consent grant` with these options.",
-    )
+    PERSON is their reference, their enrollment's id, or the `sub` of their ID tokens.
+    """
+    if release and any(change is not None for change in changes.values()):
+        raise InputError("a release allows no weaker terms", hint="approve those in a second command")
+    desk = open_desk(folder, network)
+    caller = desk.find(person)
+    state = tell_state(desk, caller)
+    if release:
+        released = _release(desk, caller, yes)
+        done = f"Released the hold on enrollment {state['reference']}."
+        show({"released": released} | state, done if released else "No guardian's hold is left to release.")
+    else:
+        desk.approve_terms(caller, **changes)
+        show(
+            {"approved": caller.enrollment} | state,
+            f"Approved for enrollment {state['reference']}. The holder can now make this change on the page,"
+            " or run `voxseal consent grant` with these options.",
+        )
 
 
 @verifier.command()
@@ -129,6 +137,23 @@ def waivers(folder: Path, allow: tuple[str, ...], network: Path) -> None:
     context = _open_node(folder, network)
     call = context.ledger.set_allowances_call(allowances_for(allow))
     show_mined("Set", context.sender.transact(call, f"allowances {context.clock()}"))
+
+
+def _release(desk: "HelpDesk", caller: "Caller", yes: bool) -> int:
+    from voxseal_node.protocol.consent import Status
+
+    state = caller.state
+    if state.status == Status.ALLOWED and state.holds:
+        tell(
+            f"The key has granted a new consent already, which checks {', '.join(state.factors.names)}."
+            " It counts as soon as the hold is released."
+        )
+    if state.outage:
+        raise state.outage
+    if not state.holds:
+        return 0
+    confirm("Whoever has that key will be able to use it here again. Release the hold?", yes)
+    return desk.release(caller)
 
 
 def _open_node(folder: Path, network: Path) -> "NodeContext":

@@ -48,8 +48,13 @@ class Event(Message):
     reason: str | None
 
 
-def find_or_create(connection: Connection, enrollment: Hash, expiry: int, now: int) -> Account:
-    """The account that this enrollment signs in to: its own, the one that it was made to renew, or a new one."""
+def find_or_create(
+    connection: Connection, enrollment: Hash, expiry: int, now: int, approval: Approval | None = None
+) -> Account:
+    """The account that this enrollment signs in to: its own, the one that it was made to renew, or a new one.
+
+    A new one's history begins with the `approval`, if it is a help desk that opens it.
+    """
     if row := connection.row("SELECT * FROM accounts WHERE enrollment = :id", id=enrollment):
         return Account(*row)
     if was_ever_linked(connection, enrollment):
@@ -59,22 +64,31 @@ def find_or_create(connection: Connection, enrollment: Hash, expiry: int, now: i
         return account
     account = Account(secrets.token_hex(16), enrollment, expiry)
     connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :expiry, :successor)", **account._asdict())
-    record(connection, account, "created", now)
+    record(connection, account, "created", now, approval)
     return account
 
 
 def find(connection: Connection, name: str) -> Account:
     """By a subject, an enrollment's id, or the account's own."""
+    if account := with_enrollment(connection, name):
+        return account
     row = connection.row(
-        "SELECT * FROM accounts WHERE :name IN (id, enrollment, successor)"
-        " OR id = (SELECT account FROM subjects WHERE subjects.id = :name)",
-        name=name.strip().lower(),
+        "SELECT * FROM accounts WHERE id IN (:name, (SELECT account FROM subjects WHERE subjects.id = :name))",
+        name=name,
     )
     if row is None:
-        raise InputError(
-            "no account has this subject or enrollment; give the `sub` from the person's ID token"
-        )
+        raise InputError("no account has this subject; check it, or ask the person for their reference")
     return Account(*row)
+
+
+def with_enrollment(connection: Connection, enrollment: Hash) -> Account | None:
+    """The account that has this enrollment, has had it, or is being renewed to it."""
+    row = connection.row(
+        "SELECT * FROM accounts WHERE successor = :id"
+        " OR id = (SELECT account FROM account_events WHERE enrollment = :id LIMIT 1)",
+        id=enrollment,
+    )
+    return Account(*row) if row else None
 
 
 def set_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
@@ -145,13 +159,22 @@ def subject(connection: Connection, account: str, sector: str) -> str:
     return str(row.id)
 
 
-def expiring(connection: Connection, sector: str, after: int, until: int) -> dict[str, int]:
-    """When each of these subjects' enrollments expires."""
+def subjects_of(connection: Connection, account: Account) -> dict[str, str]:
+    """By sector. An account has one only where it has signed in to an application."""
+    rows = connection.rows("SELECT sector, id FROM subjects WHERE account = :id", id=account.id)
+    return {row.sector: row.id for row in rows}
+
+
+def expiring(connection: Connection, sector: str, after: int, until: int) -> dict[str, Account]:
+    """By subject, the accounts whose enrollments expire between these times, soonest first."""
     sql = (
-        "SELECT subjects.id, expiry FROM subjects JOIN accounts ON accounts.id = account"
+        "SELECT subjects.id AS subject, accounts.* FROM subjects JOIN accounts ON accounts.id = account"
         " WHERE sector = :sector AND expiry > :after AND expiry <= :until ORDER BY expiry"
     )
-    return {row.id: row.expiry for row in connection.rows(sql, sector=sector, after=after, until=until)}
+    return {
+        row.subject: Account(*row[1:])
+        for row in connection.rows(sql, sector=sector, after=after, until=until)
+    }
 
 
 def has_account(connection: Connection, enrollment: Hash) -> bool:

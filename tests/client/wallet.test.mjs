@@ -240,7 +240,7 @@ test("what cannot work is refused before any audio leaves", async (context) => {
   await unusable(wallet.enroll("alice", []), /from 1 to 20/);
   await unusable(wallet.enroll("alice", speech, { days: 0 }), /number of days/);
   await unusable(wallet.enroll("alice", speech, { hourlyLimit: 301 }), /hourlyLimit/);
-  await unusable(wallet.enroll("alice", speech, { service: "another" }), /embedded/);
+  await unusable(wallet.enroll("alice", speech, { service: "another" }), /Example Service/);
   await assert.rejects(wallet.enroll("alice", new Uint8Array(36 * 2 ** 20)), { kind: "too-large" });
   await refused(wallet.enroll("alice", speech, { freeSpeech: true, voiceOnly: true }), /both at once/);
   await refused(wallet.erase(), /not enrolled/);

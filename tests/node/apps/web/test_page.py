@@ -90,7 +90,7 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     def allow_searching():
         assert "May not search for your voice" in person.text()
         person.press("Allow searching")
-        person.sees("Let embedded search for your voice?")
+        person.sees("Let Example Service search for your voice?")
         person.press("Yes, allow searching")
         person.is_told("may now search for your voice")
         assert "May also search for your voice" in person.text()

@@ -18,6 +18,7 @@ from voxseal_biometrics.audio import RATE, load
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.network import Network
+from voxseal_node.protocol.references import reference_of
 
 
 def free_ports(count):
@@ -72,12 +73,19 @@ def test_a_service_deploys_signs_someone_in_and_answers_their_requests(desk, tmp
                 person.sees(f"Recording {number} of 3")
                 person.record((load(clip)[: 4 * RATE], RATE))
             person.sees("Your voice is set up")
+            ledger = Ledger.of(network)
+            ((_, (enrolled,)),) = ledger.enrolled(network.first_block, ledger.latest_block().number)
+            reader.type(f"PERSON='{reference_of(enrolled).replace('-', ' ')}'")
+            helped = reader.run('"I can\'t sign in"')
+            assert "first sign-in" in helped and "created (Dana: showed a library card)" in helped
+            assert "No guardian's hold" in reader.run('"My guardian revoked my consent"')
+
             person.press("Sign in now")
             person.sees("Sign in with your voice")
             claims, attempts = sign_in(person)
             assert claims["acr"] == "urn:voxseal:acr:key-voice-phrase"
             assert claims["amr"] == ["swk", "vbm", "mfa"]
-            reader.type(f"SUBJECT={claims['sub']}")
+            assert claims["sub"] in reader.type("voxseal accounts history $PERSON --folder verifier")
 
             person.open()
             person.sees("Your voice")
@@ -101,7 +109,7 @@ def test_a_service_deploys_signs_someone_in_and_answers_their_requests(desk, tmp
             person.leave()
 
         assert enrollment in reader.run('"Erase me"')
-        assert Ledger.of(network).enrollment(enrollment).erased
+        assert ledger.enrollment(enrollment).erased
         eventually(lambda: not any(keys_of(enrollment, desk)))
         with closing(sqlite3.connect(desk / "verifier" / "verifier.sqlite")) as database:
             assert claims["sub"] not in "".join(database.iterdump())

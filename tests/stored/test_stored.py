@@ -6,13 +6,18 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from testkit.customer import Customer
 from testkit.embedded import Clock, embedded_rig
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal._internal.demo import CLIPS
+from voxseal.cli.main import main
 from voxseal_node.keeper.backup import restore
 from voxseal_node.keeper.store.vault import Vault
+from voxseal_node.protocol.references import reference_of
+from voxseal_node.protocol.wire import ZERO_HASH
+from voxseal_node.transport.service import run_jobs
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
@@ -38,6 +43,21 @@ def test_a_stored_pack_and_system_give_the_scores_that_they_gave(home, facts, re
     model = load(home / recipe)
     score = model.template(sorted(CLIPS.glob("alice-enroll-*"))) @ model.embed(CLIPS / "alice-175938.opus")
     assert score == pytest.approx(facts[recipe], abs=0.002)
+
+
+def test_a_stored_service_reads_well_and_finds_its_enrollments_by_reference(home, facts, campplus):
+    def admit(person):
+        arguments = ["accounts", "admit", person, "--by", "support", "--reason", "a passport", "--json"]
+        return CliRunner().invoke(main, arguments, env={"VOXSEAL_HOME": str(home)})
+
+    clock = Clock()
+    clock.now = facts["time"] + 3600
+    assert "has not been started" in admit(reference_of(ZERO_HASH)).output
+    with embedded_rig(home, campplus, clock) as rig, Wallet(home, passphrase=facts["passphrase"]) as wallet:
+        assert [consent.service for consent in wallet.consents("alice")] == ["Example Service"]
+        enrollment = wallet.names()["alice"].enrollment
+        run_jobs(rig.verifier)
+        assert json.loads(admit(reference_of(enrollment)).stdout)["enrollment"] == enrollment
 
 
 def test_a_stored_network_and_wallet_open_whole_and_go_on_working(home, facts, campplus, tmp_path):

@@ -7,12 +7,12 @@ import * as v from "valibot";
 import type { Account } from "./accounts.ts";
 import type { Bytes } from "./audio.ts";
 import { ATTEMPT_SECONDS, type Challenge, type Client, type Speech } from "./client.ts";
-import type { Plan } from "./enrollment.ts";
 import { InputError } from "./errors.ts";
 import { serviceOf } from "./network.ts";
 import { PHRASE } from "./protocol/consent.ts";
 import { FindAccount } from "./protocol/structs.ts";
 import { hashOfText, type Hex } from "./protocol/wire.ts";
+import type { Confirm } from "./voices/enrollment.ts";
 
 /** A recording, and the challenge that it answers. */
 export interface Recording {
@@ -31,17 +31,21 @@ export interface AccountTransferOptions {
 
 const Found = v.object({ found: v.boolean() });
 
-/** The plan, with the old voice's approval wherever it is needed. A missing recording is refused at once. */
-export async function withAccountTransfer(
-  plan: Plan,
+/** The action of the check by which the old voice approves `successor`. */
+export const renewing = (successor: Hex) => hashOfText(`renew as ${successor}`);
+
+/** Returns what gets the old voice's approval wherever it is needed. A missing recording is refused at once. */
+export async function prepareAccountTransfer(
   enrollment: Hex,
+  services: Hex[],
+  account: () => Promise<Account>,
   { voice, challenge, leaveAccounts }: AccountTransferOptions,
   client: Client,
   prepare: (verifier: Hex, recording: Recording) => Promise<Speech>,
-): Promise<Plan> {
+): Promise<Confirm> {
   const { ledger, network, peers } = client;
   // No voice can be checked against an expired enrollment, so erasing it loses nothing.
-  if (leaveAccounts === true || (await ledger.enrollment(enrollment)).expiry <= (await ledger.now())) return plan;
+  if (leaveAccounts === true || (await ledger.enrollment(enrollment)).expiry <= (await ledger.now())) return () => {};
 
   async function hasAccount(verifier: Hex, key: Account): Promise<boolean> {
     const deadline = (await ledger.now()) + ATTEMPT_SECONDS;
@@ -65,17 +69,16 @@ export async function withAccountTransfer(
 
   const left = (leaveAccounts || []).map((service) => serviceOf(network, service).address);
   const speeches = new Map<Hex, () => Promise<Speech>>();
-  for (const { verifier } of plan.consents) {
-    if (!left.includes(verifier) && (await hasAccount(verifier, (await plan.key()).account))) {
+  for (const verifier of services) {
+    if (!left.includes(verifier) && (await hasAccount(verifier, await account()))) {
       speeches.set(verifier, await speechFor(verifier));
     }
   }
 
-  async function approve(successor: Hex): Promise<void> {
+  return async (successor, nonce) => {
     for (const [verifier, speech] of speeches) {
-      const voice = await client.attempt(await speech(), hashOfText(`renew as ${successor}`));
-      await peers.verifier(verifier).call("/v1/accounts/renew", v.object({}), { successor, voice });
+      const voice = await client.attempt(await speech(), renewing(successor));
+      await peers.verifier(verifier).call("/v1/accounts/renew", v.object({}), { successor, nonce, voice });
     }
-  }
-  return { ...plan, approve };
+  };
 }

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { sha256, stringToHex } from "viem";
 
 import type { Account } from "./accounts.ts";
-import { ChallengeError, NotAuthorisedError, UnavailableError } from "./errors.ts";
+import { ChallengeError, NotAuthorisedError, prefixed, UnavailableError } from "./errors.ts";
 import { Ledger } from "./ledger.ts";
 import { committeeOf, domainOf, type Network } from "./network.ts";
 import { Peers, type MinedTransaction } from "./peers.ts";
@@ -12,11 +12,12 @@ import { checkDealt, Dealt, enrollmentId } from "./protocol/manifest.ts";
 import type { Domain, Fields, Struct, Values } from "./protocol/signing.ts";
 import { Appoint, Attempt, Deal, Enroll, Erase, Grant, Revoke } from "./protocol/structs.ts";
 import { DecisionsReply, tally, type Verdict } from "./protocol/verdict.ts";
+import { newNonce } from "./protocol/voices.ts";
 import { count, hash, randomHash, type Hex } from "./protocol/wire.ts";
 import { scopeOf, type Terms } from "./terms.ts";
 
 /** Long enough for a transaction to be repriced, or mined again after a reorg. */
-const MESSAGE_SECONDS = 1800;
+export const MESSAGE_SECONDS = 1800;
 export const ATTEMPT_SECONDS = 420;
 
 export interface Challenge {
@@ -43,6 +44,24 @@ export interface Speech {
   challenge: Hex | null;
   audio: string;
 }
+
+interface NewConsent {
+  enrollment: Hex;
+  verifier: Hex;
+  nonce: number;
+  terms: Terms;
+  expiry: number;
+}
+
+/** A revocation or an erasure that has been sent to the keepers, and not yet to the chain. */
+interface Withdrawal {
+  /** Whether enough keepers took it that no check can pass, even if one of them lies. */
+  heard: boolean;
+  relay(): Promise<MinedTransaction>;
+}
+
+const unrelayed = (verb: string, heard: boolean) =>
+  `${heard ? "the keepers were told, but the chain was not" : "this may not have taken effect"}, so ${verb} again`;
 
 const Challenge = v.object({ id: hash, phrase: v.string(), language: v.string(), expiry: count });
 
@@ -74,11 +93,11 @@ export class Client {
   }
 
   /** Have a verifier hear the speech and deal the fragments, then check all that it hands over. */
-  async deal(account: Account, dealer: Hex, audio: string[]): Promise<Dealt> {
+  async deal(account: Account, dealer: Hex, audio: string[], tag: Hex): Promise<Dealt> {
     const committee = this.network.committees.at(-1)!;
     const { message: deal, signature } = await this.signed(account, Deal, {
       holder: account.address,
-      nonce: randomHash(),
+      nonce: newNonce(tag),
       model: this.network.model.id,
       committee: committee.id,
       dealer,
@@ -108,7 +127,7 @@ export class Client {
   }
 
   /** With `speech`, a check under the present consent lets the grant weaken it. */
-  async grant(account: Account, enrollment: Hex, verifier: Hex, terms: Terms, expiry: number, speech?: Speech) {
+  async grant(account: Account, { enrollment, verifier, nonce, terms, expiry }: NewConsent, speech?: Speech) {
     const nextNonce = async () => (await this.ledger.consent(enrollment, verifier)).nonce;
     const message = {
       enrollment,
@@ -118,19 +137,27 @@ export class Client {
       strictness: terms.strictness,
       hourly_limit: terms.hourlyLimit,
       expiry,
-      nonce: await nextNonce(),
+      nonce,
       deadline: await this.deadline(),
     };
     const voice = speech ? await this.attempt(speech, Grant.digest(message, this.domain)) : null;
     const request = { ...(await this.signed(account, Grant, message)), voice };
-    return this.peers.relay(verifier, "grant", request, async () => (await nextNonce()) > message.nonce);
+    // Speech goes only to its own service. Otherwise that service cannot block a grant that stops its searches.
+    const relay = speech ? "relay" : "relayAnywhere";
+    return this.peers[relay](verifier, "grant", request, async () => (await nextNonce()) > nonce);
   }
 
-  async appoint(account: Account, enrollment: Hex, guardian: Hex, relayer: Hex): Promise<MinedTransaction> {
+  async appoint(
+    account: Account,
+    enrollment: Hex,
+    guardian: Hex,
+    nonce: number,
+    relayer: Hex,
+  ): Promise<MinedTransaction> {
     const nextNonce = async () => (await this.ledger.guardianship(enrollment)).nonce;
-    const message = { enrollment, guardian, nonce: await nextNonce(), deadline: await this.deadline() };
+    const message = { enrollment, guardian, nonce, deadline: await this.deadline() };
     const request = await this.signed(account, Appoint, message);
-    return this.peers.relay(relayer, "appoint", request, async () => (await nextNonce()) > message.nonce);
+    return this.peers.relayAnywhere(relayer, "appoint", request, async () => (await nextNonce()) > nonce);
   }
 
   challenge(enrollment: Hex, verifier: Hex, language: string): Promise<Challenge> {
@@ -165,34 +192,38 @@ export class Client {
     return tally(attempt, decisions, committee, this.domain);
   }
 
-  /** As the holder or the guardian. Null means that it was revoked already. */
-  async revoke(account: Account, enrollment: Hex, verifier: Hex): Promise<MinedTransaction | null> {
-    const consent = () => this.ledger.consent(enrollment, verifier);
-    const { nonce, revoked } = await consent();
-    if (nonce === 0) throw new NotAuthorisedError("this service was never granted a consent");
-    if (revoked) return null;
-    const message = { enrollment, verifier, nonce, deadline: await this.deadline() };
+  /** As the holder or the guardian. */
+  async beginRevoke(
+    account: Account,
+    enrollment: Hex,
+    verifier: Hex,
+    nonce: number,
+    seconds = MESSAGE_SECONDS,
+  ): Promise<Withdrawal> {
+    const message = { enrollment, verifier, nonce, deadline: (await this.ledger.now()) + seconds };
     const request = { ...(await this.signed(account, Revoke, message)), signer: account.address };
-    await this.#sendToKeepers(enrollment, "/v1/revocations", request);
-    try {
-      return await this.peers.relayAnywhere(verifier, "revoke", request, async () => (await consent()).revoked);
-    } catch (error) {
-      // A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
-      if ((await consent()).nonce > nonce) return this.revoke(account, enrollment, verifier);
-      throw error;
-    }
+    const heard = await this.#tellKeepers(enrollment, "/v1/revocations", request);
+    const done = async () => (await this.ledger.consent(enrollment, verifier)).nonce > nonce;
+    const relay = () =>
+      prefixed(unrelayed("revoke", heard), this.peers.relayAnywhere(verifier, "revoke", request, done));
+    return { heard, relay };
   }
 
-  /** As the holder or the guardian. Null means that it was erased already. */
-  async erase(account: Account, enrollment: Hex, relayer: Hex): Promise<MinedTransaction | null> {
-    const erased = async () => (await this.ledger.enrollment(enrollment)).erased;
-    if (await erased()) return null;
+  /** As the holder or the guardian. */
+  async beginErase(account: Account, enrollment: Hex, relayer: Hex): Promise<Withdrawal> {
     const message = { enrollment, deadline: await this.deadline() };
     const request = { ...(await this.signed(account, Erase, message)), signer: account.address };
-    await this.#sendToKeepers(enrollment, "/v1/erasures", request);
-    const mined = await this.peers.relayAnywhere(relayer, "erase", request, erased);
-    await this.#sendToKeepers(enrollment, "/v1/erasures", request); // Where blocks are final at once, keys go now.
-    return mined;
+    const heard = await this.#tellKeepers(enrollment, "/v1/erasures", request);
+    const done = async () => (await this.ledger.enrollment(enrollment)).erased;
+    const relay = async () => {
+      const mined = await prefixed(
+        unrelayed("erase", heard),
+        this.peers.relayAnywhere(relayer, "erase", request, done),
+      );
+      await this.#tellKeepers(enrollment, "/v1/erasures", request); // Where blocks are final at once, keys go now.
+      return mined;
+    };
+    return { heard, relay };
   }
 
   async #committee(enrollment: Hex) {
@@ -200,7 +231,8 @@ export class Client {
   }
 
   /** Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain. */
-  async #sendToKeepers(enrollment: Hex, path: string, request: object): Promise<void> {
-    await this.peers.sendToKeepers(await this.#committee(enrollment), path, () => request);
+  async #tellKeepers(enrollment: Hex, path: string, request: object): Promise<boolean> {
+    const committee = await this.#committee(enrollment);
+    return (await this.peers.sendToKeepers(committee, path, () => request)).length <= committee.degree;
   }
 }

@@ -54,3 +54,10 @@ export async function resultOrError<T>(work: Promise<T>): Promise<T | VoxsealErr
     throw error;
   }
 }
+
+/** The result, or the same kind of error with `context` and a colon before its message. */
+export async function prefixed<T>(context: string, work: Promise<T>): Promise<T> {
+  const result = await resultOrError(work);
+  if (!(result instanceof VoxsealError)) return result;
+  throw new (result.constructor as typeof VoxsealError)(`${context}: ${result.message}`, { cause: result });
+}

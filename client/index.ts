@@ -13,4 +13,5 @@ export {
   VoxsealError,
 } from "./errors.ts";
 export { fetchNetwork, type Network } from "./network.ts";
+export { referenceOf } from "./protocol/references.ts";
 export { Wallet } from "./wallet.ts";

@@ -24,6 +24,8 @@ const walletAddressIn = (label: string) => /^0x[0-9a-f]{40}(?=\/)/.exec(label)?.
 export const kindOf = (label: string | null): KeyKind =>
   label === null ? "account" : walletAddressIn(label) ? "derived" : "own";
 
+export const unfinished = (name: string) => new NotAuthorisedError(`enrolling ${name} did not finish; enroll again`);
+
 export class Keyring {
   readonly #unlocked = new Map<string, Account>();
 
@@ -33,7 +35,13 @@ export class Keyring {
     private readonly domain: Domain,
   ) {}
 
-  /** Oldest first. */
+  /** The name as this wallet has it. Keyboards differ in whether a letter and its accent are one character. */
+  async spelling(name: string): Promise<string> {
+    const [stored, composed] = [(await this.entries()).map((entry) => entry.name), name.normalize()];
+    return stored.includes(name) ? name : (stored.find((other) => other.normalize() === composed) ?? composed);
+  }
+
+  /** The latest last. */
   async entries(name?: string): Promise<Entry[]> {
     const { chainId, contract } = this.domain;
     const { records } = await this.keystore.read();
@@ -41,15 +49,22 @@ export class Keyring {
   }
 
   async history(name: string): Promise<Entry[]> {
-    const entries = await this.entries(String(name)); // A name left out must not mean every name.
+    const entries = await this.entries(name);
     if (entries.length) return entries;
     throw new NotAuthorisedError(`${name} is not enrolled on this network from this wallet; enroll first`);
   }
 
+  /** The enrollment that was in use when this wallet last looked. */
   async current(name: string): Promise<Entry> {
     const entry = (await this.history(name)).findLast(({ complete }) => complete);
-    if (!entry) throw new NotAuthorisedError(`enrolling ${name} did not finish; enroll again`);
+    if (!entry) throw unfinished(name);
     return entry;
+  }
+
+  /** Those begun since then. */
+  async pending(name: string): Promise<Entry[]> {
+    const entries = await this.entries(name);
+    return entries.slice(entries.findLastIndex(({ complete }) => complete) + 1);
   }
 
   /** Each name gets an unrelated key, so that services cannot link a person by address. */
@@ -57,8 +72,8 @@ export class Keyring {
     const random = bytesToHex(randomBytes(16)).slice(2);
     const label =
       kind === "account" ? null : kind === "own" ? random : `${await this.#ethereumWallet.address()}/${random}`;
-    const account = await this.accountFor(label);
-    if (label && kind === "derived" && (await this.accountFor(label)).address !== account.address) {
+    const account = await this.#newAccount(label);
+    if (label && kind === "derived" && (await this.#newAccount(label)).address !== account.address) {
       throw new InputError(
         'this Ethereum wallet signs differently each time, so it cannot unlock a key; choose key "own" or "account"',
       );
@@ -67,21 +82,38 @@ export class Keyring {
     return { label, account };
   }
 
-  async accountFor(label: string | null): Promise<Account> {
-    if (label === null) return this.#ethereumWallet.account();
-    const signer = walletAddressIn(label);
-    const signature = signer ? [await this.#ethereumWallet.signText(signer, unlockingText(label))] : [];
-    return keyAccount(derive(concatBytes([await this.keystore.seed(), ...signature]), `holder ${label}`));
+  async #newAccount(label: string | null): Promise<Account> {
+    return label === null ? this.#ethereumWallet.account() : (await this.#accounts(label).next()).value!;
   }
 
   async account({ key_label: label, holder }: Entry): Promise<Account> {
     if (label === null) return this.#ethereumWallet.account(holder);
-    const account = this.#unlocked.get(label) ?? (await this.accountFor(label));
-    if (account.address !== holder) {
-      throw new NotAuthorisedError(`that does not unlock ${holder}; use the Ethereum wallet that it was enrolled with`);
+    const unlocked = this.#unlocked.get(label);
+    for await (const account of unlocked ? [unlocked] : this.#accounts(label)) {
+      if (account.address !== holder) continue;
+      this.#unlocked.set(label, account);
+      return account;
     }
-    this.#unlocked.set(label, account);
-    return account;
+    throw new NotAuthorisedError(`that does not unlock ${holder}; use the Ethereum wallet that it was enrolled with`);
+  }
+
+  /** Every account that may have been given out for this label. The first is the one to give out now. */
+  async guardians(ward: string | null): Promise<Account[]> {
+    if (ward === null) return [await this.#ethereumWallet.account()];
+    const found = [];
+    for (const spelling of new Set([ward.normalize(), ward, ward.normalize("NFD")])) {
+      for await (const account of this.#accounts(`guardian ${spelling}`)) found.push(account);
+    }
+    return found;
+  }
+
+  /** The account with this label from each seed. */
+  async *#accounts(label: string): AsyncGenerator<Account, undefined> {
+    const signer = walletAddressIn(label);
+    const signature = signer ? [await this.#ethereumWallet.signText(signer, unlockingText(label))] : [];
+    for await (const seed of this.keystore.seeds()) {
+      yield keyAccount(derive(concatBytes([seed, ...signature]), `holder ${label}`));
+    }
   }
 
   get #ethereumWallet(): EthereumWallet {

@@ -1,4 +1,4 @@
-/** What a wallet keeps: one seed, and which enrollments each name has had. */
+/** What a wallet keeps: its seed, and which enrollments each name has had. */
 import * as v from "valibot";
 import { bytesToHex, bytesToString, hexToBytes, stringToBytes } from "viem";
 
@@ -29,12 +29,10 @@ const Entry = v.looseObject({
   holder: address,
   /** What the holder's key is derived from, or null for an Ethereum wallet's own account. */
   key_label: v.nullable(v.string()),
-  /** Every verifier ever granted a consent. The first is the one enrolled with. */
+  /** The first is the one enrolled with. The chain says which have a consent. */
   services: v.tupleWithRest([address], address),
-  /** Kept here as well, so that renewing cannot revive a consent whose revocation nobody relayed. */
-  revoked: v.optional(v.array(address), []),
   witnessed: v.boolean(),
-  /** Until then, enrolling may have been interrupted, and whatever reached the chain is erased next time. */
+  /** Whether this wallet has seen it in use. Until then it may have been cancelled or interrupted. */
   complete: v.boolean(),
 });
 export type Entry = v.InferOutput<typeof Entry>;
@@ -42,18 +40,33 @@ export type Entry = v.InferOutput<typeof Entry>;
 /** The verifier that heard the enrollment, and so the only one that can search for it. */
 export const witnessOf = (entry: Entry): Hex | null => (entry.witnessed ? entry.services[0] : null);
 
-const Contents = v.object({
+/** How far the chain's events have been read for one address, and what was in them. */
+const Scan = v.object({
   version: v.literal(1),
-  /** Encrypted by a `FileCipher`. */
+  next_block: count,
+  found: v.array(v.object({ enrollment: hash, block: count, tag: v.nullable(blob) })),
+});
+export type Scan = v.InferOutput<typeof Scan>;
+
+const Contents = v.object({
+  version: v.picklist([1, 2]),
+  /** Encrypted by a `FileCipher`. New keys come from this one. */
   seed: v.nullable(blob),
+  /** From backups of other wallets. They make the version 2. */
+  other_seeds: v.optional(v.array(blob)),
   records: v.array(Entry),
-  /** Whether a key from the seed may be known to anyone. Until then, a backup's seed may replace it. */
-  relied_on: v.optional(v.boolean()),
+  /** A cache, which is in no backup. */
+  scans: v.fallback(v.record(v.string(), Scan), () => ({})),
 });
 type Contents = v.InferOutput<typeof Contents>;
 
-/** Each storage's last edit. Several wallets may have the same one. */
-const lastEdits = new WeakMap<WalletStorage, Promise<unknown>>();
+const seedsOf = ({ seed, other_seeds = [] }: Contents) => (seed ? [seed, ...other_seeds] : []);
+const withSeeds = ([seed, ...others]: Hex[]) =>
+  others.length ? { version: 2, seed, other_seeds: others } : { version: 1, seed: seed ?? null };
+const hasNames = ({ records }: Contents) => records.some(({ complete, key_label }) => complete && key_label);
+
+/** The last holder of each lock on each storage. Several wallets may have the same storage. */
+const queues = new WeakMap<WalletStorage, Map<string, Promise<unknown>>>();
 
 export class Keystore {
   /** Each seed by its ciphertext, since decrypting one may take seconds and a prompt. */
@@ -66,7 +79,9 @@ export class Keystore {
 
   async read(): Promise<Contents> {
     const text = await this.storage.getItem(ITEM);
-    return text == null ? { version: 1, seed: null, records: [] } : parseJson(Contents, text, "the stored wallet");
+    return text == null
+      ? { version: 1, seed: null, records: [], scans: {} }
+      : parseJson(Contents, text, "the stored wallet");
   }
 
   async seed(): Promise<Uint8Array> {
@@ -76,49 +91,72 @@ export class Keystore {
     return this.#open(await this.#edit((contents) => (contents.seed ??= fresh)));
   }
 
+  /** Starting with `seed`. */
+  async *seeds(): AsyncIterable<Uint8Array> {
+    yield this.seed();
+    for (const sealed of (await this.read()).other_seeds ?? []) yield this.#open(sealed);
+  }
+
+  /** As the latest. */
   async save(entry: Entry): Promise<void> {
-    await this.#edit(({ records }) => {
-      const index = records.findIndex(({ enrollment }) => enrollment === entry.enrollment);
-      records[index < 0 ? records.length : index] = entry;
+    await this.#edit((contents) => {
+      contents.records = [...contents.records.filter(({ enrollment }) => enrollment !== entry.enrollment), entry];
     });
   }
 
-  /** Before a key from the seed is put to use. */
-  async relyOnSeed(): Promise<void> {
-    await this.#edit((contents) => (contents.relied_on = true));
+  async saveScan(name: string, scan: Scan): Promise<void> {
+    await this.#edit(({ scans }) => (scans[name] = scan));
   }
 
   async backUp(passphrase: string): Promise<Uint8Array> {
     const [cipher, contents] = [new FileCipher(passphrase), await this.read()];
     if (!contents.seed && !contents.records.length) throw new InputError("there is no wallet to back up; enroll first");
-    const seed = contents.seed && bytesToHex(await cipher.write("wallet", await this.#open(contents.seed)));
+    const seeds: Hex[] = [];
+    for (const sealed of seedsOf(contents))
+      seeds.push(bytesToHex(await cipher.write("wallet", await this.#open(sealed))));
     return cipher.write(
       "wallet backup",
-      stringToBytes(JSON.stringify({ version: 1, seed, records: contents.records })),
+      stringToBytes(JSON.stringify({ ...withSeeds(seeds), records: contents.records })),
     );
   }
 
+  /** A guardian's wallet can join any other. Two that both have names could confuse two people. */
   async restore(backup: Uint8Array, passphrase: string): Promise<number> {
     const cipher = new FileCipher(passphrase);
     const saved = parseJson(Contents, bytesToString(await cipher.read("wallet backup", backup)), "the backup");
-    const seed = saved.seed && (await cipher.read("wallet", hexToBytes(saved.seed)));
+    const theirs: Uint8Array[] = [];
+    for (const sealed of seedsOf(saved)) theirs.push(await cipher.read("wallet", hexToBytes(sealed)));
     return this.#edit(async (contents) => {
-      const kept = contents.relied_on && contents.seed;
-      if (seed && kept && bytesToHex(seed) !== bytesToHex(await this.#open(kept))) {
+      const [seeds, ours] = [seedsOf(contents), new Set<Hex>()];
+      for (const sealed of theirs.length ? seeds : []) ours.add(bytesToHex(await this.#open(sealed)));
+      const added = theirs.filter((seed) => !ours.has(bytesToHex(seed)));
+      if (added.length === theirs.length && hasNames(contents) && hasNames(saved)) {
         throw new InputError(
           "this storage has another wallet; restore into an empty one, such as a new browser profile",
         );
       }
+      for (const seed of added) seeds.push(await this.#seal(seed));
+      Object.assign(contents, withSeeds(seeds));
+
       // In the backup's order, since it may know of a renewal that this wallet does not.
-      const merged = new Map(saved.records.map((entry) => [entry.enrollment, entry]));
-      for (const entry of contents.records) {
+      const [merged, known] = [new Map(saved.records.map((entry) => [entry.enrollment, entry])), contents.records];
+      for (const entry of known) {
         if (entry.complete || !merged.has(entry.enrollment)) merged.set(entry.enrollment, entry);
       }
-      const added = merged.size - contents.records.length;
       contents.records = [...merged.values()];
-      if (seed && !kept) Object.assign(contents, { seed: await this.#seal(seed), relied_on: true });
-      return added;
+      return merged.size - known.length;
     });
+  }
+
+  /** Runs `work` once all earlier work under this lock is over. A browser's lock also orders the origin's other tabs. */
+  exclusively<T>(lock: string, work: () => Promise<T>): Promise<T> {
+    const locks: LockManager | undefined = globalThis.navigator?.locks;
+    const queue = queues.get(this.storage) ?? new Map<string, Promise<unknown>>();
+    const last = queue.get(lock) ?? Promise.resolve();
+    const result = last.then(async (): Promise<T> => (locks ? await locks.request(lock, work) : work()));
+    const over = result.catch(() => {}); // Its own caller hears of a failure.
+    queues.set(this.storage, queue.set(lock, over));
+    return result;
   }
 
   async #cipher(): Promise<FileCipher> {
@@ -139,18 +177,11 @@ export class Keystore {
 
   /** One at a time, each on what is stored now, so that no edit undoes another. */
   #edit<T>(change: (contents: Contents) => T | Promise<T>): Promise<T> {
-    const apply = async () => {
+    return this.exclusively(ITEM, async () => {
       const contents = await this.read();
       const result = await change(contents);
       await this.storage.setItem(ITEM, JSON.stringify(contents));
       return result;
-    };
-    // A browser's lock also orders the origin's other tabs, which share its storage.
-    const locks: LockManager | undefined = globalThis.navigator?.locks;
-    const last = lastEdits.get(this.storage) ?? Promise.resolve();
-    const edit = last.then(async (): Promise<T> => (locks ? await locks.request(ITEM, apply) : apply()));
-    const finished = edit.catch(() => {}); // Its own caller hears of a failure.
-    lastEdits.set(this.storage, finished);
-    return edit;
+    });
   }
 }

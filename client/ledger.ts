@@ -3,9 +3,10 @@ import * as v from "valibot";
 import { decodeFunctionResult, encodeFunctionData, pad, parseAbi, toEventSelector, toHex } from "viem";
 import type { ContractFunctionArgs, ContractFunctionName, ContractFunctionReturnType } from "viem";
 
-import { errorOf, InputError, UnavailableError } from "./errors.ts";
+import { errorOf, InputError, resultOrError, UnavailableError, VoxsealError } from "./errors.ts";
 import type { Contracts } from "./network.ts";
 import { SCOPE_VERIFY } from "./protocol/consent.ts";
+import { tagIn } from "./protocol/voices.ts";
 import { blob, hash, type Hex, type Schema } from "./protocol/wire.ts";
 import { Remote } from "./remote.ts";
 
@@ -14,7 +15,7 @@ const ABI = parseAbi([
   "struct Committee { uint8 degree; bool closed; address[] keepers; }",
   "struct Consent { uint8 scope; uint8 waivers; uint8 strictness; uint16 hourlyLimit; uint40 expiry; uint32 nonce; bool revoked; }",
   "struct Enrollment { address holder; uint40 expiry; uint16 committee; uint32 model; bool erased; bytes32 manifest; }",
-  "struct Guardianship { address guardian; uint32 nonce; }",
+  "struct Guardianship { address guardian; uint32 nonce; address outgoing; uint40 outgoingUntil; }",
   "struct Head { uint32 epoch; uint64 size; uint40 time; bytes32 root; }",
   "function NODES() view returns (address)",
   "function accessTo(bytes32, address, uint8) view returns (Access)",
@@ -31,11 +32,24 @@ const ABI = parseAbi([
 ]);
 type Abi = typeof ABI;
 const ENROLLED = toEventSelector("Enrolled(bytes32,address,uint16)");
+const APPOINTED = toEventSelector("GuardianAppointed(bytes32,address)");
+const ERASED = toEventSelector("Erased(bytes32)");
+
+/** Where an enrollment is in the chain's events. */
+export interface Anchoring {
+  enrollment: Hex;
+  block: number;
+  tag: Hex | null;
+}
+export type AnchoringPage = [lastBlock: number, found: Anchoring[]];
 
 const quantity = v.pipe(v.string(), v.regex(/^0x[0-9a-f]+$/i), v.transform(Number));
 const RpcError = v.object({
   error: v.object({ code: v.number(), message: v.string(), data: v.optional(v.unknown()) }),
 });
+const Logs = v.array(
+  v.object({ topics: v.looseTuple([hash, hash]), blockNumber: quantity, transactionIndex: quantity }),
+);
 const REVERT = /^(execution |err: )?(revert|0x)/i;
 const lower = (address: Hex) => address.toLowerCase() as Hex;
 
@@ -55,15 +69,20 @@ export class Ledger {
 
   /** The chain's time. Deadlines are counted from it, so a device whose clock is wrong still works. */
   async now(): Promise<number> {
-    return (await this.#rpc("eth_getBlockByNumber", ["latest", false], v.object({ timestamp: quantity }))).timestamp;
+    return (await this.block("latest")).timestamp;
+  }
+
+  block(tag: "latest" | "finalized") {
+    return this.#rpc("eth_getBlockByNumber", [tag, false], v.object({ number: quantity, timestamp: quantity }));
   }
 
   access(enrollment: Hex, verifier: Hex) {
     return this.#read("identities", "accessTo", [enrollment, verifier, SCOPE_VERIFY]);
   }
 
-  enrollment(enrollment: Hex) {
-    return this.#read("identities", "enrollmentAt", [enrollment]);
+  async enrollment(enrollment: Hex) {
+    const found = await this.#read("identities", "enrollmentAt", [enrollment]);
+    return { ...found, holder: lower(found.holder) };
   }
 
   consent(enrollment: Hex, verifier: Hex) {
@@ -76,8 +95,8 @@ export class Ledger {
   }
 
   async guardianship(enrollment: Hex) {
-    const { guardian, nonce } = await this.#read("identities", "guardianshipOf", [enrollment]);
-    return { guardian: lower(guardian), nonce };
+    const found = await this.#read("identities", "guardianshipOf", [enrollment]);
+    return { ...found, guardian: lower(found.guardian), outgoing: lower(found.outgoing) };
   }
 
   async committee(number: number) {
@@ -95,21 +114,36 @@ export class Ledger {
     await this.#read("models", "thresholdOf", [await this.#read("models", "numberOf", [model]), strictness], refusal);
   }
 
-  async enrollmentsOf(holder: Hex, firstBlock: number): Promise<Hex[]> {
-    const Logs = v.array(v.object({ topics: v.looseTuple([hash, hash]) }));
-    const filter = { address: this.contracts.identities, topics: [ENROLLED, null, pad(holder)] };
-    const [found, last] = [[] as Hex[], await this.#rpc("eth_blockNumber", [], quantity)];
-    for (let [first, span] = [firstBlock, last - firstBlock + 1]; first <= last;) {
-      const blocks = { fromBlock: toHex(first), toBlock: toHex(Math.min(first + span - 1, last)) };
-      try {
-        found.push(...(await this.#rpc("eth_getLogs", [{ ...filter, ...blocks }], Logs)).map((log) => log.topics[1]));
-        first += span;
-      } catch (error) {
-        // Providers cap a query's blocks, each with its own limit and its own error.
-        if (!(span >>= 1)) throw error;
+  /** A holder's enrollments, each with the tag that is in its transaction. */
+  async *anchorings(holder: Hex, first: number, last: number): AsyncIterable<AnchoringPage> {
+    for await (const [end, logs] of this.#events([ENROLLED, null, pad(holder)], first, last)) {
+      const found = [];
+      for (const { topics, blockNumber: block, transactionIndex } of logs) {
+        // Asked by position, because nodes drop their index of old transactions' hashes.
+        const position = [toHex(block), toHex(transactionIndex)];
+        const { input } = await this.#rpc(
+          "eth_getTransactionByBlockNumberAndIndex",
+          position,
+          v.object({ input: blob }),
+        );
+        found.push({ enrollment: topics[1], block, tag: tagIn(input, holder, topics[1]) });
       }
+      yield [end, found];
     }
-    return found;
+  }
+
+  /** The enrollments that named this guardian, each with the block in which it did. */
+  async *wards(guardian: Hex, first: number, last: number): AsyncIterable<AnchoringPage> {
+    for await (const [end, logs] of this.#events([APPOINTED, null, pad(guardian)], first, last)) {
+      yield [end, logs.map(({ topics, blockNumber }) => ({ enrollment: topics[1], block: blockNumber, tag: null }))];
+    }
+  }
+
+  async wasErasedSince(enrollment: Hex, block: number): Promise<boolean> {
+    for await (const [, logs] of this.#events([ERASED, enrollment], block, (await this.block("latest")).number)) {
+      if (logs.length) return true;
+    }
+    return false;
   }
 
   async contractsMatch(): Promise<boolean> {
@@ -123,6 +157,22 @@ export class Ledger {
   async heads(keeper: Hex, start: number, limit: number) {
     const heads = await this.#read("anchors", "headsOf", [keeper, BigInt(start), BigInt(limit)]);
     return heads.map((head) => ({ ...head, size: Number(head.size) }));
+  }
+
+  /** Page by page: the last block read, and the events whose first indexed argument is an enrollment. */
+  async *#events(topics: (Hex | null)[], first: number, last: number) {
+    for (let span = last - first + 1; first <= last;) {
+      const end = Math.min(first + span - 1, last);
+      const filter = { address: this.contracts.identities, topics, fromBlock: toHex(first), toBlock: toHex(end) };
+      const logs = await resultOrError(this.#rpc("eth_getLogs", [filter], Logs));
+      // Providers cap a query's blocks, each with its own limit and its own error.
+      if (logs instanceof VoxsealError) {
+        if (!(span = Math.floor(span / 2))) throw logs;
+        continue;
+      }
+      yield [end, logs] as const;
+      first = end + 1;
+    }
   }
 
   async #read<Name extends ContractFunctionName<Abi>>(

@@ -3,7 +3,7 @@ import * as v from "valibot";
 
 import { resultOrError, UnavailableError, VoxsealError } from "./errors.ts";
 import { serviceOf, type Committee, type Network } from "./network.ts";
-import { count, hash, type Hex } from "./protocol/wire.ts";
+import { count, hash, type Hex, type Schema } from "./protocol/wire.ts";
 import { Remote } from "./remote.ts";
 
 export interface MinedTransaction {
@@ -35,6 +35,22 @@ export class Peers {
   async sendToKeepers({ members }: Committee, path: string, message: (index: number) => object) {
     const calls = members.map(({ address }, index) => this.keeper(address).call(path, v.object({}), message(index)));
     return (await Promise.all(calls.map(resultOrError))).filter((reply) => reply instanceof VoxsealError);
+  }
+
+  /** The replies of at least n-t keepers, by address. It waits for the rest unless `enough` have answered. */
+  askMost<Reply>(committee: Committee, path: string, reply: Schema<Reply>, message: object, enough = Infinity) {
+    const [{ members, degree }, replies, errors] = [committee, [] as [Hex, Reply][], [] as VoxsealError[]];
+    return new Promise<[Hex, Reply][]>((resolve, reject) => {
+      const calls = members.map(async ({ address }) => {
+        const result = await resultOrError(this.keeper(address).call(path, reply, message));
+        if (!(result instanceof VoxsealError)) replies.push([address, result]);
+        else if (errors.push(result) > degree) {
+          reject(new UnavailableError(`too few keepers answered: ${errors[0]!.message}`));
+        }
+        if (replies.length >= Math.min(enough, members.length - errors.length)) resolve([...replies]);
+      });
+      Promise.all(calls).catch(reject);
+    });
   }
 
   /** A relayer's report counts only once our own view of the chain agrees. */

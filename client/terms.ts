@@ -39,10 +39,11 @@ const Options = v.partial(
   }),
 );
 
-/** Of a consent as the chain has it. Its nonce is 0 if it was never granted. */
-export function termsOf(consent: Omit<Terms, "identify"> & { scope: number; nonce: number }): Terms {
-  const { waivers, strictness, hourlyLimit, scope, nonce } = consent;
-  return nonce ? { waivers, strictness, hourlyLimit, identify: Boolean(scope & SCOPE_IDENTIFY) } : DEFAULT_TERMS;
+/** Of a consent as the chain has it. Without one, those of a first consent. */
+export function termsOf(consent?: Omit<Terms, "identify"> & { scope: number }): Terms {
+  if (!consent) return DEFAULT_TERMS;
+  const { waivers, strictness, hourlyLimit, scope } = consent;
+  return { waivers, strictness, hourlyLimit, identify: Boolean(scope & SCOPE_IDENTIFY) };
 }
 
 export const scopeOf = ({ identify }: Terms) => SCOPE_VERIFY | (identify ? SCOPE_IDENTIFY : 0);

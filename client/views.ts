@@ -1,14 +1,19 @@
-/** An enrollment and its consents, as the chain has them now. Times are seconds since 1970. */
-import type { Client } from "./client.ts";
+/** A voice as it is shown to its holder and their guardian. Times are seconds since 1970. */
 import { kindOf, type KeyKind } from "./keyring.ts";
 import { witnessOf, type Entry } from "./keystore.ts";
+import type { Network, VerifierCard } from "./network.ts";
 import { factorNames, factorsLeftBy } from "./protocol/consent.ts";
+import { referenceOf } from "./protocol/references.ts";
 import { ZERO_ADDRESS, type Hex } from "./protocol/wire.ts";
+import { byTime } from "./protocol/withdrawals.ts";
 import { termsOf } from "./terms.ts";
+import type { EnrollmentState, Voice } from "./voices/voice.ts";
 
 export interface Enrollment {
   name: string;
   id: Hex;
+  /** Sixteen digits that a guardian or a service can use in place of the id. */
+  reference: string;
   holder: Hex;
   key: KeyKind;
   status: "live" | "expired" | "erased";
@@ -16,14 +21,33 @@ export interface Enrollment {
   /** Until the expiry, by the chain's clock. */
   secondsLeft: number;
   guardian: Hex | null;
+  /** One who was dismissed or replaced, and can still act. */
+  outgoingGuardian: { address: Hex; until: number } | null;
+  /** On any of the voice's enrollments, oldest first. */
+  guardianActions: GuardianAction[];
+  /** Otherwise this is only what the chain shows, without guardians' actions or withdrawals that nobody relayed. */
+  keepersAnswered: boolean;
   /** The verifier that heard the enrollment. Only it can be allowed to search for this voice. */
   witness: Hex | null;
+}
+
+export interface GuardianAction {
+  action: "revoked" | "erased";
+  guardian: Hex;
+  /** Whose consent was revoked. */
+  verifier: Hex | null;
+  service: string | null;
+  time: number;
+  /** Whether a new consent still needs this guardian's or the service's approval. */
+  holds: boolean;
 }
 
 export interface Consent {
   service: string;
   verifier: Hex;
   status: "live" | "revoked" | "expired" | "erased";
+  /** A guardian revoked it, so a new one needs their approval or the service's. */
+  held: boolean;
   /** What a check needs: "key", "voice" and "phrase". */
   factors: string[];
   strictness: number;
@@ -33,34 +57,70 @@ export interface Consent {
   expiry: number;
 }
 
-export async function enrollmentOf(entry: Entry, { ledger }: Client): Promise<Enrollment> {
-  const { name, enrollment: id, holder } = entry;
-  const [{ erased, expiry }, { guardian }, now] = await Promise.all([
-    ledger.enrollment(id),
-    ledger.guardianship(id),
-    ledger.now(),
-  ]);
+export interface Ward {
+  /** The voice's present one. */
+  enrollment: Hex;
+  reference: string;
+  status: Enrollment["status"];
+  /** The services whose consent a guardian has revoked, and nobody has yet approved again. */
+  held: string[];
+  /** Live enrollments of the same key that this guardian cannot reach from here. */
+  unguarded: Hex[];
+}
+
+const statusOf = ({ isErased, isExpired }: EnrollmentState) => (isErased ? "erased" : isExpired ? "expired" : "live");
+
+export function enrollmentOf(voice: Voice, entry: Entry, { verifiers }: Network): Enrollment {
+  const { id, onChain, guardianship, now, isErased } = voice.current;
+  const { guardian, outgoing, outgoingUntil: until } = guardianship;
+  const reported = voice.enrollments.flatMap(({ atKeepers }) => atKeepers.guardian_actions);
+  const actions = new Map(reported.map(({ digest, ...action }) => [digest + action.guardian, action]));
+  const nameOf = (verifier: Hex) => verifiers.find(({ address }) => address === verifier)?.name ?? verifier;
   return {
-    name,
+    name: entry.name,
     id,
-    holder,
+    reference: referenceOf(id),
+    holder: onChain.holder,
     key: kindOf(entry.key_label),
-    status: erased ? "erased" : expiry <= now ? "expired" : "live",
-    expiry,
-    secondsLeft: Math.max(0, expiry - now),
+    status: statusOf(voice.current),
+    expiry: onChain.expiry,
+    secondsLeft: Math.max(0, onChain.expiry - now),
     guardian: guardian === ZERO_ADDRESS ? null : guardian,
+    outgoingGuardian: outgoing !== guardian && now < until && !isErased ? { address: outgoing, until } : null,
+    guardianActions: [...actions.values()]
+      .map((a) => ({ ...a, service: a.verifier && nameOf(a.verifier) }))
+      .sort(byTime),
+    keepersAnswered: voice.keepersAnswered,
     witness: witnessOf(entry),
   };
 }
 
-export async function consentsOf(enrollment: Hex, { ledger, network }: Client): Promise<Consent[]> {
-  const [{ erased }, now] = await Promise.all([ledger.enrollment(enrollment), ledger.now()]);
-  const found = network.verifiers.map(async ({ name: service, address: verifier }): Promise<Consent[]> => {
-    const consent = await ledger.consent(enrollment, verifier);
-    const [{ nonce, revoked, expiry }, { waivers, ...terms }] = [consent, termsOf(consent)];
-    const status = erased ? "erased" : revoked ? "revoked" : expiry <= now ? "expired" : "live";
-    const factors = factorNames(factorsLeftBy(waivers));
-    return nonce ? [{ service, verifier, status, factors, ...terms, expiry }] : [];
+/** The current enrollment's. If any other enrollment allows more, that is what is shown. */
+export function consentsOf(inUse: Voice, voices: Voice[], { verifiers }: Network): Consent[] {
+  const states = [inUse.current, ...voices.flatMap(({ enrollments }) => enrollments.filter(({ isLive }) => isLive))];
+  return verifiers.flatMap((card) => {
+    const views = states.filter(({ consents }) => consents.has(card.address)).map((state) => consentOf(state, card));
+    const live = views.filter(({ status }) => status === "live");
+    return live.find(({ identify }) => identify) ?? live[0] ?? views[0] ?? [];
   });
-  return (await Promise.all(found)).flat();
+}
+
+export function wardOf({ current }: Voice, { verifiers }: Network, unguarded: Hex[]): Ward {
+  const held = verifiers.filter(({ address }) => current.isHeld(address)).map(({ name }) => name);
+  return { enrollment: current.id, reference: referenceOf(current.id), status: statusOf(current), held, unguarded };
+}
+
+function consentOf(state: EnrollmentState, { name: service, address: verifier }: VerifierCard): Consent {
+  const consent = state.consents.get(verifier)!;
+  const { waivers, ...terms } = termsOf(consent);
+  const ended = state.isErased ? "erased" : state.isRevoked(verifier) ? "revoked" : "expired";
+  return {
+    service,
+    verifier,
+    status: state.allows(verifier) ? "live" : ended,
+    held: state.isHeld(verifier),
+    factors: factorNames(factorsLeftBy(waivers)),
+    ...terms,
+    expiry: consent.expiry,
+  };
 }

@@ -1,22 +1,15 @@
 /** A person's wallet: their names, the keys behind them, and everything that a holder does. */
 import * as v from "valibot";
 
+import { prepareAccountTransfer, renewing, type AccountTransferOptions } from "./account-transfer.ts";
 import type { Provider } from "./accounts.ts";
 import { blobOf, encode, webAudio, type Bytes, type Decode } from "./audio.ts";
-import { fetchHolderReceipts } from "./audit/evidence.ts";
+import { fetchHolderReceipts, type ReceiptSet } from "./audit/evidence.ts";
 import { check, type Report } from "./audit/report.ts";
 import { Client, type Challenge, type Speech, type VerificationRequest } from "./client.ts";
-import {
-  runEnrollment,
-  discoverRenewals,
-  eraseAll,
-  planRenewal,
-  type EnrollmentOptions,
-  type Plan,
-} from "./enrollment.ts";
 import { InputError, NotAuthorisedError } from "./errors.ts";
 import { Keyring, type KeyKind } from "./keyring.ts";
-import { Keystore, witnessOf, type Entry, type Unlock, type WalletStorage } from "./keystore.ts";
+import { Keystore, type Entry, type Unlock, type WalletStorage } from "./keystore.ts";
 import { NetworkFile, serviceOf, type Network } from "./network.ts";
 import type { MinedTransaction } from "./peers.ts";
 import { KEY, PHRASE } from "./protocol/consent.ts";
@@ -24,9 +17,13 @@ import { Struct, type Fields, type Values } from "./protocol/signing.ts";
 import * as structs from "./protocol/structs.ts";
 import { attestationOf, NEEDS_KEY, type Attestation, type Verdict } from "./protocol/verdict.ts";
 import { address, hash, hashOfText, label, ZERO_ADDRESS, ZERO_HASH, parse, uint, type Hex } from "./protocol/wire.ts";
-import { withAccountTransfer, type Recording, type AccountTransferOptions } from "./account-transfer.ts";
-import { applyOptions, DEFAULT_TERMS, secondsIn, termsOf, type TermOptions } from "./terms.ts";
-import { consentsOf, enrollmentOf, type Consent, type Enrollment } from "./views.ts";
+import { applyOptions, DEFAULT_TERMS, type TermOptions } from "./terms.ts";
+import { consentsOf, enrollmentOf, type Consent, type Enrollment, type Ward } from "./views.ts";
+import * as consents from "./voices/consents.ts";
+import { enroll, erase, renew, type EnrollmentOptions } from "./voices/enrollment.ts";
+import { Guardian } from "./voices/guardian.ts";
+import { NamedVoices } from "./voices/named-voices.ts";
+import { VoiceIndex } from "./voices/voice-index.ts";
 
 export interface WalletOptions {
   network: Network;
@@ -51,6 +48,7 @@ export interface SpeechOptions extends ServiceOption {
 
 /** Milliseconds since 1970 do not fit, so they cannot be taken for a time that hides every receipt. */
 const seconds = uint(40);
+const wardLabel = v.nullable(label);
 const keyKind = v.picklist(["own", "derived", "account"], 'expected "own", "derived" or "account"');
 
 /** A `name` is the wallet's own label for one identity. It never leaves the wallet. */
@@ -59,6 +57,7 @@ export class Wallet {
   provider: Provider | undefined;
   readonly #client: Client;
   readonly #keys: Keyring;
+  readonly #index: VoiceIndex;
   readonly #decode: Decode;
 
   constructor({ network, storage, unlock, provider, decode = webAudio }: WalletOptions) {
@@ -68,6 +67,7 @@ export class Wallet {
     this.#decode = decode;
     this.#client = new Client(parse(NetworkFile, network, "the network file"));
     this.#keys = new Keyring(new Keystore(storage, unlock), () => this.provider, this.#client.domain);
+    this.#index = new VoiceIndex(this.#keys.keystore, this.#client);
   }
 
   /** Enroll through a service's verifier, which hears the audio, and grant that service its consent. */
@@ -78,21 +78,8 @@ export class Wallet {
   ): Promise<Enrollment> {
     const kind = parse(keyKind, options.key ?? (this.provider ? "derived" : "own"), "the kind of key");
     const verifier = serviceOf(this.#client.network, options.service).address;
-    const consents = [{ verifier, terms: applyOptions(DEFAULT_TERMS, options), expiry: null }];
-    if (
-      (await this.names()).includes(parse(label, name, "the name")) &&
-      (await this.enrollment(name)).status === "live"
-    ) {
-      throw new InputError(`${name} is already enrolled; renew or erase that first, or use another name`);
-    }
-    const plan: Plan = {
-      name,
-      key: () => this.#keys.create(kind),
-      services: [verifier],
-      consents,
-      guardian: ZERO_ADDRESS,
-    };
-    await runEnrollment(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
+    const [terms, named] = [applyOptions(DEFAULT_TERMS, options), await this.#named(parse(label, name, "the name"))];
+    await enroll(named, () => encode(audio, this.#decode, options.channel), { kind, verifier, terms }, options);
     return this.enrollment(name);
   }
 
@@ -105,17 +92,16 @@ export class Wallet {
     audio: Bytes | Bytes[],
     options: EnrollmentOptions & AccountTransferOptions = {},
   ): Promise<Enrollment> {
-    const old = await this.#keys.current(name);
-    if (!old.witnessed) {
-      throw new InputError(
-        `${name} was enrolled without any verifier hearing it; renew it with the wallet that enrolled it`,
+    const prepareTransfer = (old: Entry, services: Hex[]) =>
+      prepareAccountTransfer(
+        old.enrollment,
+        services,
+        () => this.#keys.account(old),
+        options,
+        this.#client,
+        (service, { audio, challenge }) => this.#speech(old, audio, { service, challenge }),
       );
-    }
-    const prepare = (service: Hex, { audio, challenge }: Recording) =>
-      this.#speech(name, audio, { service, challenge });
-    const renewal = await planRenewal(old, this.#client, this.#keys);
-    const plan = await withAccountTransfer(renewal, old.enrollment, options, this.#client, prepare);
-    await runEnrollment(plan, await encode(audio, this.#decode, options.channel), options, this.#client, this.#keys);
+    await renew(await this.#named(name), () => encode(audio, this.#decode, options.channel), prepareTransfer, options);
     return this.enrollment(name);
   }
 
@@ -124,33 +110,39 @@ export class Wallet {
     return [...new Set((await this.#keys.entries()).filter((entry) => entry.complete).map((entry) => entry.name))];
   }
 
-  /** The name's latest enrollment. */
+  /** The name's present enrollment, its guardian, and what guardians have done. */
   async enrollment(name: string): Promise<Enrollment> {
-    return enrollmentOf(await this.#keys.current(name), this.#client);
+    const named = await this.#named(name);
+    const voice = named.inUse(await named.look());
+    return enrollmentOf(voice, await named.entryOf(voice.current), this.#client.network);
   }
 
-  /** Read from the chain for every service, so that one granted with a stolen key shows too. */
+  /** As the chain and the keepers have them, so that one granted with a stolen key shows too. */
   async consents(name: string): Promise<Consent[]> {
-    return consentsOf((await this.#keys.current(name)).enrollment, this.#client);
+    const named = await this.#named(name);
+    const voices = await named.look();
+    return consentsOf(named.inUse(voices), voices, this.#client.network);
   }
 
   /** Before recording: refuse a consent that is not live, and unlock the key if it will be needed. */
   async needsPhrase(name: string, options: ServiceOption = {}): Promise<boolean> {
-    const [entry, verifier] = await this.#find(name, options);
-    const { factors } = await this.#client.required(entry.enrollment, verifier);
-    if (factors & KEY) await this.#keys.account(entry);
-    return Boolean(factors & PHRASE);
+    return (await this.#named(name)).withCurrent(async (entry) => {
+      const { factors } = await this.#client.required(entry.enrollment, this.#verifier(entry, options));
+      if (factors & KEY) await this.#keys.account(entry);
+      return Boolean(factors & PHRASE);
+    });
   }
 
   /** A phrase to speak. Pass it to `verify`. */
   async challenge(name: string, options: ServiceOption & { language?: string } = {}): Promise<Challenge> {
-    const [entry, verifier] = await this.#find(name, options);
-    return this.#client.challenge(entry.enrollment, verifier, options.language ?? "en");
+    return (await this.#named(name)).withCurrent((entry) =>
+      this.#client.challenge(entry.enrollment, this.#verifier(entry, options), options.language ?? "en"),
+    );
   }
 
   /** Check a voice. The Keccak hash of the text `action` is signed, and is in the receipt. */
   async verify(name: string, audio: Bytes, options: SpeechOptions & { action?: string } = {}): Promise<Verdict> {
-    return this.#client.verify(await this.attempt(name, audio, options));
+    return this.#verify(name, await this.attempt(name, audio, options));
   }
 
   /** What `verify` would send, for a service that takes it at an endpoint of its own. */
@@ -160,8 +152,7 @@ export class Wallet {
     options: SpeechOptions & { action?: string } = {},
   ): Promise<VerificationRequest> {
     // Never a raw hash, which a service could choose so that a sign-in approves something in a contract.
-    const action = options.action ? hashOfText(options.action) : ZERO_HASH;
-    return this.#client.attempt(await this.#speech(name, audio, options), action);
+    return this.#attempt(name, audio, options, options.action ? hashOfText(options.action) : ZERO_HASH);
   }
 
   /** Check a voice for exactly this `action` of this `contract`. The attestation is null unless accepted. */
@@ -174,10 +165,9 @@ export class Wallet {
       target: parse(address, options.contract, "the contract"),
       action: parse(hash, options.action, "the action"),
     };
-    const speech = await this.#speech(name, audio, options);
-    const request = await this.#client.attempt(speech, structs.Act.digest(act, this.#client.domain));
+    const request = await this.#attempt(name, audio, options, structs.Act.digest(act, this.#client.domain));
     if (!request.holder_signature) throw new NotAuthorisedError(NEEDS_KEY);
-    const verdict = await this.#client.verify(request);
+    const verdict = await this.#verify(name, request);
     return { ...verdict, attestation: attestationOf(verdict, request.holder_signature) };
   }
 
@@ -185,7 +175,7 @@ export class Wallet {
   async sign<const F extends Fields>(name: string, type: string, fields: F, message: Values<F>): Promise<Hex> {
     if (!/^[A-Z]\w*$/.test(type) || type in structs) throw new InputError(`a service's struct cannot be named ${type}`);
     const struct = new Struct(type, fields);
-    const account = await this.#keys.account(await this.#keys.current(name));
+    const account = await this.#keys.account(await this.#keys.current((await this.#named(name)).name));
     return (await this.#client.signed(account, struct, parse(struct.schema, message, "the message"))).signature;
   }
 
@@ -194,93 +184,79 @@ export class Wallet {
     name: string,
     options: SpeechOptions & TermOptions & { days?: number; voice?: Bytes } = {},
   ): Promise<MinedTransaction> {
-    const [[entry, verifier], { ledger }] = [await this.#find(name, options), this.#client];
-    const present = await ledger.consent(entry.enrollment, verifier);
-    const terms = applyOptions(termsOf(present), options);
-    if (terms.identify && verifier !== witnessOf(entry)) {
-      throw new InputError("a service can search only for voices that it enrolled itself; enroll with that service");
-    }
-    const now = await ledger.now();
-    const unchanged = present.expiry > now ? present.expiry : Infinity;
-    const chosen = options.days === undefined ? unchanged : now + secondsIn(options.days);
-    const expiry = Math.min(chosen, (await ledger.enrollment(entry.enrollment)).expiry);
-    const speech = options.voice && (await this.#speech(name, options.voice, options));
-    const account = await this.#keys.account(entry);
-    const services = entry.services.includes(verifier) ? entry.services : [...entry.services, verifier];
-    const granting = { ...entry, services } as Entry;
-    await this.#keys.keystore.save(granting);
-    const mined = await this.#client.grant(account, entry.enrollment, verifier, terms, expiry, speech);
-    await this.#keys.keystore.save({ ...granting, revoked: entry.revoked.filter((other) => other !== verifier) });
-    return mined;
+    const [named, { voice }] = [await this.#named(name), options];
+    const verifier = this.#verifier(await this.#keys.current(named.name), options);
+    return consents.grant(named, verifier, options, voice && ((entry) => this.#speech(entry, voice, options)));
   }
 
-  /**
-   * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
-   * Null means already revoked.
-   */
-  async revoke(name: string, { service }: ServiceOption = {}): Promise<MinedTransaction | null> {
-    const { network, ledger } = this.#client;
-    let [mined, granted] = [null as MinedTransaction | null, false];
-    for (const entry of await this.#history(name)) {
-      const { erased } = await ledger.enrollment(entry.enrollment);
-      for (const { address } of service ? [serviceOf(network, service)] : network.verifiers) {
-        if (!(await ledger.consent(entry.enrollment, address)).nonce) continue;
-        granted = true;
-        if (erased) continue;
-        const account = await this.#keys.account(entry);
-        entry.revoked = [...new Set([...entry.revoked, address])];
-        await this.#keys.keystore.save(entry);
-        mined = (await this.#client.revoke(account, entry.enrollment, address)) ?? mined;
-      }
-    }
-    if (!granted) throw new NotAuthorisedError("this service was never granted a consent");
-    return mined;
+  /** Revoke one service's consent, or else every one. Keepers obey at once. Null means already revoked. */
+  async revoke(name: string, options: ServiceOption = {}): Promise<MinedTransaction | null> {
+    return consents.revoke(await this.#named(name), this.#oneOrAll(options));
   }
 
-  /** Erase every enrollment that this name has had. Its receipts stay readable. */
+  /** Stop one service, or else every one, from searching for this voice. Null means that none could. */
+  async stopSearching(name: string, options: ServiceOption = {}): Promise<MinedTransaction | null> {
+    return consents.stopSearching(await this.#named(name), this.#oneOrAll(options));
+  }
+
+  /** Erase every enrollment that this name has had, on any device. Its receipts stay readable. */
   async erase(name: string): Promise<MinedTransaction[]> {
-    return eraseAll(await this.#history(name), this.#client, this.#keys);
+    return erase(await this.#named(name));
   }
 
   /** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
   async appointGuardian(name: string, guardian: string | null): Promise<MinedTransaction> {
     const chosen = parse(address, guardian === null ? ZERO_ADDRESS : guardian, "the guardian's address");
-    const entry = await this.#keys.current(name);
-    return this.#client.appoint(await this.#keys.account(entry), entry.enrollment, chosen, entry.services[0]);
+    return consents.appointGuardian(await this.#named(name), chosen);
   }
 
   /** The address that this wallet guards `ward` with, one for each label. Null is the provider's account. */
   async guardianAddress(ward: string | null): Promise<Hex> {
-    const guardian = await this.#guardian(ward);
-    if (ward !== null) await this.#keys.keystore.relyOnSeed();
-    return guardian.address;
+    const [guardian] = await this.#keys.guardians(parse(wardLabel, ward, "the label"));
+    return guardian!.address;
   }
 
+  /** As a guardian. Here and below, `enrollment` is any id or reference that the voice has had. */
+  async ward(ward: string | null, enrollment: string): Promise<Ward> {
+    return (await this.#guardian(ward, enrollment)).view();
+  }
+
+  /** A new consent then needs this guardian's approval, or the service's. Null means already revoked on chain. */
   async revokeAsGuardian(
     ward: string | null,
-    enrollment: Hex,
+    enrollment: string,
     options: ServiceOption = {},
   ): Promise<MinedTransaction | null> {
-    const verifier = serviceOf(this.#client.network, options.service).address;
-    return this.#client.revoke(await this.#guardian(ward), parse(hash, enrollment, "the enrollment's id"), verifier);
+    return (await this.#guardian(ward, enrollment)).revoke(this.#oneOrAll(options));
   }
 
-  async eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<MinedTransaction | null> {
-    const relayer = this.#client.network.verifiers[0]!.address;
-    return this.#client.erase(await this.#guardian(ward), parse(hash, enrollment, "the enrollment's id"), relayer);
+  /** Let the holder grant again what this guardian revoked. Returns how many holds that released. */
+  async approveAsGuardian(ward: string | null, enrollment: string, options: ServiceOption = {}): Promise<number> {
+    return (await this.#guardian(ward, enrollment)).approve(this.#oneOrAll(options));
+  }
+
+  /** Null means already erased. */
+  async eraseAsGuardian(ward: string | null, enrollment: string): Promise<MinedTransaction | null> {
+    return (await this.#guardian(ward, enrollment)).erase();
   }
 
   /** Every check of, and search for, each enrollment that this name has had, checked against the chain. */
   async audit(name: string, { since = 0 }: { since?: number } = {}): Promise<Report> {
     const [{ network, ledger }, start] = [this.#client, parse(seconds, since, "`since`")];
-    const inquiries = [];
-    for (const entry of await this.#history(name)) {
-      if ((await ledger.enrollment(entry.enrollment)).holder === ZERO_ADDRESS) continue;
-      inquiries.push(
-        ...(await fetchHolderReceipts(this.#client, await this.#keys.account(entry), entry.enrollment, start)),
-      );
+    const [named, inquiries] = [await this.#named(name), [] as ReceiptSet[]];
+    const states = (await named.look()).flatMap(({ enrollments }) => enrollments);
+    for (const state of states) {
+      inquiries.push(...(await fetchHolderReceipts(this.#client, await named.account(state), state.id, start)));
     }
-    return check({ version: 1, chain_id: network.chain_id, contracts: network.contracts, inquiries }, ledger);
+    const report = await check(
+      { version: 1, chain_id: network.chain_id, contracts: network.contracts, inquiries },
+      ledger,
+    );
+    // A renewal that was refused or cancelled is only in the records of the wallet that began it.
+    const begun = (await this.#keys.entries(named.name)).map(({ enrollment }) => enrollment);
+    const renewals = new Set([...states.map(({ id }) => id), ...begun].map(renewing));
+    for (const receipt of report.receipts) if (renewals.has(receipt.action)) receipt.purpose = "renewal";
+    return report;
   }
 
   /** The seed and the names, encrypted. `voxseal wallet restore` reads it too. It takes a few seconds. */
@@ -293,21 +269,35 @@ export class Wallet {
     return this.#keys.keystore.restore(new Uint8Array(await blobOf(backup).arrayBuffer()), passphrase);
   }
 
-  async #history(name: string) {
-    return discoverRenewals(await this.#keys.history(name), this.#client, this.#keys);
+  async #named(name: string): Promise<NamedVoices> {
+    return new NamedVoices(await this.#keys.spelling(String(name)), this.#client, this.#index, this.#keys);
   }
 
-  #guardian(ward: string | null) {
-    return this.#keys.accountFor(ward === null ? null : `guardian ${parse(label, ward, "the label")}`);
+  async #guardian(ward: string | null, enrollment: string): Promise<Guardian> {
+    const accounts = await this.#keys.guardians(parse(wardLabel, ward, "the label"));
+    return Guardian.of(this.#client, this.#index, accounts, enrollment);
   }
 
-  async #find(name: string, { service }: ServiceOption): Promise<[Entry, Hex]> {
-    const entry = await this.#keys.current(name);
-    return [entry, serviceOf(this.#client.network, service || entry.services[0]).address];
+  #verifier({ services }: Entry, { service }: ServiceOption): Hex {
+    return serviceOf(this.#client.network, service || services[0]).address;
   }
 
-  async #speech(name: string, audio: Bytes, options: SpeechOptions): Promise<Speech> {
-    const [entry, verifier] = await this.#find(name, options);
+  #oneOrAll({ service }: ServiceOption): Hex[] {
+    const { network } = this.#client;
+    return (service ? [serviceOf(network, service)] : network.verifiers).map(({ address }) => address);
+  }
+
+  async #attempt(name: string, audio: Bytes, options: SpeechOptions, action: Hex): Promise<VerificationRequest> {
+    const named = await this.#named(name);
+    return named.withCurrent(async (entry) => this.#client.attempt(await this.#speech(entry, audio, options), action));
+  }
+
+  async #verify(name: string, request: VerificationRequest): Promise<Verdict> {
+    return (await this.#named(name)).send(request.attempt.enrollment, () => this.#client.verify(request));
+  }
+
+  async #speech(entry: Entry, audio: Bytes, options: SpeechOptions): Promise<Speech> {
+    const verifier = this.#verifier(entry, options);
     const id = typeof options.challenge === "object" ? options.challenge?.id : options.challenge;
     return {
       account: () => this.#keys.account(entry),

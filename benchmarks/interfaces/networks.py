@@ -18,7 +18,8 @@ from testkit import site
 from testkit.cluster import cluster_rig
 from testkit.driver import FINDABLE, ProtocolDriver, random_hash, unit_vector
 from testkit.processes import Family, free_port
-from voxseal._internal.keystore import Keyring, Keystore
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import Keystore
 from voxseal.cli.main import main
 from voxseal_node import folder
 from voxseal_node.network import Network

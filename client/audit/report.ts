@@ -29,6 +29,8 @@ export interface LoggedAttempt {
    * yet anchored. Unconfirmed: reported by fewer.
    */
   proof: "proved" | "pending" | "unconfirmed";
+  /** What the action stands for, where the holder's wallet can tell. */
+  purpose: "renewal" | null;
 }
 
 export interface Finding {
@@ -163,6 +165,7 @@ async function audit({ read, pages }: ReceiptSet, ledger: Ledger, domain: Domain
       outcome: isSearch(consensus) && found.length > degree ? "identified" : OUTCOMES[consensus.outcome]!,
       keepers: agreeing.length,
       proof: proved.length > degree ? "proved" : confirmed ? "pending" : "unconfirmed",
+      purpose: null,
     };
   }
 

@@ -46,6 +46,8 @@ export const Revoke = new Struct("Revoke", {
 
 export const Erase = new Struct("Erase", { enrollment: "bytes32", deadline: "uint40" });
 
+export const Release = new Struct("Release", { hold: "bytes32", keeper: "address" });
+
 export const Appoint = new Struct("Appoint", {
   enrollment: "bytes32",
   guardian: "address",

@@ -20,7 +20,7 @@ _PASSPHRASE = "correct horse"
 def wallets(_: Harness, folder: Path) -> FileSeed:
     _wallet(folder)
     parts = {"wallet.json": (folder / "wallet.json").read_bytes()}
-    return on_disk(folder, parts, lambda _: _keystore(folder).key("label"))
+    return on_disk(folder, parts, lambda _: next(_keystore(folder).keys("label")))
 
 
 def wallet_backups(_: Harness, folder: Path) -> FileSeed:
@@ -72,7 +72,11 @@ def _wallet(home: Path) -> Keystore:
     keystore = _keystore(home)
     keystore.save(
         Record(
-            name="alice", holder=keystore.key("label").address, key_label="label", witnessed=False, **where
+            name="alice",
+            holder=next(keystore.keys("label")).address,
+            key_label="label",
+            witnessed=False,
+            **where,
         )
     )
     return keystore

@@ -145,4 +145,4 @@ def test_the_backup_gives_its_holders_key(tmp_path):
     file.write_bytes(from_hex(vector["file"]))
     keystore = Keystore(tmp_path, lambda _: vector["passphrase"])
     assert keystore.restore(file) == 1
-    assert keystore.key(vector["record"]["key_label"]).address == vector["record"]["holder"]
+    assert next(keystore.keys(vector["record"]["key_label"])).address == vector["record"]["holder"]

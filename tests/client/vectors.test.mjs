@@ -104,7 +104,7 @@ test("an audit asks about the published heads", async () => {
   }
 });
 
-test("the backup gives its holder's key, and replaces a seed only while nothing relies on it", async () => {
+test("the backup gives its holder's key, also beside a seed that was there before", async () => {
   const items = new Map();
   const unlock = () => crypto.subtle.importKey("raw", new Uint8Array(32), "AES-GCM", false, ["encrypt", "decrypt"]);
   const keystore = new parts.Keystore(

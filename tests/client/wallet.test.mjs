@@ -84,7 +84,7 @@ test("weakening a consent needs the voice, and renewing keeps the key, the terms
   let declined;
   const confirm = (enrollment) => ((declined = enrollment), assert.fail("declined"));
   await assert.rejects(wallet.renew("alice", speech[0], { confirm, leaveAccounts: true }), /declined/);
-  assert.equal(await friend.eraseAsGuardian("alice", declined), null);
+  await refused(friend.eraseAsGuardian("alice", declined), /not on the chain/);
   assert.deepEqual(await wallet.enrollment("alice"), { ...old, guardian });
   const elsewhere = newStorage();
   await elsewhere.setItem("voxseal.wallet", await storage.getItem("voxseal.wallet"));
@@ -95,17 +95,19 @@ test("weakening a consent needs the voice, and renewing keeps the key, the terms
   assert.deepEqual([renewed.holder, renewed.guardian, renewed.id === old.id], [old.holder, guardian, false]);
   const [{ hourlyLimit, identify }] = await wallet.consents("alice");
   assert.deepEqual([hourlyLimit, identify], [10, true]);
-  assert.equal(await friend.eraseAsGuardian("alice", old.id), null);
-
-  await refused(friend.revokeAsGuardian("someone else", renewed.id), /holder or their guardian/);
-  await friend.revokeAsGuardian("alice", renewed.id);
-  await friend.eraseAsGuardian("alice", renewed.id);
-  assert.deepEqual(await wallet.erase("alice"), []);
+  const purposes = (await wallet.audit("alice")).receipts.map(({ purpose }) => purpose);
+  assert.deepEqual(purposes, [null, null, null, "renewal", "renewal", null]);
 
   // As if the Python wallet had made it on the device.
+  await wallet.stopSearching("alice");
   const stored = await storage.getItem("voxseal.wallet");
   await storage.setItem("voxseal.wallet", stored.replaceAll('"witnessed":true', '"witnessed":false'));
   await unusable(wallet.grant("alice", { identify: true }), /enrolled itself/);
+
+  await refused(friend.revokeAsGuardian("someone else", renewed.id), /holder or their guardian/);
+  await friend.revokeAsGuardian("alice", old.id);
+  await friend.eraseAsGuardian("alice", old.reference);
+  assert.deepEqual(await wallet.erase("alice"), []);
 });
 
 test("an Ethereum wallet gets a separate identity for each name, which needs both it and the storage", async () => {
@@ -225,7 +227,7 @@ test("a verifier is not believed", async (context) => {
     const relay = intercept(context, "/v1/relay/revoke", () => new Response("<h1>Bad gateway</h1>", { status: 502 }));
     await assert.rejects(wallet.revoke("alice"), { kind: "unavailable", message: /unreadable reply \(HTTP 502\)/ });
     relay.restore();
-    assert.equal((await wallet.consents("alice"))[0].status, "live");
+    assert.equal((await wallet.consents("alice"))[0].status, "revoked");
     await refused(wallet.verify("alice", probes[0]), /revoked/);
   });
 });

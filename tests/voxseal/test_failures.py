@@ -96,12 +96,17 @@ def test_a_wallet_in_a_broken_home(home, embedded, monkeypatch, fault):
     assert in_python.stderr.splitlines()[-1].startswith("voxseal_errors.InputError")
 
 
-def test_a_wallet_on_a_full_disk_stays_as_it_was(home, embedded, alice, campplus, monkeypatch):
+def test_a_wallet_on_a_full_disk_still_revokes_and_stays_as_it_was(
+    home, embedded, alice, campplus, monkeypatch
+):
     monkeypatch.setenv("VOXSEAL_NETWORK", str(embedded.network_file))
     with Wallet(model=campplus) as wallet:
         wallet.enroll("alice", alice.enrollment[0])
     before = (home / "wallet.json").read_bytes()
-    assert_refused(run("consent", "revoke", "alice", full_disk=True), "File too large")
+    assert_refused(run("wallet", "backup", str(home / "backup"), full_disk=True), "File too large")
+    assert "Revoked in transaction" in run("consent", "revoke", "alice", full_disk=True).stdout
+    with Wallet() as wallet:
+        assert [consent.status for consent in wallet.consents("alice")] == ["revoked"]
     assert (home / "wallet.json").read_bytes() == before
 
 

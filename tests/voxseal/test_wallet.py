@@ -27,6 +27,10 @@ def open_wallet(rig, tmp_path, campplus):
     return opened
 
 
+def drop_connection(*_):
+    raise UnavailableError("the connection dropped")
+
+
 def test_each_name_gets_its_own_key_and_the_file_is_private(wallet, alice, tmp_path):
     first, second = (wallet.enroll(name, alice.enrollment[0]) for name in ("bank", "clinic"))
     assert first.holder != second.holder and list(wallet.names()) == ["bank", "clinic"]
@@ -56,7 +60,7 @@ def test_a_backup_restores_on_another_device_and_never_over_another_wallet(
     wallet.back_up(tmp_path / "newer")
     assert [restored.restore(tmp_path / "newer"), restored.restore(backup)] == [1, 0]
     assert restored.verify("alice", alice.probes[0]).attempt.enrollment == renewed.enrollment
-    (other := open_wallet("someone else")).as_guardian("bob")
+    (other := open_wallet("someone else")).enroll("bob", alice.enrollment[0])
     with pytest.raises(InputError, match="another wallet"):
         other.restore(backup)
 
@@ -215,10 +219,13 @@ def test_a_backup_from_before_a_renewal_still_erases_the_renewed_voice(wallet, o
 
 def test_revoking_covers_the_enrollment_that_an_interrupted_renewal_left(wallet, rig, alice, monkeypatch):
     old = wallet.enroll("alice", alice.enrollment[0])
-    monkeypatch.setattr("voxseal._internal.enrollment.erase_all", lambda *_: [])
-    wallet.renew("alice", alice.enrollment[0])
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="renewal is not finished"):
+        patch.setattr(wallet.client, "begin_erase", drop_connection)
+        wallet.renew("alice", alice.enrollment[0])
     wallet.revoke("alice")
-    assert wallet.client.ledger.consent(old.enrollment, rig.network.verifiers[0].address).revoked
+    ledger = wallet.client.ledger
+    both = [one.enrollment for _, page in ledger.anchorings(old.holder, 0, 10**6) for one in page]
+    assert [ledger.consent(id_, rig.network.verifiers[0].address).revoked for id_ in both] == [True, True]
 
 
 def test_changing_other_terms_does_not_extend_a_consent(wallet, alice):
@@ -230,12 +237,9 @@ def test_changing_other_terms_does_not_extend_a_consent(wallet, alice):
 
 
 def test_a_revocation_that_nobody_relayed_survives_a_renewal(wallet, alice, monkeypatch):
-    def refuse(*_):
-        raise UnavailableError("not today")
-
     wallet.enroll("alice", alice.enrollment[0])
     with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="keepers were told"):
-        patch.setattr(wallet.client.verifiers, "relay", refuse)
+        patch.setattr(wallet.client.verifiers, "relay", drop_connection)
         wallet.revoke("alice")
     assert wallet.renew("alice", alice.enrollment[0]).consented == []
 
@@ -246,13 +250,15 @@ def test_a_grant_that_the_service_held_back_does_not_defeat_a_revocation(wallet,
 
     def hold_back(*arguments):
         if arguments[1] is endpoints.RELAY_GRANT:
-            return held.append(arguments)
+            held.append(arguments)
+            drop_connection()
         while held:
             relay(*held.pop())
         return relay(*arguments)
 
     monkeypatch.setattr(wallet.client.verifiers, "relay", hold_back)
-    wallet.grant("alice", hourly_limit=5)
+    with pytest.raises(UnavailableError, match="dropped"):
+        wallet.grant("alice", hourly_limit=5)
     wallet.revoke("alice")
     assert [(consent.status, consent.hourly_limit) for consent in wallet.consents("alice")] == [
         ("revoked", 5)

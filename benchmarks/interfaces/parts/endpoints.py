@@ -89,7 +89,7 @@ def sign_in(fixture, application):
 
 def renew_account(fixture, wallet, holder, speech):
     visitor = site.Visitor(fixture)
-    prepare = wallet._attempt(wallet.names()[holder], None, ALICE.probes[-1], None, None)
+    prepare = wallet._prepare_attempt(wallet.names()[holder], None, ALICE.probes[-1], None, None)
     request = prepare(to_hex(keccak(visitor.action().encode())))
     assert visitor.post("voice", voice=request.model_dump(mode="json")).json()["accepted"]
     fixture.enroller.renew(holder, ALICE.enrollment[0], voice=speech)

@@ -42,6 +42,8 @@ class Event(Message):
     proof: Literal["proved", "pending", "unconfirmed"]
     """Proved: under the anchored heads of more keepers than may be lying. Pending: signed by that many, and
     not yet anchored. Unconfirmed: reported by fewer."""
+    purpose: Literal["renewal"] | None = None
+    """What the action stands for, where the holder's wallet can tell."""
 
 
 class Finding(Message):

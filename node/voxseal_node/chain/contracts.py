@@ -29,6 +29,7 @@ from voxseal_node.protocol.wire import Address, from_hex, to_hex
 
 if TYPE_CHECKING:
     import web3.contract
+    import web3.types
 
 _LOG_PAGE_BLOCKS = 1000
 
@@ -79,6 +80,9 @@ class Event(NamedTuple):
     args: dict[str, Any]
     data: bytes
     """The unindexed arguments, still encoded."""
+    block: int
+    transaction: int
+    """Its index in the block."""
 
 
 class Contract:
@@ -138,8 +142,10 @@ class Contract:
                     raise
                 span = (end - first + 1) // 2
                 continue
-            decoded = ((kinds[log["topics"][0].to_0x_hex()].process_log(log), log["data"]) for log in logs)
-            yield end, [Event(log["event"], _from_abi(log["args"]), bytes(data)) for log, data in decoded]
+            yield (
+                end,
+                [_event(kinds[log["topics"][0].to_0x_hex()].process_log(log), log["data"]) for log in logs],
+            )
             first = end + 1
 
     def _read(self, call: Callable[[], Any], undecodable: type[Exception]) -> Any:
@@ -166,6 +172,12 @@ def explain(revert: RevertError) -> VoxsealError:
     if name in _INPUT_ERRORS:
         return InputError(_INPUT_ERRORS[name], hint=_HINTS.get(name, ""))
     return NotAuthorisedError(_REFUSALS.get(name, f"the contract refused: {name}"))
+
+
+def _event(log: "web3.types.EventData", data: bytes) -> Event:
+    return Event(
+        log["event"], _from_abi(log["args"]), bytes(data), log["blockNumber"], log["transactionIndex"]
+    )
 
 
 @cache

@@ -22,6 +22,7 @@ from voxseal_node.protocol.enrollment import SignedEnroll
 from voxseal_node.protocol.receipts import Head
 from voxseal_node.protocol.searches import Change, SearchAccess
 from voxseal_node.protocol.signing import is_signed_by
+from voxseal_node.protocol.voices import Tag, tag_in
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
 
 
@@ -53,6 +54,10 @@ class Consent(NamedTuple):
     revoked: bool
 
 
+NO_CONSENT = Consent(0, 0, 0, 0, 0, 0, False)
+"""The contract's answer for one that was never granted."""
+
+
 class Guardianship(NamedTuple):
     """As `Enrollments.Guardianship`."""
 
@@ -76,6 +81,18 @@ class Registries(NamedTuple):
     nodes: Address
     models: Address
     licences: Address
+
+
+class Anchoring(NamedTuple):
+    """Where an enrollment is in the chain's events."""
+
+    enrollment: Hash
+    block: int
+    tag: Tag | None = None
+
+
+AnchoringPage = tuple[int, list[Anchoring]]
+"""The last block that was read, and what was found."""
 
 
 class EnrollmentEvents(NamedTuple):
@@ -233,9 +250,28 @@ class Ledger:
         for _, events in self.identities.events(["GalleryChanged"], first_block, self.latest_block().number):
             yield [GalleryChange(e.args["revision"], Change(**e.args["change"]), e.data) for e in events]
 
-    def enrollments_of(self, holder: Address, first_block: int) -> list[Hash]:
-        pages = self.identities.events(["Enrolled"], first_block, self.latest_block().number, None, holder)
-        return [event.args["enrollment"] for _, events in pages for event in events]
+    def anchorings(self, holder: Address, first_block: int, last_block: int) -> Iterator[AnchoringPage]:
+        """A holder's enrollments, each with the tag that is in its transaction."""
+        for last, events in self.identities.events(["Enrolled"], first_block, last_block, None, holder):
+            found = []
+            for event in events:
+                calldata, enrollment = (
+                    self.rpc.calldata(event.block, event.transaction),
+                    event.args["enrollment"],
+                )
+                found.append(Anchoring(enrollment, event.block, tag_in(calldata, holder, enrollment)))
+            yield last, found
+
+    def wards(self, guardian: Address, first_block: int, last_block: int) -> Iterator[AnchoringPage]:
+        """The enrollments that named this guardian, each with the block in which it did."""
+        for last, events in self.identities.events(
+            ["GuardianAppointed"], first_block, last_block, None, guardian
+        ):
+            yield last, [Anchoring(event.args["enrollment"], event.block) for event in events]
+
+    def was_erased_since(self, enrollment: Hash, block: int) -> bool:
+        pages = self.identities.events(["Erased"], block, self.latest_block().number, enrollment)
+        return any(events for _, events in pages)
 
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""

@@ -28,6 +28,7 @@ _RETURNS_HEX = re.compile(
     "eth_(chainId|estimateGas|getBalance|getTransactionCount|maxPriorityFeePerGas|sendRawTransaction)"
 )
 _HEX = re.compile("0x[0-9a-fA-F]+")
+_BYTES = re.compile("0x(?:[0-9a-fA-F]{2})*")
 _REVERT_DATA = re.compile(r"(?:Reverted |err: )?(0x(?:[0-9a-fA-F]{2})*)(?: |$)")
 """Bare, or as older versions of Nethermind word it."""
 _REVERT_WORDING = re.compile("(?:execution |err: )?revert", re.IGNORECASE)
@@ -74,6 +75,13 @@ class Rpc:
 
     def transaction_count(self, address: Address, tag: BlockTag) -> int:
         return self.web3.eth.get_transaction_count(to_checksum_address(address), tag)
+
+    def calldata(self, block: int, index: int) -> bytes:
+        """Asked by position, because nodes drop their index of old transactions' hashes."""
+        match self("eth_getTransactionByBlockNumberAndIndex", hex(block), hex(index)):
+            case {"input": str(data)} if _BYTES.fullmatch(data):
+                return from_hex(data)
+        raise UnavailableError(f"the Ethereum node lacks a transaction of block {block}; use one that has it")
 
     def close(self) -> None:
         self._remote.close()

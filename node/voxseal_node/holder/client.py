@@ -4,8 +4,10 @@ Deadlines are counted from the chain's time, so a device whose clock is wrong st
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 from voxseal_errors import ChallengeError, NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.audit import report
@@ -43,6 +45,7 @@ from voxseal_node.protocol.signin import (
     Verdict,
     VerificationRequest,
 )
+from voxseal_node.protocol.voices import WHOLE_KEY, Tag, new_nonce
 from voxseal_node.protocol.wire import Address, Hash, to_hex
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
@@ -50,6 +53,14 @@ from voxseal_node.transport.endpoints import Endpoint, Reply, Request
 MESSAGE_SECONDS = 1800
 """Long enough for a transaction to be repriced, or mined again after a reorg."""
 ATTEMPT_SECONDS = 420
+
+
+class Withdrawal(NamedTuple):
+    """A revocation or an erasure that has been sent to the keepers, and not yet to the chain."""
+
+    heard: bool
+    """Whether enough keepers took it that no check can pass, even if one of them lies."""
+    relay: Callable[[], MinedTransaction]
 
 
 class Client:
@@ -77,10 +88,10 @@ class Client:
         if terms.strictness:
             self.ledger.require_strictness(self.network.model.id, terms.strictness)
 
-    def new_deal(self, holder: Address, dealer: Address) -> Deal:
+    def new_deal(self, holder: Address, dealer: Address, tag: Tag = WHOLE_KEY) -> Deal:
         return Deal(
             holder=holder,
-            nonce=to_hex(os.urandom(32)),
+            nonce=new_nonce(tag),
             model=self.network.model.id,
             committee=self.network.committees[-1].id,
             dealer=dealer,
@@ -120,6 +131,8 @@ class Client:
         terms: Terms,
         expiry: int,
         voice: RequestFor | None = None,
+        *,
+        nonce: int | None = None,
     ) -> MinedTransaction:
         """`voice` makes a verification for the given action, which lets the grant weaken a consent."""
         message = Grant(
@@ -130,12 +143,14 @@ class Client:
             strictness=terms.strictness,
             hourly_limit=terms.hourly_limit,
             expiry=expiry,
-            nonce=self.ledger.consent(enrollment, verifier).nonce,
+            nonce=self.ledger.consent(enrollment, verifier).nonce if nonce is None else nonce,
             deadline=self.now() + MESSAGE_SECONDS,
         )
         proof = voice(message.digest(self.network.domain)) if voice else None
         request = GrantRequest(message=message, signature=account.sign(message), voice=proof)
-        return self._relayers.relay(
+        # Speech goes only to its own service. Otherwise that service cannot block a grant that stops its searches.
+        relay = self._relayers.relay if voice else self._relayers.relay_anywhere
+        return relay(
             verifier,
             endpoints.RELAY_GRANT,
             request,
@@ -143,14 +158,13 @@ class Client:
         )
 
     def appoint(
-        self, account: Account, enrollment: Hash, guardian: Address, relayer: Address
+        self, account: Account, enrollment: Hash, guardian: Address, nonce: int, relayer: Address
     ) -> MinedTransaction:
-        nonce = self.ledger.guardianship(enrollment).nonce
         message = Appoint(
             enrollment=enrollment, guardian=guardian, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
         )
         request = Appointment(message=message, signature=account.sign(message))
-        return self._relayers.relay(
+        return self._relayers.relay_anywhere(
             relayer,
             endpoints.RELAY_APPOINT,
             request,
@@ -195,44 +209,60 @@ class Client:
             return Verdict.of(attempt, votes)
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")
 
-    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> MinedTransaction | None:
-        """As the holder or the guardian. Returns None if it was revoked already."""
-        consent = self.ledger.consent(enrollment, verifier)
-        if (nonce := consent.nonce) == 0:
-            raise NotAuthorisedError("this service was never granted a consent")
-        if consent.revoked:
-            return None
-        message = Revoke(
-            enrollment=enrollment, verifier=verifier, nonce=nonce, deadline=self.now() + MESSAGE_SECONDS
-        )
+    def begin_revoke(
+        self,
+        account: Account,
+        enrollment: Hash,
+        verifier: Address,
+        nonce: int,
+        seconds: int = MESSAGE_SECONDS,
+    ) -> Withdrawal:
+        """As the holder or the guardian."""
+        message = Revoke(enrollment=enrollment, verifier=verifier, nonce=nonce, deadline=self.now() + seconds)
         request = Revocation(message=message, signer=account.address, signature=account.sign(message))
-        self._tell_keepers(enrollment, endpoints.REVOKE, request)
-        try:
-            return self._relayers.relay_anywhere(
-                verifier,
-                endpoints.RELAY_REVOKE,
-                request,
-                lambda: self.ledger.consent(enrollment, verifier).revoked,
-            )
-        except VoxsealError as error:
-            # A grant that the relayer had held back may have taken the nonce, and outranks what keepers were told.
-            if self.ledger.consent(enrollment, verifier).nonce > nonce:
-                return self.revoke(account, enrollment, verifier)
-            raise error.prefixed("the keepers were told, but the chain was not, so revoke again") from None
+        heard = self._tell_keepers(enrollment, endpoints.REVOKE, request)
 
-    def erase(self, account: Account, enrollment: Hash, relayer: Address) -> MinedTransaction | None:
-        """As the holder or the guardian. Returns None if it was erased already."""
-        if self.ledger.enrollment(enrollment).erased:
-            return None
+        def relay() -> MinedTransaction:
+            with _unrelayed("revoke", heard):
+                return self._relayers.relay_anywhere(
+                    verifier,
+                    endpoints.RELAY_REVOKE,
+                    request,
+                    lambda: self.ledger.consent(enrollment, verifier).nonce > nonce,
+                )
+
+        return Withdrawal(heard, relay)
+
+    def begin_erase(self, account: Account, enrollment: Hash, relayer: Address) -> Withdrawal:
+        """As the holder or the guardian."""
         message = Erase(enrollment=enrollment, deadline=self.now() + MESSAGE_SECONDS)
         request = Erasure(message=message, signer=account.address, signature=account.sign(message))
-        self._tell_keepers(enrollment, endpoints.ERASE, request)
-        mined = self._relayers.relay_anywhere(
-            relayer, endpoints.RELAY_ERASE, request, lambda: self.ledger.enrollment(enrollment).erased
+        heard = self._tell_keepers(enrollment, endpoints.ERASE, request)
+
+        def relay() -> MinedTransaction:
+            with _unrelayed("erase", heard):
+                mined = self._relayers.relay_anywhere(
+                    relayer, endpoints.RELAY_ERASE, request, lambda: self.ledger.enrollment(enrollment).erased
+                )
+            # Told again, keepers destroy their keys now if the block is already final.
+            self._tell_keepers(enrollment, endpoints.ERASE, request)
+            return mined
+
+        return Withdrawal(heard, relay)
+
+    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> MinedTransaction | None:
+        consent = self.ledger.consent(enrollment, verifier)
+        return (
+            None
+            if consent.revoked
+            else self.begin_revoke(account, enrollment, verifier, consent.nonce).relay()
         )
-        # Told again, keepers destroy their keys now if the block is already final.
-        self._tell_keepers(enrollment, endpoints.ERASE, request)
-        return mined
+
+    def erase(self, account: Account, enrollment: Hash, relayer: Address) -> MinedTransaction | None:
+        """Returns None if it was erased already."""
+        if self.ledger.enrollment(enrollment).erased:
+            return None
+        return self.begin_erase(account, enrollment, relayer).relay()
 
     def erase_if_anchored(
         self, account: Callable[[], Account], enrollment: Hash, relayer: Address
@@ -259,7 +289,17 @@ class Client:
         first, *later = self.network.committees
         return self.network.committee(self.ledger.enrollment(enrollment).committee) if later else first
 
-    def _tell_keepers(self, enrollment: Hash, endpoint: Endpoint[Request, Reply], request: Request) -> None:
+    def _tell_keepers(self, enrollment: Hash, endpoint: Endpoint[Request, Reply], request: Request) -> bool:
         """Directly, as the verifier may be the party being cut off. Any that miss it learn from the chain."""
         committee = self._committee_of(enrollment)
-        self.keepers.ask_each(committee, endpoint, [request] * len(committee.members))
+        replies = self.keepers.ask_each(committee, endpoint, [request] * len(committee.members))
+        return sum(not isinstance(reply, VoxsealError) for reply in replies) >= committee.answers_needed
+
+
+@contextmanager
+def _unrelayed(verb: str, heard: bool) -> Iterator[None]:
+    try:
+        yield
+    except VoxsealError as error:
+        told = "the keepers were told, but the chain was not" if heard else "this may not have taken effect"
+        raise error.prefixed(f"{told}, so {verb} again") from None

@@ -1,14 +1,11 @@
 """The terms of a consent, as a holder chooses and reads them."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 from voxseal_errors import InputError
 from voxseal_node.chain.ledger import Consent
-from voxseal_node.network import VerifierCard
 from voxseal_node.protocol.consent import SCOPE_IDENTIFY, SCOPE_VERIFY, Factors
-from voxseal_node.protocol.wire import Address, Message
 
 DAY = 86_400
 DEFAULT_HOURLY_LIMIT = 20
@@ -73,36 +70,6 @@ class Terms:
             self.strictness if strictness is None else strictness,
             self.hourly_limit if hourly_limit is None else hourly_limit,
             self.identify if identify is None else identify,
-        )
-
-
-class ConsentView(Message):
-    service: str
-    verifier: Address
-    status: Literal["live", "revoked", "expired", "erased"]
-    factors: list[str]
-    strictness: int
-    hourly_limit: int
-    identify: bool
-    expiry: datetime
-
-    @classmethod
-    def of(cls, card: VerifierCard, consent: Consent, *, erased: bool, now: int) -> "ConsentView":
-        return cls(
-            service=card.name,
-            verifier=card.address,
-            status="erased"
-            if erased
-            else "revoked"
-            if consent.revoked
-            else "expired"
-            if consent.expiry <= now
-            else "live",
-            factors=Factors.left_by(consent.waivers).names,
-            strictness=consent.strictness,
-            hourly_limit=consent.hourly_limit,
-            identify=Terms.of(consent).identify,
-            expiry=datetime.fromtimestamp(consent.expiry, UTC),
         )
 
 

@@ -5,25 +5,28 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from voxseal._internal.keystore import Keyring, Record
+from voxseal._internal.named_voices import NamedVoices
+from voxseal_node.apps.oidc.messages import renewing
 from voxseal_node.audit.evidence import Evidence
 from voxseal_node.audit.report import Report, check
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
-from voxseal_node.holder.client import Client
 from voxseal_node.network import Url
 from voxseal_node.protocol.wire import parse
 from voxseal_node.storage import files
 
 
-def audit_enrollments(records: list[Record], since: datetime | None, client: Client, keys: Keyring) -> Report:
-    """Leaves out enrollments that were interrupted before they reached the chain."""
-    holders = {
-        record.enrollment: keys.account(record)
-        for record in records
-        if client.ledger.enrollment(record.enrollment).is_anchored
-    }
-    return client.audit(holders, max(0, int(since.timestamp())) if since else 0)
+def audit_name(named: NamedVoices, since: datetime | None) -> Report:
+    states = [state for voice in named.look() for state in voice.enrollments]
+    holders = {state.id: named.account(state) for state in states}
+    report = named.client.audit(holders, max(0, int(since.timestamp())) if since else 0)
+    # A renewal that was refused or cancelled is only in the records of the wallet that began it.
+    renewals = {renewing(id_) for id_ in [*holders, *(r.enrollment for r in named.keys.records(named.name))]}
+    receipts = [
+        event.model_copy(update={"purpose": "renewal"}) if event.action in renewals else event
+        for event in report.receipts
+    ]
+    return report.model_copy(update={"receipts": receipts})
 
 
 def check_receipts(file: str | os.PathLike[str], rpc: str) -> Report:

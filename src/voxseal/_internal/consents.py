@@ -1,68 +1,123 @@
-"""Granting, revoking and listing a name's consents."""
+"""Granting and withdrawing a name's consents, and naming its guardian. Each returns only once a fresh read agrees."""
 
-from voxseal._internal.keystore import Keyring, Record
+from collections.abc import Callable, Collection, Sequence
+
+from voxseal._internal.keystore import Record
+from voxseal._internal.named_voices import NamedVoices
 from voxseal_errors import InputError, NotAuthorisedError
-from voxseal_node.holder.client import Client
-from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
+from voxseal_node.chain.ledger import NO_CONSENT
+from voxseal_node.holder import plans
+from voxseal_node.holder.changes import Taken, converge
+from voxseal_node.holder.plans import AppointStep, GrantStep, RevokeStep, Step
+from voxseal_node.holder.terms import TermOptions, Terms, seconds_in
+from voxseal_node.holder.voice import EnrollmentState, Voice
 from voxseal_node.protocol.signin import MinedTransaction, RequestFor
 from voxseal_node.protocol.wire import Address
+from voxseal_node.protocol.withdrawals import HELD
 
 
 def grant(
-    record: Record,
+    named: NamedVoices,
     verifier: Address,
     changes: TermOptions,
     days: float | None,
-    voice: RequestFor | None,
-    client: Client,
-    keys: Keyring,
+    voice_check: Callable[[Record], RequestFor] | None,
 ) -> MinedTransaction:
     """Terms that `changes` leaves out stay as they are, and so does the expiry unless `days` is given."""
-    current, now = client.ledger.consent(record.enrollment, verifier), client.now()
-    terms, expiry = Terms.of(current).changed(**changes), client.ledger.enrollment(record.enrollment).expiry
+    until = None if days is None else named.client.now() + seconds_in(days)
+    planned: list[GrantStep] = []
+
+    def plan(voices: list[Voice], taken: Taken) -> Sequence[Step]:
+        if steps := named.settling(voices):
+            return steps
+        state = named.in_use(voices).require_current()
+        step = _grant_step(state, named.record_of(state), verifier, changes, until)
+        present = state.consents.get(verifier, NO_CONSENT)
+        as_asked = (Terms.of(present), present.expiry) == (step.terms, step.expiry) and state.allows(verifier)
+        if as_asked and taken.keys() & planned:
+            return _stopping(voices, [verifier]) if changes.get("identify") is False else []
+        planned.append(step)
+        return [step]
+
+    def take(voices: list[Voice], steps: Sequence[Step], taken: Taken) -> None:
+        if voice_check and steps == planned:  # Only the first try: a recording counts once.
+            state, (step,) = named.in_use(voices).current, planned
+            proof = voice_check(named.record_of(state))
+            taken[step] = named.client.grant(
+                named.account(state), state.id, verifier, step.terms, step.expiry, proof, nonce=step.nonce
+            )
+        else:
+            named.take(voices, steps, taken)
+
+    taken = converge(named.read, plan, take).taken
+    return [taken[step] for step in planned if step in taken][-1]
+
+
+def revoke(named: NamedVoices, verifiers: Collection[Address]) -> MinedTransaction | None:
+    """It needs no keeper's answer, and writes nothing to the wallet. Returns the last transaction."""
+    planned: set[RevokeStep] = set()
+
+    def plan(voices: list[Voice], _: Taken) -> Sequence[Step]:
+        _require_granted(voices, verifiers)
+        steps = [step for voice in voices for step in plans.revoke(voice, verifiers)]
+        planned.update(steps)
+        return steps or [
+            s for voice in voices for s in plans.overtake_renewal(voice, planned, named.client.ledger)
+        ]
+
+    return named.change(plan, ask_keepers=False).last(RevokeStep)
+
+
+def stop_searching(named: NamedVoices, verifiers: Collection[Address]) -> MinedTransaction | None:
+    """A renewal is finished here too, which uses up the nonce of any grant of its own that is on the way."""
+
+    def plan(voices: list[Voice], _: Taken) -> Sequence[Step]:
+        _require_granted(voices, verifiers)
+        return _stopping(voices, verifiers) or named.settling(voices)
+
+    return named.change(plan).last(GrantStep, RevokeStep)
+
+
+def appoint_guardian(named: NamedVoices, guardian: Address) -> MinedTransaction:
+    planned: list[AppointStep] = []
+
+    def plan(voices: list[Voice], taken: Taken) -> Sequence[Step]:
+        if steps := named.settling(voices):
+            return steps
+        state = named.in_use(voices).require_current()
+        if state.guardianship.guardian == guardian and taken.keys() & planned:
+            return []
+        planned.append(AppointStep(state.id, guardian, state.guardianship.nonce))
+        return planned[-1:]
+
+    taken = named.change(plan).taken
+    return [taken[step] for step in planned if step in taken][-1]
+
+
+def _grant_step(
+    state: EnrollmentState, record: Record, verifier: Address, changes: TermOptions, until: int | None
+) -> GrantStep:
+    if state.at_keepers.holds_on(verifier):
+        raise NotAuthorisedError(
+            HELD, hint="they can run `voxseal guardian approve` or `voxseal verifier approve`"
+        )
+    present = state.consents.get(verifier, NO_CONSENT)
+    terms = Terms.of(present).changed(**changes)
     if terms.identify and not (record.witnessed and verifier == record.services[0]):
         raise InputError(
             "a service can search only for a voice whose enrollment it witnessed",
             hint="run `voxseal renew --witnessed` first, or enroll with that service and --identify",
         )
-    if days is not None:
-        expiry = min(expiry, now + seconds_in(days))
-    elif current.expiry > now:
-        expiry = current.expiry
-    account = keys.account(record)
-    if verifier not in record.services:
-        keys.save(record := record.model_copy(update={"services": [*record.services, verifier]}))
-    mined = client.grant(account, record.enrollment, verifier, terms, expiry, voice)
-    if verifier in record.revoked:
-        keys.save(record.model_copy(update={"revoked": [v for v in record.revoked if v != verifier]}))
-    return mined
+    unchanged = present.expiry if present.expiry > state.now else state.on_chain.expiry
+    return GrantStep(state.id, verifier, present.nonce, terms, min(until or unchanged, state.on_chain.expiry))
 
 
-def revoke(
-    records: list[Record], verifiers: list[Address], client: Client, keys: Keyring
-) -> MinedTransaction | None:
-    """On every enrollment that is still live: an interrupted renewal leaves two. Returns the last transaction."""
-    mined, granted = None, False
-    for record in records:
-        erased = client.ledger.enrollment(record.enrollment).erased
-        consented = [v for v in verifiers if client.ledger.consent(record.enrollment, v).nonce]
-        granted |= bool(consented)
-        if consented and not erased:
-            account = keys.account(record)
-            keys.save(record.model_copy(update={"revoked": sorted({*record.revoked, *consented})}))
-            for verifier in consented:
-                mined = client.revoke(account, record.enrollment, verifier) or mined
-    if not granted:
+def _stopping(voices: Sequence[Voice], verifiers: Collection[Address]) -> list[Step]:
+    return [step for voice in voices for step in plans.stop_searching(voice, verifiers)]
+
+
+def _require_granted(voices: Sequence[Voice], verifiers: Collection[Address]) -> None:
+    if not any(voice.ever_granted(verifier) for voice in voices for verifier in verifiers):
         raise NotAuthorisedError(
             "no such consent was ever granted", hint="`voxseal consent list` shows those that were"
         )
-    return mined
-
-
-def read_all(record: Record, client: Client) -> list[ConsentView]:
-    """The consents on chain, for every service in the network."""
-    erased, now = client.ledger.enrollment(record.enrollment).erased, client.now()
-    found = [
-        (card, client.ledger.consent(record.enrollment, card.address)) for card in client.network.verifiers
-    ]
-    return [ConsentView.of(card, consent, erased=erased, now=now) for card, consent in found if consent.nonce]

@@ -1,48 +1,45 @@
-"""Enrolling a voice. `enroll` does it from start to finish, for a first enrollment and for a renewal.
+"""Enrolling a voice for the first time, and the steps that a renewal shares with that.
 
-Its steps are ordered so that an interruption at any point leaves nothing on chain that the wallet cannot erase.
+They are ordered so that an interruption at any point leaves nothing on chain that the wallet cannot erase.
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
-from voxseal._internal.keystore import Keyring, Record
+from voxseal._internal.keystore import Record
+from voxseal._internal.named_voices import NamedVoices
 from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
 from voxseal_errors import InputError
-from voxseal_node.holder.client import Client
+from voxseal_node.holder import plans
+from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
+from voxseal_node.holder.voice import Voice
 from voxseal_node.protocol.cids import cid_for
+from voxseal_node.protocol.enrollment import Deal, Dealt
+from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.signin import MAX_CLIPS, MinedTransaction
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Cid, Hash, Message
+from voxseal_node.protocol.voices import WHOLE_KEY, Tag, new_tag
+from voxseal_node.protocol.wire import Address, Cid, Hash, Message
 
 if TYPE_CHECKING:
     from voxseal_biometrics.model import Model
 
 
-class PlannedConsent(NamedTuple):
-    terms: Terms
-    expiry: int | None = None
-    """None lasts as long as the enrollment."""
-
-
 @dataclass(frozen=True)
 class EnrollmentPlan:
-    name: str
     key_label: str | None
     """What the holder's key is derived from, or None for an outside signer."""
-    services: list[Address]
-    """The first relays the transactions, and makes the template if the enrollment is witnessed."""
-    consents: Mapping[Address, PlannedConsent]
+    account: Callable[[], Account]
+    tag: Tag
+    service: Address
+    """It relays the transactions, and makes the template if the enrollment is witnessed."""
     witnessed: bool
     lifetime_seconds: int
-    guardian: Address = ZERO_ADDRESS
-    transfer_accounts: Callable[[Hash], None] | None = None
-    """Moves the OpenID accounts of the enrollment being renewed to the new one, whose id it is given."""
 
 
 class Enrolled(Message):
@@ -50,6 +47,7 @@ class Enrolled(Message):
 
     name: str
     enrollment: Hash
+    reference: str
     holder: Address
     model: str
     manifest: Cid
@@ -60,96 +58,124 @@ class Enrolled(Message):
     consented: list[MinedTransaction]
 
 
-def enroll(
-    plan: EnrollmentPlan,
-    audio: Audio | Sequence[Audio],
-    channel: int | None,
-    client: Client,
-    keys: Keyring,
-    load_model: Callable[[], "Model"],
-) -> Enrolled:
-    network, relayer = client.network, plan.services[0]
-    recordings = [(load(clip, channel=channel), RATE) for clip in _as_clips(audio)]
+@dataclass(frozen=True)
+class Draft:
+    """An enrollment that has been dealt. Keepers discard its fragments unless it is anchored in time."""
 
-    # 1. Refuse what would fail later, before any audio is sent or any gas is spent.
-    if network.model.licensed and not plan.witnessed:
+    named: NamedVoices
+    plan: EnrollmentPlan
+    account: Account
+    deal: Deal
+    dealt: Dealt
+
+    def record(self, *, complete: bool) -> None:
+        network = self.named.client.network
+        record = Record(
+            name=self.named.name,
+            chain_id=network.chain_id,
+            contract=network.contracts.identities,
+            enrollment=self.deal.enrollment,
+            holder=self.account.address,
+            key_label=self.plan.key_label,
+            services=[self.plan.service],
+            witnessed=self.plan.witnessed,
+            complete=complete,
+        )
+        self.named.keys.save(record)
+
+    def anchor(self) -> Enrolled:
+        client, id_ = self.named.client, self.deal.enrollment
+        expiry = client.now() + self.plan.lifetime_seconds
+        anchored = client.anchor(self.account, self.deal, self.dealt, expiry, self.plan.service)
+        return Enrolled(
+            name=self.named.name,
+            enrollment=id_,
+            reference=reference_of(id_),
+            holder=self.account.address,
+            model=client.network.model.name,
+            manifest=cid_for(client.ledger.enrollment(id_).manifest),
+            fragments=[fragment.cid for fragment in self.dealt.manifest.fragments],
+            witnessed=self.plan.witnessed,
+            expiry=datetime.fromtimestamp(expiry, UTC),
+            anchored=anchored,
+            consented=[],
+        )
+
+
+@dataclass(frozen=True)
+class Speech:
+    audio: Audio | Sequence[Audio]
+    channel: int | None
+    load_model: Callable[[], "Model"]
+
+
+def enroll(
+    named: NamedVoices, speech: Speech, verifier: Address, terms: Terms, witnessed: bool, seconds: int
+) -> Enrolled:
+    client, keys = named.client, named.keys
+    _require_free(named)
+    client.require_grantable(verifier, terms)
+    label = keys.new_key_label()
+    tag = new_tag() if label is None else WHOLE_KEY
+    plan = EnrollmentPlan(label, partial(keys.new_account, label), tag, verifier, witnessed, seconds)
+    draft = deal(named, plan, speech)
+    if label:
+        named.index.add_new_key(draft.account.address)
+
+    with keys.enrolling(named.name):
+        earlier = {voice.enrollments[0].id for voice in _require_free(named)}
+        draft.record(
+            complete=False
+        )  # Before anything is on chain, so that whatever gets there can be erased.
+        enrolled = draft.anchor()
+        granted = client.grant(
+            draft.account, enrolled.enrollment, verifier, terms, int(enrolled.expiry.timestamp())
+        )
+        draft.record(complete=True)
+        if earlier:  # They have expired, or were interrupted.
+            erase(named, lambda voice: voice.enrollments[0].id in earlier)
+    return enrolled.model_copy(update={"consented": [granted]})
+
+
+def deal(named: NamedVoices, plan: EnrollmentPlan, speech: Speech) -> Draft:
+    """Make the template, and deal its shares to the keepers: on this device, or else through the service."""
+    client, model = named.client, named.client.network.model
+    recordings = [(load(clip, channel=speech.channel), RATE) for clip in _as_clips(speech.audio)]
+    if model.licensed and not plan.witnessed:
         raise InputError(
             "this network's model is licensed, so only the service can make a template, and the audio must leave"
             " this device in a witnessed enrollment",
             hint="to send it to the service, pass --witnessed",
         )
-    client.ledger.require_licensed(network.model, relayer)
-    for verifier, consent in plan.consents.items():
-        client.require_grantable(verifier, consent.terms)
-
-    # 2. Make the template, and deal its shares to the keepers: on this device, or else through the service.
+    client.ledger.require_licensed(model, plan.service)
     if plan.witnessed:
-        account = keys.account_for(plan.key_label)
-        deal = client.new_deal(account.address, relayer)
-        dealt = client.deal_by_witness(account, deal, [to_bytes(recording) for recording in recordings])
+        account = plan.account()
+        request = client.new_deal(account.address, plan.service, plan.tag)
+        dealt = client.deal_by_witness(account, request, [to_bytes(recording) for recording in recordings])
     else:
-        template = load_model().template(recordings)  # First, so that unusable speech asks for no passphrase.
-        account = keys.account_for(plan.key_label)
-        deal = client.new_deal(account.address, account.address)
-        dealt = client.keepers.deal(template, deal)
+        template = speech.load_model().template(
+            recordings
+        )  # First, so that bad speech asks for no passphrase.
+        account = plan.account()
+        request = client.new_deal(account.address, account.address, plan.tag)
+        dealt = client.keepers.deal(template, request)
+    return Draft(named, plan, account, request, dealt)
 
-    # 3. Record the enrollment before anything is on chain, so that whatever gets there can be erased.
-    earlier = keys.records(plan.name)
-    record = Record(
-        name=plan.name,
-        chain_id=network.chain_id,
-        contract=network.contracts.identities,
-        enrollment=deal.enrollment,
-        holder=account.address,
-        key_label=plan.key_label,
-        services=plan.services,
-        witnessed=plan.witnessed,
+
+def erase(named: NamedVoices, chosen: Callable[[Voice], bool] = lambda _: True) -> list[MinedTransaction]:
+    """No key is unlocked unless there is something to erase."""
+    erased = named.change(
+        lambda voices, _: [step for voice in filter(chosen, voices) for step in plans.erase(voice)],
+        ask_keepers=False,
     )
-    keys.save(record)
-
-    # 4. Anchor it on chain, then grant its consents and appoint its guardian.
-    expiry = client.now() + plan.lifetime_seconds
-    anchored = client.anchor(account, deal, dealt, expiry, relayer)
-    consented = [
-        client.grant(account, deal.enrollment, verifier, consent.terms, min(consent.expiry or expiry, expiry))
-        for verifier, consent in plan.consents.items()
-    ]
-    if plan.guardian != ZERO_ADDRESS:
-        client.appoint(account, deal.enrollment, plan.guardian, relayer)
-
-    # 5. In a renewal, move the OpenID accounts. If that fails, the old enrollment stays and the new one goes.
-    if plan.transfer_accounts:
-        try:
-            plan.transfer_accounts(deal.enrollment)
-        except BaseException:
-            erase_all([record], client, keys)
-            raise
-
-    # 6. Mark it complete, and erase the name's earlier enrollments, including any that were interrupted.
-    keys.save(record.model_copy(update={"complete": True}))
-    erase_all(earlier, client, keys)
-
-    return Enrolled(
-        name=plan.name,
-        enrollment=deal.enrollment,
-        holder=account.address,
-        model=network.model.name,
-        manifest=cid_for(client.ledger.enrollment(deal.enrollment).manifest),
-        fragments=[fragment.cid for fragment in dealt.manifest.fragments],
-        witnessed=plan.witnessed,
-        expiry=datetime.fromtimestamp(expiry, UTC),
-        anchored=anchored,
-        consented=consented,
-    )
+    return erased.transactions(plans.EraseStep)
 
 
-def erase_all(records: Sequence[Record], client: Client, keys: Keyring) -> list[MinedTransaction]:
-    """Erase those that are on chain and not yet erased. No key is unlocked unless there is one."""
-    transactions = [
-        client.erase_if_anchored(partial(keys.account, record), record.enrollment, record.services[0])
-        for record in records
-    ]
-    return [mined for mined in transactions if mined]
+def _require_free(named: NamedVoices) -> list[Voice]:
+    voices = named.look() if named.keys.records(named.name) else []
+    if any(state.is_live for voice in voices if voice.was_finished for state in voice.enrollments):
+        raise InputError(f"{named.name} is already enrolled; renew or erase that first, or use another name")
+    return voices
 
 
 def _as_clips(audio: Audio | Sequence[Audio]) -> Sequence[Audio]:

@@ -1,5 +1,6 @@
-"""The wallet's file, which holds one encrypted seed and each name's enrollments, and the keys derived from it."""
+"""The wallet's file, which holds its encrypted seed and each name's enrollments, and the keys derived from the seed."""
 
+import hashlib
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -8,13 +9,12 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from voxseal._internal.storage_errors import storage_errors
-from voxseal_errors import InputError, NotAuthorisedError
-from voxseal_node.holder.signers import Account, Signer
+from voxseal_errors import InputError
 from voxseal_node.protocol.sealing import derive
-from voxseal_node.protocol.signing import Domain, Key
+from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import Address, Blob, Count, Hash
 from voxseal_node.storage import encrypted_files, files
 
@@ -37,20 +37,31 @@ class Record(BaseModel):
     key_label: str | None
     """What the holder's key is derived from, or None for an outside signer."""
     services: list[Address]
-    """Every verifier ever granted a consent. The first is the one enrolled with."""
+    """The first is the one enrolled with. The chain says which have a consent."""
     revoked: list[Address] = []
-    """Kept here as well, so that renewing cannot revive a consent whose revocation nobody relayed."""
+    """Part of the format, and not read: keepers report the revocations that nobody relayed."""
     witnessed: bool
     complete: bool = False
-    """Until then, enrolling may have been interrupted, and whatever reached the chain is erased next time."""
+    """Whether this wallet has seen it in use. Until then it may have been cancelled or interrupted."""
 
 
 class Contents(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     seed: Blob | None = None
+    """New keys come from this one."""
+    other_seeds: list[Blob] = Field(default=[], exclude_if=lambda seeds: not seeds)
+    """From backups of other wallets. They make the version 2."""
     records: list[Record] = []
+
+    @property
+    def seeds(self) -> list[bytes]:
+        return [self.seed, *self.other_seeds] if self.seed else []
+
+    @property
+    def has_names(self) -> bool:
+        return any(record.complete and record.key_label for record in self.records)
 
 
 def known_names(home: Path) -> dict[Hash, str]:
@@ -73,18 +84,30 @@ class Keystore:
     def __init__(self, home: Path, ask_passphrase: AskPassphrase) -> None:
         self._path = home / _FILE
         self._ask_passphrase = ask_passphrase
-        self._unlocked: tuple[bytes, str] | None = None
+        self._passphrase: str | None = None
+        self._opened: dict[bytes, bytes] = {}
 
     def read(self) -> Contents:
         return _read(self._path)
 
     def save(self, record: Record) -> None:
+        """As the latest."""
         with self._editing() as contents:
-            known = {record.enrollment: record for record in contents.records}
-            contents.records = list((known | {record.enrollment: record}).values())
+            contents.records = [*(r for r in contents.records if r.enrollment != record.enrollment), record]
 
-    def key(self, label: str) -> Key:
-        return Key(derive(self._unlock()[0], f"holder {label}"))
+    def keys(self, label: str) -> Iterator[Key]:
+        """The key with this label from each seed. The first seed is made on first use."""
+        for sealed in self.read().seeds or [self._make_seed()]:
+            yield Key(derive(self._open(sealed), f"holder {label}"))
+
+    @contextmanager
+    def locked(self, subject: str) -> Iterator[None]:
+        lock = FileLock(self._path.with_name("locks") / hashlib.sha256(subject.encode()).hexdigest())
+        with storage_errors():
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            held = lock.acquire()
+        with held:
+            yield
 
     @storage_errors()
     def back_up(self, out: Path) -> None:
@@ -92,43 +115,63 @@ class Keystore:
         if not self._path.exists():
             raise InputError("there is no wallet to back up; enroll first")
         files.unused(out)
-        _, passphrase = self._unlock()
+        passphrase = self._unlock()
         with files.replacing(out) as file:
             encrypted_files.write(file, "wallet backup", passphrase, [self.read().model_dump_json().encode()])
 
-    def restore(self, backup: Path) -> int:
+    def restore(self, backup: Path, passphrase: str | None = None) -> int:
         """Add what the backup has and this wallet lacks. Returns how many enrollments that was."""
-        opened = b"".join(encrypted_files.read_file(backup, "wallet backup", self._ask_passphrase(False)))
+        passphrase = self._ask_passphrase(False) if passphrase is None else passphrase
         try:
-            saved = Contents.model_validate_json(opened)
+            saved = Contents.model_validate_json(
+                b"".join(encrypted_files.read_file(backup, "wallet backup", passphrase))
+            )
         except ValidationError:
             raise InputError(
                 f"{backup} is damaged, or from a newer Voxseal; upgrade, or use another copy"
             ) from None
+        if set(saved.seeds) - set(seeds := self.read().seeds) and seeds:
+            self._unlock()  # Nobody is prompted while the file is locked.
         with self._editing() as contents:
-            if contents.seed not in (None, saved.seed):
-                raise InputError("this home has another wallet; restore into an empty VOXSEAL_HOME")
+            self._add_seeds(contents, saved, passphrase)
             # The backup's order comes first, which keeps each name's latest last whichever copy is newer.
             merged = {record.enrollment: record for record in saved.records}
             merged |= {r.enrollment: r for r in contents.records if r.complete or r.enrollment not in merged}
             added = len(merged) - len(contents.records)
-            contents.seed, contents.records = saved.seed, list(merged.values())
+            contents.records = list(merged.values())
         return added
 
-    def _unlock(self) -> tuple[bytes, str]:
-        """The seed, which is made on first use, and the passphrase."""
-        if self._unlocked is None:
-            sealed = self.read().seed
-            passphrase = self._ask_passphrase(sealed is None)
-            if sealed is None:
-                encrypted_files.write(box := io.BytesIO(), "wallet", passphrase, [os.urandom(32)])
-                with self._editing() as contents:
-                    sealed = contents.seed = contents.seed or box.getvalue()
-            self._unlocked = (
-                b"".join(encrypted_files.read(io.BytesIO(sealed), "wallet", passphrase)),
-                passphrase,
-            )
-        return self._unlocked
+    def _add_seeds(self, contents: Contents, saved: Contents, passphrase: str) -> None:
+        """A guardian's wallet can join any other. Two that both have names could confuse two people."""
+        if not contents.seed:
+            contents.seed, contents.other_seeds = saved.seed, saved.other_seeds
+        elif set(saved.seeds) - set(contents.seeds):
+            ours = [self._open(sealed) for sealed in contents.seeds]
+            new = [seed for sealed in saved.seeds if (seed := _unseal(sealed, passphrase)) not in ours]
+            if len(new) == len(saved.seeds) and contents.has_names and saved.has_names:
+                raise InputError("this home has another wallet; restore into an empty VOXSEAL_HOME")
+            contents.other_seeds = [*contents.other_seeds, *(_seal(seed, self._unlock()) for seed in new)]
+        contents.version = 2 if contents.other_seeds else 1
+
+    def _unlock(self) -> str:
+        """The passphrase, once it has opened the seed."""
+        self._open(self.read().seed or self._make_seed())
+        assert self._passphrase is not None
+        return self._passphrase
+
+    def _make_seed(self) -> bytes:
+        self._passphrase = self._ask_passphrase(True)
+        sealed = _seal(seed := os.urandom(32), self._passphrase)
+        self._opened[sealed] = seed
+        with self._editing() as contents:
+            contents.seed = contents.seed or sealed
+            return contents.seed
+
+    def _open(self, sealed: bytes) -> bytes:
+        if sealed not in self._opened:
+            passphrase = self._ask_passphrase(False) if self._passphrase is None else self._passphrase
+            self._opened[sealed], self._passphrase = _unseal(sealed, passphrase), passphrase
+        return self._opened[sealed]
 
     @contextmanager
     def _editing(self) -> Iterator[Contents]:
@@ -140,50 +183,10 @@ class Keystore:
                 files.write_message(self._path, contents)
 
 
-class Keyring:
-    """A keystore's records and accounts on one network, with the outside signer if there is one."""
+def _seal(seed: bytes, passphrase: str) -> bytes:
+    encrypted_files.write(box := io.BytesIO(), "wallet", passphrase, [seed])
+    return box.getvalue()
 
-    def __init__(self, keystore: Keystore, signer: Signer | None, domain: Domain) -> None:
-        self._keystore = keystore
-        self._signer = signer
-        self._domain = domain
 
-    def save(self, record: Record) -> None:
-        self._keystore.save(record)
-
-    def records(self, name: str | None = None) -> list[Record]:
-        """Of one name or of all, oldest first."""
-        return [
-            record
-            for record in self._keystore.read().records
-            if Domain(record.chain_id, record.contract) == self._domain and name in (None, record.name)
-        ]
-
-    def history(self, name: str) -> list[Record]:
-        """Like `records`, but a name that has none is refused."""
-        if records := self.records(name):
-            return records
-        raise NotAuthorisedError(f"{name!r} is not enrolled on this network from this wallet; enroll first")
-
-    def current(self, name: str) -> Record:
-        """The name's latest enrollment that finished."""
-        for record in reversed(self.history(name)):
-            if record.complete:
-                return record
-        raise NotAuthorisedError(f"enrolling {name!r} did not finish; enroll again")
-
-    def new_key_label(self) -> str | None:
-        """Each name gets an unrelated key, so that services cannot link a person by address."""
-        return None if self._signer else os.urandom(16).hex()
-
-    def account_for(self, label: str | None) -> Account:
-        source = self._signer if label is None else self._keystore.key(label)
-        if source is None:
-            raise InputError("this enrollment belongs to an outside account; pass its signer to the wallet")
-        return Account.of(source, self._domain)
-
-    def account(self, record: Record) -> Account:
-        account = self.account_for(record.key_label)
-        if account.address != record.holder:
-            raise NotAuthorisedError(f"this enrollment belongs to {record.holder}; use that account's signer")
-        return account
+def _unseal(sealed: bytes, passphrase: str) -> bytes:
+    return b"".join(encrypted_files.read(io.BytesIO(sealed), "wallet", passphrase))

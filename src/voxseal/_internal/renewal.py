@@ -1,124 +1,66 @@
-"""Renewing an enrollment: what the new one takes over from the old, which `enrollment.enroll` then erases."""
+"""Renewing: a new enrollment with the same key takes the old one's place.
+
+Nothing reaches the chain until the renewal is confirmed, so a cancelled one leaves nothing behind. Once it is
+anchored, it is finished by `plans.settle`, here or by whichever device next looks.
+"""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 
-from voxseal._internal.enrollment import EnrollmentPlan, PlannedConsent
-from voxseal._internal.keystore import Keyring, Record
-from voxseal_biometrics.audio import Audio
-from voxseal_errors import InputError, NotAuthorisedError
-from voxseal_node.apps.oidc.messages import (
-    FIND_ACCOUNT,
-    RENEW_ACCOUNT,
-    AccountQuery,
-    FindAccount,
-    Renewal,
-    renewing,
-)
-from voxseal_node.holder.client import ATTEMPT_SECONDS, Client
-from voxseal_node.holder.signers import Account
-from voxseal_node.holder.terms import Terms
-from voxseal_node.protocol.consent import REFUSALS, Factors, Status
-from voxseal_node.protocol.signin import Challenge, RequestFor, VerificationRequest
-from voxseal_node.protocol.wire import Address, Hash
+from voxseal._internal.enrollment import Enrolled, EnrollmentPlan, Speech, deal
+from voxseal._internal.keystore import Record
+from voxseal._internal.named_voices import NamedVoices
+from voxseal_errors import NotAuthorisedError, VoxsealError
+from voxseal_node.holder import plans
+from voxseal_node.holder.voice import Voice
+from voxseal_node.protocol.enrollment import Deal
+from voxseal_node.protocol.voices import WHOLE_KEY, tag_after
+from voxseal_node.protocol.wire import Address
 
-Prompt = Callable[[Address], tuple[Audio, Challenge | str | None]]
-"""Records speech for a service's verifier, and returns it with the challenge that it answers."""
+PrepareTransfer = Callable[[Record, Iterable[Address]], Callable[[Deal], None] | None]
+"""Given the old enrollment and the services that keep their consent, returns what confirms the new one."""
 
-PrepareAttempt = Callable[[Address, Audio, Challenge | str | None], RequestFor]
-"""Prepares a verification of the old enrollment at a service's verifier."""
+_OVERTAKEN = "this voice was renewed somewhere else meanwhile, and that renewal stands"
 
 
-def plan_renewal(old: Record, client: Client, lifetime_seconds: int, witnessed: bool) -> EnrollmentPlan:
-    """Keeps the key, the guardian, and each consent that is neither revoked nor past a date of its own."""
-    ledger, now = client.ledger, client.now()
-    on_chain = ledger.enrollment(old.enrollment)
-    if on_chain.erased:
-        raise NotAuthorisedError(REFUSALS[Status.ERASED])
-    consents = {}
-    for verifier in filter(ledger.is_active, old.services):
-        consent = ledger.consent(old.enrollment, verifier)
-        lifelong, terms = consent.expiry == on_chain.expiry, Terms.of(consent)
-        if not ledger.allows(verifier, terms.waivers):
-            terms = replace(terms, waivers=Factors.NONE)
-        if not consent.revoked and verifier not in old.revoked and (lifelong or consent.expiry > now):
-            consents[verifier] = PlannedConsent(terms, None if lifelong else consent.expiry)
-    return EnrollmentPlan(
-        name=old.name,
-        key_label=old.key_label,
-        services=old.services,
-        consents=consents,
-        witnessed=old.witnessed or witnessed,
-        lifetime_seconds=lifetime_seconds,
-        guardian=ledger.guardianship(old.enrollment).guardian,
+def renew(
+    named: NamedVoices, speech: Speech, witnessed: bool, seconds: int, prepare_transfer: PrepareTransfer
+) -> Enrolled:
+    # 1. Refuse what would fail later, before any audio is sent.
+    voice = _renewable(named)
+    old, record = voice.current, named.record_of(voice.current)
+    confirm = prepare_transfer(record, plans.carried_consents(old, named.client.ledger))
+
+    # 2. Deal the new enrollment, under the voice's tag.
+    tag = WHOLE_KEY if record.key_label else old.anchoring.tag or tag_after(voice.enrollments[0].id)
+    account = partial(named.keys.account, record)
+    plan = EnrollmentPlan(
+        record.key_label, account, tag, record.services[0], record.witnessed or witnessed, seconds
     )
+    draft = deal(named, plan, speech)
+    draft.record(complete=False)
+
+    # 3. Have it confirmed, which may take minutes, and anchor it if the old one is still in use.
+    if confirm:
+        confirm(draft.deal)
+    if _renewable(named).current.id != old.id:
+        raise NotAuthorisedError(_OVERTAKEN)
+    enrolled = draft.anchor()
+
+    # 4. Carry over the guardian and the consents as they are now, and erase the old enrollment.
+    try:
+        settled = named.settle()
+    except VoxsealError as error:
+        raise error.prefixed(
+            "the renewal is not finished, and any device that next looks will finish it"
+        ) from None
+    if named.in_use(settled.state).require_current().id != enrolled.enrollment:
+        raise NotAuthorisedError(_OVERTAKEN)
+    return enrolled.model_copy(update={"consented": settled.transactions(plans.GrantStep)})
 
 
-def prepare_account_transfer(
-    enrollment: Hash,
-    services: Iterable[Address],
-    voice: Audio | Prompt | None,
-    challenge: Challenge | str | None,
-    client: Client,
-    holder: Account,
-    prepare_attempt: PrepareAttempt,
-) -> Callable[[Hash], None] | None:
-    """Returns the function that moves the enrollment's OpenID accounts to its successor.
-
-    An account is tied to one enrollment, and moves only if the voice is verified against that enrollment. Erasing
-    it first would leave the account to the service's recovery, so a missing recording is refused here, early.
-    """
-    if not client.is_live(enrollment):  # No voice can be verified against it, so erasing it loses nothing.
-        return None
-
-    def has_account(verifier: Address) -> bool:
-        message = FindAccount(
-            enrollment=enrollment, verifier=verifier, deadline=client.now() + ATTEMPT_SECONDS
-        )
-        query = AccountQuery(message=message, signature=holder.sign(message))
-        return client.verifiers[verifier].call(FIND_ACCOUNT, query).found
-
-    def from_recording(service: Address, speech: Audio | None) -> RequestFor:
-        needs_phrase = Factors.PHRASE in client.ledger.access(enrollment, service).required
-        if speech is None or (needs_phrase and challenge is None):
-            raise InputError(
-                f"this enrollment signs in to an account at {client.network.service(service).name}, which moves to"
-                f" the new one only with a recording of the voice{' that answers a challenge' * needs_phrase}",
-                hint=f"add --voice AUDIO{' and --challenge ID' * needs_phrase}, or --leave-account to ask the"
-                " service for a recovery code afterwards",
-            )
-        return prepare_attempt(service, speech, challenge)
-
-    def from_prompt(service: Address, prompt: Prompt, action: Hash) -> VerificationRequest:
-        return prepare_attempt(service, *prompt(service))(action)
-
-    attempts: dict[Address, RequestFor] = {
-        service: partial(from_prompt, service, voice) if callable(voice) else from_recording(service, voice)
-        for service in filter(has_account, services)
-    }
-
-    def transfer(successor: Hash) -> None:
-        for service, attempt in attempts.items():
-            renewal = Renewal(successor=successor, voice=attempt(renewing(successor)))
-            client.verifiers[service].call(RENEW_ACCOUNT, renewal)
-
-    return transfer
-
-
-def with_unknown_renewals(history: list[Record], client: Client, keys: Keyring) -> list[Record]:
-    """The history, with enrollments that its key made elsewhere.
-
-    That happens when a backup from before a renewal is restored. A renewal erases what it replaces, so the chain
-    is searched only if the latest known here is erased, and never for an outside account, which may hold
-    enrollments for other names.
-    """
-    last = next((record for record in reversed(history) if record.complete), None)
-    if last is None or last.key_label is None or not client.ledger.enrollment(last.enrollment).erased:
-        return history
-    known = {record.enrollment for record in history}
-    made = client.ledger.enrollments_of(last.holder, client.network.first_block)
-    later = [last.model_copy(update={"enrollment": id_}) for id_ in made if id_ not in known]
-    for record in later:
-        keys.save(record)
-    return history + later
+def _renewable(named: NamedVoices) -> Voice:
+    voice = named.in_use(named.settle().state)
+    voice.require_current()
+    plans.require_keepers(voice)
+    return voice

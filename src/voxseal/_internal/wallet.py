@@ -1,16 +1,19 @@
 """A person's wallet: their names, the keys behind them, and everything that a holder does."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from voxseal._internal import consents, renewal
-from voxseal._internal.audit import audit_enrollments
-from voxseal._internal.enrollment import Enrolled, EnrollmentPlan, PlannedConsent, enroll, erase_all
-from voxseal._internal.keystore import AskPassphrase, Keyring, Keystore, Record
+from voxseal._internal import consents
+from voxseal._internal.account_transfer import Prompt, prepare_account_transfer
+from voxseal._internal.audit import audit_name
+from voxseal._internal.enrollment import Enrolled, Speech, enroll, erase
+from voxseal._internal.keyring import Keyring
+from voxseal._internal.keystore import AskPassphrase, Keystore, Record
+from voxseal._internal.named_voices import NamedVoices
+from voxseal._internal.renewal import renew
 from voxseal._internal.settings import Settings, StrPath
 from voxseal._internal.storage_errors import storage_errors
 from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
@@ -20,17 +23,22 @@ from voxseal_node.audit import report
 from voxseal_node.chain.models import require_network_model
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.holder.client import Client
+from voxseal_node.holder.guardian import Guardian
 from voxseal_node.holder.signers import Account, Signer
-from voxseal_node.holder.terms import ConsentView, TermOptions, Terms, seconds_in
+from voxseal_node.holder.terms import TermOptions, Terms, seconds_in
+from voxseal_node.holder.views import ConsentView, EnrollmentView, WardView, consents_of
+from voxseal_node.holder.voice_index import VoiceIndex
 from voxseal_node.network import Label
 from voxseal_node.protocol import attestation
 from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.enrollment import Deal
 from voxseal_node.protocol.signin import (
     Challenge,
     ChallengeRequest,
     MinedTransaction,
     RequestFor,
     Verdict,
+    VerificationRequest,
     action_for,
 )
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash, parse, to_hex
@@ -85,20 +93,9 @@ class Wallet:
 
         Audio stays on this device unless `witnessed`, which `identify` implies.
         """
-        client, consent = self.client, PlannedConsent(Terms().changed(**terms))
-        verifier = client.network.service(service).address
-        earlier = self._keys.records(parse(Label, name, "the name"))
-        if any(record.complete and client.is_live(record.enrollment) for record in earlier):
-            raise InputError(f"{name} is already enrolled; renew or erase that first, or use another name")
-        plan = EnrollmentPlan(
-            name=name,
-            key_label=self._keys.new_key_label(),
-            services=[verifier],
-            consents={verifier: consent},
-            witnessed=witnessed or consent.terms.identify,
-            lifetime_seconds=seconds_in(days),
-        )
-        return enroll(plan, audio, channel, client, self._keys, self._load_model)
+        chosen, verifier = Terms().changed(**terms), self.client.network.service(service).address
+        named, speech = self._named(parse(Label, name, "the name")), Speech(audio, channel, self._load_model)
+        return enroll(named, speech, verifier, chosen, witnessed or chosen.identify, seconds_in(days))
 
     def renew(
         self,
@@ -108,7 +105,7 @@ class Wallet:
         witnessed: bool = False,
         days: float = ENROLLMENT_DAYS,
         channel: int | None = None,
-        voice: Audio | renewal.Prompt | None = None,
+        voice: Audio | Prompt | None = None,
         challenge: Challenge | str | None = None,
         leave_account: bool = False,
     ) -> Enrolled:
@@ -117,35 +114,43 @@ class Wallet:
         If that signs in to an OpenID account, `voice` is verified against it, and the account moves to the new
         one. With `leave_account` it does not, and only the service can recover the account.
         """
-        old, client = self._keys.current(name), self.client
-        plan = renewal.plan_renewal(old, client, seconds_in(days), witnessed)
-        if not leave_account:
+
+        def prepare_transfer(old: Record, services: Iterable[Address]) -> Callable[[Deal], None] | None:
+            if leave_account:
+                return None
             holder, prepare = self._keys.account(old), partial(self._prepare_attempt, old)
-            transfer = renewal.prepare_account_transfer(
-                old.enrollment, plan.consents, voice, challenge, client, holder, prepare
+            return prepare_account_transfer(
+                old.enrollment, services, voice, challenge, self.client, holder, prepare
             )
-            plan = replace(plan, transfer_accounts=transfer)
-        return enroll(plan, audio, channel, client, self._keys, self._load_model)
+
+        speech = Speech(audio, channel, self._load_model)
+        return renew(self._named(name), speech, witnessed, seconds_in(days), prepare_transfer)
 
     def challenge(self, name: str, *, service: str | None = None, language: str = "en") -> Challenge:
         """A phrase to speak. Pass it, or its id, to `verify`."""
-        record = self._keys.current(name)
-        request = parse(
-            ChallengeRequest, {"enrollment": record.enrollment, "language": language}, "the request"
-        )
-        return self.client.verifiers[self._verifier(record, service)].call(endpoints.CHALLENGE, request)
+
+        def ask(record: Record) -> Challenge:
+            request = parse(
+                ChallengeRequest, {"enrollment": record.enrollment, "language": language}, "the request"
+            )
+            return self.client.verifiers[self._verifier(record, service)].call(endpoints.CHALLENGE, request)
+
+        return self._named(name).with_current(ask)
 
     def needs_phrase(self, name: str, *, service: str | None = None) -> bool:
         """Whether `verify` needs a challenge.
 
         Call it before recording: it also refuses a consent that is not live, and unlocks the key if it is needed.
         """
-        record = self._keys.current(name)
-        access = self.client.ledger.access(record.enrollment, self._verifier(record, service))
-        access.require_allowed()
-        if Factors.KEY in access.required:
-            self._keys.account(record)
-        return Factors.PHRASE in access.required
+
+        def ask(record: Record) -> bool:
+            access = self.client.ledger.access(record.enrollment, self._verifier(record, service))
+            access.require_allowed()
+            if Factors.KEY in access.required:
+                self._keys.account(record)
+            return Factors.PHRASE in access.required
+
+        return self._named(name).with_current(ask)
 
     def verify(
         self,
@@ -161,8 +166,9 @@ class Wallet:
 
         The Keccak hash of `action` is signed with the attempt, and appears in its receipt.
         """
-        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
-        return self.client.verify(request_for(action_for(action)))
+        named = self._named(name)
+        request = self._attempt(named, service, audio, challenge, channel, action_for(action))
+        return named.send(request, self.client.verify)
 
     def attest(
         self,
@@ -176,17 +182,19 @@ class Wallet:
         channel: int | None = None,
     ) -> attestation.AttestedVerdict:
         """Verify key and voice for one bytes32 `action` of a `contract`, which can then check the attestation."""
-        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
         act = attestation.Act(
             target=parse(Address, contract, "the contract's address"),
             action=parse(
                 Hash, to_hex(action) if isinstance(action, bytes) else action, "the action, a bytes32,"
             ),
         )
-        request = request_for(act.digest(self.client.network.domain))
+        named = self._named(name)
+        request = self._attempt(
+            named, service, audio, challenge, channel, act.digest(self.client.network.domain)
+        )
         if request.holder_signature is None:
             raise NotAuthorisedError(attestation.NEEDS_KEY)
-        return attestation.attested(self.client.verify(request), request.holder_signature)
+        return attestation.attested(named.send(request, self.client.verify), request.holder_signature)
 
     def credential(
         self,
@@ -198,11 +206,13 @@ class Wallet:
         channel: int | None = None,
     ) -> credentials.OfferedVerdict:
         """Verify key and voice. An accepted verdict's `offer` lets an identity wallet fetch one credential."""
-        request_for = self._prepare_attempt(self._keys.current(name), service, audio, challenge, channel)
-        request = request_for(credentials.ACTION)
+        named = self._named(name)
+        request = self._attempt(named, service, audio, challenge, channel, credentials.ACTION)
         if request.holder_signature is None:
             raise NotAuthorisedError(credentials.NEEDS_KEY)
-        return self.client.verifiers[request.attempt.verifier].call(credentials.OFFER, request)
+        return named.send(
+            request, partial(self.client.verifiers[request.attempt.verifier].call, credentials.OFFER)
+        )
 
     def grant(
         self,
@@ -218,71 +228,87 @@ class Wallet:
 
         Weakening one needs the service's approval, or a `voice` that is accepted under the current terms.
         """
-        record = self._keys.current(name)
-        proof = None if voice is None else self._prepare_attempt(record, service, voice, challenge)
+        named = self._named(name)
+        verifier = self._verifier(self._keys.current(named.name), service)
+
+        def voice_check(speech: Audio, record: Record) -> RequestFor:
+            return self._prepare_attempt(record, verifier, speech, challenge)
+
         return consents.grant(
-            record, self._verifier(record, service), terms, days, proof, self.client, self._keys
+            named, verifier, terms, days, None if voice is None else partial(voice_check, voice)
         )
 
     def revoke(self, name: str, *, service: str | None = None) -> MinedTransaction | None:
         """Revoke one service's consent, or else every one. Keepers obey at once. None means already revoked."""
-        network = self.client.network
-        verifiers = [card.address for card in ([network.service(service)] if service else network.verifiers)]
-        return consents.revoke(self._history(name), verifiers, self.client, self._keys)
+        return consents.revoke(self._named(name), self._one_or_all(service))
+
+    def stop_searching(self, name: str, *, service: str | None = None) -> MinedTransaction | None:
+        """Stop one service, or else every one, from searching for this voice. None means that none could."""
+        return consents.stop_searching(self._named(name), self._one_or_all(service))
+
+    def erase(self, name: str) -> list[MinedTransaction]:
+        """Erase every enrollment that this name has had, on any device. Its receipts stay readable."""
+        return erase(self._named(name))
+
+    def enrollment(self, name: str) -> EnrollmentView:
+        """The name's present enrollment, its guardian, and what guardians have done."""
+        named = self._named(name)
+        return EnrollmentView.of(named.name, named.in_use(named.look()), self.client.network)
 
     def consents(self, name: str) -> list[ConsentView]:
-        """Every consent, read from the chain, so that one granted with a stolen key shows too."""
-        self._history(name)  # A renewal made elsewhere would change which enrollment is current.
-        return consents.read_all(self._keys.current(name), self.client)
+        """Every consent, as the chain and the keepers have it, so that one granted with a stolen key shows too."""
+        named = self._named(name)
+        return consents_of(named.in_use(voices := named.look()), voices, self.client.network)
+
+    def audit(self, name: str, *, since: datetime | None = None) -> report.Report:
+        """Every verification and search of each enrollment that this name has had, proved against the chain."""
+        return audit_name(self._named(name), since)
 
     def appoint_guardian(self, name: str, guardian: str | None) -> MinedTransaction:
         """Appoint an address that can revoke and erase. A replaced guardian can still do so for seven days."""
-        record = self._keys.current(name)
         address = parse(Address, guardian or ZERO_ADDRESS, "the guardian's address")
-        return self.client.appoint(self._keys.account(record), record.enrollment, address, record.services[0])
+        return consents.appoint_guardian(self._named(name), address)
 
     def as_guardian(self, label: str) -> Account:
         """The account that this wallet guards `label` with. A label for each person keeps them unlinked."""
-        return self._keys.account_for(
-            None if self._signer else f"guardian {parse(Label, label, 'the label')}"
-        )
+        return next(self._keys.guardians(parse(Label, label, "the label")))
+
+    def ward(self, label: str, enrollment: str) -> WardView:
+        """As a guardian. Here and below, `enrollment` is any id or reference that the voice has had."""
+        return self._guardian(label, enrollment).view()
 
     def revoke_as_guardian(
         self, label: str, enrollment: str, *, service: str | None = None
     ) -> MinedTransaction | None:
-        verifier = self.client.network.service(service).address
-        return self.client.revoke(
-            self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), verifier
-        )
+        """A new consent then needs this guardian's approval, or the service's."""
+        return self._guardian(label, enrollment).revoke(self._one_or_all(service))
+
+    def approve_as_guardian(self, label: str, enrollment: str, *, service: str | None = None) -> int:
+        """Let the holder grant again what this guardian revoked. Returns how many holds that released."""
+        return self._guardian(label, enrollment).approve(self._one_or_all(service))
 
     def erase_as_guardian(self, label: str, enrollment: str) -> MinedTransaction | None:
-        relayer = self.client.network.verifiers[0].address
-        return self.client.erase(
-            self.as_guardian(label), parse(Hash, enrollment, "the enrollment's id"), relayer
-        )
-
-    def erase(self, name: str) -> list[MinedTransaction]:
-        """Erase every enrollment that this name has had. Its receipts stay readable."""
-        return erase_all(self._history(name), self.client, self._keys)
-
-    def audit(self, name: str, *, since: datetime | None = None) -> report.Report:
-        """Every verification and search of each enrollment that this name has had, proved against the chain."""
-        return audit_enrollments(self._history(name), since, self.client, self._keys)
+        """None means already erased."""
+        return self._guardian(label, enrollment).erase()
 
     def names(self) -> dict[str, Record]:
-        """Each name on this network, with its latest enrollment."""
+        """Each name on this network, with the record that this wallet last saw in use. It reads only the file."""
         return {record.name: record for record in self._keys.records() if record.complete}
 
     def back_up(self, file: StrPath) -> None:
         """Write the keys and names to a new file, encrypted with the wallet's passphrase."""
         self._keystore.back_up(Path(file))
 
-    def restore(self, file: StrPath) -> int:
-        """Add a backup's keys and names to this wallet. Returns how many enrollments it added."""
-        return self._keystore.restore(Path(file))
+    def restore(self, file: StrPath, *, passphrase: str | None = None) -> int:
+        """Add a backup's keys and names to this wallet. Returns how many enrollments it added.
+
+        `passphrase` is the backup's, if that differs. An empty wallet takes it as its own.
+        """
+        return self._keystore.restore(Path(file), passphrase)
 
     def close(self) -> None:
         if "client" in self.__dict__:
+            self.__dict__.pop("_index", None)
             self.__dict__.pop("client").close()
 
     def __enter__(self) -> Self:
@@ -295,11 +321,36 @@ class Wallet:
     def _keys(self) -> Keyring:
         return Keyring(self._keystore, self._signer, self.client.network.domain)
 
-    def _history(self, name: str) -> list[Record]:
-        return renewal.with_unknown_renewals(self._keys.history(name), self.client, self._keys)
+    @cached_property
+    def _index(self) -> VoiceIndex:
+        return VoiceIndex(self._settings.home / "scans", self.client.network, self.client.ledger)
+
+    def _named(self, name: str) -> NamedVoices:
+        return NamedVoices(self._keys.spelling(name), self.client, self._index, self._keys)
+
+    def _guardian(self, label: str, enrollment: str) -> Guardian:
+        accounts = list(self._keys.guardians(parse(Label, label, "the label")))
+        return Guardian(self.client, self._index, accounts, enrollment)
+
+    def _one_or_all(self, service: str | None) -> list[Address]:
+        network = self.client.network
+        return [card.address for card in ([network.service(service)] if service else network.verifiers)]
 
     def _verifier(self, record: Record, service: str | None) -> Address:
         return self.client.network.service(service or record.services[0]).address
+
+    def _attempt(
+        self,
+        named: NamedVoices,
+        service: str | None,
+        audio: Audio,
+        challenge: Challenge | str | None,
+        channel: int | None,
+        action: Hash,
+    ) -> VerificationRequest:
+        return named.with_current(
+            lambda record: self._prepare_attempt(record, service, audio, challenge, channel)(action)
+        )
 
     def _prepare_attempt(
         self,

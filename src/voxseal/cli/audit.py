@@ -63,6 +63,7 @@ def show_audit(report: "Report", network: "Network | None", export: Path | None)
         *(f"for {subject}" for subject in report.subjects),
         *(
             f"{r['time']}  {r['outcome']:<12}  {'+'.join(r['factors']):<16}  {r['proof']:<11}  {r['service']}"
+            + (f"  (for a {r['purpose']})" if r["purpose"] else "")
             for r in rows
         ),
         *(f"note: keeper {note.keeper} {note.problem}" for note in report.notes),

@@ -51,16 +51,27 @@ def revoke(name: str, service: str | None, network: Path | None) -> None:
     show_mined("Revoked", open_wallet(network).revoke(name, service=service))
 
 
+@consent.command("stop-searching")
+@click.argument("name")
+@service_option
+@network_option
+@json_option
+def stop_searching(name: str, service: str | None, network: Path | None) -> None:
+    """Stop every service, or only --service, from searching for this voice."""
+    show_mined("Stopped", open_wallet(network).stop_searching(name, service=service))
+
+
 @consent.command("list")
 @click.argument("name")
 @network_option
 @json_option
 def list_(name: str, network: Path | None) -> None:
-    """Show every consent, as the chain has it."""
+    """Show every consent, as the chain and the keepers have it."""
     consents = open_wallet(network).consents(name)
     lines = [
-        f"{c.service}: {c.status}; checks {', '.join(c.factors)}; strictness {c.strictness};"
-        f" {c.hourly_limit} attempts an hour; until {c.expiry:%Y-%m-%d}{'; may search for this voice' * c.identify}"
+        f"{c.service}: {c.status}{' by a guardian, so a new one needs approval' * c.held};"
+        f" checks {', '.join(c.factors)}; strictness {c.strictness}; {c.hourly_limit} attempts an hour;"
+        f" until {c.expiry:%Y-%m-%d}{'; may search for this voice' * (c.identify and c.status == 'live')}"
         for c in consents
     ]
     show({"consents": [c.model_dump(mode="json") for c in consents]}, "\n".join(lines) or "No consents.")

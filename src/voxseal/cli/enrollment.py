@@ -100,6 +100,7 @@ def _show_enrolled(enrolled: "Enrolled") -> None:
     lines = [
         f"Enrolled {enrolled.name} with {enrolled.model}, until {enrolled.expiry:%Y-%m-%d}.",
         f"  enrollment   {enrolled.enrollment}",
+        f"  reference    {enrolled.reference}",
         f"  manifest     {enrolled.manifest}",
         f"  transaction  {enrolled.anchored.transaction} ({enrolled.anchored.gas:,} gas)",
         "A voice cannot recover a lost key: save this one with `voxseal wallet backup FILE`.",

@@ -1,12 +1,17 @@
 """`voxseal guardian`: a second person who can revoke and erase, and nothing more."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from voxseal.cli.options import network_option, service_option, yes_option
-from voxseal.cli.output import json_option, show, show_mined
+from voxseal.cli.output import json_option, show, show_mined, tell
 from voxseal.cli.prompts import confirm, open_wallet
+
+if TYPE_CHECKING:
+    from voxseal import Wallet
+    from voxseal_node.holder.views import WardView
 
 
 @click.group()
@@ -39,12 +44,51 @@ def appoint(name: str, address: str, network: Path | None) -> None:
 @guardian.command()
 @click.argument("label")
 @click.argument("enrollment")
+@network_option
+@json_option
+def status(label: str, enrollment: str, network: Path | None) -> None:
+    """As a guardian: show the voice that ENROLLMENT, any id or reference that it has had, leads to."""
+    ward = open_wallet(network).ward(label, enrollment)
+    lines = [
+        f"{label}'s voice is {ward.status}. Its reference is now {ward.reference}.",
+        *(f"A guardian revoked {service}, and a new consent needs approval." for service in ward.held),
+        *_others(ward),
+    ]
+    show(ward.model_dump(mode="json"), "\n".join(lines))
+
+
+@guardian.command()
+@click.argument("label")
+@click.argument("enrollment")
 @service_option
 @network_option
 @json_option
 def revoke(label: str, enrollment: str, service: str | None, network: Path | None) -> None:
-    """As a guardian: revoke a service's consent."""
-    show_mined("Revoked", open_wallet(network).revoke_as_guardian(label, enrollment, service=service))
+    """As a guardian: revoke every consent, or only --service's.
+
+    The holder's key cannot grant it again until you or the service approve.
+    """
+    wallet = open_wallet(network)
+    show_mined("Revoked", wallet.revoke_as_guardian(label, enrollment, service=service))
+    _tell_of_others(wallet, label, enrollment)
+
+
+@guardian.command()
+@click.argument("label")
+@click.argument("enrollment")
+@service_option
+@network_option
+@json_option
+def approve(label: str, enrollment: str, service: str | None, network: Path | None) -> None:
+    """As a guardian: let the holder grant again what you revoked.
+
+    Whoever has their key can then do so too. If it was stolen, erase instead.
+    """
+    released = open_wallet(network).approve_as_guardian(label, enrollment, service=service)
+    show(
+        {"released": released},
+        f"{label} can grant a new consent." if released else "Nothing awaits your approval.",
+    )
 
 
 @guardian.command()
@@ -54,6 +98,22 @@ def revoke(label: str, enrollment: str, service: str | None, network: Path | Non
 @network_option
 @json_option
 def erase(label: str, enrollment: str, yes: bool, network: Path | None) -> None:
-    """As a guardian: erase an enrollment for good."""
+    """As a guardian: erase a voice for good, however often it has been renewed."""
     confirm(f"Erase {label}'s voice for good?", yes)
-    show_mined("Erased", open_wallet(network).erase_as_guardian(label, enrollment))
+    wallet = open_wallet(network)
+    show_mined("Erased", wallet.erase_as_guardian(label, enrollment))
+    _tell_of_others(wallet, label, enrollment)
+
+
+def _tell_of_others(wallet: "Wallet", label: str, enrollment: str) -> None:
+    for line in _others(wallet.ward(label, enrollment)):
+        tell(line)
+
+
+def _others(ward: "WardView") -> list[str]:
+    from voxseal_node.protocol.references import reference_of
+
+    return [
+        f"The same key has a live enrollment that you do not guard here: {reference_of(id_)}."
+        for id_ in ward.unguarded
+    ]

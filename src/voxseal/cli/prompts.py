@@ -23,12 +23,12 @@ def open_wallet(network: Path | None) -> "Wallet":
     return Wallet(network=network, passphrase=ask_passphrase)
 
 
-def ask_passphrase(new: bool) -> str:
+def ask_passphrase(new: bool, prompt: str = "Passphrase") -> str:
     if passphrase := load_settings().passphrase:
         return passphrase.get_secret_value()
     if not sys.stdin.isatty():
         raise InputError("a passphrase is needed and there is no terminal to ask on; set VOXSEAL_PASSPHRASE")
-    prompt = "Choose a passphrase (it cannot be recovered)" if new else "Passphrase"
+    prompt = "Choose a passphrase (it cannot be recovered)" if new else prompt
     with busy_indicator.paused():
         return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
 

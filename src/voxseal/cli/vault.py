@@ -8,7 +8,7 @@ import click
 from voxseal.cli.options import PATH, load_settings, options
 from voxseal.cli.output import json_option, show, show_mined
 from voxseal.cli.prompts import open_wallet
-from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_errors import InputError
 
 if TYPE_CHECKING:
     from voxseal._internal.vault import Vaults
@@ -32,10 +32,9 @@ def vault() -> None:
 @json_option
 def create(name: str, ether: str, daily_limit: str) -> None:
     """Deploy a vault that NAME's voice guards, and print its address."""
-    vaults, record = _vaults(), open_wallet(None).names().get(name)
-    if record is None:
-        raise NotAuthorisedError(f"{name!r} is not enrolled; enroll first")
-    address = vaults.create(record.enrollment, record.services[0], ether, daily_limit)
+    vaults, wallet = _vaults(), open_wallet(None)
+    enrollment, verifier = wallet.enrollment(name).enrollment, wallet.client.network.service(None).address
+    address = vaults.create(enrollment, verifier, ether, daily_limit)
     show({"vault": address}, address)
 
 

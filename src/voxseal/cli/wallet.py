@@ -1,12 +1,17 @@
 """`voxseal wallet`: the names in this wallet, and its backups."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from voxseal.cli.options import PATH, network_option
 from voxseal.cli.output import json_option, show
-from voxseal.cli.prompts import open_wallet
+from voxseal.cli.prompts import ask_passphrase, open_wallet
+
+if TYPE_CHECKING:
+    from voxseal_node.holder.views import EnrollmentView
 
 
 @click.group()
@@ -18,17 +23,14 @@ def wallet() -> None:
 @network_option
 @json_option
 def list_(network: Path | None) -> None:
-    """Show each name's latest enrollment."""
+    """Show each name's present enrollment, its guardian, and what guardians have done."""
     opened = open_wallet(network)
-    rows = [
-        record.model_dump(include={"name", "enrollment", "holder"})
-        | {"live": opened.client.is_live(record.enrollment)}
-        for record in opened.names().values()
-    ]
-    lines = [
-        f"{row['name']}  {row['enrollment']}{'' if row['live'] else '  (erased or expired)'}" for row in rows
-    ]
-    show({"names": rows}, "\n".join(lines) or "Nobody is enrolled.")
+    views = [opened.enrollment(name) for name in opened.names()]
+    rows = [view.model_dump(mode="json") | {"live": view.status == "live"} for view in views]
+    show(
+        {"names": rows},
+        "\n".join(line for view in views for line in _describe(view)) or "Nobody is enrolled.",
+    )
 
 
 @wallet.command()
@@ -37,7 +39,7 @@ def list_(network: Path | None) -> None:
 def backup(file: Path) -> None:
     """Write the keys and names to FILE, encrypted with the wallet's passphrase."""
     open_wallet(None).back_up(file)
-    show({"file": str(file)}, f"Wrote {file}. Back up again after each enrollment or renewal.")
+    show({"file": str(file)}, f"Wrote {file}. Back up again each time that you enroll.")
 
 
 @wallet.command()
@@ -45,5 +47,22 @@ def backup(file: Path) -> None:
 @json_option
 def restore(file: Path) -> None:
     """Add a backup's keys and names to this wallet. Nothing here is overwritten."""
-    added = open_wallet(None).restore(file)
+    added = open_wallet(None).restore(file, passphrase=ask_passphrase(False, "The backup's passphrase"))
     show({"restored": added}, f"Restored {added} enrollment(s).")
+
+
+def _describe(view: "EnrollmentView") -> Iterator[str]:
+    yield f"{view.name}  {view.enrollment}{'' if view.status == 'live' else f'  ({view.status})'}"
+    yield f"  reference {view.reference}"
+    if view.guardian:
+        yield f"  guardian {view.guardian}"
+    if outgoing := view.outgoing_guardian:
+        yield f"  the former guardian {outgoing.address} can act until {outgoing.until:%Y-%m-%d %H:%M} UTC"
+    if not view.keepers_answered:
+        yield "  too few keepers answered, so what a guardian has done may be missing"
+    for act in view.guardian_actions:
+        what = f"revoked {act.service}" if act.service else "erased this voice"
+        held = "; a new consent needs their approval or the service's" * (
+            act.holds and view.status != "erased"
+        )
+        yield f"  guardian {act.guardian} {what} on {act.time:%Y-%m-%d %H:%M} UTC{held}"

@@ -25,12 +25,18 @@ class AccountFound(Message):
 
 class Renewal(Message):
     successor: Hash
+    nonce: Hash | None = None
+    """The successor's, which shows whose it is before it is anchored."""
     voice: VerificationRequest
     """Of the old enrollment, for the action `renewing(successor)`."""
 
 
+def renewal_text(successor: Hash) -> str:
+    return f"renew as {successor}"
+
+
 def renewing(successor: Hash) -> Hash:
-    return action_for(f"renew as {successor}")
+    return action_for(renewal_text(successor))
 
 
 FIND_ACCOUNT = Endpoint("/v1/accounts/find", AccountQuery, AccountFound)

@@ -12,6 +12,7 @@ from voxseal_node.apps.oidc.messages import (
 )
 from voxseal_node.apps.store import Store
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.protocol.enrollment import enrollment_id
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.verification import MAX_ATTEMPT_SECONDS
 from voxseal_node.protocol.wire import Address, Hash
@@ -21,9 +22,10 @@ from voxseal_node.verifier.verification import VerificationService
 from voxseal_node.verifier.wallets import allow_cross_origin
 
 
-def require_same_key(ledger: Ledger, holder: Address, successor: Hash) -> None:
+def require_same_key(ledger: Ledger, holder: Address, successor: Hash, nonce: Hash | None) -> None:
     """Otherwise someone could hand their own account to a stranger's new enrollment."""
-    if ledger.enrollment(successor).holder != holder:
+    derived = nonce is not None and enrollment_id(holder, nonce) == successor
+    if not derived and ledger.enrollment(successor).holder != holder:
         raise NotAuthorisedError("a renewal must be made with the same key")
 
 
@@ -52,7 +54,7 @@ def serve_renewals(
         if attempt.action != renewing(renewal.successor):
             raise NotAuthorisedError("the voice check was not made for this renewal")
         old = ledger.enrollment(attempt.enrollment)
-        require_same_key(ledger, old.holder, renewal.successor)
+        require_same_key(ledger, old.holder, renewal.successor, renewal.nonce)
         if not (verdict := verifications.verify(renewal.voice)):
             raise NotAuthorisedError(f"the voice check failed ({verdict.outcome}); nothing was renewed")
         with store.database.transaction() as connection:

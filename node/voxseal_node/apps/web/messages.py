@@ -68,6 +68,8 @@ class Prompt(Message):
 
 class VoiceSignIn(SignInPurpose):
     voice: VerificationRequest
+    successor_nonce: Hash | None = None
+    """It shows whose the successor is before it is anchored."""
     recovery_code: str | None = Field(default=None, max_length=100, repr=False)
 
 

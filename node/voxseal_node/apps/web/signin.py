@@ -10,6 +10,7 @@ from typing import NamedTuple
 from voxseal_errors import InputError, NotAuthorisedError, UnavailableError
 from voxseal_node.apps.oidc import accounts, codes, recovery, sessions
 from voxseal_node.apps.oidc.accounts import Account
+from voxseal_node.apps.oidc.messages import renewal_text
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.oidc.renewals import require_same_key
@@ -58,15 +59,17 @@ class SignInService:
         self._store = provider.store
 
     def action(self, browser: Browser, request: str, successor: Hash | None = None) -> str:
-        purpose = f"renew as {successor}" if successor else "sign in"
-        return f"{purpose} {self._store.digest('action', browser.id, request)}"
+        """A renewal starts no session, so it names no browser, and any of the holder's wallets can recognise it."""
+        if successor:
+            return renewal_text(successor)
+        return f"sign in {self._store.digest('action', browser.id, request)}"
 
     def by_voice(self, browser: Browser, sign_in: VoiceSignIn) -> SignInOutcome:
         ledger, attempt = self._ledger, sign_in.voice.attempt
         self._require_action(attempt.action, self.action(browser, sign_in.request, sign_in.successor))
         anchored = ledger.enrollment(attempt.enrollment)
         if sign_in.successor:
-            require_same_key(ledger, anchored.holder, sign_in.successor)
+            require_same_key(ledger, anchored.holder, sign_in.successor, sign_in.successor_nonce)
         self._admit(sign_in, anchored.holder)
 
         verdict = self._verifications.verify(sign_in.voice)

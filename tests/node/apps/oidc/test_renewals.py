@@ -2,10 +2,11 @@
 
 import pytest
 
-from testkit.driver import unit_vector
+from testkit.driver import random_hash, unit_vector
 from voxseal import InputError, NotAuthorisedError, Wallet
 from voxseal_node.apps.oidc import accounts
 from voxseal_node.apps.oidc.messages import FIND_ACCOUNT, RENEW_ACCOUNT, AccountQuery, FindAccount, Renewal
+from voxseal_node.protocol.enrollment import enrollment_id
 
 
 def account_opened_by(site, enrollment):
@@ -26,14 +27,17 @@ def test_an_account_follows_a_renewal_only_by_the_old_voice_and_is_never_dropped
         assert "--voice AUDIO, or --leave-account" in refused.value.hint
         with pytest.raises(NotAuthorisedError, match="nothing was renewed"):
             wallet.renew("alice", clip, voice=mallory.probes[0])
-        made = wallet.client.ledger.enrollments_of(first.holder, 0)
-        assert [wallet.client.is_live(enrollment) for enrollment in made] == [True, False]
+        ((_, anchored),) = wallet.client.ledger.anchorings(first.holder, 0, 10**6)
+        assert [one.enrollment for one in anchored] == [first.enrollment]
 
         renewed = wallet.renew("alice", clip, voice=lambda _: (probes[0], None))
         with pytest.raises(InputError, match="signs in to an account"):  # Before the successor signs in, too.
             wallet.renew("alice", clip)
         assert account_opened_by(site, renewed.enrollment) == account
         assert not wallet.client.is_live(first.enrollment)
+        site.rig.quiet()
+        receipts = [(receipt.outcome, receipt.purpose) for receipt in wallet.audit("alice").receipts]
+        assert receipts == [("rejected", "renewal"), ("accepted", "renewal")]
         assert account_opened_by(site, wallet.renew("alice", clip, leave_account=True).enrollment) != account
 
 
@@ -60,3 +64,7 @@ def test_only_the_holder_learns_of_an_account_and_a_check_approves_only_the_succ
     for action, refusal in (("sign in", "not made for this renewal"), (f"renew as {theirs}", "same key")):
         with pytest.raises(NotAuthorisedError, match=refusal):
             verifier.call(RENEW_ACCOUNT, Renewal(successor=theirs, voice=holder.attempt(action)))
+    unanchored = enrollment_id(stranger.address, nonce := random_hash())
+    voice = holder.attempt(f"renew as {unanchored}")
+    with pytest.raises(NotAuthorisedError, match="same key"):
+        verifier.call(RENEW_ACCOUNT, Renewal(successor=unanchored, nonce=nonce, voice=voice))

@@ -77,13 +77,13 @@ function approveRenewal(renewing, done) {
   const signal = visitSignal();
   return new Promise((asked, failed) => {
     const renewal = renewing(
-      (successor) =>
+      (successor, nonce) =>
         new Promise((approved, abandoned) => {
           signal.throwIfAborted();
           signal.addEventListener("abort", () => abandoned(signal.reason));
           const check = async (audio, options) => {
             const voice = await app.wallet.attempt(app.name, audio, options);
-            const result = await post("voice", { request: app.request, successor, voice });
+            const result = await post("voice", { request: app.request, successor, successor_nonce: nonce, voice });
             if (!result.accepted) return result.outcome;
             approved();
             await renewal;

@@ -242,6 +242,8 @@ export interface LoggedAttempt {
 	 * yet anchored. Unconfirmed: reported by fewer.
 	 */
 	proof: "proved" | "pending" | "unconfirmed";
+	/** What the action stands for, where the holder's wallet can tell. */
+	purpose: "renewal" | null;
 }
 export interface Finding {
 	keeper: Hex;
@@ -263,6 +265,8 @@ interface Report$1 {
  * `evidence.contracts` with the network that you trust.
  */
 export declare function checkReceipts(exported: unknown, rpc: string): Promise<Report$1>;
+/** Such as "9229-5351-0464-4278". A guardian or a service can use it in place of the id. */
+export declare function referenceOf(enrollment: Hex): string;
 /** A passphrase, or a WebCrypto key for AES-GCM. */
 export type Secret = string | CryptoKey;
 /**
@@ -289,10 +293,10 @@ export interface EnrollmentOptions {
 	/** Told as each step begins. */
 	onStep?(step: "dealing" | "anchoring" | "consenting" | "erasing"): void;
 	/**
-	 * Awaited once the new enrollment is live, and while an earlier one is still the name's. If it throws, the
-	 * earlier one stays, and the new one is erased.
+	 * Awaited once the new enrollment is dealt, and before it is anchored, which must be within half an hour. If it
+	 * throws, nothing changes. The id is the Keccak hash of the holder's address and `nonce`, ABI-encoded.
 	 */
-	confirm?(enrollment: Hex): unknown;
+	confirm?(enrollment: Hex, nonce: Hex): unknown;
 }
 /** A recording, and the challenge that it answers. */
 export interface Recording {
@@ -310,6 +314,8 @@ export interface AccountTransferOptions {
 export interface Enrollment {
 	name: string;
 	id: Hex;
+	/** Sixteen digits that a guardian or a service can use in place of the id. */
+	reference: string;
 	holder: Hex;
 	key: KeyKind;
 	status: "live" | "expired" | "erased";
@@ -317,13 +323,34 @@ export interface Enrollment {
 	/** Until the expiry, by the chain's clock. */
 	secondsLeft: number;
 	guardian: Hex | null;
+	/** One who was dismissed or replaced, and can still act. */
+	outgoingGuardian: {
+		address: Hex;
+		until: number;
+	} | null;
+	/** On any of the voice's enrollments, oldest first. */
+	guardianActions: GuardianAction[];
+	/** Otherwise this is only what the chain shows, without guardians' actions or withdrawals that nobody relayed. */
+	keepersAnswered: boolean;
 	/** The verifier that heard the enrollment. Only it can be allowed to search for this voice. */
 	witness: Hex | null;
+}
+export interface GuardianAction {
+	action: "revoked" | "erased";
+	guardian: Hex;
+	/** Whose consent was revoked. */
+	verifier: Hex | null;
+	service: string | null;
+	time: number;
+	/** Whether a new consent still needs this guardian's or the service's approval. */
+	holds: boolean;
 }
 export interface Consent {
 	service: string;
 	verifier: Hex;
 	status: "live" | "revoked" | "expired" | "erased";
+	/** A guardian revoked it, so a new one needs their approval or the service's. */
+	held: boolean;
 	/** What a check needs: "key", "voice" and "phrase". */
 	factors: string[];
 	strictness: number;
@@ -331,6 +358,16 @@ export interface Consent {
 	/** Whether the service may also search for this voice, while the consent is live. */
 	identify: boolean;
 	expiry: number;
+}
+export interface Ward {
+	/** The voice's present one. */
+	enrollment: Hex;
+	reference: string;
+	status: Enrollment["status"];
+	/** The services whose consent a guardian has revoked, and nobody has yet approved again. */
+	held: string[];
+	/** Live enrollments of the same key that this guardian cannot reach from here. */
+	unguarded: Hex[];
 }
 export interface WalletOptions {
 	network: Network;
@@ -367,9 +404,9 @@ export declare class Wallet {
 	renew(name: string, audio: Bytes | Bytes[], options?: EnrollmentOptions & AccountTransferOptions): Promise<Enrollment>;
 	/** Each name on this network. It reads only the storage. */
 	names(): Promise<string[]>;
-	/** The name's latest enrollment. */
+	/** The name's present enrollment, its guardian, and what guardians have done. */
 	enrollment(name: string): Promise<Enrollment>;
-	/** Read from the chain for every service, so that one granted with a stolen key shows too. */
+	/** As the chain and the keepers have them, so that one granted with a stolen key shows too. */
 	consents(name: string): Promise<Consent[]>;
 	/** Before recording: refuse a consent that is not live, and unlock the key if it will be needed. */
 	needsPhrase(name: string, options?: ServiceOption): Promise<boolean>;
@@ -399,19 +436,24 @@ export declare class Wallet {
 		days?: number;
 		voice?: Bytes;
 	}): Promise<MinedTransaction>;
-	/**
-	 * Revoke one service's consent, or else every one, on each enrollment that is still live. Keepers obey at once.
-	 * Null means already revoked.
-	 */
-	revoke(name: string, { service }?: ServiceOption): Promise<MinedTransaction | null>;
-	/** Erase every enrollment that this name has had. Its receipts stay readable. */
+	/** Revoke one service's consent, or else every one. Keepers obey at once. Null means already revoked. */
+	revoke(name: string, options?: ServiceOption): Promise<MinedTransaction | null>;
+	/** Stop one service, or else every one, from searching for this voice. Null means that none could. */
+	stopSearching(name: string, options?: ServiceOption): Promise<MinedTransaction | null>;
+	/** Erase every enrollment that this name has had, on any device. Its receipts stay readable. */
 	erase(name: string): Promise<MinedTransaction[]>;
 	/** Name an address that can revoke and erase, or nobody. A replaced guardian can still do so for seven days. */
 	appointGuardian(name: string, guardian: string | null): Promise<MinedTransaction>;
 	/** The address that this wallet guards `ward` with, one for each label. Null is the provider's account. */
 	guardianAddress(ward: string | null): Promise<Hex>;
-	revokeAsGuardian(ward: string | null, enrollment: Hex, options?: ServiceOption): Promise<MinedTransaction | null>;
-	eraseAsGuardian(ward: string | null, enrollment: Hex): Promise<MinedTransaction | null>;
+	/** As a guardian. Here and below, `enrollment` is any id or reference that the voice has had. */
+	ward(ward: string | null, enrollment: string): Promise<Ward>;
+	/** A new consent then needs this guardian's approval, or the service's. Null means already revoked on chain. */
+	revokeAsGuardian(ward: string | null, enrollment: string, options?: ServiceOption): Promise<MinedTransaction | null>;
+	/** Let the holder grant again what this guardian revoked. Returns how many holds that released. */
+	approveAsGuardian(ward: string | null, enrollment: string, options?: ServiceOption): Promise<number>;
+	/** Null means already erased. */
+	eraseAsGuardian(ward: string | null, enrollment: string): Promise<MinedTransaction | null>;
 	/** Every check of, and search for, each enrollment that this name has had, checked against the chain. */
 	audit(name: string, { since }?: {
 		since?: number;

@@ -1,0 +1,143 @@
+/**
+ * What is left to do to a voice, as a function of its present state. `converge` carries it out.
+ *
+ * Each step names the nonce that it was planned on, so the contract refuses one that was overtaken. Any number of
+ * devices can therefore follow these plans at once, and one can take over where another died.
+ */
+import { UnavailableError } from "../errors.ts";
+import type { Ledger } from "../ledger.ts";
+import { ZERO_ADDRESS, type Hex } from "../protocol/wire.ts";
+import { termsOf, type Terms } from "../terms.ts";
+import type { EnrollmentState, Voice } from "./voice.ts";
+
+export type GrantStep = { kind: "grant"; enrollment: Hex; verifier: Hex; nonce: number; terms: Terms; expiry: number };
+export type RevokeStep = { kind: "revoke"; enrollment: Hex; verifier: Hex; nonce: number };
+export type Step =
+  | GrantStep
+  | RevokeStep
+  | { kind: "appoint"; enrollment: Hex; guardian: Hex; nonce: number }
+  | { kind: "erase"; enrollment: Hex };
+
+const erasing = (states: EnrollmentState[]) =>
+  states.filter(({ onChain }) => !onChain.erased).map(({ id }): Step => ({ kind: "erase", enrollment: id }));
+
+export const revoking = ({ id, consents }: EnrollmentState, verifier: Hex): RevokeStep => ({
+  kind: "revoke",
+  enrollment: id,
+  verifier,
+  nonce: consents.get(verifier)?.nonce ?? 0,
+});
+
+/** Newest first: with only the old one erased, a renewal would look finished. */
+export const erase = (voice: Voice) => erasing(voice.enrollments).reverse();
+
+export function revoke(voice: Voice, verifiers: Hex[]): RevokeStep[] {
+  return unrevoked(voice, verifiers).map(([state, verifier]) => revoking(state, verifier));
+}
+
+/**
+ * A renewal may have read a consent just before it was revoked, and its copy may still be on the way. A consent
+ * that does not exist yet cannot be revoked. So the copy is made here, to be revoked next, which uses up the nonce
+ * that the renewal's own grant needs.
+ */
+export async function overtakeRenewal(voice: Voice, revoked: RevokeStep[], ledger: Ledger): Promise<Step[]> {
+  const [{ current, successor }, steps] = [voice, [] as Step[]];
+  for (const verifier of new Set(revoked.filter((step) => step.enrollment === current.id).map((s) => s.verifier))) {
+    const step = successor && !successor.consents.has(verifier) && (await copy(current, successor, verifier, ledger));
+    if (step) steps.push({ ...step, terms: { ...step.terms, identify: false } });
+  }
+  return steps;
+}
+
+/**
+ * It takes a grant, which must not revive a consent that has expired or that only keepers know is revoked. Such a
+ * consent is revoked instead, since a renewal would otherwise carry the searching over.
+ */
+export function stopSearching(voice: Voice, verifiers: Hex[]): Step[] {
+  const searchable = unrevoked(voice, verifiers).filter(([state, verifier]) => termsAt(state, verifier).identify);
+  if (searchable.length) requireKeepers(voice);
+  return searchable.map(([state, verifier]) => (state.allows(verifier) ? withoutSearching : revoking)(state, verifier));
+}
+
+/** Finish a renewal, or undo one that must not be finished. `abandoned` are this wallet's unfinished ones. */
+export async function settle(voice: Voice, abandoned: Set<Hex>, ledger: Ledger): Promise<Step[]> {
+  const { current: old, successor } = voice;
+  if (!successor) {
+    if (await outlivedAnErase(voice, ledger)) return erasing([old]);
+    const strays = voice.enrollments.filter((one) => one !== old && abandoned.has(one.id) && !one.anchoring.tag);
+    return erasing([...new Set([...(old.isErased ? [] : voice.before(old)), ...strays])]);
+  }
+
+  // The guardian comes first, so that no consent is ever beyond their reach.
+  requireKeepers(voice);
+  const { guardian } = old.guardianship;
+  if (guardian !== ZERO_ADDRESS && !successor.guardianship.nonce) {
+    return [{ kind: "appoint", enrollment: successor.id, guardian, nonce: 0 }];
+  }
+  const carrying = [...old.consents.keys()].map((verifier) => carryOver(old, successor, verifier, ledger));
+  const steps = (await Promise.all(carrying)).filter((step) => step !== null);
+  return steps.length ? steps : erasing(voice.before(successor));
+}
+
+/** The services whose consent a renewal keeps: it is neither revoked nor past a date of its own. */
+export async function carriedConsents(state: EnrollmentState, ledger: Ledger): Promise<Hex[]> {
+  const verifiers = [...state.consents.keys()].filter((verifier) => !state.isRevoked(verifier));
+  const terms = await Promise.all(verifiers.map((verifier) => lastingTerms(state, verifier, ledger)));
+  return verifiers.filter((_, at) => terms[at]);
+}
+
+export function requireKeepers({ keepersAnswered }: Voice): void {
+  if (keepersAnswered) return;
+  throw new UnavailableError("too few keepers answered to tell which consents are revoked; try again");
+}
+
+const termsAt = (state: EnrollmentState, verifier: Hex) => termsOf(state.consents.get(verifier));
+
+const unrevoked = (voice: Voice, verifiers: Hex[]) =>
+  voice.unerased.flatMap((state) =>
+    verifiers.filter((one) => state.consents.get(one)?.revoked === false).map((one) => [state, one] as const),
+  );
+
+/** Copy a consent, or withdraw from its copy what has since been withdrawn from it. */
+async function carryOver(old: EnrollmentState, next: EnrollmentState, verifier: Hex, ledger: Ledger) {
+  const copied = next.consents.get(verifier);
+  if (!copied) return old.isRevoked(verifier) ? null : copy(old, next, verifier, ledger);
+  if (copied.nonce > 1 || !next.allows(verifier)) return null;
+  if (old.isRevoked(verifier)) return revoking(next, verifier);
+  return termsOf(copied).identify && !termsAt(old, verifier).identify ? withoutSearching(next, verifier) : null;
+}
+
+async function copy(old: EnrollmentState, next: EnrollmentState, verifier: Hex, ledger: Ledger) {
+  const [terms, { expiry: own }] = [await lastingTerms(old, verifier, ledger), old.consents.get(verifier)!];
+  const expiry = Math.min(own === old.onChain.expiry ? Infinity : own, next.onChain.expiry);
+  return terms && ({ kind: "grant", enrollment: next.id, verifier, nonce: 0, terms, expiry } satisfies GrantStep);
+}
+
+/** Less any waiver that the service has stopped allowing. */
+async function lastingTerms(state: EnrollmentState, verifier: Hex, ledger: Ledger): Promise<Terms | null> {
+  const { expiry, waivers } = state.consents.get(verifier)!;
+  if (expiry <= state.now && expiry !== state.onChain.expiry) return null;
+  const { active, allows } = await ledger.verifier(verifier, waivers);
+  return active ? { ...termsAt(state, verifier), waivers: allows ? waivers : 0 } : null;
+}
+
+function withoutSearching(state: EnrollmentState, verifier: Hex): GrantStep {
+  const [{ nonce, expiry }, terms] = [state.consents.get(verifier)!, { ...termsAt(state, verifier), identify: false }];
+  return { kind: "grant", enrollment: state.id, verifier, nonce, terms, expiry };
+}
+
+/**
+ * Whether the current enrollment is a renewal that an erase could not reach. Either it was anchored after the
+ * erase, or a guardian erased the voice before it named them.
+ */
+async function outlivedAnErase(voice: Voice, ledger: Ledger): Promise<boolean> {
+  const [state, earlier] = [voice.current, voice.before(voice.current)];
+  if (state.isErased || state.consents.size || !state.anchoring.tag || voice.finished.has(state.id)) return false;
+  if (!earlier.length || earlier.some(({ onChain }) => !onChain.erased)) return false;
+  requireKeepers(voice);
+  for (const { id, atKeepers } of earlier.toReversed()) {
+    const byHolder = atKeepers.guardian_actions.every(({ action }) => action !== "erased");
+    if (byHolder && (await ledger.wasErasedSince(id, state.anchoring.block))) return false;
+  }
+  return true;
+}

@@ -1,0 +1,191 @@
+"""What is left to do to a voice, as a function of its present state. `changes.converge` carries it out.
+
+Each step names the nonce that it was planned on, so the contract refuses one that was overtaken. Any number of
+devices can therefore follow these plans at once, and one can take over where another died.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from voxseal_errors import UnavailableError
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.holder.terms import Terms
+from voxseal_node.holder.voice import EnrollmentState, Voice
+from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
+
+
+@dataclass(frozen=True)
+class GrantStep:
+    enrollment: Hash
+    verifier: Address
+    nonce: int
+    terms: Terms
+    expiry: int
+
+
+@dataclass(frozen=True)
+class RevokeStep:
+    enrollment: Hash
+    verifier: Address
+    nonce: int
+
+
+@dataclass(frozen=True)
+class AppointStep:
+    enrollment: Hash
+    guardian: Address
+    nonce: int
+
+
+@dataclass(frozen=True)
+class EraseStep:
+    enrollment: Hash
+
+
+Step = GrantStep | RevokeStep | AppointStep | EraseStep
+
+
+def erase(voice: Voice) -> list[EraseStep]:
+    """Newest first: with only the old one erased, a renewal would look finished."""
+    return [EraseStep(state.id) for state in reversed(voice.unerased)]
+
+
+def revoke(voice: Voice, verifiers: Collection[Address]) -> list[RevokeStep]:
+    return [
+        RevokeStep(state.id, verifier, consent.nonce)
+        for state in voice.unerased
+        for verifier, consent in state.consents.items()
+        if verifier in verifiers and not consent.revoked
+    ]
+
+
+def overtake_renewal(voice: Voice, revoked: Collection[RevokeStep], ledger: Ledger) -> list[GrantStep]:
+    """A renewal may have read a consent just before it was revoked, and its copy may still be on the way.
+
+    A consent that does not exist yet cannot be revoked. So the copy is made here, to be revoked next, which uses
+    up the nonce that the renewal's own grant needs.
+    """
+    old, new = voice.current, voice.successor
+    verifiers = {step.verifier for step in revoked if step.enrollment == old.id}
+    if new is None:
+        return []
+    copies = [_copy(old, new, verifier, ledger) for verifier in verifiers if verifier not in new.consents]
+    return [replace(copy, terms=replace(copy.terms, identify=False)) for copy in copies if copy]
+
+
+def stop_searching(voice: Voice, verifiers: Collection[Address]) -> list[Step]:
+    """It takes a grant, which must not revive a consent that has expired or that only keepers know is revoked.
+
+    Such a consent is revoked instead, since a renewal would otherwise carry the searching over.
+    """
+    searchable = [
+        (state, verifier)
+        for state in voice.unerased
+        for verifier, consent in state.consents.items()
+        if verifier in verifiers and Terms.of(consent).identify and not consent.revoked
+    ]
+    if searchable:
+        require_keepers(voice)
+    return [
+        _without_searching(state, verifier)
+        if state.allows(verifier)
+        else RevokeStep(state.id, verifier, state.consents[verifier].nonce)
+        for state, verifier in searchable
+    ]
+
+
+def settle(voice: Voice, abandoned: Collection[Hash], ledger: Ledger) -> Sequence[Step]:
+    """Finish a renewal, or undo one that must not be finished. `abandoned` are this wallet's unfinished ones."""
+    old, new = voice.current, voice.successor
+    if new is None:
+        if _outlived_an_erase(voice, ledger):
+            return [EraseStep(old.id)]
+        strays = [state for state in voice.unerased if state.id in abandoned and not state.anchoring.tag]
+        earlier = [] if old.is_erased else [state for state in voice.before(old) if not state.on_chain.erased]
+        return [EraseStep(state.id) for state in earlier + [state for state in strays if state is not old]]
+
+    # The guardian comes first, so that no consent is ever beyond their reach.
+    require_keepers(voice)
+    if old.guardianship.guardian != ZERO_ADDRESS and not new.guardianship.nonce:
+        return [AppointStep(new.id, old.guardianship.guardian, 0)]
+    steps = [step for verifier in old.consents if (step := _carry_over(old, new, verifier, ledger))]
+    return steps or [EraseStep(state.id) for state in voice.before(new) if not state.on_chain.erased]
+
+
+def carried_consents(state: EnrollmentState, ledger: Ledger) -> dict[Address, Terms]:
+    """What a renewal keeps: each consent that is neither revoked nor past a date of its own."""
+    return {
+        verifier: terms
+        for verifier in state.consents
+        if not state.is_revoked(verifier) and (terms := _lasting_terms(state, verifier, ledger))
+    }
+
+
+def require_keepers(voice: Voice) -> None:
+    if not voice.keepers_answered:
+        raise UnavailableError("too few keepers answered to tell which consents are revoked; try again")
+
+
+def _carry_over(old: EnrollmentState, new: EnrollmentState, verifier: Address, ledger: Ledger) -> Step | None:
+    """Copy a consent, or withdraw from its copy what has since been withdrawn from it."""
+    copy = new.consents.get(verifier)
+    if copy is None:
+        return None if old.is_revoked(verifier) else _copy(old, new, verifier, ledger)
+    if copy.nonce > 1 or not new.allows(verifier):
+        return None
+    if old.is_revoked(verifier):
+        return RevokeStep(new.id, verifier, copy.nonce)
+    if Terms.of(copy).identify and not Terms.of(old.consents[verifier]).identify:
+        return _without_searching(new, verifier)
+    return None
+
+
+def _copy(old: EnrollmentState, new: EnrollmentState, verifier: Address, ledger: Ledger) -> GrantStep | None:
+    terms, expiry, end = (
+        _lasting_terms(old, verifier, ledger),
+        old.consents[verifier].expiry,
+        new.on_chain.expiry,
+    )
+    if terms is None or new.is_expired:
+        return None
+    return GrantStep(new.id, verifier, 0, terms, end if expiry == old.on_chain.expiry else min(expiry, end))
+
+
+def _lasting_terms(state: EnrollmentState, verifier: Address, ledger: Ledger) -> Terms | None:
+    """Less any waiver that the service has stopped allowing."""
+    consent = state.consents[verifier]
+    if (consent.expiry <= state.now and consent.expiry != state.on_chain.expiry) or not ledger.is_active(
+        verifier
+    ):
+        return None
+    terms = Terms.of(consent)
+    return terms if ledger.allows(verifier, terms.waivers) else replace(terms, waivers=Factors.NONE)
+
+
+def _without_searching(state: EnrollmentState, verifier: Address) -> GrantStep:
+    consent = state.consents[verifier]
+    return GrantStep(
+        state.id, verifier, consent.nonce, replace(Terms.of(consent), identify=False), consent.expiry
+    )
+
+
+def _outlived_an_erase(voice: Voice, ledger: Ledger) -> bool:
+    """Whether the current enrollment is a renewal that an erase could not reach.
+
+    Either it was anchored after the erase, or a guardian erased the voice before it named them.
+    """
+    state = voice.current
+    earlier = voice.before(state)
+    if (
+        state.is_erased
+        or state.consents
+        or not (earlier and state.anchoring.tag)
+        or state.id in voice.finished
+    ):
+        return False
+    if not all(one.on_chain.erased for one in earlier):
+        return False
+    require_keepers(voice)
+    by_holder = [one for one in earlier if all(a.action != "erased" for a in one.at_keepers.guardian_actions)]
+    return not any(ledger.was_erased_since(one.id, state.anchoring.block) for one in reversed(by_holder))

@@ -11,7 +11,7 @@ import { InputError, NotAuthorisedError } from "./errors.ts";
 import type { Entry, Keystore } from "./keystore.ts";
 import { derive } from "./encryption.ts";
 import type { Domain } from "./protocol/signing.ts";
-import { randomBytes, type Hex } from "./protocol/wire.ts";
+import { matching, randomBytes, type Hex } from "./protocol/wire.ts";
 
 /**
  * - `own`: a new key from this wallet's seed.
@@ -35,10 +35,10 @@ export class Keyring {
     private readonly domain: Domain,
   ) {}
 
-  /** The name as this wallet has it. Keyboards differ in whether a letter and its accent are one character. */
+  /** The name as this wallet has it. */
   async spelling(name: string): Promise<string> {
-    const [stored, composed] = [(await this.entries()).map((entry) => entry.name), name.normalize()];
-    return stored.includes(name) ? name : (stored.find((other) => other.normalize() === composed) ?? composed);
+    const stored = (await this.entries()).map((entry) => entry.name);
+    return matching(name, stored).sort()[0] ?? name.normalize();
   }
 
   /** The latest last. */

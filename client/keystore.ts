@@ -65,8 +65,11 @@ const withSeeds = ([seed, ...others]: Hex[]) =>
   others.length ? { version: 2, seed, other_seeds: others } : { version: 1, seed: seed ?? null };
 const hasNames = ({ records }: Contents) => records.some(({ complete, key_label }) => complete && key_label);
 
-/** The last holder of each lock on each storage. Several wallets may have the same storage. */
-const queues = new WeakMap<WalletStorage, Map<string, Promise<unknown>>>();
+/** Each storage's last edit, and the names being enrolled in it. Several wallets may have the same storage. */
+const lastEdits = new WeakMap<WalletStorage, Promise<unknown>>();
+const beingEnrolled = new WeakMap<WalletStorage, Set<string>>();
+/** A browser's locks also reach the origin's other tabs, which share its storage. */
+const webLocks = (): LockManager | undefined => globalThis.navigator?.locks;
 
 export class Keystore {
   /** Each seed by its ciphertext, since decrypting one may take seconds and a prompt. */
@@ -148,15 +151,17 @@ export class Keystore {
     });
   }
 
-  /** Runs `work` once all earlier work under this lock is over. A browser's lock also orders the origin's other tabs. */
-  exclusively<T>(lock: string, work: () => Promise<T>): Promise<T> {
-    const locks: LockManager | undefined = globalThis.navigator?.locks;
-    const queue = queues.get(this.storage) ?? new Map<string, Promise<unknown>>();
-    const last = queue.get(lock) ?? Promise.resolve();
-    const result = last.then(async (): Promise<T> => (locks ? await locks.request(lock, work) : work()));
-    const over = result.catch(() => {}); // Its own caller hears of a failure.
-    queues.set(this.storage, queue.set(lock, over));
-    return result;
+  /** Refuses if anything else is enrolling this name. Withdrawals take no notice of it. */
+  async enrolling(name: string, work: () => Promise<void>): Promise<void> {
+    const [lock, held] = [`${ITEM} ${name.normalize()}`, beingEnrolled.get(this.storage) ?? new Set()];
+    const refuse = () => Promise.reject(new InputError(`${name} is already being enrolled; wait for that to end`));
+    if (held.has(lock)) return refuse();
+    beingEnrolled.set(this.storage, held.add(lock));
+    try {
+      await (webLocks()?.request(lock, { ifAvailable: true }, (granted) => (granted ? work() : refuse())) ?? work());
+    } finally {
+      held.delete(lock);
+    }
   }
 
   async #cipher(): Promise<FileCipher> {
@@ -177,11 +182,16 @@ export class Keystore {
 
   /** One at a time, each on what is stored now, so that no edit undoes another. */
   #edit<T>(change: (contents: Contents) => T | Promise<T>): Promise<T> {
-    return this.exclusively(ITEM, async () => {
+    const apply = async () => {
       const contents = await this.read();
       const result = await change(contents);
       await this.storage.setItem(ITEM, JSON.stringify(contents));
       return result;
-    });
+    };
+    const last = lastEdits.get(this.storage) ?? Promise.resolve();
+    const edit = last.then(async (): Promise<T> => await (webLocks()?.request(ITEM, apply) ?? apply()));
+    const finished = edit.catch(() => {}); // Its own caller hears of a failure.
+    lastEdits.set(this.storage, finished);
+    return edit;
   }
 }

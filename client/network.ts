@@ -3,7 +3,19 @@ import * as v from "valibot";
 
 import { InputError, UnavailableError } from "./errors.ts";
 import type { Domain } from "./protocol/signing.ts";
-import { address, between, blob, count, hash, label, parse, uint, type Hex, type Schema } from "./protocol/wire.ts";
+import {
+  address,
+  between,
+  blob,
+  count,
+  hash,
+  label,
+  matching,
+  parse,
+  uint,
+  type Hex,
+  type Schema,
+} from "./protocol/wire.ts";
 import { Remote } from "./remote.ts";
 
 export interface Committee {
@@ -110,8 +122,12 @@ export function committeeOf(network: Network, number: number): Committee {
 
 /** A verifier by its name or address. With neither, the network's only one. */
 export function serviceOf({ verifiers }: Network, name?: string): VerifierCard {
+  const meant = matching(
+    name ?? "",
+    verifiers.map((card) => card.name),
+  );
   const [found, another] = verifiers.filter(
-    (card) => !name || name === card.name || name.toLowerCase() === card.address,
+    (card) => !name || meant.includes(card.name) || name.toLowerCase() === card.address,
   );
   if (found && !another) return found;
   throw new InputError(`choose one of this network's services: ${verifiers.map((card) => card.name).join(", ")}`);

@@ -17,6 +17,8 @@ export interface Enrollment {
   holder: Hex;
   key: KeyKind;
   status: "live" | "expired" | "erased";
+  /** Keepers have stopped serving it, but the chain does not show that. Erasing again tells it. */
+  unrelayed: boolean;
   expiry: number;
   /** Until the expiry, by the chain's clock. */
   secondsLeft: number;
@@ -48,6 +50,8 @@ export interface Consent {
   status: "live" | "revoked" | "expired" | "erased";
   /** A guardian revoked it, so a new one needs their approval or the service's. */
   held: boolean;
+  /** Keepers refuse it, but the chain shows it live. Revoking again tells the chain. */
+  unrelayed: boolean;
   /** What a check needs: "key", "voice" and "phrase". */
   factors: string[];
   strictness: number;
@@ -83,6 +87,7 @@ export function enrollmentOf(voice: Voice, entry: Entry, { verifiers }: Network)
     holder: onChain.holder,
     key: kindOf(entry.key_label),
     status: statusOf(voice.current),
+    unrelayed: isErased && voice.unerased.length > 0,
     expiry: onChain.expiry,
     secondsLeft: Math.max(0, onChain.expiry - now),
     guardian: guardian === ZERO_ADDRESS ? null : guardian,
@@ -119,6 +124,7 @@ function consentOf(state: EnrollmentState, { name: service, address: verifier }:
     verifier,
     status: state.allows(verifier) ? "live" : ended,
     held: state.isHeld(verifier),
+    unrelayed: state.isLive && state.isRevoked(verifier) && !consent.revoked,
     factors: factorNames(factorsLeftBy(waivers)),
     ...terms,
     expiry: consent.expiry,

@@ -16,7 +16,7 @@ export function referenceOf(enrollment: Hex): string {
 /** An id, or a reference as `referenceOf` writes it, however it was spaced. */
 export function readIdOrReference(text: string): string {
   const digits = String(text)
-    .replace(/[\s.-]/g, "")
+    .replace(/[\s.\p{Pd}]/gu, "")
     .toLowerCase();
   if (digits.startsWith("0x")) return parse(hash, digits, "the enrollment's id");
   if (!/^\d{16}$/.test(digits)) {

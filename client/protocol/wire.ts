@@ -30,6 +30,10 @@ export const label = v.pipe(
   v.regex(/^\P{Cc}{1,100}$/u, "expected from 1 to 100 characters, with no control character"),
 );
 
+/** The names that `typed` may mean, since an accent may be part of its letter or follow it. An exact match wins. */
+export const matching = (typed: string, names: string[]) =>
+  names.includes(typed) ? [typed] : names.filter((name) => name.normalize() === typed.normalize());
+
 export type Schema<T> = v.GenericSchema<unknown, T>;
 
 /** Validate something that the caller supplied. */

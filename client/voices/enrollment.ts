@@ -53,7 +53,7 @@ export async function enroll(
   await confirm?.(entry.enrollment, dealt.manifest.deal.nonce);
   if (label) await named.index.addNewKey(account.address);
 
-  await keys.keystore.exclusively(`enrolling ${named.name.normalize()}`, async () => {
+  await keys.keystore.enrolling(named.name, async () => {
     const earlier = (await requireFree(named)).map(({ enrollments }) => enrollments[0]!.id);
     // Saved before anything is on chain, so that whatever gets there can always be erased.
     await keys.keystore.save(entry);

@@ -6,7 +6,7 @@
  */
 import { UnavailableError } from "../errors.ts";
 import type { Ledger } from "../ledger.ts";
-import { ZERO_ADDRESS, type Hex } from "../protocol/wire.ts";
+import type { Hex } from "../protocol/wire.ts";
 import { termsOf, type Terms } from "../terms.ts";
 import type { EnrollmentState, Voice } from "./voice.ts";
 
@@ -70,10 +70,8 @@ export async function settle(voice: Voice, abandoned: Set<Hex>, ledger: Ledger):
 
   // The guardian comes first, so that no consent is ever beyond their reach.
   requireKeepers(voice);
-  const { guardian } = old.guardianship;
-  if (guardian !== ZERO_ADDRESS && !successor.guardianship.nonce) {
-    return [{ kind: "appoint", enrollment: successor.id, guardian, nonce: 0 }];
-  }
+  const appointment = nextAppointment(old, successor);
+  if (appointment) return [appointment];
   const carrying = [...old.consents.keys()].map((verifier) => carryOver(old, successor, verifier, ledger));
   const steps = (await Promise.all(carrying)).filter((step) => step !== null);
   return steps.length ? steps : erasing(voice.before(successor));
@@ -97,6 +95,14 @@ const unrevoked = (voice: Voice, verifiers: Hex[]) =>
   voice.unerased.flatMap((state) =>
     verifiers.filter((one) => state.consents.get(one)?.revoked === false).map((one) => [state, one] as const),
   );
+
+/** An outgoing guardian is named and then replaced, or a thief could end their notice by renewing. */
+function nextAppointment(old: EnrollmentState, { id, anchoring, guardianship }: EnrollmentState): Step | null {
+  const [{ guardian, outgoing, outgoingUntil }, { nonce }] = [old.guardianship, guardianship];
+  const wanted = old.now < outgoingUntil && !nonce ? outgoing : guardian;
+  const isDue = anchoring.tag && nonce < 2 && wanted !== guardianship.guardian;
+  return isDue ? { kind: "appoint", enrollment: id, guardian: wanted, nonce } : null;
+}
 
 /** Copy a consent, or withdraw from its copy what has since been withdrawn from it. */
 async function carryOver(old: EnrollmentState, next: EnrollmentState, verifier: Hex, ledger: Ledger) {

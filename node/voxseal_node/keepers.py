@@ -63,8 +63,14 @@ class Keepers:
     def require_most(
         self, committee: Committee, endpoint: Endpoint[Request, Reply], message: Request
     ) -> list[Reply]:
-        """The replies of at least n-t keepers, of whom enough are honest to stop any check."""
-        replies = self.ask_each(committee, endpoint, [message] * len(committee.members))
+        """The first n-t replies. Enough of those keepers are honest to stop any check."""
+        remotes = [self[member.address] for member in committee.members]
+        replies = gather(
+            [(remote, partial(remote.call, endpoint, message)) for remote in remotes],
+            lambda so_far: (
+                sum(not isinstance(one, VoxsealError) for one in so_far) >= committee.answers_needed
+            ),
+        )
         return list(_quorum(committee, replies).values())
 
     def withdrawals(self, committee: Committee, enrollments: Sequence[Hash]) -> dict[Hash, Withdrawals]:

@@ -15,7 +15,7 @@ from testkit.driver import FINDABLE, ProtocolDriver, unit_vector
 from testkit.embedded import embedded_rig
 from testkit.environment import ROOT
 from tests.client.javascript import TESTS, JavaScriptWallet
-from voxseal import ChallengeError, InputError, check_receipts
+from voxseal import ChallengeError, check_receipts
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.channels import sides
 from voxseal_node.embedded.network import ANCHOR_SECONDS
@@ -139,9 +139,9 @@ def test_its_backup_opens_in_python_and_never_replaces_a_seed_in_use(rig, wallet
     assert wallet.verify("alice", alice.probes[0])
 
     guardian = other.guardianAddress("a friend")
-    with pytest.raises(InputError, match="another wallet"):
-        other.restore(file, "correct horse")
+    assert other.restore(file, "correct horse") == 1
     assert other.guardianAddress("a friend") == guardian
+    assert other.verify("alice", alice.probes[1])["accepted"]
 
 
 def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice):

@@ -12,7 +12,7 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.terms import Terms
 from voxseal_node.holder.voice import EnrollmentState, Voice
 from voxseal_node.protocol.consent import Factors
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
+from voxseal_node.protocol.wire import Address, Hash
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ def settle(voice: Voice, abandoned: Collection[Hash], ledger: Ledger) -> Sequenc
 
     # The guardian comes first, so that no consent is ever beyond their reach.
     require_keepers(voice)
-    if old.guardianship.guardian != ZERO_ADDRESS and not new.guardianship.nonce:
-        return [AppointStep(new.id, old.guardianship.guardian, 0)]
+    if appointment := _next_appointment(old, new):
+        return [appointment]
     steps = [step for verifier in old.consents if (step := _carry_over(old, new, verifier, ledger))]
     return steps or [EraseStep(state.id) for state in voice.before(new) if not state.on_chain.erased]
 
@@ -125,6 +125,16 @@ def carried_consents(state: EnrollmentState, ledger: Ledger) -> dict[Address, Te
 def require_keepers(voice: Voice) -> None:
     if not voice.keepers_answered:
         raise UnavailableError("too few keepers answered to tell which consents are revoked; try again")
+
+
+def _next_appointment(old: EnrollmentState, new: EnrollmentState) -> AppointStep | None:
+    """An outgoing guardian is named and then replaced, or a thief could end their notice by renewing."""
+    guardian, _, outgoing, until = old.guardianship
+    nonce = new.guardianship.nonce
+    wanted = outgoing if old.now < until and not nonce else guardian
+    if new.anchoring.tag and nonce < 2 and wanted != new.guardianship.guardian:
+        return AppointStep(new.id, wanted, nonce)
+    return None
 
 
 def _carry_over(old: EnrollmentState, new: EnrollmentState, verifier: Address, ledger: Ledger) -> Step | None:

@@ -37,6 +37,8 @@ class EnrollmentView(Message):
     reference: str
     holder: Address
     status: EnrollmentStatus
+    unrelayed: bool
+    """Keepers have stopped serving it, but the chain does not show that. Erasing again tells it."""
     expiry: datetime
     guardian: Address | None
     outgoing_guardian: OutgoingGuardian | None
@@ -50,13 +52,16 @@ class EnrollmentView(Message):
         state, services = voice.current, {card.address: card.name for card in network.verifiers}
         guardian, _, outgoing, until = state.guardianship
         leaving = outgoing != guardian and state.now < until and not state.is_erased
-        actions = {(a.digest, a.guardian): a for one in voice.enrollments for a in one.at_keepers.guardian_actions}
+        actions = {
+            (a.digest, a.guardian): a for one in voice.enrollments for a in one.at_keepers.guardian_actions
+        }
         return cls(
             name=name,
             enrollment=state.id,
             reference=reference_of(state.id),
             holder=state.on_chain.holder,
             status=_status(state),
+            unrelayed=state.is_erased and bool(voice.unerased),
             expiry=_time(state.on_chain.expiry),
             guardian=None if guardian == ZERO_ADDRESS else guardian,
             outgoing_guardian=OutgoingGuardian(address=outgoing, until=_time(until)) if leaving else None,
@@ -100,6 +105,8 @@ class ConsentView(Message):
     status: Literal["live", "revoked", "expired", "erased"]
     held: bool
     """A guardian revoked it, so a new one needs their approval or the service's."""
+    unrelayed: bool
+    """Keepers refuse it, but the chain shows it live. Revoking again tells the chain."""
     factors: list[str]
     strictness: int
     hourly_limit: int
@@ -124,6 +131,7 @@ def _consent(state: EnrollmentState, card: VerifierCard) -> ConsentView:
         verifier=card.address,
         status="erased" if state.is_erased else "live" if state.allows(card.address) else ended,
         held=bool(state.at_keepers.holds_on(card.address)),
+        unrelayed=state.is_live and state.is_revoked(card.address) and not consent.revoked,
         factors=Factors.left_by(consent.waivers).names,
         strictness=consent.strictness,
         hourly_limit=consent.hourly_limit,

@@ -20,7 +20,7 @@ def reference_of(enrollment: Hash) -> str:
 
 def read_id_or_reference(text: str) -> str:
     """An id, or a reference as `reference_of` writes it, however it was spaced."""
-    digits = re.sub(r"[\s.-]", "", text)
+    digits = re.sub(r"[\s.\u2010-\u2015-]", "", text)
     if digits.lower().startswith("0x"):
         return str(parse(Hash, digits.lower(), "the enrollment's id"))
     if not re.fullmatch("[0-9]{16}", digits):

@@ -1,7 +1,6 @@
 """A keystore's names and accounts, as they apply to one network."""
 
 import os
-import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from itertools import takewhile
@@ -9,6 +8,7 @@ from itertools import takewhile
 from voxseal._internal.keystore import Keystore, Record
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.holder.signers import Account, Signer
+from voxseal_node.protocol.names import composed, decomposed, matching
 from voxseal_node.protocol.signing import Domain
 
 UNFINISHED = "enrolling {!r} did not finish; enroll again"
@@ -24,14 +24,12 @@ class Keyring:
         self._keystore.save(record)
 
     def enrolling(self, name: str) -> AbstractContextManager[None]:
-        """Keeps out any other process that would enroll this name. Withdrawals never wait for it."""
-        return self._keystore.locked(_composed(name))
+        """Refuses if anything else is enrolling this name. Withdrawals take no notice of it."""
+        return self._keystore.enrolling(composed(name))
 
     def spelling(self, name: str) -> str:
-        """The name as this wallet has it. Keyboards differ in whether a letter and its accent are one character."""
-        stored = {record.name for record in self.records()}
-        alike = sorted(other for other in stored if _composed(other) == _composed(name))
-        return name if name in stored else next(iter(alike), _composed(name))
+        """The name as this wallet has it."""
+        return min(matching(name, {record.name for record in self.records()}), default=composed(name))
 
     def records(self, name: str | None = None) -> list[Record]:
         """Of one name or of all, the latest last."""
@@ -73,7 +71,7 @@ class Keyring:
 
     def guardians(self, ward: str) -> Iterator[Account]:
         """Every account that may have been given out for this label. The first is the one to give out now."""
-        spellings = dict.fromkeys([_composed(ward), ward, unicodedata.normalize("NFD", ward)])
+        spellings = dict.fromkeys([composed(ward), ward, decomposed(ward)])
         for label in [None] if self._signer else [f"guardian {spelling}" for spelling in spellings]:
             yield from self._accounts(label)
 
@@ -83,7 +81,3 @@ class Keyring:
         if self._signer is None:
             raise InputError("this enrollment belongs to an outside account; pass its signer to the wallet")
         return iter([Account.of(self._signer, self._domain)])
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)

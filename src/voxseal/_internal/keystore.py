@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from voxseal._internal.storage_errors import storage_errors
@@ -101,11 +101,14 @@ class Keystore:
             yield Key(derive(self._open(sealed), f"holder {label}"))
 
     @contextmanager
-    def locked(self, subject: str) -> Iterator[None]:
-        lock = FileLock(self._path.with_name("locks") / hashlib.sha256(subject.encode()).hexdigest())
+    def enrolling(self, name: str) -> Iterator[None]:
+        lock = FileLock(self._path.with_name("locks") / hashlib.sha256(name.encode()).hexdigest())
         with storage_errors():
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            held = lock.acquire()
+            try:
+                held = lock.acquire(blocking=False)
+            except Timeout:
+                raise InputError(f"{name} is already being enrolled; wait for that to end") from None
         with held:
             yield
 

@@ -54,6 +54,8 @@ def restore(file: Path) -> None:
 def _describe(view: "EnrollmentView") -> Iterator[str]:
     yield f"{view.name}  {view.enrollment}{'' if view.status == 'live' else f'  ({view.status})'}"
     yield f"  reference {view.reference}"
+    if view.unrelayed:
+        yield "  keepers have stopped serving it, but the chain does not show that; erase it again"
     if view.guardian:
         yield f"  guardian {view.guardian}"
     if outgoing := view.outgoing_guardian:

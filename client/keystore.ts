@@ -153,7 +153,7 @@ export class Keystore {
 
   /** Refuses if anything else is enrolling this name. Withdrawals take no notice of it. */
   async enrolling(name: string, work: () => Promise<void>): Promise<void> {
-    const [lock, held] = [`${ITEM} ${name.normalize()}`, beingEnrolled.get(this.storage) ?? new Set()];
+    const [lock, held] = [`${ITEM} ${name.normalize()}`, beingEnrolled.get(this.storage) ?? new Set<string>()];
     const refuse = () => Promise.reject(new InputError(`${name} is already being enrolled; wait for that to end`));
     if (held.has(lock)) return refuse();
     beingEnrolled.set(this.storage, held.add(lock));

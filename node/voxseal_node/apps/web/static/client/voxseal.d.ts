@@ -319,6 +319,8 @@ export interface Enrollment {
 	holder: Hex;
 	key: KeyKind;
 	status: "live" | "expired" | "erased";
+	/** Keepers have stopped serving it, but the chain does not show that. Erasing again tells it. */
+	unrelayed: boolean;
 	expiry: number;
 	/** Until the expiry, by the chain's clock. */
 	secondsLeft: number;
@@ -351,6 +353,8 @@ export interface Consent {
 	status: "live" | "revoked" | "expired" | "erased";
 	/** A guardian revoked it, so a new one needs their approval or the service's. */
 	held: boolean;
+	/** Keepers refuse it, but the chain shows it live. Revoking again tells the chain. */
+	unrelayed: boolean;
 	/** What a check needs: "key", "voice" and "phrase". */
 	factors: string[];
 	strictness: number;

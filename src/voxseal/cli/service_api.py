@@ -146,9 +146,11 @@ def identify(audio: str, channel: int | None, service: str | None, network: Path
     `voxseal verify`. On a real network, set VOXSEAL_API_KEY to one of the service's keys.
     """
     import voxseal
+    from voxseal_node.protocol.references import reference_of
 
     result = voxseal.identify(audio, service=service, channel=channel, network=network)
-    who = result.name or result.customer or result.enrollment or "nobody"
+    enrollment = result.enrollment and f"{result.enrollment}, reference {reference_of(result.enrollment)}"
+    who = result.name or result.customer or enrollment or "nobody"
     lines = [f"{who} (searched {result.members:,})"]
     if result.extrapolated:
         lines.append("The false-identification rate has not been measured on a gallery this large.")

@@ -60,7 +60,7 @@ def show_audit(report: "Report", network: "Network | None", export: Path | None)
     ]
     lines = [
         f"{len(rows)} attempt(s) on chain {report.chain_id}, contract {report.contract}",
-        *(f"for {subject}" for subject in report.subjects),
+        *(f"for {_with_reference(subject)}" for subject in report.subjects),
         *(
             f"{r['time']}  {r['outcome']:<12}  {'+'.join(r['factors']):<16}  {r['proof']:<11}  {r['service']}"
             + (f"  (for a {r['purpose']})" if r["purpose"] else "")
@@ -76,3 +76,11 @@ def show_audit(report: "Report", network: "Network | None", export: Path | None)
         exit_with(ExitStatus.REJECTED)
     if not report.complete:
         exit_with(ExitStatus.UNAVAILABLE)
+
+
+def _with_reference(subject: str) -> str:
+    """A report is about enrollments, or about a verifier, whose address has no reference."""
+    from voxseal_node.protocol.references import reference_of
+    from voxseal_node.protocol.wire import ZERO_HASH
+
+    return f"{subject} (reference {reference_of(subject)})" if len(subject) == len(ZERO_HASH) else subject

@@ -76,14 +76,14 @@ class HelpDesk:
         named, account = self._resolve(name)
         if account is None:
             return self._without_account(named, follow_key)
+        present = named if named == account.successor else account.enrollment
         try:
-            present = account.enrollment
             if account.successor and self._is_live(account.successor):
                 present = account.successor
             state = self._state(present, self.enrollments(account.id))
             return Caller(named, present, account, state, self._same_key(present) if state.holds else ())
         except UnavailableError as error:
-            return Caller(named, account.enrollment, account, SignInState(outage=error))
+            return Caller(named, present, account, SignInState(outage=error))
 
     def issue(self, caller: Caller, kind: codes.Kind, approval: Approval) -> str:
         """A one-time code. It opens the account of someone who has consented here and never signed in."""
@@ -147,7 +147,8 @@ class HelpDesk:
     def _without_account(self, named: Hash, follow_key: bool) -> Caller:
         if not self._ledger.enrollment(named).is_anchored:
             raise InputError("no enrollment has this id; check it")
-        caller = Caller(named, named, None, self._state(named, []), self._same_key(named))
+        related = self._of_key(named)
+        caller = Caller(named, named, None, self._state(named, related), self._same_key(named))
         if not caller.state.has_ended:
             return caller
         # An account belongs to a voice, not to a key. Only the desk can judge whether one is this person's.
@@ -157,18 +158,19 @@ class HelpDesk:
                 " check that it is this person's, and give that reference"
             )
         if follow_key and len(caller.same_key) == 1:
-            return Caller(named, caller.same_key[0], None, self._state(caller.same_key[0], [named]))
+            return Caller(named, caller.same_key[0], None, self._state(caller.same_key[0], related))
         return caller
 
+    def _of_key(self, enrollment: Hash) -> list[Hash]:
+        return self._directory.with_holder(self._ledger.enrollment(enrollment).holder)
+
     def _same_key(self, enrollment: Hash) -> list[Hash]:
-        others = self._directory.with_holder(self._ledger.enrollment(enrollment).holder)
+        def is_separate(other: Hash) -> bool:
+            account = self._account_of(other)
+            return account != own if account else self._is_live(other)
+
         own = self._account_of(enrollment)
-        return [
-            other
-            for other in others
-            if other != enrollment
-            and (account != own if (account := self._account_of(other)) else self._is_live(other))
-        ]
+        return [other for other in self._of_key(enrollment) if other != enrollment and is_separate(other)]
 
     def _account_of(self, enrollment: Hash) -> Account | None:
         with self.store.database.connection() as connection:
@@ -185,8 +187,8 @@ class HelpDesk:
         record = self._ledger.enrollment(enrollment)
         return not record.erased and record.expiry > self.store.clock()
 
-    def _state(self, present: Hash, earlier: Sequence[Hash]) -> SignInState:
-        return read_state(self._network, self._ledger, self._keepers, self.verifier, present, earlier)
+    def _state(self, present: Hash, related: Sequence[Hash]) -> SignInState:
+        return read_state(self._network, self._ledger, self._keepers, self.verifier, present, related)
 
     @cached_property
     def _network(self) -> Network:

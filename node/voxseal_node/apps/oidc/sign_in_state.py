@@ -36,11 +36,11 @@ def read_state(
     keepers: Keepers,
     verifier: Address,
     present: Hash,
-    earlier: Sequence[Hash],
+    related: Sequence[Hash],
 ) -> SignInState:
     access, by_committee = ledger.access(present, verifier), defaultdict(list)
     status = Status(access.status)
-    for enrollment in {present, *earlier}:
+    for enrollment in {present, *related}:
         if (record := ledger.enrollment(enrollment)).is_anchored:
             by_committee[record.committee].append(enrollment)
 

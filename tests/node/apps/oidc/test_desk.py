@@ -4,6 +4,7 @@ import shlex
 from contextlib import closing
 
 import pytest
+from click.testing import CliRunner
 
 from testkit import environment
 from testkit.driver import random_hash
@@ -12,8 +13,10 @@ from testkit.programs import POSTGRES, running_postgres
 from testkit.site import Holder, Visitor, replica_of
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal.cli import verifier as verifier_commands
+from voxseal.cli.main import main
 from voxseal.cli.output import format_time
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.rpc import Rpc
 from voxseal_node.protocol.consent import Factors, Grant, Revocation, Revoke
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.signin import GrantRequest
@@ -42,6 +45,10 @@ def refusal(site, *arguments, status=2):
 
 def notes(result):
     return " ".join(result["notes"])
+
+
+def down(*_):
+    raise UnavailableError("the chain is down")
 
 
 def account_count(site):
@@ -94,6 +101,7 @@ def test_someone_locked_out_before_their_first_sign_in_is_admitted(site, applica
     audit = ("verifier", "audit", str(site.folder), "--network", str(site.rig.network_file))
     site.rig.quiet()
     assert len(site.command(*audit, "--subject", ref(holder))["receipts"]) == 5
+    assert ref(holder) in CliRunner().invoke(main, [*audit, "--subject", holder.enrollment]).stdout
 
     assert issue(site, "admit", ref(holder))["first_sign_in"]
     issued = issue(site, "admit", *ref(holder).split("-"))
@@ -128,6 +136,14 @@ def test_an_erased_enrollment_is_recovered_but_not_admitted_and_then_leads_to_it
     assert Visitor(site).type_code(new, later["code"]).json()["accepted"]
 
 
+def test_a_guardians_erasure_of_a_renewal_is_told_under_the_first_reference(site, holder, alice):
+    renewed, guardian = Holder(site, alice, key=holder.key), site.driver.holder()
+    site.driver.client.appoint(holder.key, renewed.enrollment, guardian.address, site.driver.key.address)
+    erase(site, holder)
+    erase(site, renewed, guardian)
+    assert f"A guardian ({guardian.address}) erased" in notes(issue(site, "recover", ref(holder)))
+
+
 def test_a_mistake_opens_no_account(site, holder, alice):
     stranger, before = Holder(site, alice, terms=None), account_count(site)
     mistyped = ref(holder)[:-1] + str((int(ref(holder)[-1]) + 1) % 10)
@@ -146,12 +162,15 @@ def test_a_mistake_opens_no_account(site, holder, alice):
     assert account_count(site) == before
 
 
-def test_a_renewal_is_followed_through_its_account(site, application, holder, visitor, alice):
+def test_a_renewal_is_followed_through_its_account(site, application, holder, visitor, alice, monkeypatch):
     subject, renewed = visitor.claims(application)["sub"], Holder(site, alice, key=holder.key)
     visitor.speak(holder, successor=renewed.enrollment).raise_for_status()
     erase(site, holder)
     issued = issue(site, "admit", ref(holder))
     assert f"replaced by a renewal. They now have {ref(renewed)}" in notes(issued)
+    with monkeypatch.context() as patch:
+        patch.setattr(Rpc, "__call__", down)
+        assert issue(site, "recover", renewed.enrollment)["enrollment"] == renewed.enrollment
     visitor.type_code(renewed, issued["code"]).raise_for_status()
     assert visitor.claims(application)["sub"] == subject
 
@@ -211,9 +230,6 @@ def test_replicas_share_the_directory_in_postgresql(site, holder, tmp_path):
 
 
 def test_in_an_outage_the_desk_is_told_what_is_not_known(site, holder, guardian, alice, monkeypatch):
-    def down(*_):
-        raise UnavailableError("the chain is down")
-
     revoke_at_keepers(site, holder, guardian)
     with site.rig.keepers_down(0, 1):
         issued = issue(site, "recover", ref(holder))
@@ -221,7 +237,7 @@ def test_in_an_outage_the_desk_is_told_what_is_not_known(site, holder, guardian,
         refusal(site, *approve(site, holder, "--release --yes"), status=4)
 
     unknown = Holder(site, alice)
-    monkeypatch.setattr("voxseal_node.chain.rpc.Rpc.__call__", down)
+    monkeypatch.setattr(Rpc, "__call__", down)
     assert "is not known: the chain is down" in notes(issue(site, "recover", holder.enrollment))
     refusal(site, "accounts", "recover", unknown.enrollment, *VOUCHED, status=4)
 

@@ -18,7 +18,9 @@ export class Remote {
   /** POST a message, or GET without one. */
   async call<Reply>(path: string, reply: Schema<Reply>, message?: object): Promise<Reply> {
     const [status, body] = await this.#send(path, message).catch((cause: unknown) => {
-      throw new UnavailableError(`cannot reach ${this.name}; try again`, { cause });
+      const late = cause instanceof DOMException && cause.name === "TimeoutError";
+      const problem = late ? `${this.name} did not answer in time` : `cannot reach ${this.name}`;
+      throw new UnavailableError(`${problem}; check your connection, and try again`, { cause });
     });
     if (status === 200) {
       const result = v.safeParse(v.pipe(v.string(), v.parseJson(), reply), body);

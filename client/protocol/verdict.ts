@@ -6,7 +6,7 @@ import type { Committee } from "../network.ts";
 import { factorNames, KEY } from "./consent.ts";
 import type { Domain } from "./signing.ts";
 import { Attempt, Decision } from "./structs.ts";
-import { blob, deepEqual, type Hex } from "./wire.ts";
+import { blob, count, deepEqual, type Hex } from "./wire.ts";
 
 export const OUTCOMES = [
   "unfinished",
@@ -23,6 +23,8 @@ const MAX_KEEPERS = 13;
 export interface SignedDecision {
   decision: Decision;
   signature: Hex;
+  /** How long this failure has locked the keeper, if it has. It is advice, and is not signed. */
+  locked_seconds?: number | undefined;
 }
 
 /** The result of a verification. Like any object it is truthy, so test `accepted`. */
@@ -34,11 +36,12 @@ export interface Verdict {
   attempt: Attempt;
   /** One from each keeper of the committee that signed this outcome. */
   decisions: SignedDecision[];
+  /** How long this failure has locked further attempts, or 0. */
+  lockedSeconds: number;
 }
 
-export const DecisionsReply = v.object({
-  decisions: v.pipe(v.array(v.object({ decision: Decision.schema, signature: blob })), v.maxLength(MAX_KEEPERS)),
-});
+const Signed = v.object({ decision: Decision.schema, signature: blob, locked_seconds: v.optional(count) });
+export const DecisionsReply = v.object({ decisions: v.pipe(v.array(Signed), v.maxLength(MAX_KEEPERS)) });
 
 /** The outcome that 2t+1 different keepers of the enrollment's committee signed for this attempt. */
 export async function tally(
@@ -54,7 +57,10 @@ export async function tally(
     const decisions = votes.filter((vote) => deepEqual(vote.decision, decision));
     const outcome = OUTCOMES[decision.outcome];
     if (outcome && decision.attempt === digest && decisions.length > 2 * committee.degree) {
-      return { accepted: outcome === "accepted", outcome, factors: factorNames(decision.factors), attempt, decisions };
+      // Most of these keepers are honest, so the middle one's lock is no liar's invention.
+      const locks = decisions.map((vote) => vote.locked_seconds ?? 0).sort((one, other) => one - other);
+      const [factors, lockedSeconds] = [factorNames(decision.factors), locks[(locks.length - 1) >> 1]!];
+      return { accepted: outcome === "accepted", outcome, factors, attempt, decisions, lockedSeconds };
     }
   }
   throw new UnavailableError("the verifier's result does not carry enough keepers' signatures");

@@ -13,6 +13,7 @@ from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.network import Network
 from voxseal_node.protocol import lockout, rounds, verification
 from voxseal_node.protocol.attempts import (
+    FAILURES,
     Answer,
     Decision,
     FirstRound,
@@ -153,8 +154,16 @@ class VerificationService:
             consent=access.nonce,
         )
         return SignedDecision(
-            decision=decision, signature=self.key.sign(decision.digest(self.network.domain))
+            decision=decision,
+            signature=self.key.sign(decision.digest(self.network.domain)),
+            locked_seconds=self._locked_seconds(record) if outcome in FAILURES else 0,
         )
+
+    def _locked_seconds(self, record: AttemptRecord) -> int:
+        now = self.clock()
+        with self.store.tables() as tables:
+            history = tables.attempts.history(record.enrollment, record.verifier, now)
+        return lockout.locked_seconds(history, now)
 
 
 def require_served(held: FragmentAndRevocation, access: Access) -> None:

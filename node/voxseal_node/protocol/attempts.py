@@ -1,6 +1,7 @@
 """The messages of a verification."""
 
 from enum import IntEnum
+from operator import not_
 from typing import Annotated
 
 from pydantic import Field
@@ -30,6 +31,15 @@ FactorsField = Annotated[
     int,
     Field(ge=0, le=7, description="Bit 0: key. Bit 1: phrase. Bit 2: the service holds the key."),
     Solidity("uint8"),
+]
+LockedSeconds = Annotated[
+    int,
+    Field(
+        ge=0,
+        lt=2**32,
+        exclude_if=not_,
+        description="How long a failure has locked further attempts, if it has",
+    ),
 ]
 
 
@@ -67,6 +77,8 @@ class Decision(Typed):
 class SignedDecision(Message):
     decision: Decision
     signature: Blob
+    locked_seconds: LockedSeconds = 0
+    """By this keeper's count. It is advice for the person, and is not signed."""
 
 
 class Probe(Message):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.durations import in_words
 
 ATTEMPT_SLOTS = 5
 """Failures in a row before a lock. An unfinished attempt takes a slot too, so racing gains nothing."""
@@ -23,15 +24,22 @@ class History(NamedTuple):
     """Attempts of any outcome within the rate limit's hour."""
 
 
+def locked_seconds(history: History, now: int) -> int:
+    """How much longer the failures keep this keeper from answering."""
+    if history.failures < ATTEMPT_SLOTS:
+        return 0
+    lock = min(FIRST_LOCK_SECONDS << (history.failures - ATTEMPT_SLOTS), LONGEST_LOCK_SECONDS)
+    return max(0, history.last_failure + lock - now)
+
+
 def require_slot(history: History, hourly_limit: int, now: int) -> None:
+    """Each refusal gives its reason before the semicolon, where keepers agree even if their clocks do not."""
+    if wait := locked_seconds(history, now):
+        raise NotAuthorisedError(f"locked after {history.failures} failures; try again in {in_words(wait)}")
     if history.recent >= hourly_limit:
         raise NotAuthorisedError(f"this consent allows {hourly_limit} attempts an hour; try again later")
-    if history.failures >= ATTEMPT_SLOTS:
-        lock = min(FIRST_LOCK_SECONDS << (history.failures - ATTEMPT_SLOTS), LONGEST_LOCK_SECONDS)
-        if (wait := history.last_failure + lock - now) > 0:
-            raise NotAuthorisedError(f"locked after {history.failures} failures; try again in {wait} s")
     # Once a lock has run out there is one slot, so each further failure locks again, for twice as long.
     if history.unfinished >= max(1, ATTEMPT_SLOTS - history.failures):
         raise NotAuthorisedError(
-            f"locked while earlier attempts are unfinished; try again in {HOLD_SECONDS} s"
+            f"locked while earlier attempts are unfinished; try again in {in_words(HOLD_SECONDS)}"
         )

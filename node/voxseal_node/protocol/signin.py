@@ -1,11 +1,13 @@
 """What a holder's wallet and a verifier say to each other."""
 
 from collections.abc import Callable
+from statistics import median_low
 from typing import Annotated
 
 from pydantic import Field
 
-from voxseal_node.protocol.attempts import Attempt, Outcome, SignedDecision
+from voxseal_node.durations import in_words
+from voxseal_node.protocol.attempts import Attempt, LockedSeconds, Outcome, SignedDecision
 from voxseal_node.protocol.consent import Factors, Grant
 from voxseal_node.protocol.enrollment import Deal
 from voxseal_node.protocol.signing import keccak
@@ -48,17 +50,27 @@ class Verdict(Message):
     factors: list[str]
     attempt: Attempt
     decisions: tuple[SignedDecision, ...]
+    locked_seconds: LockedSeconds = 0
 
     @classmethod
     def of(cls, attempt: Attempt, decisions: tuple[SignedDecision, ...]) -> "Verdict":
         decision = decisions[0].decision
+        # Most of these keepers are honest, so the middle one's lock is no liar's invention.
+        locked = median_low(signed.locked_seconds for signed in decisions)
         return cls(
             accepted=decision.outcome is Outcome.ACCEPTED,
             outcome=decision.outcome.label,
             factors=Factors(decision.factors).names,
             attempt=attempt,
             decisions=decisions,
+            locked_seconds=locked,
         )
+
+    @property
+    def summary(self) -> str:
+        """The outcome in words, with the lock that it has set."""
+        lock = f", and now locked for {in_words(self.locked_seconds)}" if self.locked_seconds else ""
+        return self.outcome + lock
 
     def __bool__(self) -> bool:
         """So that `if wallet.verify(...)` cannot let a rejection through."""

@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 from voxseal_errors import TooManyRequestsError
+from voxseal_node.durations import in_words
 from voxseal_node.storage.database import Connection
 from voxseal_node.transport.addresses import subscriber
 
@@ -18,7 +19,8 @@ def spend(connection: Connection, what: str, client: str, limit: int, now: int, 
         limit=limit,
     )
     if not spent:
-        raise TooManyRequestsError(f"the limit is {limit} {what} an hour; try again in {3600 - now % 3600} s")
+        wait = in_words(3600 - now % 3600)
+        raise TooManyRequestsError(f"the limit is {limit} {what} an hour; try again in {wait}")
 
 
 def forget_past(connection: Connection, now: int) -> None:

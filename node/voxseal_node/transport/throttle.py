@@ -31,8 +31,7 @@ class FailureThrottle:
 
     def require_allowed(self, scope: Scope) -> None:
         if self._covers(scope) and self._this_minute()[_client(scope)] >= self._per_minute:
-            wait = 60 - self._clock() % 60
-            raise TooManyRequestsError(f"too many requests from this address failed; try again in {wait} s")
+            raise TooManyRequestsError("too many requests from this address failed; try again in a minute")
 
     def count(self, scope: Scope, status: int) -> None:
         """An outage is not the client's doing, and a rejected voice is a success that the keepers limit."""

@@ -64,10 +64,15 @@ class QuorumCollector(Generic[Answer, Vote]):
             return quorum_in(self._votes, self.committee)
 
     def failure(self) -> VoxsealError:
-        """Why there is no quorum. A refusal counts only if more keepers gave one than may be lying."""
-        refusals = Counter(str(error) for error in self._errors if isinstance(error, NotAuthorisedError))
-        if refusals.total() > self.committee.degree:
-            return NotAuthorisedError(refusals.most_common(1)[0][0])
+        """Why there is no quorum. A refusal, and its words, count only if more keepers gave them than may lie."""
+        refusals = [str(error) for error in self._errors if isinstance(error, NotAuthorisedError)]
+        if len(refusals) > self.committee.degree:
+            # Honest keepers may agree on the reason and differ in the advice after it, such as how long to wait.
+            for texts in (refusals, [refusal.partition(";")[0] for refusal in refusals]):
+                ((text, count),) = Counter(texts).most_common(1)
+                if count > self.committee.degree:
+                    return NotAuthorisedError(text)
+            return NotAuthorisedError("the keepers refused, each for another reason; try again later")
         # Keepers that only lacked others' answers are not the cause.
         causes = sorted(self._errors, key=lambda error: isinstance(error, UndecodableError))
         return UnavailableError(f"too few keepers could decide: {causes[0] if causes else 'no agreement'}")

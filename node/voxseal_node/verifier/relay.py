@@ -74,7 +74,7 @@ class Relay:
                 raise NotAuthorisedError("the voice check was not made for this grant")
             if not (verdict := self.verifications.verify(request.voice)):
                 raise NotAuthorisedError(
-                    f"the voice check failed ({verdict.outcome}); the consent is unchanged"
+                    f"the voice check failed ({verdict.summary}); the consent is unchanged"
                 )
         elif not self._is_approved_by_service(grant):
             return b""

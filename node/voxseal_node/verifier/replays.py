@@ -62,7 +62,7 @@ class ReplayGuard:
         token, give_up = os.urandom(16).hex(), time.monotonic() + _WAIT_SECONDS
         while not self.store.take_lease(holder, token, self.clock(), LEASE_SECONDS):
             if time.monotonic() > give_up:
-                raise TooManyRequestsError(f"another attempt is in progress; try again in {LEASE_SECONDS} s")
+                raise TooManyRequestsError("another attempt is in progress; try again in a minute")
             time.sleep(0.05)
         try:
             yield

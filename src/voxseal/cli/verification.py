@@ -5,17 +5,19 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
 from voxseal.cli.exit_status import ExitStatus, exit_with
 from voxseal.cli.options import PATH, channel_option, language_option, network_option, options, service_option
-from voxseal.cli.output import json_option, show, wants_json
+from voxseal.cli.output import json_option, show, tell, wants_json
 from voxseal.cli.prompts import open_wallet, record_speech
+from voxseal_node.durations import in_words
 
 if TYPE_CHECKING:
     from voxseal_node.apps.credentials.messages import Offer
+    from voxseal_node.protocol.signin import Verdict
 
 Result = TypeVar("Result")
 
@@ -56,9 +58,10 @@ def verify(**options: Any) -> None:
     result = (
         verdict.outcome if verdict.outcome in ("accepted", "rejected") else f"rejected: {verdict.outcome}"
     )
-    show(verdict.model_dump(mode="json"), f"{result} (checked: {', '.join(verdict.factors)})")
+    text = f"{result} (checked: {', '.join(verdict.factors)})"
     if not verdict:
-        exit_with(ExitStatus.REJECTED)
+        _reject(verdict, text)
+    show(verdict.model_dump(mode="json"), text)
 
 
 @click.command()
@@ -76,8 +79,7 @@ def attest(out: Path | None, **options: Any) -> None:
 
     verdict = _attempt(Wallet.attest, **options)
     if verdict.attestation is None:
-        show(verdict.model_dump(mode="json"), f"no attestation: {verdict.outcome}")
-        exit_with(ExitStatus.REJECTED)
+        _reject(verdict, f"no attestation: {verdict.outcome}")
     text = verdict.attestation.model_dump_json(indent=2)
     if out:
         files.write_message(out, verdict.attestation)
@@ -97,8 +99,7 @@ def credential(**options: Any) -> None:
 
     verdict = _attempt(Wallet.credential, **options)
     if verdict.offer is None:
-        show(verdict.model_dump(mode="json"), f"no credential: {printable(verdict.outcome)}")
-        exit_with(ExitStatus.REJECTED)
+        _reject(verdict, f"no credential: {printable(verdict.outcome)}")
     text = f"The code is {verdict.offer.transaction_code}"
     if not wants_json() and sys.stdin.isatty() and sys.stdout.isatty():
         _show_until_scanned(verdict.offer)
@@ -123,6 +124,16 @@ def _attempt(
         (audio, challenge) if audio else record_speech(wallet, name, service, language, challenge)
     )
     return method(wallet, name, speech, challenge=challenge, service=service, **options)
+
+
+def _reject(verdict: "Verdict", text: str) -> NoReturn:
+    show(verdict.model_dump(mode="json"), text)
+    if verdict.locked_seconds:
+        tell(
+            f"That failure has locked voice checks for {in_words(verdict.locked_seconds)}. "
+            "If you cannot wait, ask the service for another way in. Your key can still revoke and erase."
+        )
+    exit_with(ExitStatus.REJECTED)
 
 
 def _show_until_scanned(offer: "Offer") -> None:

@@ -181,7 +181,7 @@ def test_the_lock_doubles_with_each_further_failure_and_an_accept_clears_it(driv
     assert [driver.check(*holder, OTHER) for _ in range(5)] == [Outcome.REJECTED] * 5
     for seconds, probe in ((FIRST_LOCK_SECONDS, OTHER), (2 * FIRST_LOCK_SECONDS, VOICE)):
         embedded.advance(seconds - 1, jobs=False)
-        refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "try again in 1 s")
+        refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "try again in 1 minute")
         embedded.advance(1, jobs=False)
         driver.check(*holder, probe)
     assert [driver.check(*holder, OTHER) for _ in range(2)] == [Outcome.REJECTED] * 2

@@ -56,7 +56,7 @@ def serve_renewals(
         old = ledger.enrollment(attempt.enrollment)
         require_same_key(ledger, old.holder, renewal.successor, renewal.nonce)
         if not (verdict := verifications.verify(renewal.voice)):
-            raise NotAuthorisedError(f"the voice check failed ({verdict.outcome}); nothing was renewed")
+            raise NotAuthorisedError(f"the voice check failed ({verdict.summary}); nothing was renewed")
         with store.database.transaction() as connection:
             accounts.lock(connection)
             account = accounts.find_or_create(connection, attempt.enrollment, old.expiry, store.clock())

@@ -92,6 +92,8 @@ class SignInResult(Message):
     accepted: bool
     outcome: str
     factors: tuple[str, ...]
+    locked_for: str = ""
+    """In words, if this failure has locked voice sign-in."""
     replaced: Hash | None = None
     """After a recovery, the enrollment that the account had before."""
 

@@ -19,6 +19,7 @@ from voxseal_node.apps.web.browsers import Browser
 from voxseal_node.apps.web.messages import CodeSignIn, SignInResult, VoiceSignIn
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Consent, Ledger
+from voxseal_node.durations import in_words
 from voxseal_node.keepers import Keepers
 from voxseal_node.protocol.consent import Access, Status
 from voxseal_node.protocol.signin import action_for
@@ -74,7 +75,10 @@ class SignInService:
 
         verdict = self._verifications.verify(sign_in.voice)
         result = SignInResult(
-            accepted=verdict.accepted, outcome=verdict.outcome, factors=tuple(verdict.factors)
+            accepted=verdict.accepted,
+            outcome=verdict.outcome,
+            factors=tuple(verdict.factors),
+            locked_for=in_words(verdict.locked_seconds),
         )
         if not verdict:
             return SignInOutcome(result)

@@ -122,6 +122,8 @@ export type Outcome = (typeof OUTCOMES)[number];
 export interface SignedDecision {
 	decision: Decision;
 	signature: Hex;
+	/** How long this failure has locked the keeper, if it has. It is advice, and is not signed. */
+	locked_seconds?: number | undefined;
 }
 /** The result of a verification. Like any object it is truthy, so test `accepted`. */
 export interface Verdict {
@@ -132,6 +134,8 @@ export interface Verdict {
 	attempt: Attempt;
 	/** One from each keeper of the committee that signed this outcome. */
 	decisions: SignedDecision[];
+	/** How long this failure has locked further attempts, or 0. */
+	lockedSeconds: number;
 }
 /** As `Attested.Attestation`, so viem and ethers take it as an argument unchanged. */
 export interface Attestation {

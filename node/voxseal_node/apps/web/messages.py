@@ -48,6 +48,8 @@ class PageContext(Message):
     warning_seconds: int
     application: Application | None
     session: SessionView | None
+    session_owner: Hash | None
+    """Whose session the browser has, even if it signs nobody in just now. It may again, as when keepers return."""
 
 
 class SignInPurpose(PageRequest):

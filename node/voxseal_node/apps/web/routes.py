@@ -43,6 +43,7 @@ def page_routes(
         message: Annotated[messages.PageRequest, Query()], browser: Annotated[Browser, any_origin]
     ) -> messages.PageContext:
         authorization = provider.parse_request(message.request) if message.request else None
+        stored = sessions.find(store, browser.session)
         return messages.PageContext(
             issuer=provider.issuer,
             service=card.name,
@@ -55,6 +56,7 @@ def page_routes(
             application=authorization
             and messages.Application(name=authorization.client.name, acr_values=authorization.acr_values),
             session=session_view(browser),
+            session_owner=stored and stored.enrollment,
         )
 
     @router.post("/begin")

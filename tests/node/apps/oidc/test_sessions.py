@@ -54,3 +54,10 @@ def test_the_key_cannot_keep_a_session_whose_consent_expired(site, application, 
     client.grant(*consent, client.now() + SESSION_SECONDS)
     assert visitor.post("keep-session", ticket=ticket).status_code == 403
     assert visitor.authorize(application.request()) is None
+
+
+def test_the_page_learns_whose_session_is_only_paused(site, application, holder, visitor):
+    with site.rig.keepers_down(0, 1):
+        context = visitor.context()
+    assert (context["session"], context["session_owner"]) == (None, holder.enrollment)
+    assert "code" in visitor.authorize(application.request())

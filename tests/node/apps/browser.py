@@ -3,6 +3,7 @@
 Whenever they wait for something, the state that they then see is checked with axe-core in both colour schemes.
 """
 
+import copy
 import io
 import re
 import shutil
@@ -15,6 +16,7 @@ import soundfile
 from playwright.sync_api import expect, sync_playwright
 
 from testkit import environment, spoken_digits
+from testkit.site import answer_in
 from voxseal_biometrics.audio import RATE, load
 
 ZOOMED = {"width": 320, "height": 256}
@@ -67,10 +69,21 @@ class Person:
         self.context = chromium.browser.new_context(
             viewport=ZOOMED, permissions=["microphone"], locale="en-GB"
         )
-        self.page, self.faults = self.context.new_page(), []
-        self.page.set_default_timeout(PATIENCE)
-        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.on("console", self._watch_console)
+        self.faults = []
+        self.page = self._new_page()
+
+    def in_another_tab(self):
+        same = copy.copy(self)
+        same.page = self._new_page()
+        return same
+
+    def subject_in(self, application):
+        """Whom the application signs in with no screen, if anyone."""
+        reply = self.context.request.get(
+            f"{self.site.url}/authorize?{application.request()}", max_redirects=0
+        )
+        location = reply.headers.get("location")
+        return location and application.claims(answer_in(location)["code"])["sub"]
 
     def leave(self):
         self.context.close()
@@ -146,7 +159,11 @@ class Person:
         self.choose_files("Recordings of you alone", *spoken_digits.enrollment_clips(self.speaker))
         self.press("Use these files")
 
-    def enroll(self, *, free_speech=False):
+    def enter_recovery_code(self, code):
+        self.type("Recovery code", code)
+        self.press("Continue")
+
+    def enroll(self, *, free_speech=False, outcome="Your voice is set up"):
         """From the consent screen or the one before it, to the sign-in screen."""
         if not self.page.locator("[data-name=consent]").count():
             self.sees("Sign in with your voice")
@@ -156,7 +173,7 @@ class Person:
             self.press("Speech recognition often gets me wrong", "Space")
         self.press("I agree")
         self.upload_enrollment()
-        self.sees("Your voice is set up")
+        self.sees(outcome)
         self.press("Sign in now")
         self.sees("Sign in with your voice")
 
@@ -179,6 +196,13 @@ class Person:
         page.emulate_media(color_scheme="light")
         assert not violations, violations
         _audited.add(state)
+
+    def _new_page(self):
+        page = self.context.new_page()
+        page.set_default_timeout(PATIENCE)
+        page.on("pageerror", lambda error: self.faults.append(str(error)))
+        page.on("console", self._watch_console)
+        return page
 
     def _await(self, locator, text):
         try:

@@ -23,7 +23,7 @@ def test_someone_who_recovers_and_is_then_warned_of_expiry_and_renews_keeps_thei
     person.type("Recovery code", site.code("recover", subject).lower())
     person.press("Continue")
     person.sees("Before you record")
-    person.enroll()
+    person.enroll(outcome="Your account is back")
     person.say()
     person.sees("You are signed in")
     assert "Your enrollment expires on" in person.text()

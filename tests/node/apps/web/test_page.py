@@ -68,7 +68,7 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     person.type("Passphrase", PASSPHRASE)
     person.type("The same again", PASSPHRASE)
     backup = person.download("Download the backup")
-    person.is_told("Your backup is in your downloads")
+    person.is_told("Your backup is downloading")
     person.press("Remove keys")
     person.sees("Remove the keys from this browser?")
     person.press("Yes, remove them")

@@ -1,136 +1,85 @@
 // A person's own page. Withdrawing needs only the key, so that someone who is locked out stays in control.
 
-import { app, decline, loadContext, metadata, post } from "./app.js";
+import { app, decline, loadContext, metadata } from "./app.js";
+import { forget } from "./backup.js";
+import { change } from "./change.js";
+import { consentActions, describeConsent } from "./consents.js";
+import { credential } from "./credential.js";
+import { leavePerson, signOut, switchPerson, tellOtherTabs } from "./person.js";
+import { explain } from "./problems.js";
 import { showReceipts } from "./receipts.js";
-import { links } from "./router.js";
-import { storage } from "./storage.js";
-import { announce, describeFactors, download, formatDate, formatDateTime, formatList, show } from "./view.js";
-
-const STATUSES = { live: "Allowed", revoked: "Revoked", expired: "Expired", erased: "Ended" };
+import { link, links, navigate } from "./router.js";
+import { saveCodes } from "./saved-codes.js";
+import { readStanding } from "./standing.js";
+import { announce, describeFactors, formatDate, formatDateTime, show } from "./view.js";
 
 export async function account() {
-  const { wallet, name } = app;
   const [enrollment, consents, { backedUp }] = await Promise.all([
-    wallet.enrollment(name),
-    wallet.consents(name),
+    app.wallet.enrollment(app.name),
+    app.wallet.consents(app.name),
     metadata(),
     loadContext(),
   ]);
-  const { options, verifier, free_speech, warning_seconds } = app.context;
+  const { options, verifier, free_speech, warning_seconds, application } = app.context;
   const session = app.context.session?.enrollment === enrollment.id ? app.context.session : null;
-  const [live, own] = [enrollment.status === "live", consents.find((consent) => consent.verifier === verifier)];
-  const allowed = live && own?.status === "live";
+  // An Ethereum wallet may decline to sign, and the rest of the page is still of use.
+  const { replaced, unknown } = session ? {} : await readStanding().catch((error) => ({ unknown: explain(error) }));
+  const own = consents.find((consent) => consent.verifier === verifier);
+  const usable = enrollment.status === "live" && !replaced;
+  const allowed = usable && own?.status === "live";
   const values = {
-    name,
-    live,
-    [enrollment.status]: true,
-    enrollment: enrollment.id,
+    name: app.name,
+    usable,
+    allowed,
+    erased: enrollment.status === "erased",
+    expired: enrollment.status === "expired" && !replaced,
     expiry: formatDate(enrollment.expiry),
-    expiring: live && enrollment.secondsLeft <= warning_seconds,
+    expiring: usable && enrollment.secondsLeft <= warning_seconds,
+    replaced: replaced && formatDateTime(replaced.time),
+    byRecovery: replaced?.by_recovery,
+    unknown,
     guardian: enrollment.guardian,
-    unsaved: live && !backedUp,
+    unsaved: !backedUp,
     session,
     checked: session && describeFactors(session.factors),
     history: session?.history.map(({ time, event }) => ({ when: formatDateTime(time), event })).toReversed(),
-    allowed,
-    withheld: live && !allowed,
-    canSignIn: allowed && (!session || app.context.application),
+    withheld: usable && !allowed,
+    canSignIn: allowed && (!session || application),
     canGetCredential: ["key", "voice"].every((factor) => session?.factors.includes(factor)),
     canSaveCodes: allowed && options.alternatives.includes("saved-code"),
     canDropPhrase: allowed && free_speech && own.factors.includes("phrase"),
     canAddPhrase: allowed && !own.factors.includes("phrase"),
-    consents: consents.map((consent) => ({
-      ...consent,
-      allowed: consent.status === "live",
-      searchable: consent.status === "live" && consent.identify,
-      canAllowSearch: consent.status === "live" && !consent.identify && consent.verifier === enrollment.witness,
-      canGrant: live && consent.status !== "live",
-      status: STATUSES[consent.status],
-      needs: formatList(consent.factors),
-    })),
+    consents: consents.map((consent) => describeConsent(consent, enrollment)),
   };
   const actions = {
-    ...links("backUp", "enroll", "freeSpeech", "nameGuardian", "recover", "renew", "signIn", "welcome"),
+    ...links("backUp", "freeSpeech", "nameGuardian", "recover", "renew", "signIn"),
+    ...consentActions,
     credential,
     decline,
     erase,
     forget,
     saveCodes,
-    signOut,
-    revoke: (consent) =>
-      change(wallet.revoke(name, { service: consent.verifier }), `${consent.service} can no longer check your voice.`),
-    allowSearch,
-    stopSearch: ({ service, verifier }) =>
-      change(
-        wallet.grant(name, { service: verifier, identify: false }),
-        `${service} can no longer search for your voice.`,
-      ),
-    // Searching is agreed to on a screen of its own, so it does not come back with a consent that had ended.
-    grant: (consent) =>
-      change(
-        wallet.grant(name, { service: consent.verifier, identify: false }),
-        `${consent.service} may check your voice again.`,
-      ),
-    grantOwn: () => actions.grant({ verifier, service: app.context.service }),
-    addPhrase: () =>
-      change(wallet.grant(name, { service: verifier, freeSpeech: false }), "You will be asked for digits again."),
+    switchPerson,
+    enroll: () => leavePerson(() => navigate("enroll")),
+    restore: () => leavePerson(() => navigate("restore")),
+    signOut: endSession,
   };
-  showReceipts(show("account", values, actions).querySelector(".receipts"));
+  const screen = show("account", values, actions);
+  showReceipts(screen.querySelector(".receipts"), replaced && { enrollment: enrollment.id, time: replaced.time });
 }
 
-async function change(work, done) {
-  announce("Recording your choice…", { working: true });
-  await work;
-  await account();
-  announce(done);
-}
-
-function allowSearch({ service, verifier }) {
-  const allow = () =>
-    change(
-      app.wallet.grant(app.name, { service: verifier, identify: true }),
-      `${service} may now search for your voice.`,
-    );
-  show("searching", { service }, { allow, cancel: account });
-}
-
-function signOut() {
-  return change(post("sign-out"), "You are signed out.");
-}
-
-function saveCodes() {
-  const make = async () => {
-    const { codes } = await post("saved-codes");
-    const save = () => download("voxseal-codes.txt", `${codes.join("\n")}\n`);
-    show("codes", { made: true, codes: codes.map((code) => ({ code })) }, { save, ...links("account") });
-  };
-  show("codes", {}, { make, ...links("account", "signIn") });
-}
-
-/** Hands a recent voice check to the person's identity wallet. */
-function credential() {
-  show("credential", { explaining: true }, { offer, ...links("account", "signIn") });
-}
-
-/** The QR code and the number are never on the screen together, so that one photograph cannot take both. */
-async function offer() {
-  const { uri, qr_code, transaction_code } = await post("credential-offer");
-  const reveal = () => show("credential", { code: transaction_code }, { offer, ...links("account") });
-  const screen = show("credential", { offered: true }, { reveal, ...links("account") });
-  screen.querySelector("img").src = qr_code;
-  screen.querySelector("a").href = uri;
+async function endSession() {
+  await signOut();
+  tellOtherTabs();
+  await navigate("account");
+  announce("You are signed out. Applications that you are already in keep their own sign-in.");
 }
 
 function erase() {
-  const confirmed = () => change(app.wallet.erase(app.name), "Your voice is erased. Nobody can check it again.");
-  show("erase", {}, { erase: confirmed, cancel: account });
-}
-
-async function forget() {
-  const confirmed = async () => {
-    await post("sign-out");
-    await storage.clear();
-    location.reload();
-  };
-  show("forget", { names: formatList(await app.wallet.names()) }, { forget: confirmed, ...links("account", "backUp") });
+  const confirmed = () =>
+    change(async () => {
+      await app.wallet.erase(app.name);
+      return "Your voice is erased. Nobody can check it again.";
+    });
+  show("erase", { session: app.context.session }, { erase: confirmed, cancel: link("account") });
 }

@@ -1,7 +1,6 @@
 // What every screen shares: the service, the wallet, and whose enrollment is in use.
 
 import { fetchNetwork, Wallet } from "./client/voxseal.js";
-import { ethereumProvider } from "./ethereum.js";
 import { Problem, UNREACHABLE } from "./problems.js";
 import { deviceKey, storage } from "./storage.js";
 import { boundToVisits, visitSignal, whileHere } from "./visit.js";
@@ -18,22 +17,13 @@ export const app = {
   context: null,
   network: null,
   wallet: null,
-  /** What the person called their enrollment. It never leaves the browser. */
+  /** What the person called their enrollment, or null for nobody. It never leaves the browser. See person.js. */
   name: null,
 };
 
 export async function openWallet() {
   app.network = await fetchNetwork(app.context.issuer);
   app.wallet = boundToVisits(new Wallet({ network: app.network, storage, unlock: deviceKey }));
-  const [names, last] = [await app.wallet.names(), await storage.getItem("last used")];
-  await selectName(names.includes(last) ? last : (names[0] ?? null));
-}
-
-export async function selectName(name) {
-  app.name = name;
-  if (name === null) return;
-  await storage.setItem("last used", name);
-  app.wallet.provider = ethereumProvider((await metadata()).ethereum);
 }
 
 /** Reads, or adds to, what the page remembers about an enrollment: `backedUp`, `ethereum`, `language`, `recovery`. */
@@ -52,6 +42,9 @@ export async function decline() {
 export async function ownConsent() {
   return (await app.wallet.consents(app.name)).find(({ verifier }) => verifier === app.context.verifier);
 }
+
+export const serviceName = (verifier) =>
+  app.network.verifiers.find(({ address }) => address === verifier)?.name ?? verifier;
 
 export async function loadContext() {
   app.context = await call(`context?${new URLSearchParams({ request: app.request })}`);

@@ -1,8 +1,10 @@
 // Enrolling and renewing: say who will hear and what is kept, ask, and only then record.
 
-import { app, metadata, post, selectName } from "./app.js";
+import { app, metadata, post, serviceName } from "./app.js";
 import { ethereumProvider, ethereumWallets } from "./ethereum.js";
+import { choosePerson, tellOtherTabs } from "./person.js";
 import { Problem } from "./problems.js";
+import { finishRecovery, giveUpRecovery, keepRecoveryCode, unfinishedRecovery } from "./recovery.js";
 import { link, links } from "./router.js";
 import { record } from "./takes.js";
 import { announce, show } from "./view.js";
@@ -22,12 +24,20 @@ function announceSteps() {
   return (step) => signal.aborted || announce(STEPS[step], { working: true });
 }
 
-/** With a `recovery` code, the first sign-in ties the new enrollment to the person's old account. */
+/** With a `recovery` code, the new enrollment takes over the person's old account. */
 export async function enroll(recovery) {
   const taken = await app.wallet.names();
   const name = ["Me", ...taken.map((_, index) => `Me ${index + 2}`)].find((free) => !taken.includes(free));
   const wallets = ethereumWallets();
-  const choices = { fresh: true, name, wallets, hasWallet: wallets.length, freeSpeech: app.context.free_speech };
+  const choices = {
+    fresh: true,
+    recovery,
+    starting: !recovery,
+    name,
+    wallets,
+    hasWallet: wallets.length,
+    freeSpeech: app.context.free_speech,
+  };
 
   askConsent(choices, (form) => {
     const [name, ethereum] = [form.get("name").trim(), form.get("ethereum")];
@@ -36,36 +46,36 @@ export async function enroll(recovery) {
     const key = !ethereum ? "own" : form.has("address") ? "account" : "derived";
     record(async (clips) => {
       navigator.storage.persist?.();
-      await metadata({ ethereum, recovery }, name);
+      await metadata({ ethereum, backedUp: false }, name);
       app.wallet.provider = ethereumProvider(ethereum);
       const { verifier: service, options } = app.context;
       const terms = { service, key, freeSpeech: form.has("free"), days: options.enrollment_days };
-      await app.wallet.enroll(name, clips, { ...terms, onStep: announceSteps() }).catch(async (error) => {
-        await selectName(app.name);
-        throw error;
-      });
-      await selectName(name);
-      enrolled({ recovery });
+      const confirm = (enrollment) => recovery && keepRecoveryCode(name, enrollment, recovery);
+      await app.wallet.enroll(name, clips, { ...terms, onStep: announceSteps(), confirm });
+      await choosePerson(name);
+      if (!recovery) return enrolled({ fresh: true });
+      await unfinishedRecovery(); // The screen that stays if the service does not answer.
+      await finishRecovery();
     });
   });
 }
 
 export function renew() {
-  askConsent({ fresh: false }, () =>
+  askConsent({ renewing: true }, () =>
     record(async (clips) => {
       // The old enrollment is erased only after its voice has approved the new one.
       // That check passes on the account here, so the wallet has only other services' accounts to look after.
       const days = app.context.options.enrollment_days;
       const options = { days, onStep: announceSteps(), leaveAccounts: [app.context.verifier] };
       const voice = (verifier) => {
-        const { name } = app.network.verifiers.find(({ address }) => address === verifier);
         throw new Problem(
-          `Nothing was renewed: this voice also signs in at ${name}, and this page cannot keep that account. Back up your key, and renew in a wallet that can reach both services.`,
+          `Nothing was renewed: this voice also signs in at ${serviceName(verifier)}, and this page cannot keep that account. Back up your key, and renew in a wallet that can reach both services.`,
         );
       };
       const renewing = (confirm) => app.wallet.renew(app.name, clips, { ...options, voice, confirm });
       await approveRenewal(renewing, async () => {
         await metadata({ backedUp: false });
+        tellOtherTabs();
         enrolled({ renewed: true });
       });
     }),
@@ -103,7 +113,7 @@ function askConsent(choices, agree) {
   show(
     "consent",
     { ...choices, keepers, trial, days: app.context.options.enrollment_days },
-    { agree, ...links("home") },
+    { agree, cancel: choices.recovery ? giveUpRecovery : link("home") },
   );
 }
 

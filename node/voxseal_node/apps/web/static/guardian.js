@@ -26,7 +26,7 @@ export async function nameGuardian() {
 export async function actAsGuardian() {
   const submit = async (form) => {
     const [enrollment, label] = [form.get("enrollment").trim(), form.has("ethereum") ? null : LABEL];
-    if (label === null) app.wallet.provider ??= ethereumProvider();
+    if (label === null) app.wallet.provider = ethereumProvider();
     const revoke = async () => {
       await app.wallet.revokeAsGuardian(label, enrollment, { service: app.context.verifier });
       announce("Their consent is revoked. This service can no longer check their voice.");

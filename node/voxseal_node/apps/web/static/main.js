@@ -2,31 +2,43 @@
 
 import { account } from "./account.js";
 import { app, loadContext, openWallet } from "./app.js";
+import { backUp, restore } from "./backup.js";
 import { enroll, renew } from "./enroll.js";
 import { actAsGuardian, nameGuardian } from "./guardian.js";
 import { home, welcome } from "./home.js";
-import { backUp, recover, restore } from "./recovery.js";
+import { catchUp, followOtherTabs, resumePerson } from "./person.js";
+import { hasUnfinishedRecovery, recover, unfinishedRecovery } from "./recovery.js";
 import { defineRoutes, navigate } from "./router.js";
 import { freeSpeech, otherWays, signIn } from "./signin.js";
 import { run, show } from "./view.js";
 
-/** Back can reach such a route when nobody is selected any longer. */
-const personal = (route) => () => (app.name === null ? navigate("home") : route());
+/** A route for whoever is chosen. Back can reach it when nobody is. */
+const personal = (route) => async () => {
+  await catchUp();
+  if (app.name === null) return navigate("home");
+  return (await hasUnfinishedRecovery()) ? unfinishedRecovery() : route();
+};
+
+/** A route that shows nobody, which would be untrue while somebody is chosen and may be signed in. */
+const anonymous = (route) => async (parameter) => {
+  await catchUp();
+  return app.name === null ? route(parameter) : navigate("home");
+};
 
 defineRoutes({
   account: personal(account),
   backUp,
-  enroll,
+  enroll: anonymous(enroll),
   freeSpeech: personal(freeSpeech),
-  guardian: actAsGuardian,
+  guardian: anonymous(actAsGuardian),
   home,
   nameGuardian: personal(nameGuardian),
   otherWays: personal(otherWays),
   recover,
   renew: personal(renew),
-  restore,
+  restore: anonymous(restore),
   signIn: personal(signIn),
-  welcome,
+  welcome: anonymous(welcome),
 });
 
 async function start() {
@@ -37,6 +49,8 @@ async function start() {
   document.getElementById("service").textContent = app.context.service;
   document.getElementById("help").textContent = app.context.options.help;
   await openWallet();
+  await resumePerson();
+  followOtherTabs();
   await navigate("home");
 }
 

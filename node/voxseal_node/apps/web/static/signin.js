@@ -1,34 +1,29 @@
 // Signing in, by voice or by the service's alternative. The verifier decides; the page only sends the attempt.
 
-import { app, decline, loadContext, metadata, ownConsent, post } from "./app.js";
+import { app, decline, loadContext, ownConsent, post } from "./app.js";
+import { changeTerms } from "./consents.js";
+import { switchPerson, tellOtherTabs } from "./person.js";
+import { Problem } from "./problems.js";
 import { links, navigate } from "./router.js";
+import { readStanding } from "./standing.js";
 import { announce, describeFactors, formatDate, show } from "./view.js";
 import { askForVoice } from "./voice-prompt.js";
 
 const SIGNATURE_SECONDS = 300;
 
 export async function signIn() {
-  const { recovery } = await metadata();
+  if ((await readStanding()).replaced) return navigate("account");
   const shared = (await app.wallet.names()).length > 1;
   await askForVoice({
     values: { title: "Sign in with your voice", signingIn: true, name: app.name, shared },
-    actions: { decline, ...links("account", "otherWays", "welcome") },
+    actions: { decline, switchPerson, ...links("account", "otherWays") },
     async check(audio, options) {
       const voice = await app.wallet.attempt(app.name, audio, options);
-      const result = await post("voice", { request: app.request, voice, recovery_code: recovery });
+      const result = await post("voice", { request: app.request, voice });
       if (!result.accepted) return result.outcome;
-      if (recovery) await finishRecovery(result.replaced);
       await signedIn(result);
     },
   });
-}
-
-/** The enrollment that was replaced is erased, if this browser has its key. */
-async function finishRecovery(replaced) {
-  await metadata({ recovery: undefined });
-  for (const name of await app.wallet.names()) {
-    if ((await app.wallet.enrollment(name)).id === replaced) await app.wallet.erase(name);
-  }
 }
 
 export async function otherWays() {
@@ -56,34 +51,39 @@ async function useCode(form) {
 
 /** Dropping the phrase weakens the consent, so it takes the voice under the present one, or the service's approval. */
 export async function freeSpeech() {
-  const terms = { service: app.context.verifier, freeSpeech: true };
+  const { session } = app.context;
   const switched = async () => {
-    await signIn();
-    announce("From now on you can say anything you like.");
+    tellOtherTabs();
+    await loadContext();
+    await navigate("signIn");
+    announce(`From now on you can say anything you like.${session ? " You are signed out." : ""}`);
   };
   const approved = async () => {
     announce("Changing your consent…", { working: true });
-    await app.wallet.grant(app.name, terms);
+    await changeTerms(app.context, { freeSpeech: true });
     await switched();
   };
   const check = async (voice, { challenge }) => {
-    await app.wallet.grant(app.name, { ...terms, voice, challenge });
+    await changeTerms(app.context, { freeSpeech: true, voice, challenge });
     await switched();
   };
   const values = { title: "Say the digits one last time", confirming: true };
   const byVoice = () => askForVoice({ values, actions: { cancel: freeSpeech }, check });
   show(
     "free-speech",
-    { enrollment: (await app.wallet.enrollment(app.name)).id },
+    { enrollment: (await app.wallet.enrollment(app.name)).id, session },
     { byVoice, approved, ...links("home") },
   );
 }
 
-async function signedIn({ factors }) {
+/** `news` is said first. */
+export async function signedIn({ factors }, news = "") {
+  tellOtherTabs();
   await loadContext();
+  if (!app.context.session) throw new Problem("You passed the check, but the session did not start. Sign in again.");
   if (!app.context.application) {
     await navigate("account");
-    return announce(`You are signed in. ${describeFactors(factors)}`);
+    return announce(`${news} You are signed in. ${describeFactors(factors)}`.trim());
   }
   // Opening the authorization request again, now with a session, sends the person back to the application.
   const proceed = () => location.reload();
@@ -93,8 +93,8 @@ async function signedIn({ factors }) {
     expiry: formatDate(expiry),
     voiceless: !factors.includes("voice"),
   };
-  if (values.expiring || values.voiceless)
-    return show("signed-in", { ...values, checked: describeFactors(factors) }, { proceed, ...links("renew") });
+  if (values.expiring || values.voiceless || news)
+    return show("signed-in", { ...values, news, checked: describeFactors(factors) }, { proceed, ...links("renew") });
   announce(`You are signed in. Returning to ${app.context.application.name}…`, { working: true });
   proceed();
 }

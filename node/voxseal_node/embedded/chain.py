@@ -4,7 +4,7 @@ Every block is final at once, and is committed in one database transaction, so a
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -21,11 +21,14 @@ from eth_typing import Address, BlockNumber, Hash32
 from eth_utils.exceptions import ValidationError
 
 from voxseal_node.clock import Clock
+from voxseal_node.embedded.log_index import LogIndex, Position
+from voxseal_node.logs import log
 
 CHAIN_ID = 1337
 _GAS_LIMIT = 30_000_000
 _FUNDS = 10**27
 _MAX_QUEUED = 256
+_INDEXED_AT_A_TIME = 5000
 
 
 class _SqliteStore(BaseDB):
@@ -79,6 +82,9 @@ class EmbeddedChain:
                 _Chain.from_genesis(store, genesis, state)
             self._chain = _Chain(store)
         self.head = self._chain.get_canonical_head()
+        with self._connection:
+            self.logs = LogIndex(self._connection)
+        self._index_earlier_blocks()
 
     @property
     def time(self) -> int:
@@ -119,11 +125,13 @@ class EmbeddedChain:
             number, _ = self._chain.get_canonical_transaction_index(Hash32(transaction))
         except TransactionNotFound:
             return None
-        return self._block(number)
+        return self.block(number)
 
-    def blocks(self, first: int, last: int) -> Iterator[BlockAPI]:
-        """Those in this range that have a transaction, which is all but the genesis block."""
-        return map(self._block, range(max(first, 1), min(last, self.head.block_number) + 1))
+    def block(self, number: int) -> BlockAPI | None:
+        """None unless it has a transaction, which all have but the genesis block."""
+        if not 0 < number <= self.head.block_number:
+            return None
+        return self._chain.get_canonical_block_by_number(BlockNumber(number))
 
     def receipt(self, block: BlockAPI) -> ReceiptAPI:
         """Of the block's one transaction."""
@@ -135,11 +143,27 @@ class EmbeddedChain:
     def _mine(self, transaction: SignedTransactionAPI) -> None:
         self._chain.header = self._next_header()
         with self._connection:
-            self._chain.mine_all([transaction], nonce=bytes(8))
+            mined, (receipt,), _ = self._chain.mine_all([transaction], nonce=bytes(8))
+            self.logs.add(position_of(mined.imported_block), receipt.logs)
         self.head = self._chain.get_canonical_head()
 
-    def _block(self, number: int) -> BlockAPI:
-        return self._chain.get_canonical_block_by_number(BlockNumber(number))
+    def _index_earlier_blocks(self) -> None:
+        """Those mined before the chain had an index. It commits as it goes, so a restart carries on."""
+        chaindb, receipts = self._chain.chaindb, _Vm.get_receipt_builder()
+        missing = range(self.logs.last_block() + 1, self.head.block_number + 1)
+        for start in range(0, len(missing), _INDEXED_AT_A_TIME):
+            if len(missing) > _INDEXED_AT_A_TIME:
+                log.warning("indexing the chain's logs, once", blocks_left=len(missing) - start)
+            with self._connection:
+                for number in missing[start : start + _INDEXED_AT_A_TIME]:
+                    header = chaindb.get_canonical_block_header_by_number(BlockNumber(number))
+                    (transaction,) = chaindb.get_block_transaction_hashes(header)
+                    (receipt,) = chaindb.get_receipts(header, receipts)
+                    self.logs.add(Position(number, header.hash, transaction), receipt.logs)
 
     def _next_header(self) -> BlockHeaderAPI:
         return self._chain.create_header_from_parent(self.head, timestamp=self.time, gas_limit=_GAS_LIMIT)
+
+
+def position_of(block: BlockAPI) -> Position:
+    return Position(block.number, block.hash, block.transactions[0].hash)

@@ -2,20 +2,20 @@
 
 import threading
 from functools import lru_cache
-from itertools import starmap, zip_longest
 from typing import Any
 
 from eth._utils.address import generate_contract_address
-from eth.abc import BlockAPI
 from eth.exceptions import PyEVMError
 from eth_utils.exceptions import ValidationError
 from rlp.exceptions import RLPException
 
-from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain
+from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain, position_of
 from voxseal_node.embedded.jsonrpc import JsonRpcError, json_rpc_app
+from voxseal_node.embedded.log_index import Position
 from voxseal_node.protocol.wire import ZERO_ADDRESS, from_hex, to_hex
 
 _HEAD_TAGS = ("latest", "pending", "safe", "finalized")
+_MAX_ALTERNATIVES = 1000
 
 
 class EmbeddedRpc:
@@ -49,7 +49,7 @@ class EmbeddedRpc:
                 return self._methods[method](*params)
         except (ValidationError, PyEVMError, RLPException) as error:
             raise JsonRpcError(-32000, str(error)) from None
-        except (TypeError, ValueError, LookupError, AttributeError):
+        except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
             raise JsonRpcError(-32602, "invalid parameters") from None
 
     def _number(self, block: str) -> int:
@@ -93,41 +93,45 @@ class EmbeddedRpc:
             return None
         transaction, receipt = block.transactions[0], self._chain.receipt(block)
         created = generate_contract_address(transaction.sender, transaction.nonce)
-        return _position(block) | {
+        return _position(position_of(block)) | {
             "gasUsed": hex(receipt.gas_used),
             "status": hex(receipt.state_root == b"\x01"),  # EIP-658 put the status in this field.
             "contractAddress": None if transaction.to else to_hex(created),
         }
 
     def _transaction(self, number: str, index: str) -> dict[str, str] | None:
-        block = next(self._chain.blocks(self._number(number), self._number(number)), None)
+        block = self._chain.block(self._number(number))
         if block is None or int(index, 16):
             return None
-        return _position(block) | {"input": to_hex(block.transactions[0].data)}
+        return _position(position_of(block)) | {"input": to_hex(block.transactions[0].data)}
 
     def _logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
-        found = []
         first, last = (self._number(query.get(end, "latest")) for end in ("fromBlock", "toBlock"))
-        for block in self._chain.blocks(first, last):
-            for index, log in enumerate(self._chain.receipt(block).logs):
-                address, topics = to_hex(log.address), [to_hex(topic.to_bytes(32)) for topic in log.topics]
-                pairs = [(address, query.get("address")), *zip_longest(topics, query.get("topics") or [])]
-                if all(starmap(_matches, pairs)):
-                    fields = {"address": address, "topics": topics, "data": to_hex(log.data)}
-                    found.append(_position(block) | fields | {"logIndex": hex(index)})
-        return found
+        head, topics = self._chain.head.block_number, query.get("topics") or []
+        found = self._chain.logs.find(
+            min(first, head + 1), min(last, head), _one_of(query.get("address")), list(map(_one_of, topics))
+        )
+        return [
+            _position(log.position)
+            | {"address": to_hex(log.address), "topics": list(map(to_hex, log.topics))}
+            | {"data": to_hex(log.data), "logIndex": hex(log.number)}
+            for log in found
+        ]
 
 
-def _position(block: BlockAPI) -> dict[str, str]:
+def _position(position: Position) -> dict[str, str]:
     """The fields that locate a block's one transaction, in its receipt and in each of its logs."""
     return {
-        "blockHash": to_hex(block.hash),
-        "blockNumber": hex(block.number),
-        "transactionHash": to_hex(block.transactions[0].hash),
+        "blockHash": to_hex(position.block_hash),
+        "blockNumber": hex(position.block),
+        "transactionHash": to_hex(position.transaction),
         "transactionIndex": hex(0),
     }
 
 
-def _matches(value: str | None, wanted: str | list[str] | None) -> bool:
+def _one_of(wanted: str | list[str] | None) -> list[bytes]:
     """A log filter gives its address, and each topic, as null, one value or a list of alternatives."""
-    return not wanted or value in [one.lower() for one in ([wanted] if isinstance(wanted, str) else wanted)]
+    values = [wanted] if isinstance(wanted, str) else wanted or []
+    if len(values) > _MAX_ALTERNATIVES:
+        raise JsonRpcError(-32602, f"a log filter takes at most {_MAX_ALTERNATIVES} values in one position")
+    return [from_hex(value) for value in values]

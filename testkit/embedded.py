@@ -13,11 +13,23 @@ from voxseal_node.transport.service import run_jobs
 
 
 class Clock:
+    """`now` is the true time, and moving it lets time pass on a running machine. The clock is `error` ahead."""
+
+    error = _slept = 0
+
     def __init__(self):
         self.now = int(time.time())
 
     def __call__(self):
-        return self.now
+        return self.now + self.error
+
+    def sleep(self, seconds):
+        """Let time pass with the machine asleep."""
+        self.now += seconds
+        self._slept += seconds
+
+    def stopwatch(self):
+        return self.now - self._slept
 
 
 class EmbeddedRig:

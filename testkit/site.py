@@ -17,7 +17,7 @@ from joserfc import jwt
 from joserfc.jwk import KeySet
 
 from testkit.driver import FREE_SPEECH, ProtocolDriver, random_hash
-from testkit.embedded import embedded_rig
+from testkit.embedded import Clock, embedded_rig
 from testkit.environment import HTTP_SECONDS
 from voxseal.cli.main import main
 from voxseal_node.apps.assembly import VerifierWithApps
@@ -34,15 +34,19 @@ CALLBACK = "https://app.example/callback"
 PKCE = "v" * 43
 
 
-class RunningClock:
+class RunningClock(Clock):
     """Keeps pace with real time, as a browser and the command line do, and can also be moved forward."""
 
-    ahead = 0
+    def __init__(self):
+        self.ahead = 0
 
-    def __call__(self):
+    @property
+    def now(self):
         return int(time.time()) + self.ahead
 
-    now = property(__call__, lambda self, now: setattr(self, "ahead", now - int(time.time())))
+    @now.setter
+    def now(self, now):
+        self.ahead = now - int(time.time())
 
 
 class Site:

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.accounts import refuse_development_key
+from voxseal_node.chain.finality import Finality
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.sender import Sender
 from voxseal_node.clock import Clock
+from voxseal_node.failures import Failures
 from voxseal_node.folder import NodeSettings
 from voxseal_node.network import Network
 from voxseal_node.storage import quota
@@ -24,6 +26,7 @@ class NodeContext:
         refuse_development_key(self.address, network.chain_id)
         self.ledger = Ledger.of(network, settings.rpc)
         self.access = AccessControl(self.ledger, network, clock)
+        self.finality = Finality(self.ledger, clock)
         self.database = settings.open_database(folder, schema)
         self.database.migrate()
         self.sender = Sender(self.ledger.rpc, self.key, self.database, clock)
@@ -34,9 +37,13 @@ class NodeContext:
         self.access.require_fresh_head()
 
     def poll(self) -> None:
-        self.sender.poll()
-        with self.database.connection() as connection:
-            quota.forget_past(connection, self.clock())
+        """Every node's first job, so that the others delete by a recent `finality`."""
+        with Failures() as failures:
+            with failures.deferred():
+                self.sender.poll()
+            self.finality.refresh()
+            with self.database.connection() as connection:
+                quota.forget_past(connection, self.finality.time)
 
     def close(self) -> None:
         self.database.close()

@@ -63,7 +63,8 @@ class VerifierWithApps(Verifier):
         context, provider = self.context, Provider(store, SigningKeys(store), self._card.url)
         self.app.include_router(openid_routes(provider, settings.openid_requests_per_hour))
         serve_renewals(self.api, store, context.address, context.domain, context.ledger, self.verifications)
-        self.jobs["forget_expired_sign_ins"] = partial(sessions.delete_expired, store)
+        self.jobs["forget_expired_sign_ins"] = lambda: sessions.delete_expired(store, context.finality.time)
+        self.jobs["forget_retired_keys"] = lambda: provider.keys.delete_retired(context.finality.time)
         return provider
 
     def _add_credentials(self, store: Store, settings: VerifierSettings) -> Offers:
@@ -79,7 +80,7 @@ class VerifierWithApps(Verifier):
             self.witness,
         )
         serve_credentials(self.api, issuer, self._card.name, settings.page_requests_per_hour)
-        self.jobs["forget_old_offers"] = offers.delete_expired
+        self.jobs["forget_old_offers"] = lambda: offers.delete_expired(context.finality.time)
         return offers
 
     def _add_page(self, settings: VerifierSettings) -> None:
@@ -118,6 +119,10 @@ class VerifierWithApps(Verifier):
             self.witness,
         )
         serve_customers(self.api, api_keys, wallet, clips)
-        self.jobs["discard_expired_clips"] = clips.delete_expired
-        self.jobs["erase_leftovers"] = wallet.erase_overdue
+        self.jobs["discard_expired_clips"] = lambda: clips.delete_expired(context.finality.time)
+        self.jobs["erase_leftovers"] = self._erase_leftovers
         return api_keys, wallet
+
+    def _erase_leftovers(self) -> None:
+        self.context.access.require_fresh_head()  # A wrong clock would end enrollments that are still being made.
+        self.hosted_wallet.erase_overdue()

@@ -99,7 +99,8 @@ class EnrollmentEvents(NamedTuple):
     """The enrollments made and erased in a range of blocks."""
 
     last_block: int
-    enrolled: list[Hash]
+    enrolled: dict[Hash, Address]
+    """With their holders."""
     erased: list[Hash]
 
 
@@ -231,7 +232,7 @@ class Ledger:
         for last, events in self.identities.events(["Enrolled", "Erased"], first_block, last_block):
             yield EnrollmentEvents(
                 last,
-                enrolled=[event.args["enrollment"] for event in events if event.name == "Enrolled"],
+                enrolled={e.args["enrollment"]: e.args["holder"] for e in events if e.name == "Enrolled"},
                 erased=[event.args["enrollment"] for event in events if event.name == "Erased"],
             )
 

@@ -24,7 +24,10 @@ class FolderBlocks:
             raise UnavailableError("the block store has lost this fragment; renew the enrollment") from None
 
     def remove(self, cid: Cid) -> None:
-        (self.folder / cid).unlink(missing_ok=True)
+        try:
+            (self.folder / cid).unlink(missing_ok=True)
+        except OSError as error:
+            raise UnavailableError(f"the block store did not remove a block ({error.strerror})") from None
 
     def ping(self) -> None:
         if not self.folder.is_dir():

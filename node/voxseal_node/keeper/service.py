@@ -57,7 +57,7 @@ class Keeper:
             KeeperStore(context.database),
         )
 
-        sweeper = Sweeper(ledger, network.first_block, store, vault, blocks)
+        sweeper = Sweeper(clock, ledger, context.finality, network.first_block, store, vault, blocks)
         sweeper.reconcile_vault()
         self.galleries = Galleries(network, clock, ledger, access, store, vault, {c.id for c in committees})
         self.log = ReceiptLog(network, key, clock, ledger, access, context.sender, store)

@@ -1,8 +1,9 @@
 """Revocations and erasures that come straight from a holder or a guardian, and count before any block does."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
-from voxseal_errors import NotAuthorisedError
+from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.chain.ledger import Enrollment, Ledger
 from voxseal_node.clock import Clock
 from voxseal_node.keeper.galleries import Galleries
@@ -49,13 +50,15 @@ class WithdrawalService:
         enrollment = erasure.message.enrollment
         on_chain = self._authorise(erasure)
         self._record_if_by_guardian(erasure, on_chain)
-        # If nobody relays the erase, the key still goes when the message's deadline is final.
-        due = min(erasure.message.deadline, self.clock() + _RELAY_GRACE_SECONDS)
+        # If nobody relays the erase, the key still goes: at its deadline, unless a fast clock set that.
+        due = min(erasure.message.deadline, self.sweeper.finality.time + _RELAY_GRACE_SECONDS)
         with self.store.tables() as tables:
             tables.fragments.set_erased([enrollment], due=due)
         self.galleries.recheck([enrollment])
         if on_chain.erased and not self._is_destroyed(enrollment):
-            self.sweeper.sweep()
+            # A failure may concern another fragment, and the next sweep reports it.
+            with suppress(UnavailableError):
+                self.sweeper.sweep()
         return Erased(destroyed=self._is_destroyed(enrollment))
 
     def read(self, query: WithdrawalQuery) -> WithdrawalReport:

@@ -56,13 +56,18 @@ class Connection:
         return int(row.value) if row else 0
 
     def advance_cursor(self, name: str, value: int) -> None:
-        """A cursor never moves back. This also locks it until the transaction ends, across replicas too."""
+        """This never moves a cursor back. It also locks it until the transaction ends, across replicas too."""
         self.run(
             "INSERT INTO marks VALUES (:name, :value) ON CONFLICT (name)"
             " DO UPDATE SET value = :value WHERE marks.value < :value",
             name=name,
             value=value,
         )
+
+    def set_cursor(self, name: str, value: int) -> None:
+        """For a cursor that follows a clock, and must go back with it."""
+        sql = "INSERT INTO marks VALUES (:name, :value) ON CONFLICT (name) DO UPDATE SET value = :value"
+        self.run(sql, name=name, value=value)
 
     def lock(self, name: str) -> None:
         self.advance_cursor(name, 0)

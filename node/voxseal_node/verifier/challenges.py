@@ -51,6 +51,3 @@ class Challenges:
         if phrase := self.store.take_challenge(attempt.nonce, attempt.enrollment, self.clock()):
             return phrase
         raise ChallengeError("this phrase has expired or was already used; ask for a new one")
-
-    def delete_expired(self) -> None:
-        self.store.delete_expired_challenges(self.clock())

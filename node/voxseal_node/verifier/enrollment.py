@@ -6,6 +6,7 @@ from voxseal_biometrics import audio
 from voxseal_biometrics.liveness.single_speaker import require_one_speaker
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError, NotAuthorisedError
+from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import Clock
 from voxseal_node.keepers import Keepers
@@ -25,6 +26,7 @@ class Witness:
     key: Key
     clock: Clock
     ledger: Ledger
+    access: AccessControl
     store: VerifierStore
     model: Model
     replays: ReplayGuard
@@ -40,6 +42,7 @@ class Witness:
             raise NotAuthorisedError("this deal names another dealer or another model")
         if not self.ledger.is_signed_by(deal.holder, deal.digest(domain), request.signature):
             raise NotAuthorisedError("the holder did not sign this deal")
+        self.access.require_fresh_head()  # Fingerprints dated by a slow clock could be pruned at once.
         self.store.spend_quota("witnessed enrollments", client, self.deals_per_hour, self.clock())
 
         # 2. The recordings are usable, and of one person.

@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from voxseal_biometrics.audio import Samples
 from voxseal_biometrics.liveness.replay import fingerprint, is_replay
 from voxseal_errors import TooManyRequestsError, UnavailableError
+from voxseal_node.chain.finality import Finality
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import Clock
+from voxseal_node.failures import Failures
 from voxseal_node.protocol.wire import Address
 from voxseal_node.verifier.store import VerifierStore
 
@@ -25,12 +27,14 @@ LEASE_SECONDS = 20
 """Longer than any attempt takes. A lease lasts this long only if its replica dies."""
 
 _WAIT_SECONDS = 5
+_PATIENCE_SECONDS = 60
 
 
 @dataclass
 class ReplayGuard:
     clock: Clock
     ledger: Ledger
+    finality: Finality
     first_block: int
     store: VerifierStore
 
@@ -71,10 +75,25 @@ class ReplayGuard:
                 self.store.release_lease(holder, token)
 
     def follow_erasures(self) -> None:
-        first, final = max(self.store.event_cursor(), self.first_block), self.ledger.finalized_block()
-        for last, enrolled, erased in self.ledger.enrollment_events(first, final.number):
-            records = {enrollment: self.ledger.enrollment(enrollment) for enrollment in enrolled}
-            if not self.store.apply_events(range(first, last + 1), records, erased):
+        """An erasure needs only the events, so no failed read of an enrollment holds one up."""
+        first = max(self.store.event_cursor(), self.first_block)
+        for last, enrolled, erased in self.ledger.enrollment_events(first, self.finality.refresh()):
+            if not self.store.apply_events(range(first, last + 1), enrolled, erased):
                 return
             first = last + 1
-        self.store.prune_fingerprints(final.time)
+        if self.store.is_pruning_due(final_time := self.finality.time):
+            self._prune(final_time)
+
+    def _prune(self, final_time: int) -> None:
+        """An enrollment whose expiry cannot be read keeps its holder's fingerprints until the next pruning."""
+        with Failures() as failures:
+            with failures.deferred():
+                self._read_expiries()
+            self.store.prune_fingerprints(final_time)
+
+    def _read_expiries(self) -> None:
+        with Failures(_PATIENCE_SECONDS) as failures:
+            for enrollment in self.store.without_expiry():
+                with failures.deferred():
+                    # A node that lags answers zero, which leaves it to be read again.
+                    self.store.set_expiry(enrollment, self.ledger.enrollment(enrollment).expiry)

@@ -53,7 +53,7 @@ class Verifier:
 
         probes = Probes(network, key.address, clock, model)
         self.challenges = challenges = Challenges(key.address, settings, clock, access, store, draw)
-        self.replays = replays = ReplayGuard(clock, ledger, network.first_block, store)
+        self.replays = replays = ReplayGuard(clock, ledger, context.finality, network.first_block, store)
         self.verifications = verifications = VerificationService(
             network, key, clock, ledger, access, probes, phrases, challenges, replays, rounds, metrics
         )
@@ -61,7 +61,16 @@ class Verifier:
             network, key, access, probes, rounds, metrics, settings.drained_committees
         )
         self.witness = witness = Witness(
-            network, key, clock, ledger, store, model, replays, rounds.keepers, settings.relays_per_hour
+            network,
+            key,
+            clock,
+            ledger,
+            access,
+            store,
+            model,
+            replays,
+            rounds.keepers,
+            settings.relays_per_hour,
         )
         self.relay = relay = Relay(
             network.domain, key, settings, clock, ledger, context.sender, store, verifications
@@ -87,7 +96,7 @@ class Verifier:
         self.app = api.app
         self.jobs: Jobs = {
             "tend": context.poll,
-            "forget_expired": challenges.delete_expired,
+            "forget_expired": lambda: store.delete_expired(context.finality.time),
             "follow_erasures": replays.follow_erasures,
             "follow_enrollments": Directory(ledger, network.first_block, store).follow,
         }

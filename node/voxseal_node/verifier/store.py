@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from voxseal_errors import UnavailableError
-from voxseal_node.chain.ledger import Enrollment
 from voxseal_node.network import Network
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.signin import Challenge
@@ -16,6 +15,8 @@ from voxseal_node.storage.database import Database
 _DAY = 86_400
 _EVENT_CURSOR, _PRUNED_DAY = "next block", "forgotten day"
 _DIRECTORY_CURSOR = "directory's next block"
+_UNREAD = 0
+"""The expiry of an enrollment that is known only from its event."""
 
 
 class Phrase(NamedTuple):
@@ -46,6 +47,10 @@ class VerifierStore:
         with self._database.connection() as connection:
             quota.spend(connection, what, client, per_hour, now)
 
+    def delete_expired(self, final_time: int) -> None:
+        for table in ("challenges", "approvals"):
+            self._run(f"DELETE FROM {table} WHERE expiry < :time", time=final_time)
+
     # Challenges
 
     def add_challenge(
@@ -73,17 +78,12 @@ class VerifierStore:
             )
         return Phrase._make(row) if row else None
 
-    def delete_expired_challenges(self, now: int) -> None:
-        self._run("DELETE FROM challenges WHERE expiry < :now", now=now)
-
     # Approvals of weaker consents
 
     def set_approval(self, enrollment: Hash, approval: Approval, now: int) -> None:
         """It lasts a day, and replaces any earlier one."""
         with self._database.transaction() as connection:
-            connection.run(
-                "DELETE FROM approvals WHERE enrollment = :id OR expiry < :now", id=enrollment, now=now
-            )
+            connection.run("DELETE FROM approvals WHERE enrollment = :id", id=enrollment)
             connection.run(
                 "INSERT INTO approvals VALUES (:id, :nonce, :waivers, :strictness, :hourly_limit, :expiry)",
                 id=enrollment,
@@ -182,15 +182,13 @@ class VerifierStore:
         with self._database.connection() as connection:
             return connection.read_cursor(_EVENT_CURSOR)
 
-    def apply_events(
-        self, blocks: range, enrolled: Mapping[Hash, Enrollment], erased: Sequence[Hash]
-    ) -> bool:
+    def apply_events(self, blocks: range, enrolled: Mapping[Hash, Address], erased: Sequence[Hash]) -> bool:
         """Delete a holder's fingerprints with their last enrollment. False if another replica got here first."""
         with self._database.transaction() as connection:
             connection.lock(_EVENT_CURSOR)
             if connection.read_cursor(_EVENT_CURSOR) > blocks.start:
                 return False
-            rows = [{"id": id_, "holder": e.holder, "expiry": e.expiry} for id_, e in enrolled.items()]
+            rows = [{"id": id_, "holder": holder, "expiry": _UNREAD} for id_, holder in enrolled.items()]
             connection.run_many("INSERT INTO enrollments VALUES (:id, :holder, :expiry)", rows)
             for enrollment in erased:
                 if row := connection.row(
@@ -204,17 +202,32 @@ class VerifierStore:
             connection.advance_cursor(_EVENT_CURSOR, blocks.stop)
         return True
 
-    def prune_fingerprints(self, final_time: int) -> None:
-        """Once a day: those of holders whose enrollments expired, or who were witnessed and never anchored one."""
+    def without_expiry(self) -> list[Hash]:
         with self._database.connection() as connection:
-            if connection.read_cursor(_PRUNED_DAY) < final_time // _DAY:
-                connection.run("DELETE FROM enrollments WHERE expiry < :time", time=final_time)
-                connection.run(
-                    "DELETE FROM recordings WHERE time < :time"
-                    " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = recordings.holder)",
-                    time=final_time - _DAY,
-                )
-                connection.advance_cursor(_PRUNED_DAY, final_time // _DAY)
+            sql = f"SELECT enrollment FROM enrollments WHERE expiry = {_UNREAD}"
+            return [row.enrollment for row in connection.rows(sql)]
+
+    def set_expiry(self, enrollment: Hash, expiry: int) -> None:
+        self._run(
+            "UPDATE enrollments SET expiry = :expiry WHERE enrollment = :id", id=enrollment, expiry=expiry
+        )
+
+    def is_pruning_due(self, final_time: int) -> bool:
+        """Once a day, and again if the last pruning was dated by a fast clock. Replicas differ by less than a day."""
+        with self._database.connection() as connection:
+            return connection.read_cursor(_PRUNED_DAY) - final_time // _DAY not in (0, 1)
+
+    def prune_fingerprints(self, final_time: int) -> None:
+        """Those of holders whose enrollments expired, or who were witnessed and never anchored one."""
+        with self._database.connection() as connection:
+            sql = f"DELETE FROM enrollments WHERE expiry < :time AND expiry <> {_UNREAD}"
+            connection.run(sql, time=final_time)
+            connection.run(
+                "DELETE FROM recordings WHERE time < :time"
+                " AND NOT EXISTS (SELECT 1 FROM enrollments WHERE holder = recordings.holder)",
+                time=final_time - _DAY,
+            )
+            connection.set_cursor(_PRUNED_DAY, final_time // _DAY)
 
     def _run(self, sql: str, **values: object) -> int:
         with self._database.connection() as connection:

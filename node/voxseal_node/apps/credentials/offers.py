@@ -97,9 +97,9 @@ class Offers:
     def spend(self, token: str) -> None:
         self._advance(token, "issued")
 
-    def delete_expired(self) -> None:
+    def delete_expired(self, final_time: int) -> None:
         with self._store.database.connection() as connection:
-            oldest = self._store.clock() - CREDENTIAL_SECONDS
+            oldest = final_time - CREDENTIAL_SECONDS
             connection.run("DELETE FROM credential_offers WHERE time < :oldest", oldest=oldest)
 
     def _advance(self, token: str, stage: str) -> AcceptedVerification:

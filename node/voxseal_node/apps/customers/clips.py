@@ -68,9 +68,9 @@ class SealedClips:
         with self._store.database.connection() as connection:
             return bool(connection.run("DELETE FROM gatherings WHERE customer = :customer", customer=digest))
 
-    def delete_expired(self) -> None:
+    def delete_expired(self, final_time: int) -> None:
         with self._store.database.connection() as connection:
-            connection.run("DELETE FROM gatherings WHERE expiry < :now", now=self._store.clock())
+            connection.run("DELETE FROM gatherings WHERE expiry < :time", time=final_time)
 
     @cached_property
     def _detector(self) -> VoiceDetector:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from voxseal_errors import InputError, UnavailableError
 from voxseal_node.apps.store import Store
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.holder.client import MESSAGE_SECONDS
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.names import composed, decomposed, matching
@@ -143,15 +144,17 @@ class HostedEnrollments:
     def take_overdue(self) -> HostedEnrollment | None:
         """It is ended here, so it cannot become current. Call `mark_erased` afterwards.
 
-        Until then it goes to the back of the queue, so that one which keeps failing holds up no other.
+        Until then it goes to the back of the queue, so that one which keeps failing holds up no other. One that is
+        due further ahead than any should be was dated by a fast clock, and counts as overdue.
         """
-        now = self._store.clock()
+        now, overdue = self._store.clock(), "(due < :now OR due > :latest)"
         with self._store.database.connection() as connection:
             row = connection.row(
                 "UPDATE held_enrollments SET stage = 'ended', findable = NULL, due = :retry"
-                " WHERE due < :now AND enrollment IN"
-                " (SELECT enrollment FROM held_enrollments WHERE due < :now ORDER BY due LIMIT 1) RETURNING *",
+                f" WHERE {overdue} AND enrollment IN"
+                f" (SELECT enrollment FROM held_enrollments WHERE {overdue} ORDER BY due LIMIT 1) RETURNING *",
                 now=now,
+                latest=now + SETTLED_SECONDS + CLOCK_SLACK,
                 retry=now + _RETRY_SECONDS,
             )
         return self._decrypt(row) if row else None

@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
 
 from voxseal_biometrics import audio
 from voxseal_errors import AudioError, InputError, NotAuthorisedError, UnavailableError, VoxsealError
@@ -18,6 +17,7 @@ from voxseal_node.apps.customers.clips import SealedClips
 from voxseal_node.apps.customers.enrollments import SUPERSEDED, HostedEnrollment, HostedEnrollments, Secrets
 from voxseal_node.apps.customers.messages import Customer, CustomerStatus
 from voxseal_node.clock import Clock
+from voxseal_node.failures import Failures
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms, seconds_in
@@ -227,9 +227,13 @@ class HostedWallet:
 
     def erase_overdue(self) -> None:
         """Erase the enrollments whose creation or erasure a crash or an outage interrupted."""
-        for hosted in islice(iter(self.enrollments.take_overdue, None), _ERASED_AT_A_TIME):
-            self._erase(hosted)
-            self.enrollments.mark_erased(hosted.enrollment)
+        with Failures() as failures:
+            for _ in range(_ERASED_AT_A_TIME):
+                with failures.deferred():
+                    if not (hosted := self.enrollments.take_overdue()):
+                        break
+                    self._erase(hosted)
+                    self.enrollments.mark_erased(hosted.enrollment)
 
     def _recordings(self, request: messages.EnrollRequest) -> tuple[bytes, ...]:
         if not 1 <= len(request.audio) + len(request.clips) <= MAX_CLIPS:
@@ -266,15 +270,11 @@ class HostedWallet:
 
     def _erase_ended(self, customer: str) -> None:
         """Every one is tried, and then the first failure is raised."""
-        failures = []
-        for hosted in self.enrollments.history(customer):
-            if hosted.stage == "ended":
-                try:
-                    self._erase(hosted)
-                except VoxsealError as error:
-                    failures.append(error)
-        if failures:
-            raise failures[0]
+        with Failures() as failures:
+            for hosted in self.enrollments.history(customer):
+                if hosted.stage == "ended":
+                    with failures.deferred():
+                        self._erase(hosted)
 
     def _erase(self, hosted: HostedEnrollment) -> None:
         account = partial(self._account, hosted.secrets)

@@ -13,6 +13,7 @@ from joserfc.jwk import ECKey, Key, KeySet, RSAKey, import_key
 
 from voxseal_errors import UnavailableError
 from voxseal_node.apps.store import Store
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.wire import from_hex, to_hex
 from voxseal_node.storage.database import Connection
@@ -43,8 +44,8 @@ class SigningKeys:
     def active(self, algorithm: Algorithm) -> Key:
         """The private key to sign with now. Its `kid` belongs in the token's header."""
         keys = [key for key in self._published_keys() if key.algorithm == algorithm]
-        # A replica whose clock is a second behind the one that made the first key must still find it.
-        key = [keys[0], *(key for key in keys if key.start <= self._store.clock())][-1]
+        # None may have started, if the clock that made them was ahead of this one.
+        key = [keys[-1], *(key for key in keys if key.start <= self._store.clock())][-1]
         return self._open(key.id, key.sealed)
 
     def published(self) -> KeySet:
@@ -62,6 +63,12 @@ class SigningKeys:
                 connection.run("DELETE FROM signing_keys")
             return self._add(connection)
 
+    def delete_retired(self, final_time: int) -> None:
+        """Those that are no longer published."""
+        with self._store.database.connection() as connection:
+            oldest = _oldest_published(_read(connection), final_time)
+            connection.run("DELETE FROM signing_keys WHERE start < :start", start=oldest)
+
     def _published_keys(self) -> Sequence[_StoredKey]:
         with self._store.database.connection() as connection:
             keys = _read(connection)
@@ -71,19 +78,15 @@ class SigningKeys:
                 if self._is_due(_read(connection)):
                     self._add(connection)
                 keys = _read(connection)
-        return [key for key in keys if key.start >= self._oldest_published(keys)]
+        return [key for key in keys if key.start >= _oldest_published(keys, self._store.clock())]
 
     def _is_due(self, keys: Sequence[_StoredKey]) -> bool:
-        return not keys or keys[-1].start + SIGNING_SECONDS <= self._store.clock()
-
-    def _oldest_published(self, keys: Sequence[_StoredKey]) -> int:
-        long_ago = self._store.clock() - RETIRED_SECONDS
-        return max((key.start for key in keys if key.start <= long_ago), default=0)
+        now = self._store.clock()
+        return (last := _last_start(keys, now)) is None or last + SIGNING_SECONDS <= now
 
     def _add(self, connection: Connection) -> int:
         keys, now = _read(connection), self._store.clock()
-        connection.run("DELETE FROM signing_keys WHERE start < :start", start=self._oldest_published(keys))
-        start = max(now + NOTICE_SECONDS, keys[-1].start + 1) if keys else now
+        start = max(now + NOTICE_SECONDS, (_last_start(keys, now) or 0) + 1) if keys else now
         for key in (
             RSAKey.generate_key(2048, {"alg": "RS256", "use": "sig"}, auto_kid=True),
             ECKey.generate_key("P-256", {"alg": "ES256", "use": "sig"}, auto_kid=True),
@@ -107,6 +110,15 @@ class SigningKeys:
             ) from None
         key: Key = import_key(json.loads(private))
         return key
+
+
+def _last_start(keys: Sequence[_StoredKey], now: int) -> int | None:
+    """Leaves out keys that a fast clock made, which would otherwise put off every rotation until their time."""
+    return max((key.start for key in keys if key.start <= now + NOTICE_SECONDS + CLOCK_SLACK), default=None)
+
+
+def _oldest_published(keys: Sequence[_StoredKey], now: int) -> int:
+    return max((key.start for key in keys if key.start <= now - RETIRED_SECONDS), default=0)
 
 
 def _read(connection: Connection) -> Sequence[_StoredKey]:

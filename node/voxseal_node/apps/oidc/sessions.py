@@ -6,6 +6,7 @@ from typing import Any
 from voxseal_node.apps import RENEWAL_WARNING_SECONDS
 from voxseal_node.apps.oidc.accounts import Account
 from voxseal_node.apps.store import Store
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.wire import Hash, Message, Time
 from voxseal_node.storage.database import Connection
@@ -85,9 +86,10 @@ def find(store: Store, token: str) -> Session | None:
         row = connection.row(
             "SELECT account, accounts.enrollment, accounts.expiry AS enrollment_expiry, consent, factors, time,"
             " admitted FROM sessions JOIN accounts ON id = account AND accounts.enrollment = sessions.enrollment"
-            " WHERE digest = :digest AND sessions.expiry > :now",
+            " WHERE digest = :digest AND sessions.expiry > :now AND time <= :soon",
             digest=store.digest("session", token),
             now=store.clock(),
+            soon=store.clock() + CLOCK_SLACK,
         )
     return Session(**row._asdict() | {"factors": row.factors.split()}) if row else None
 
@@ -112,8 +114,8 @@ def end(store: Store, token: str) -> None:
         connection.run("DELETE FROM sessions WHERE digest = :digest", digest=store.digest("session", token))
 
 
-def delete_expired(store: Store) -> None:
+def delete_expired(store: Store, final_time: int) -> None:
     """Sessions, and the one-time codes and authorizations that lead to and from them."""
     with store.database.transaction() as connection:
         for table in ("account_codes", "sessions", "authorizations"):
-            connection.run(f"DELETE FROM {table} WHERE expiry < :now", now=store.clock())
+            connection.run(f"DELETE FROM {table} WHERE expiry < :time", time=final_time)

@@ -1,8 +1,8 @@
 """The fragments that a keeper holds, and the revocations that holders have sent it ahead of the chain.
 
-A fragment goes from `pending` to `anchored`, to `erased` (a tombstone), to `destroyed`. Its row has a copy of
-the ciphertext: Kubo does not flush a block before it answers, so a power cut can lose one, and it could not
-serve a gallery's million in time.
+A fragment goes from `pending` to `anchored`, to `erased` (a tombstone), to `destroyed`, which is once its key is
+gone. Its row has a copy of the ciphertext: Kubo does not flush a block before it answers, so a power cut can lose
+one, and it could not serve a gallery's million in time.
 """
 
 from collections import defaultdict
@@ -17,6 +17,8 @@ from voxseal_node.protocol.voices import tag_of
 from voxseal_node.protocol.wire import Address, Cid, Hash
 from voxseal_node.storage.database import Connection, DuplicateError, Row
 
+FragmentState = Literal["pending", "anchored", "erased", "destroyed"]
+
 
 class FragmentRecord(NamedTuple):
     enrollment: Hash
@@ -29,9 +31,9 @@ class FragmentRecord(NamedTuple):
     manifest: Hash | None
     neighbour: Cid | None
     """The next keeper's fragment, which this one pins too."""
-    state: Literal["pending", "anchored", "erased", "destroyed"]
+    state: FragmentState
     due: int
-    """The final chain time after which the sweep must look at it: its deadline while pending, then its expiry."""
+    """The time after which the sweep must look at it: its deadline while pending, then its expiry."""
     attempts: int
     """How many receipt numbers it has used."""
 
@@ -113,8 +115,12 @@ class FragmentTable:
         )
 
     def set_destroyed(self, enrollment: Hash) -> None:
-        sql = "UPDATE fragments SET state = 'destroyed', due = NULL, ciphertext = NULL WHERE enrollment = :id"
+        """It stays due until its blocks are unpinned."""
+        sql = "UPDATE fragments SET state = 'destroyed', due = 0, ciphertext = NULL WHERE enrollment = :id"
         self._connection.run(sql, id=enrollment)
+
+    def set_unpinned(self, enrollment: Hash) -> None:
+        self._connection.run("UPDATE fragments SET due = NULL WHERE enrollment = :id", id=enrollment)
 
     def revoke(self, enrollment: Hash, verifier: Address, nonce: int) -> None:
         self._connection.run(
@@ -150,8 +156,19 @@ class FragmentTable:
         sql = f"UPDATE fragments SET attempts = attempts + 1 WHERE enrollment = :id RETURNING {_WITH_REVOCATION}"
         return _with_revocation(self._connection.row(sql, id=enrollment, verifier=verifier))
 
-    def due_before(self, time: int, limit: int) -> list[FragmentRecord]:
-        return self._select("due < :time ORDER BY due LIMIT :limit", time=time, limit=limit)
+    def due_before(
+        self, time: int, state: FragmentState, after: FragmentRecord | None, limit: int
+    ) -> list[FragmentRecord]:
+        due, enrollment = (after.due, after.enrollment) if after else (0, "")
+        return self._select(
+            "due < :time AND state = :state AND (due, enrollment) > (:due, :id)"
+            " ORDER BY due, enrollment LIMIT :limit",
+            time=time,
+            state=state,
+            due=due,
+            id=enrollment,
+            limit=limit,
+        )
 
     def next_live(self, after: str) -> FragmentRecord | None:
         """In order of enrollment id, among those that have a manifest."""

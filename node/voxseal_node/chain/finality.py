@@ -1,0 +1,22 @@
+"""The time by which a node deletes things. Its own clock may be wrong, and so is never enough."""
+
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.rpc import Block
+from voxseal_node.clock import Clock
+
+
+class Finality:
+    def __init__(self, ledger: Ledger, clock: Clock) -> None:
+        self._ledger = ledger
+        self._clock = clock
+        self._block = Block(number=0, time=0)
+
+    def refresh(self) -> int:
+        """Read the chain's last final block, and return its number."""
+        self._block = block = self._ledger.finalized_block()
+        return block.number
+
+    @property
+    def time(self) -> int:
+        """A time that has passed by both a final block and the clock. Being out of date only makes it earlier."""
+        return min(self._block.time, self._clock())

@@ -85,7 +85,9 @@ class EmbeddedRig:
 def embedded_rig(home, model, clock=None, **options) -> Iterator[EmbeddedRig]:
     clock = clock or Clock()
     phrases, choice = load_phrase_check(threads=1), ModelChoice(name=model.name)
-    with run_embedded(home, model, phrases, choice, clock=clock, **options) as running:
+    with run_embedded(
+        home, model, phrases, choice, clock=clock, stopwatch=clock.stopwatch, **options
+    ) as running:
         rig = EmbeddedRig(home, running, clock)
         yield rig
         rig.quiet()

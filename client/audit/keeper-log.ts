@@ -12,6 +12,8 @@ import { readHeads } from "./heads.ts";
 
 /** Two keepers that both accept the chain's head as fresh have clocks at most this far apart. */
 export const CLOCK_SLACK = 240;
+/** From a request for receipts to its deadline. */
+const READ_SECONDS = 1800;
 /** How long an attempt may stay unfinished, and so out of the log. */
 const HOLD_SECONDS = 120;
 const MAX_AUDIT_SECONDS = 3600;
@@ -115,7 +117,9 @@ export async function verifyLog(
   }
 
   // A keeper seals a head only after the one before is mined, so that one's time bounds what it must cover.
-  const covered = (earlier.at(-1)?.time ?? 0) - HOLD_SECONDS - CLOCK_SLACK;
+  // It counts as no later than the last head or the request, as an embedded chain's clock can be put back.
+  const asked = read.deadline - READ_SECONDS;
+  const covered = Math.min(earlier.at(-1)?.time ?? 0, last.time, asked) - HOLD_SECONDS - CLOCK_SLACK;
   for (const { receipt, leaf, proof } of entries) {
     if (leaf === null) {
       if (receipt.time < covered) faults.push(`withheld: receipt ${receipt.number} is overdue for an anchored head`);

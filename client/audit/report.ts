@@ -97,6 +97,8 @@ async function audit({ read, pages }: ReceiptSet, ledger: Ledger, domain: Domain
   const { degree, keepers } = await ledger.committee(committee);
   const answered = keepers.filter((keeper) => keeper in pages);
   const logs = await Promise.all(answered.map((keeper) => verifyLog(keeper, pages[keeper]!, read, ledger, domain)));
+  const anchoredThriceAfter = ({ anchored }: KeeperLog, time: number) =>
+    anchored.filter((head) => head > time).length >= 3;
   const faults = logs.flatMap(({ keeper, faults }) => faults.map((problem) => ({ keeper, problem })));
   const notes = [
     ...keepers.filter((keeper) => !(keeper in pages)).map((keeper) => ({ keeper, problem: "did not answer" })),
@@ -104,7 +106,7 @@ async function audit({ read, pages }: ReceiptSet, ledger: Ledger, domain: Domain
       .filter(({ restored }) => restored)
       .map(({ keeper, checkable }) => ({ keeper, problem: checkable ? "declared a restore" : UNANCHORED_RESTORE })),
     ...logs
-      .filter(({ anchored }) => logs.filter((other) => (other.anchored[2] ?? 0) > (anchored[0] ?? 0)).length > degree)
+      .filter(({ anchored }) => logs.filter((other) => anchoredThriceAfter(other, anchored[0] ?? 0)).length > degree)
       .map(({ keeper }) => ({ keeper, problem: "has stopped anchoring its log" })),
   ];
 

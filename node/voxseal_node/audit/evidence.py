@@ -28,7 +28,7 @@ from voxseal_node.transport import endpoints
 
 MAX_PAGES = 2000
 """From one keeper: a million receipts. Beyond that, audit a shorter period."""
-_READ_SECONDS = 1800
+READ_SECONDS = 1800
 
 
 class ReceiptSet(Message):
@@ -63,7 +63,7 @@ def fetch_receipts(
     network: Network, ledger: Ledger, keepers: Keepers, sign: Callable[[Typed], bytes], **subject: Hash | int
 ) -> ReceiptSet:
     """Ask every keeper for the receipts of an `enrollment` or a `verifier`, optionally `since` a time."""
-    deadline = ledger.latest_block().time + _READ_SECONDS
+    deadline = ledger.latest_block().time + READ_SECONDS
     read = ReadReceipts.model_validate({"nonce": to_hex(os.urandom(32)), "deadline": deadline, **subject})
     signature = sign(read)
     queries = {}

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from voxseal_errors import InputError
-from voxseal_node.audit.evidence import next_query, verify_page
+from voxseal_node.audit.evidence import READ_SECONDS, next_query, verify_page
 from voxseal_node.audit.heads import Heads
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol import merkle
 from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.receipts import (
@@ -21,9 +22,6 @@ from voxseal_node.protocol.receipts import (
 from voxseal_node.protocol.searches import commit_to, committee_in
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash, from_hex
-
-CLOCK_SLACK = 240
-"""Two keepers that both accept the chain's head as fresh have clocks at most this far apart."""
 
 
 @dataclass
@@ -117,8 +115,10 @@ def _check_consistency(log: KeeperLog, page: Page, heads: Heads, last: Head) -> 
 
 def _check_inclusion(log: KeeperLog, pages: Sequence[Page], heads: Heads, last: Head, domain: Domain) -> None:
     # A keeper seals a head only after the one before is mined, so that one's time bounds what it must cover.
+    # It counts as no later than the last head or the request, as an embedded chain's clock can be put back.
+    asked = pages[0].query.read.deadline - READ_SECONDS
     covered = (
-        heads[heads.count - 2].time - HOLD_SECONDS - CLOCK_SLACK
+        min(heads[heads.count - 2].time, last.time, asked) - HOLD_SECONDS - CLOCK_SLACK
         if heads.count - 2 >= heads.epoch_start
         else 0
     )

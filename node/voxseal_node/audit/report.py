@@ -12,8 +12,9 @@ from pydantic import Field
 
 from voxseal_errors import InputError
 from voxseal_node.audit.evidence import Evidence, ReceiptSet, committees_for
-from voxseal_node.audit.keeper_log import CLOCK_SLACK, KeeperLog, verify_log
+from voxseal_node.audit.keeper_log import KeeperLog, verify_log
 from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.receipts import Receipt
@@ -202,7 +203,11 @@ class _Audit:
 
 def _not_anchoring(logs: list[KeeperLog], degree: int) -> list[Finding]:
     """Keepers whose last head is older than the last three of enough others. It may be an honest outage."""
-    third_last = sorted(log.heads[log.heads.count - 3].time for log in logs if log.heads.count >= 3)
+    third_last = sorted(
+        min(log.heads[log.heads.count - back].time for back in (1, 2, 3))
+        for log in logs
+        if log.heads.count >= 3
+    )
     since = third_last[-degree - 1] if len(third_last) > degree else 0
     late = [log.keeper for log in logs if (log.heads.last.time if log.heads.last else 0) < since]
     return [Finding(keeper=keeper, problem="has stopped anchoring its log") for keeper in late]

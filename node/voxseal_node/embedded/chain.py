@@ -1,6 +1,8 @@
 """A real EVM in this process: py-evm over SQLite, mining one block for each transaction.
 
 Every block is final at once, and is committed in one database transaction, so a kill loses none or all of it.
+Blocks are dated by the machine's clock even when that goes back, so putting a wrong clock right undoes whatever
+expired under it. What cannot be undone waits for `final_time`.
 """
 
 import sqlite3
@@ -21,6 +23,7 @@ from eth_typing import Address, BlockNumber, Hash32
 from eth_utils.exceptions import ValidationError
 
 from voxseal_node.clock import Clock
+from voxseal_node.embedded.final_time import FinalTime, Stopwatch
 from voxseal_node.embedded.log_index import LogIndex, Position
 from voxseal_node.logs import log
 
@@ -52,8 +55,8 @@ class _Vm(CancunVM):
 
     @classmethod
     def validate_header(cls, header: BlockHeaderAPI, parent_header: BlockHeaderAPI) -> None:
-        """Blocks may share a second. Otherwise a burst of them would push the chain's time ahead of the clock."""
-        super().validate_header(header, parent_header.copy(timestamp=parent_header.timestamp - 1))
+        """A block need not be later than its parent."""
+        super().validate_header(header, parent_header.copy(timestamp=header.timestamp - 1))
 
 
 class _Chain(MiningChain):
@@ -64,7 +67,9 @@ class _Chain(MiningChain):
 class EmbeddedChain:
     """Not safe for threads: the JSON-RPC server holds a lock around it."""
 
-    def __init__(self, path: Path, clock: Clock, funded: Iterable[bytes] = ()) -> None:
+    def __init__(
+        self, path: Path, clock: Clock, funded: Iterable[bytes] = (), stopwatch: Clock | None = None
+    ) -> None:
         self._clock = clock
         self._queued: dict[tuple[Address, int], SignedTransactionAPI] = {}
         self._connection = sqlite3.connect(path, check_same_thread=False)
@@ -83,13 +88,18 @@ class EmbeddedChain:
             self._chain = _Chain(store)
         self.head = self._chain.get_canonical_head()
         with self._connection:
+            self._final_time = FinalTime(self._connection, stopwatch or Stopwatch(), self.head.timestamp)
             self.logs = LogIndex(self._connection)
         self._index_earlier_blocks()
 
     @property
     def time(self) -> int:
         """No block is mined while idle, so calls run as if one had been mined this second."""
-        return max(self._clock(), self.head.timestamp)
+        return self._clock()
+
+    @property
+    def final_time(self) -> int:
+        return self._final_time.at(self.time)
 
     @property
     def state(self) -> Any:
@@ -145,6 +155,7 @@ class EmbeddedChain:
         with self._connection:
             mined, (receipt,), _ = self._chain.mine_all([transaction], nonce=bytes(8))
             self.logs.add(position_of(mined.imported_block), receipt.logs)
+            self._final_time.record(self.time)
         self.head = self._chain.get_canonical_head()
 
     def _index_earlier_blocks(self) -> None:

@@ -82,10 +82,14 @@ def run_embedded(
     *,
     port: int | None = None,
     clock: Clock = system_clock,
+    stopwatch: Clock | None = None,
     draw: DrawDigits = random_digits,
     report: Report = lambda what, gas: None,
 ) -> Iterator[EmbeddedNetwork]:
-    """Create the network if `home` has none, and serve it. The caller runs its background jobs."""
+    """Create the network if `home` has none, and serve it. The caller runs its background jobs.
+
+    `stopwatch` measures how long it has run, whatever `clock` does meanwhile.
+    """
     paths = EmbeddedHome(home)
     with ExitStack() as stack:
         try:
@@ -100,13 +104,14 @@ def run_embedded(
         )
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         if not paths.folder.exists():
-            _create(paths.folder, choice, clock, report)
+            _create(paths.folder, choice, clock, stopwatch, report)
         network = _served_at(Network.read(paths.network_file), url)
         if (recorded := paths.model_choice()) and recorded.adopted:
             network = network.model_copy(update={"model": recorded.adopted})
         files.write_message(paths.network_file, network)
 
-        chain = stack.enter_context(closing(EmbeddedChain(paths.folder / "chain.sqlite", clock)))
+        chain = EmbeddedChain(paths.folder / "chain.sqlite", clock, stopwatch=stopwatch)
+        stack.callback(chain.close)
         keepers = []
         for path in _keeper_folders(paths.folder):
             keeper = Keeper(
@@ -185,7 +190,7 @@ def _served_at(network: Network, url: str) -> Network:
     )
 
 
-def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> None:
+def _create(root: Path, choice: ModelChoice, clock: Clock, stopwatch: Clock | None, report: Report) -> None:
     """Built beside `root` and renamed, so that a kill leaves either a whole network or none."""
     draft = root.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
@@ -210,7 +215,9 @@ def _create(root: Path, choice: ModelChoice, clock: Clock, report: Report) -> No
         accounts = [key.address, verifier.key.address, *(keeper.key.address for keeper in keepers)]
         accounts.append(derive_spare_key(verifier.secret).address)
         with (
-            closing(EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts))) as chain,
+            closing(
+                EmbeddedChain(draft / "chain.sqlite", clock, map(from_hex, accounts), stopwatch)
+            ) as chain,
             serving(EmbeddedRpc(chain).app, listener, options),
             closing(Rpc(f"{url}/rpc")) as rpc,
         ):

@@ -82,7 +82,7 @@ class EmbeddedRpc:
         head = self._chain.head
         fields = {
             "number": head.block_number,
-            "timestamp": self._chain.time,
+            "timestamp": self._chain.final_time if tag == "finalized" else self._chain.time,
             "gasUsed": head.gas_used,
             "baseFeePerGas": head.base_fee_per_gas,
         }

@@ -1,6 +1,7 @@
 """Keeping every gallery in memory in step with the chain, and with withdrawals that are ahead of it.
 
-The database is the record. Memory is rebuilt from it at start-up, after a reorg, and when most rows are dead.
+The database is the record. Memory is rebuilt from it at start-up, after a reorg, when most rows are dead, and
+when the clock is put back, since what had expired may then be live.
 """
 
 import threading
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from voxseal_errors import UnavailableError
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
-from voxseal_node.clock import Clock
+from voxseal_node.clock import CLOCK_SLACK, Clock
 from voxseal_node.keeper.gallery import Gallery, Membership
 from voxseal_node.keeper.gallery_history import GalleryHistory
 from voxseal_node.keeper.store import KeeperStore
@@ -50,14 +51,13 @@ class Galleries:
 
     def refresh(self) -> None:
         """A background job, so that a search seldom has anything to load and no share outstays its consent."""
-        now = self.clock()
         final, head = self.ledger.finalized_block(), self.access.for_search(ZERO_ADDRESS)
         with self._lock:
-            if any(gallery.is_mostly_gone(now) for gallery in self._galleries.values()):
+            if any(gallery.is_mostly_gone(self.clock()) for gallery in self._galleries.values()):
                 self._reset()
             self._catch_up(head)
             for gallery in self._galleries.values():
-                gallery.wipe_expired(now)
+                gallery.wipe_expired(self._expire())
         if head.time >= final.time:  # Or else the call went to a node that lags.
             with self.store.tables() as tables:
                 tables.changes.advance_final_block(final.number)
@@ -85,8 +85,16 @@ class Galleries:
         self._revision, self._history = 0, ZERO_HASH
         self._earliest = 0
         """Loading afresh leaves out those who have left, so no earlier revision can be searched."""
+        self._expired_until = 0
+
+    def _expire(self) -> int:
+        """The time by which to leave out expired members. Memory may lack any that expired before the latest."""
+        self._expired_until = max(self._expired_until, now := self.clock())
+        return now
 
     def _catch_up(self, head: SearchAccess) -> None:
+        if self._expired_until > self.clock() + CLOCK_SLACK:
+            self._reset()
         if self._to_recheck or (head.revision, head.history) != (self._revision, self._history):
             self._on_chain.follow(head)
             try:
@@ -126,7 +134,7 @@ class Galleries:
         self, batch: Sequence[ChangeWithFragment]
     ) -> Iterator[tuple[ChangeRecord, bytes | None]]:
         """The unexpired memberships of this keeper's committees, each with its share if that may be searched."""
-        now = self.clock()
+        now = self._expire()
         batch = [
             item for item in batch if item.change.committee in self.committees and item.change.expiry > now
         ]

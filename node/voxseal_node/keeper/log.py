@@ -49,15 +49,15 @@ class ReceiptLog:
         period = self.clock() // self.network.anchor_seconds
         with self._anchoring:
             with self.store.tables() as tables:
-                due = tables.tree.anchored_period() < period
+                due = tables.tree.anchored_period() != period  # It is ahead if the clock was put back.
             if not due or self.sender.is_pending("anchor"):
                 return
-            self.access.require_fresh_head()  # A wrong clock would abort attempts, and mark a future period as done.
+            self.access.require_fresh_head()  # A wrong clock would abort attempts.
             epoch = self._epoch()
             size, root = self._append_finished()
             self.sender.send(self.ledger.anchor_call(epoch, size, root), "anchor")
             with self.store.tables() as tables:
-                tables.tree.advance_anchored_period(period)
+                tables.tree.set_anchored_period(period)
 
     def read_receipts(self, signed: SignedQuery) -> SignedPage:
         """A page of an enrollment's receipts for its holder, or of a verifier's for it, with their proofs."""

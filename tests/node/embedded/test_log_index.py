@@ -1,4 +1,4 @@
-"""The embedded chain's logs, which are stored with each block."""
+"""The embedded chain's logs and final time, which are stored with each block."""
 
 import sqlite3
 from contextlib import closing
@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from voxseal_node.embedded import chain as chain_module
+from voxseal_node.embedded import final_time
 from voxseal_node.embedded.chain import CHAIN_ID, EmbeddedChain
 from voxseal_node.embedded.jsonrpc import JsonRpcError
 from voxseal_node.embedded.log_index import LogIndex
@@ -99,7 +100,7 @@ def test_a_chain_with_no_index_gets_the_same_one_however_that_is_interrupted(pat
     with open_chain(path) as chain:
         expected = logs(chain)
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript("DROP TABLE logs")
+        connection.executescript("DROP TABLE logs; DROP TABLE readings")
     monkeypatch.setattr(chain_module, "_INDEXED_AT_A_TIME", 3)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         interrupt_block(patch, 5)
@@ -117,3 +118,10 @@ def test_a_block_and_its_logs_are_stored_together_or_not_at_all(path, monkeypatc
     with open_chain(path) as chain:
         mine(chain, [(9,)])
         assert places(chain, topics=[[topic(8), topic(9)]]) == places(chain, topics=[topic(9)]) == [(6, 0)]
+
+
+def test_a_long_gap_in_monotonic_time_is_not_running_time(monkeypatch):
+    readings = iter([0, 2.5, 5, 10**8])
+    monkeypatch.setattr(final_time, "time", type("Time", (), {"monotonic": lambda: next(readings)}))
+    stopwatch = final_time.Stopwatch()
+    assert [stopwatch(), stopwatch(), stopwatch()] == [2, 5, 65]

@@ -64,6 +64,9 @@ def find(
 ) -> Code:
     sql = "SELECT * FROM account_codes WHERE digest = :digest AND expiry >= :now"
     row = connection.row(sql, digest=_digest(store, typed), now=store.clock())
+    # One that a fast clock issued must not last until the time that it gave.
+    if row and row.expiry - store.clock() > 2 * RULES[row.kind].seconds:
+        row = None
     if row is None or row.kind not in kinds or account not in (None, row.account):
         raise NotAuthorisedError("this code is mistyped, used or expired; check it, or ask for another")
     return Code(row.digest, row.account, row.approver and Approval(approver=row.approver, reason=row.reason))

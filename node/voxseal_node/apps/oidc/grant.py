@@ -9,6 +9,7 @@ from voxseal_node.apps.oidc import accounts, clients
 from voxseal_node.apps.oidc.clients import Client
 from voxseal_node.apps.oidc.sessions import Session
 from voxseal_node.apps.store import Store
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol.wire import Message
 
 CODE_SECONDS = 60
@@ -73,9 +74,9 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
         with self._store.database.connection() as connection:
             row = connection.row(
                 "SELECT details FROM authorizations"
-                " WHERE code = :code AND client = :client AND token IS NULL AND expiry >= :now",
+                " WHERE code = :code AND client = :client AND token IS NULL AND expiry BETWEEN :now AND :latest",
                 **self._row_key(code, client),
-                now=self._store.clock(),
+                **_unexpired(self._store, CODE_SECONDS),
             )
         return Authorization.model_validate_json(row.details) if row else None
 
@@ -112,11 +113,17 @@ class CodeGrant(rfc6749.AuthorizationCodeGrant[Client, Session, Authorization]):
 def find_by_token(store: Store, token: str) -> tuple[Client, Session] | None:
     """The client that holds this access token, and the sign-in that it was issued for."""
     with store.database.connection() as connection:
-        sql = "SELECT client, details FROM authorizations WHERE token = :token AND expiry >= :now"
-        row = connection.row(sql, token=store.digest("token", token), now=store.clock())
+        sql = "SELECT client, details FROM authorizations WHERE token = :token AND expiry BETWEEN :now AND :latest"
+        row = connection.row(sql, token=store.digest("token", token), **_unexpired(store, TOKEN_SECONDS))
     if not (row and (client := clients.find(store, row.client))):
         return None
     return client, Authorization.model_validate_json(row.details).session
+
+
+def _unexpired(store: Store, lifetime: int) -> dict[str, int]:
+    """The bounds on a live expiry. A later one was set by a fast clock, and would outlast its lifetime."""
+    now = store.clock()
+    return {"now": now, "latest": now + lifetime + CLOCK_SLACK}
 
 
 class RequiredPkce(rfc7636.CodeChallenge):

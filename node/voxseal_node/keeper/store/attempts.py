@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.protocol.attempts import FAILURES, Outcome
 from voxseal_node.protocol.lockout import HOLD_SECONDS, RATE_SECONDS, History
 from voxseal_node.protocol.receipts import ReadReceipts, Receipt
@@ -39,10 +40,13 @@ class AttemptRecord(NamedTuple):
 ATTEMPT_COLUMNS = ", ".join(f'a."{name}"' for name in AttemptRecord._fields)
 
 _PAIR = "enrollment = :enrollment AND verifier = :verifier"
+# An attempt dated in the future was made under a wrong clock. It must not lock anyone out until that time comes.
+_PAST = f"time - {CLOCK_SLACK} <= :now"
+_HOLDS_SLOT = f"time > :held AND {_PAST}"
 _HISTORY = f"""
-    SELECT count(*), coalesce(max(time), 0),
-        (SELECT count(*) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.UNFINISHED} AND time > :held),
-        (SELECT count(*) FROM attempts WHERE {_PAIR} AND time > :hour)
+    SELECT count(*), coalesce(max(CASE WHEN {_PAST} THEN time END), 0),
+        (SELECT count(*) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.UNFINISHED} AND {_HOLDS_SLOT}),
+        (SELECT count(*) FROM attempts WHERE {_PAIR} AND time > :hour AND {_PAST})
     FROM attempts WHERE {_PAIR} AND outcome IN ({", ".join(map(str, FAILURES))}) AND number > (
         SELECT coalesce(max(number), 0) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.ACCEPTED}
     )
@@ -64,10 +68,11 @@ class AttemptTable:
         """Whether it was still open. An attempt is decided at most once, and only while it holds its slot."""
         changed = self._connection.run(
             "UPDATE attempts SET outcome = :outcome, answered = :answered"
-            f" WHERE attempt = :attempt AND outcome = {Outcome.UNFINISHED} AND time > :held",
+            f" WHERE attempt = :attempt AND outcome = {Outcome.UNFINISHED} AND {_HOLDS_SLOT}",
             attempt=attempt,
             outcome=int(outcome),
             answered=answered,
+            now=now,
             held=now - HOLD_SECONDS,
         )
         return changed == 1
@@ -75,7 +80,8 @@ class AttemptTable:
     def abort_expired(self, now: int) -> None:
         self._connection.run(
             f"UPDATE attempts SET outcome = {Outcome.ABORTED}"
-            f" WHERE leaf IS NULL AND outcome = {Outcome.UNFINISHED} AND time <= :held",
+            f" WHERE leaf IS NULL AND outcome = {Outcome.UNFINISHED} AND NOT ({_HOLDS_SLOT})",
+            now=now,
             held=now - HOLD_SECONDS,
         )
 
@@ -93,6 +99,7 @@ class AttemptTable:
             _HISTORY,
             enrollment=enrollment,
             verifier=verifier,
+            now=now,
             held=now - HOLD_SECONDS,
             hour=now - RATE_SECONDS,
         )

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from voxseal_node.keeper.store import disorder
 from voxseal_node.keeper.store.guardian_actions import is_held
 from voxseal_node.protocol.searches import Change
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Address, Hash
@@ -55,6 +56,7 @@ class ChangeTable:
 
     def add(self, revision: int, history: Hash, change: Change, now: int) -> None:
         """It ends the enrollment's membership of that verifier's gallery, or with no verifier, of every one."""
+        disorder.record(self._connection, now)
         self._connection.run(
             "UPDATE changes SET ended = :revision WHERE enrollment = :enrollment"
             f" AND :verifier IN (verifier, '{ZERO_ADDRESS}') AND expiry > 0 AND ended IS NULL",

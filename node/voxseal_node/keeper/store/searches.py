@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from voxseal_node.clock import CLOCK_SLACK
+from voxseal_node.keeper.store import disorder
 from voxseal_node.keeper.store.attempts import ATTEMPT_COLUMNS, AttemptRecord, AttemptTable
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.identification import SEARCH_SECONDS
@@ -16,7 +18,7 @@ _COVERED = """EXISTS (
     AND c.revision <= s.revision AND coalesce(c.ended, s.revision + 1) > s.revision
 )"""
 _SLACK = 60
-"""Seconds by which a search's time may be out of step with its number."""
+"""Seconds by which a search's time may be out of step with its number, under a clock that never went back."""
 
 
 class ReadableAttempt(NamedTuple):
@@ -38,11 +40,14 @@ class SearchTable:
         return number
 
     def count_recent(self, gallery: Hash, now: int) -> int:
-        sql = "SELECT count(*) FROM attempts WHERE enrollment = :gallery AND time > :hour"
-        ((count,),) = self._connection.rows(sql, gallery=gallery, hour=now - RATE_SECONDS)
+        sql = "SELECT count(*) FROM attempts WHERE enrollment = :gallery AND time > :hour AND time <= :soon"
+        ((count,),) = self._connection.rows(
+            sql, gallery=gallery, hour=now - RATE_SECONDS, soon=now + CLOCK_SLACK
+        )
         return int(count)
 
     def add(self, search: Search, digest: Hash, number: int, now: int) -> None:
+        disorder.record(self._connection, now)
         AttemptTable(self._connection).add(
             AttemptRecord(
                 attempt=digest,
@@ -88,15 +93,19 @@ class SearchTable:
         )
         if not memberships:
             return []
-        start = min(row.noticed for row in memberships) - _SLACK
+        step_back = disorder.seconds(self._connection)
+        slack = _SLACK + step_back
+        start = min(row.noticed for row in memberships) - slack
         # A search that reached other keepers before the member left may reach this one until it expires.
-        end = max(row.until for row in memberships) + 3 * SEARCH_SECONDS
-        edge = "SELECT number FROM attempts WHERE enrollment = :gallery AND time BETWEEN :start AND :end ORDER BY"
+        end = max(row.until for row in memberships) + 3 * SEARCH_SECONDS + step_back
+        within = "FROM attempts WHERE enrollment = :gallery AND time BETWEEN"
+        first, last = (f"(SELECT {edge}(time) {within} :start AND :end)" for edge in ("min", "max"))
         sql = f"""
             SELECT {ATTEMPT_COLUMNS}, NOT {_COVERED}, CASE WHEN s.found = :member THEN s.search END
             FROM attempts a JOIN searches s ON s.attempt = a.attempt
-            WHERE a.enrollment = :gallery AND a.time BETWEEN :earliest AND :end + {_SLACK}
-            AND a.number BETWEEN ({edge} time, number LIMIT 1) AND ({edge} time DESC, number DESC LIMIT 1)
+            WHERE a.enrollment = :gallery AND a.time BETWEEN :earliest AND :latest
+            AND a.number >= (SELECT min(number) {within} {first} AND {first} + :step_back)
+            AND a.number <= (SELECT max(number) {within} {last} - :step_back AND {last})
             AND (a.time, a.attempt) > (:time, :attempt) ORDER BY a.time, a.attempt LIMIT :limit
         """
         rows = self._connection.rows(
@@ -105,7 +114,9 @@ class SearchTable:
             gallery=gallery_id(read.verifier, memberships[0].committee),
             start=start,
             end=end,
-            earliest=max(after[0], start - _SLACK),
+            earliest=max(after[0], start - slack - step_back),
+            latest=end + slack + step_back,
+            step_back=step_back,
             time=after[0],
             attempt=after[1],
             limit=limit,

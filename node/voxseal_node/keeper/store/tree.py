@@ -48,8 +48,8 @@ class MerkleTree:
     def anchored_period(self) -> int:
         return self._connection.read_cursor(_ANCHORED_PERIOD)
 
-    def advance_anchored_period(self, period: int) -> None:
-        self._connection.advance_cursor(_ANCHORED_PERIOD, period)
+    def set_anchored_period(self, period: int) -> None:
+        self._connection.set_cursor(_ANCHORED_PERIOD, period)
 
     def _subtrees(self, spans: Iterable[Span]) -> dict[Span, bytes]:
         wanted = {_position(part): part for span in spans for part in merkle.perfect_parts(span)}

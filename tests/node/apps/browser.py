@@ -23,6 +23,7 @@ ZOOMED = {"width": 320, "height": 256}
 """What 400% leaves of a 1280 by 1024 screen."""
 AXE = environment.ROOT / "node_modules" / "axe-core" / "axe.min.js"
 PATIENCE = 60_000
+PASSPHRASE = "correct horse battery"
 MARKUP = "<img src=x onerror=alert(1)> & Sons"
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--disable-component-update"),
@@ -67,7 +68,7 @@ class Person:
             iter(range(spoken_digits.TAKES)),
         )
         self.context = chromium.browser.new_context(
-            viewport=ZOOMED, permissions=["microphone"], locale="en-GB"
+            viewport=ZOOMED, permissions=["microphone", "clipboard-read", "clipboard-write"], locale="en-GB"
         )
         self.faults = []
         self.page = self._new_page()
@@ -118,6 +119,11 @@ class Person:
         with self.page.expect_download() as started:
             self.press(label)
         return started.value.path().read_bytes()
+
+    def copy(self, label):
+        self.press(label)
+        self.is_told("Copied")
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def text(self, selector="main"):
         return self.page.locator(selector).first.inner_text()
@@ -177,11 +183,58 @@ class Person:
         self.press("Sign in now")
         self.sees("Sign in with your voice")
 
+    def manage(self):
+        self.open()
+        self.sees("Your voice")
+
+    def enroll_and_manage(self, **choices):
+        self.open()
+        self.enroll(**choices)
+        self.manage()
+        return self.enrollment()
+
+    def enrollment(self):
+        """As the page's wallet has it."""
+        return self.page.evaluate(
+            "import('/static/app.js').then(({ app }) => app.wallet.enrollment(app.name))"
+        )
+
     def open_other_ways(self):
-        """Returns the enrollment's id, which that screen shows."""
+        """Returns the reference that the person would read out to the help desk."""
         self.press("I can't speak right now")
         self.sees("Other ways to sign in")
         return self.text("code")
+
+    def sign_in_by_code(self):
+        """From their own page. It is quicker than speaking."""
+        self.press("Sign in")
+        self.sees("Sign in with your voice")
+        self.type("One-time code", self.site.code("admit", self.open_other_ways()))
+        self.press("Sign in without my voice")
+        self.is_told("You are signed in")
+
+    def allow_searching(self):
+        self.press("Allow searching")
+        self.sees("Let Example Service search for your voice?")
+        self.press("Yes, allow searching")
+        self.is_told("may now search for your voice")
+
+    def back_up(self):
+        self.press("Back up my key")
+        self.sees("Back up your key")
+        self.type("Passphrase", PASSPHRASE)
+        self.type("The same again", PASSPHRASE)
+        backup = self.download("Download the backup")
+        self.is_told("Your backup is downloading")
+        return backup
+
+    def restore(self, backup):
+        self.sees("Sign in with your voice")
+        self.press("Restore a backup")
+        self.sees("Restore a backup")
+        self.choose_files("Backup file", backup)
+        self.type("Passphrase", PASSPHRASE)
+        self.press("Restore my key")
 
     def audit(self):
         page = self.page

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 
 from testkit.site import running_site
@@ -24,3 +26,16 @@ def person(chromium, site):
     yield someone
     site.reset_options()
     someone.leave()
+
+
+@pytest.fixture
+def another(chromium, site):
+    """Gives someone with a browser of their own, each time that it is called."""
+    with ExitStack() as leaving:
+
+        def arrive():
+            someone = Person(chromium, site)
+            leaving.callback(someone.leave)
+            return someone
+
+        yield arrive

@@ -9,13 +9,11 @@ from eth_account.messages import encode_defunct
 
 from testkit import spoken_digits
 from testkit.driver import unit_vector
-from testkit.processes import eventually
 from testkit.site import running_site
 from tests.node.apps.browser import MARKUP, Person
 from voxseal_node.holder.terms import DAY
 from voxseal_node.verifier.rounds import Rounds
 
-PASSPHRASE = "correct horse battery"
 ETHEREUM_WALLET = """
     const provider = { request: ({ method, params }) => ethereumRequest(method, params) };
     const detail = { info: { rdns: "example.wallet", name: "Example Wallet" }, provider };
@@ -24,7 +22,7 @@ ETHEREUM_WALLET = """
 """
 
 
-def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
+def test_a_person_audits_backs_up_withdraws_and_erases(person, site):
     site.command("openid", "configure", "--alternative", "saved-code", "--help-text", MARKUP)
     person.open()
     person.enroll()
@@ -61,38 +59,27 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     person.press("Make new codes")
     person.sees("Save these codes")
     codes = person.download("Download them").decode().split()
+    assert person.copy("Copy them").split() == codes
     person.press("Done")
     person.sees("Your voice")
-    person.press("Back up my key")
-    person.sees("Back up your key")
-    person.type("Passphrase", PASSPHRASE)
-    person.type("The same again", PASSPHRASE)
-    backup = person.download("Download the backup")
-    person.is_told("Your backup is downloading")
+    backup = person.back_up()
     person.press("Remove keys")
     person.sees("Remove the keys from this browser?")
     person.press("Yes, remove them")
 
-    person.sees("Sign in with your voice")
-    person.press("Restore a backup")
-    person.sees("Restore a backup")
-    person.choose_files("Backup file", backup)
-    person.type("Passphrase", PASSPHRASE)
-    person.press("Restore my key")
+    person.restore(backup)
     person.is_told("Your key is restored")
     person.press("Sign in")
     person.sees("Sign in with your voice")
-    enrollment = person.open_other_ways()
+    enrollment = person.enrollment()["id"]
+    person.open_other_ways()
     person.type("One-time code", codes[0])
     person.press("Sign in without my voice")
     person.is_told("No voice was checked.")
 
     def allow_searching():
         assert "May not search for your voice" in person.text()
-        person.press("Allow searching")
-        person.sees("Let Example Service search for your voice?")
-        person.press("Yes, allow searching")
-        person.is_told("may now search for your voice")
+        person.allow_searching()
         assert "May also search for your voice" in person.text()
 
     allow_searching()
@@ -114,25 +101,6 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, chromium, site):
     person.press("Grant consent")
     person.is_told("may check your voice again")
     assert "May not search for your voice" in person.text()
-
-    guardian = Person(chromium, site)
-    guardian.open()
-    guardian.sees("Sign in with your voice")
-    guardian.press("I am a guardian")
-    guardian.sees("Act as a guardian")
-    person.press("Choose a guardian")
-    person.sees("Choose a guardian")
-    person.type("Their address", guardian.text("code"))
-    person.press("Name this guardian")
-    person.is_told("Your guardian is named")
-    guardian.type("Their enrollment number", enrollment)
-    guardian.press("Continue")
-    guardian.is_told("Their consent is revoked")
-    guardian.press("Revoke their consent", "ArrowDown")
-    guardian.press("Continue")
-    guardian.sees("Erase their voice?")
-    guardian.leave()
-    assert site.driver.client.ledger.consent(enrollment, site.driver.key.address).revoked
 
     person.press("Erase my voice")
     person.sees("Erase your voice?")
@@ -212,11 +180,7 @@ def test_the_api_reference_works_under_its_policy_and_runs_no_other_script(perso
 def test_a_cancelled_renewal_leaves_the_old_enrollment_which_later_expires(chromium, campplus, tmp_path):
     with running_site(tmp_path, campplus) as site:
         person = Person(chromium, site)
-        person.open()
-        person.enroll()
-        before = person.open_other_ways()
-        person.open()
-        person.sees("Your voice")
+        before = person.enroll_and_manage()["id"]
         person.press("Renew now")
         person.sees("Before you record")
         person.press("I agree")
@@ -225,7 +189,7 @@ def test_a_cancelled_renewal_leaves_the_old_enrollment_which_later_expires(chrom
         person.press("Cancel")
         person.sees("Your voice")
         ledger, committees = site.driver.client.ledger, {site.driver.committee.id}
-        eventually(lambda: [id_ for id_, _ in ledger.live_enrollments(committees, 0)] == [before])
+        assert [id_ for id_, _ in ledger.live_enrollments(committees, 0)] == [before]
 
         site.rig.advance(366 * DAY, jobs=False)
         person.open()

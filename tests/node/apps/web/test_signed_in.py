@@ -7,24 +7,10 @@ from testkit.site import Application, Holder, Visitor
 from tests.node.apps.browser import PATIENCE
 
 
-def sign_in_by_code(person, enrollment):
-    """From a person's own page. It is quicker than speaking."""
-    person.press("Sign in")
-    person.sees("Sign in with your voice")
-    person.open_other_ways()
-    person.type("One-time code", person.site.code("admit", enrollment))
-    person.press("Sign in without my voice")
-    person.is_told("You are signed in")
-
-
 def test_applications_never_sign_in_someone_whom_the_page_does_not_show(person, site):
     application = Application(site)
-    person.open()
-    person.enroll()
-    enrollment = person.open_other_ways()
-    person.open()
-    person.sees("Your voice")
-    sign_in_by_code(person, enrollment)
+    person.enroll_and_manage()
+    person.sign_in_by_code()
     subject = person.subject_in(application)
 
     person.page.route("**/web/sign-out", lambda route: route.abort())
@@ -44,7 +30,7 @@ def test_applications_never_sign_in_someone_whom_the_page_does_not_show(person, 
     tab.press("Continue as Me")
     tab.sees("Your voice")
     person.is_told("Another tab switched to Me")
-    sign_in_by_code(tab, enrollment)
+    tab.sign_in_by_code()
     person.is_told("You are signed in")
     tab.page.close()
 
@@ -56,18 +42,11 @@ def test_applications_never_sign_in_someone_whom_the_page_does_not_show(person, 
 
 def test_searching_keeps_a_person_signed_in_and_whatever_signs_them_out_says_so(person, site):
     application = Application(site)
-    person.open()
-    person.enroll()
-    enrollment = person.open_other_ways()
-    person.open()
-    person.sees("Your voice")
-    sign_in_by_code(person, enrollment)
+    person.enroll_and_manage()
+    person.sign_in_by_code()
     subject = person.subject_in(application)
 
-    person.press("Allow searching")
-    person.sees("search for your voice?")
-    person.press("Yes, allow searching")
-    person.is_told("may now search for your voice")
+    person.allow_searching()
     assert "signed out" not in person.text() and person.subject_in(application) == subject
 
     person.page.route("**/web/keep-session", lambda route: route.abort())
@@ -75,18 +54,14 @@ def test_searching_keeps_a_person_signed_in_and_whatever_signs_them_out_says_so(
     person.is_told("can no longer search for your voice. You are signed out.")
     assert person.subject_in(application) is None
 
-    sign_in_by_code(person, enrollment)
+    person.sign_in_by_code()
     assert person.page.get_by_role("button", name="Revoke consent").inner_text().endswith("and sign out")
     person.press("Revoke consent")
     person.is_told("can no longer check your voice. You are signed out.")
 
 
 def test_receipts_claim_only_what_was_checked_and_a_replaced_enrollment_says_so(person, site, alice):
-    person.open()
-    person.enroll(free_speech=True)
-    enrollment = person.open_other_ways()
-    person.open()
-    person.sees("Your voice")
+    reference = person.enroll_and_manage(free_speech=True)["reference"]
     person.press("Refresh")
     person.is_told("Your receipts are up to date")
     assert "Nobody has checked" in person.text()
@@ -103,7 +78,7 @@ def test_receipts_claim_only_what_was_checked_and_a_replaced_enrollment_says_so(
 
     elsewhere = Visitor(site)
     proof = elsewhere.key_proof(Holder(site, alice))
-    elsewhere.post("recover", code=site.code("recover", enrollment), **proof).raise_for_status()
+    elsewhere.post("recover", code=site.code("recover", reference), **proof).raise_for_status()
     site.rig.advance(2, jobs=False)
     person.press("Sign in")
     expect(person.page.locator(".notice").first).to_contain_text("a recovery code moved", timeout=PATIENCE)

@@ -5,6 +5,7 @@ import { forget } from "./backup.js";
 import { change } from "./change.js";
 import { consentActions, describeConsent } from "./consents.js";
 import { credential } from "./credential.js";
+import { describeGuardians } from "./own-guardian.js";
 import { leavePerson, signOut, switchPerson, tellOtherTabs } from "./person.js";
 import { explain } from "./problems.js";
 import { showReceipts } from "./receipts.js";
@@ -38,7 +39,11 @@ export async function account() {
     replaced: replaced && formatDateTime(replaced.time),
     byRecovery: replaced?.by_recovery,
     unknown,
-    guardian: enrollment.guardian,
+    reference: enrollment.reference,
+    unconfirmed: !enrollment.keepersAnswered,
+    unrelayed: enrollment.unrelayed,
+    ...describeGuardians(enrollment),
+    held: usable && own?.held,
     unsaved: !backedUp,
     session,
     checked: session && describeFactors(session.factors),
@@ -56,12 +61,12 @@ export async function account() {
     ...consentActions,
     credential,
     decline,
-    erase,
+    erase: askToErase,
+    finishErasing: erase,
     forget,
     saveCodes,
     switchPerson,
     enroll: () => leavePerson(() => navigate("enroll")),
-    restore: () => leavePerson(() => navigate("restore")),
     signOut: endSession,
   };
   const screen = show("account", values, actions);
@@ -75,11 +80,13 @@ async function endSession() {
   announce("You are signed out. Applications that you are already in keep their own sign-in.");
 }
 
+function askToErase() {
+  show("erase", { session: app.context.session }, { erase, cancel: link("account") });
+}
+
 function erase() {
-  const confirmed = () =>
-    change(async () => {
-      await app.wallet.erase(app.name);
-      return "Your voice is erased. Nobody can check it again.";
-    });
-  show("erase", { session: app.context.session }, { erase: confirmed, cancel: link("account") });
+  return change(async () => {
+    await app.wallet.erase(app.name);
+    return "Your voice is erased. Nobody can check it again.";
+  });
 }

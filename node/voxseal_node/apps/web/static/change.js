@@ -1,6 +1,7 @@
 // Making a change from a person's own page, and telling them what came of it.
 
 import { app, loadContext, post } from "./app.js";
+import { InputError } from "./client/voxseal.js";
 import { signOut, tellOtherTabs } from "./person.js";
 import { explain, Problem } from "./problems.js";
 import { navigate } from "./router.js";
@@ -15,7 +16,8 @@ export async function change(work) {
   try {
     done = await work();
   } catch (error) {
-    if (!(await redraw().catch(() => false))) throw error;
+    // Bad input changed nothing, and the screen still has what was typed.
+    if (error instanceof InputError || !(await redraw().catch(() => false))) throw error;
     throw new Problem(`${explain(error)} This page shows how things stand now.${await signedOut()}`);
   } finally {
     tellOtherTabs();

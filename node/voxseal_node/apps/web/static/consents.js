@@ -11,14 +11,16 @@ const STATUSES = { live: "Allowed", revoked: "Revoked", expired: "Expired", eras
 /** The values of one row of the list. */
 export function describeConsent(consent, enrollment) {
   const allowed = consent.status === "live";
+  const held = consent.held && enrollment.status === "live";
   return {
     ...consent,
     allowed,
+    held,
     searchable: allowed && consent.identify,
     canAllowSearch: allowed && !consent.identify && consent.verifier === enrollment.witness,
     canGrant: enrollment.status === "live" && !allowed,
     signsOut: allowed && isOwn(consent) && app.context.session,
-    status: STATUSES[consent.status],
+    status: held ? "Revoked by a guardian" : STATUSES[consent.status],
     needs: formatList(consent.factors),
   };
 }
@@ -50,7 +52,7 @@ export const consentActions = {
 
   stopSearch: (consent) =>
     change(async () => {
-      await changeSearching(consent, changeTerms(consent, { identify: false }));
+      await changeSearching(consent, app.wallet.stopSearching(app.name, { service: consent.verifier }));
       return `${consent.service} can no longer search for your voice.`;
     }),
 

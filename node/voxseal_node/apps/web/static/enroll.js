@@ -74,7 +74,6 @@ export function renew() {
       };
       const renewing = (confirm) => app.wallet.renew(app.name, clips, { ...options, voice, confirm });
       await approveRenewal(renewing, async () => {
-        await metadata({ backedUp: false });
         tellOtherTabs();
         enrolled({ renewed: true });
       });

@@ -1,43 +1,61 @@
-// Guardians, who may revoke and erase for someone else, and nothing more.
+// Acting as someone's guardian: revoking, approving a new consent and erasing, and nothing more.
 
 import { app } from "./app.js";
+import { referenceOf } from "./client/voxseal.js";
 import { ethereumProvider } from "./ethereum.js";
-import { links, navigate } from "./router.js";
-import { announce, show } from "./view.js";
+import { explain, Problem } from "./problems.js";
+import { link, links } from "./router.js";
+import { announce, formatList, show } from "./view.js";
 
 const LABEL = "guardian";
 
-export async function nameGuardian() {
-  const appoint = async (address) => {
-    announce("Recording your choice…", { working: true });
-    await app.wallet.appointGuardian(app.name, address);
-    await navigate("account");
-    announce(address ? "Your guardian is named. Give them your enrollment number." : "Your guardian is dismissed.");
-  };
-  const { guardian, id } = await app.wallet.enrollment(app.name);
-  const actions = {
-    submit: (form) => appoint(form.get("address").trim()),
-    dismiss: () => appoint(null),
-    ...links("account"),
-  };
-  show("name-guardian", { guardian, enrollment: id }, actions);
-}
-
 export async function actAsGuardian() {
-  const submit = async (form) => {
-    const [enrollment, label] = [form.get("enrollment").trim(), form.has("ethereum") ? null : LABEL];
+  const find = async (form) => {
+    const label = form.has("ethereum") ? null : LABEL;
     if (label === null) app.wallet.provider = ethereumProvider();
-    const revoke = async () => {
-      await app.wallet.revokeAsGuardian(label, enrollment, { service: app.context.verifier });
-      announce("Their consent is revoked. This service can no longer check their voice.");
-    };
-    const erase = async () => {
-      await app.wallet.eraseAsGuardian(label, enrollment);
-      await actAsGuardian();
-      announce("Their voice is erased.");
-    };
-    await (form.get("what") === "erase" ? show("erase", { theirs: true }, { erase, cancel: actAsGuardian }) : revoke());
+    announce("Finding their voice…", { working: true, harmless: true });
+    await showWard(label, form.get("reference"));
   };
   const values = { address: await app.wallet.guardianAddress(LABEL), hasWallet: ethereumProvider() };
-  show("guardian", values, { submit, ...links("backUp", "home") });
+  show("guardian", values, { find, ...links("backUp", "home") });
+}
+
+/** `given` is any id or reference that the voice has had. */
+async function showWard(label, given) {
+  const { enrollment, reference, status, held, unguarded } = await app.wallet.ward(label, given);
+  const { service, verifier } = app.context;
+  const reopen = () => showWard(label, given);
+
+  /** `work` resolves to a sentence that says what it did. */
+  const act = (work) => async () => {
+    announce("Recording your choice…", { working: true });
+    const done = await work();
+    await reopen().catch((error) => {
+      throw new Problem(`${done} But this page could not be shown again. ${explain(error)}`);
+    });
+    announce(done);
+  };
+  const revoke = act(async () => {
+    await app.wallet.revokeAsGuardian(label, given, { service: verifier });
+    return `Their consent is revoked. ${service} cannot check their voice until you or it approve a new one.`;
+  });
+  const approve = act(async () =>
+    (await app.wallet.approveAsGuardian(label, given, { service: verifier }))
+      ? "Approved. They can now grant their consent again, on their own page."
+      : "There was nothing to approve: they do not need your approval to grant their consent.",
+  );
+  const erase = act(async () =>
+    (await app.wallet.eraseAsGuardian(label, given)) ? "Their voice is erased." : "Their voice was erased already.",
+  );
+  const askToErase = () => show("erase", { theirs: true }, { erase, cancel: reopen });
+
+  const values = {
+    reference,
+    [status]: true,
+    held: status === "live" && held.includes(service),
+    canRevoke: status === "live" && !unguarded.includes(enrollment),
+    canErase: status !== "erased" && !unguarded.includes(enrollment),
+    unguarded: formatList(unguarded.map(referenceOf)),
+  };
+  show("ward", values, { revoke, approve, erase: askToErase, back: link("guardian") });
 }

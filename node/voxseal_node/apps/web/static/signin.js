@@ -34,7 +34,7 @@ export async function otherWays() {
     saved: options.alternatives.includes("saved-code"),
     fromService: options.alternatives.includes("service-code"),
     canSwitch: free_speech && (await ownConsent()).factors.includes("phrase"),
-    enrollment: (await app.wallet.enrollment(app.name)).id,
+    reference: (await app.wallet.enrollment(app.name)).reference,
   };
   show("other-ways", values, { useCode, ...links("freeSpeech", "recover", "signIn") });
 }
@@ -69,11 +69,8 @@ export async function freeSpeech() {
   };
   const values = { title: "Say the digits one last time", confirming: true };
   const byVoice = () => askForVoice({ values, actions: { cancel: freeSpeech }, check });
-  show(
-    "free-speech",
-    { enrollment: (await app.wallet.enrollment(app.name)).id, session },
-    { byVoice, approved, ...links("home") },
-  );
+  const { reference } = await app.wallet.enrollment(app.name);
+  show("free-speech", { reference, session }, { byVoice, approved, ...links("home") });
 }
 
 /** `news` is said first. */

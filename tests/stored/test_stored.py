@@ -13,8 +13,11 @@ from testkit.embedded import Clock, embedded_rig
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal._internal.demo import CLIPS
 from voxseal.cli.main import main
+from voxseal_node.holder.signers import Account
 from voxseal_node.keeper.backup import restore
+from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.vault import Vault
+from voxseal_node.protocol.consent import Revocation, Revoke
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.transport.service import run_jobs
@@ -89,3 +92,28 @@ def test_a_stored_network_and_wallet_open_whole_and_go_on_working(home, facts, c
         with Wallet(tmp_path / "restored", passphrase=passphrase, network=rig.network_file) as restored:
             assert restored.restore(home / "wallet.backup") == 2
             assert restored.erase_as_guardian("alice", enrollment)
+
+
+def test_a_hold_covers_a_stored_enrollment_through_a_restart_until_it_is_released(home, facts, campplus):
+    clock, clip = Clock(), CLIPS / "alice-628401.opus"
+    clock.now = facts["time"] + 3600
+    with embedded_rig(home, campplus, clock) as rig, Wallet(home, passphrase=facts["passphrase"]) as wallet:
+        alice, context = wallet.names()["alice"], rig.verifier.context
+        message = Revoke(enrollment=alice.enrollment, verifier=context.address, nonce=0, deadline=clock.now)
+        revocation = Revocation(message=message, signer=wallet.as_guardian("alice").address, signature=b"")
+        for keeper in rig.keepers:
+            with KeeperStore(keeper.context.database).transaction() as tables:
+                tables.guardian_actions.add(
+                    revocation, message.digest(context.domain), alice.holder, clock.now
+                )
+
+    with embedded_rig(home, campplus, clock) as rig, Wallet(home, passphrase=facts["passphrase"]) as wallet:
+        with pytest.raises(NotAuthorisedError, match="a guardian revoked"):
+            wallet.verify("alice", CLIPS / "alice-307596.opus")
+        assert identify(clip, home=home).name is None
+        consent = rig.network.committees[0], alice.enrollment, context.address
+        service = Account.of(context.key, context.domain)
+        assert rig.verifier.rounds.keepers.release_holds(*consent, service.address, service.sign) == 1
+        assert (
+            wallet.verify("alice", CLIPS / "alice-860254.opus") and identify(clip, home=home).name == "alice"
+        )

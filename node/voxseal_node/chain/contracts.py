@@ -148,6 +148,17 @@ class Contract:
             )
             first = end + 1
 
+    def find_call(self, calldata: bytes, function: str, *leading: str) -> Any:
+        """The arguments of the first call that begins with `leading`, or None. It may be inside another call."""
+        selector, inputs, _ = _signature(self.name, function)
+        start = calldata.find(selector + b"".join(from_hex(value).rjust(32, b"\0") for value in leading))
+        if start < 0:
+            return None
+        try:
+            return _from_abi(codec.decode(inputs, calldata[start + len(selector) :], strict=False))
+        except (DecodingError, OverflowError):
+            return None
+
     def _read(self, call: Callable[[], Any], undecodable: type[Exception]) -> Any:
         try:
             return call()

@@ -43,6 +43,13 @@ class HoldService:
             self._recheck_galleries(message.hold)
         return Done()
 
+    def adopt_release(self, digest: Hash, guardian: Address) -> None:
+        """The caller has seen that more keepers released this hold than may be lying."""
+        with self.store.tables() as tables:
+            released = tables.guardian_actions.adopt_release(digest, guardian)
+        if released:
+            self._recheck_galleries(digest)
+
     def _recheck_galleries(self, digest: Hash) -> None:
         with self.store.tables() as tables:
             self.galleries.recheck(tables.guardian_actions.covered_by(digest))

@@ -8,6 +8,7 @@ from voxseal_errors import InputError
 from voxseal_node.clock import Clock, system_clock
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import KeeperSettings
+from voxseal_node.keeper.catch_up import GuardianFollower, ReleaseFollower
 from voxseal_node.keeper.enrollment import EnrollmentService
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.keeper.holds import HoldService
@@ -18,6 +19,7 @@ from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.keeper.sweep import Sweeper
 from voxseal_node.keeper.verification import VerificationService
 from voxseal_node.keeper.withdrawals import WithdrawalService
+from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Member
 from voxseal_node.protocol.sealing import KeeperKeys
@@ -29,6 +31,7 @@ from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.service import Jobs
 
 MAX_REQUEST_BYTES = 64 * 1024
+_PEER_SECONDS = 2
 
 
 class Keeper:
@@ -70,11 +73,14 @@ class Keeper:
         searches = SearchService(network, key, keys, clock, access, store, self.galleries, metrics)
         holds = HoldService(network.domain, key.address, ledger, store, self.galleries)
         withdrawals = WithdrawalService(network, clock, ledger, store, sweeper, self.galleries, holds)
+        self._peers = Keepers(network, timeout=_PEER_SECONDS)
         self.jobs: Jobs = {
             "tend": context.poll,
+            "follow_guardians": GuardianFollower(network.domain, clock, ledger, store, holds).follow,
             "sweep": sweeper.sweep,
             "anchor": self.log.anchor,
             "keep_up": self.galleries.refresh,
+            "follow_releases": ReleaseFollower(clock, store, holds, self._peers, committees).follow,
         }
 
         scans_in_base64 = max(len(committee.members) for committee in committees) * MAX_ANSWER_BYTES * 4 // 3
@@ -104,6 +110,7 @@ class Keeper:
         self.app.add_middleware(CORSMiddleware, allow_origins=["*"], allow_methods=["POST"], max_age=86_400)
 
     def close(self) -> None:
+        self._peers.close()
         self.context.close()
         self.vault.database.close()
 

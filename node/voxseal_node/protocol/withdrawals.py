@@ -99,6 +99,16 @@ def releases_for(holds: Mapping[Address, set[Hash]], degree: int) -> list[Releas
     return releases
 
 
+def released(answers: Sequence[Withdrawals], degree: int) -> list[tuple[Hash, Address]]:
+    """The digest and guardian of each hold that more than `degree` keepers saw released, so one honest one did."""
+    said = Counter(
+        hold
+        for answer in answers
+        for hold in {(a.digest, a.guardian) for a in answer.guardian_actions if a.verifier and not a.holds}
+    )
+    return [hold for hold, keepers in said.items() if keepers > degree]
+
+
 def agreed(answers: Sequence[Withdrawals], degree: int) -> Withdrawals:
     """What more than `degree` keepers say. One of them is honest, and the rest are too few to make a check."""
     nonces, copies = defaultdict(list), defaultdict(list)

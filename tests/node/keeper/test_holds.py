@@ -1,91 +1,21 @@
 """A guardian's revoke outlasts any grant that a stolen key can make."""
 
-from itertools import count
-
+import httpx
 import pytest
 
-from testkit.driver import FINDABLE, ProtocolDriver, random_hash, unit_vector
+from testkit.driver import ProtocolDriver, random_hash
 from testkit.embedded import embedded_rig
-from voxseal import NotAuthorisedError
-from voxseal_node.holder.signers import Account
-from voxseal_node.protocol import voices
-from voxseal_node.protocol.attempts import Outcome
-from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from testkit.wards import Ward
+from voxseal import NotAuthorisedError, UnavailableError
+from voxseal_node.chain.rpc import Rpc
+from voxseal_node.keeper.store import KeeperStore
+from voxseal_node.keeper.store.guardian_actions import MAX_COVERING, MAX_KEPT, MAX_REPORTED
+from voxseal_node.mpc.searching import ABSENT
+from voxseal_node.protocol import identification, voices
+from voxseal_node.protocol.searches import RelayedScan, RelayedScans
 from voxseal_node.protocol.wire import ZERO_HASH
-from voxseal_node.protocol.withdrawals import HELD, Withdrawals
+from voxseal_node.protocol.withdrawals import HELD, MAX_QUERIED, Release, SignedRelease, Withdrawals
 from voxseal_node.transport import endpoints
-
-SERIALS = count(1)
-
-
-class Ward:
-    """One enrollment, with a guardian, whose holder's key may be in a thief's hands."""
-
-    def __init__(self, rig, driver, *, account=None, tag=voices.WHOLE_KEY, terms=FINDABLE, guarded=True):
-        self.rig, self.driver, self.client = rig, driver, driver.client
-        self.keepers, self.committee, self.verifier = (
-            driver.client.keepers,
-            driver.committee,
-            driver.key.address,
-        )
-        self.voice, self.guardian = unit_vector(next(SERIALS)), driver.holder()
-        nonce = voices.new_nonce(tag) if tag else random_hash()
-        self.account, self.id = driver.enroll(self.voice, terms, account=account, witnessed=True, nonce=nonce)
-        self.service = Account.of(driver.key, driver.domain)
-        if guarded:
-            self.appoint(self.guardian)
-
-    def another(self, **options):
-        return Ward(self.rig, self.driver, account=self.account, **{"guarded": False} | options)
-
-    def appoint(self, guardian):
-        self.client.appoint(self.account, self.id, guardian.address, self.verifier)
-
-    def grant(self):
-        self.client.grant(self.account, self.id, self.verifier, FINDABLE, self.client.now() + 86_400)
-
-    def revocation(self, signer=None, **changes):
-        signer, nonce = signer or self.guardian, self.client.ledger.consent(self.id, self.verifier).nonce
-        fields = {
-            "verifier": self.verifier,
-            "nonce": nonce,
-            "deadline": self.client.now() + 600 + next(SERIALS),
-        }
-        message = Revoke(enrollment=self.id, **fields | changes)
-        return Revocation(message=message, signer=signer.address, signature=signer.sign(message))
-
-    def erasure(self):
-        message = Erase(enrollment=self.id, deadline=self.client.now() + 600)
-        return Erasure(message=message, signer=self.guardian.address, signature=self.guardian.sign(message))
-
-    def tell(self, signed, indices=range(5)):
-        endpoint = endpoints.ERASE if isinstance(signed, Erasure) else endpoints.REVOKE
-        for index in indices:
-            self.driver.keeper(index).call(endpoint, signed)
-        return signed
-
-    def release(self, signer=None):
-        signer = signer or self.guardian
-        return self.keepers.release_holds(self.committee, self.id, self.verifier, signer.address, signer.sign)
-
-    def withdrawals(self):
-        return self.keepers.withdrawals(self.committee, [self.id])[self.id]
-
-    def is_found(self):
-        signed = self.rig.verifier.rounds.search(self.committee, self.driver.search_requests(self.voice))
-        self.rig.quiet()
-        assert signed[0].decision.enrollment in (self.id, ZERO_HASH)
-        return signed[0].decision.enrollment == self.id
-
-    def is_held(self):
-        """Whether a verification is refused for a hold. Otherwise every keeper must accept it."""
-        try:
-            assert self.driver.check(self.account, self.id, self.voice) is Outcome.ACCEPTED
-        except NotAuthorisedError as error:
-            if str(error) != HELD:
-                raise
-            return True
-        return False
 
 
 @pytest.fixture(scope="module")
@@ -152,3 +82,168 @@ def test_a_guardians_erase_is_reported_and_a_holders_revoke_is_no_hold(ward):
         None,
         False,
     ) and ward.withdrawals().ended
+
+
+def test_a_hold_between_the_two_rounds_stops_a_check_and_a_search(ward):
+    driver = ward.driver
+    checks = driver.requests(driver.checked_attempt(ward.account, ward.id), ward.voice)
+    answers, searches = driver.first_round(checks), driver.search_requests(ward.voice)
+    scans = ward.keepers.require_each(ward.committee, endpoints.SCAN, searches)
+    ward.tell(ward.revocation(nonce=0))  # It revokes no consent, so only the hold can refuse.
+
+    with pytest.raises(NotAuthorisedError, match=HELD):
+        driver.second_round(checks, answers, 0)
+    relayed = {i: RelayedScan(points=scan.points, key=scan.keys[0]) for i, scan in enumerate(scans)}
+    request = RelayedScans(search=searches[0].search.digest(driver.domain), scans=relayed, last=True)
+    assert driver.keeper(0).call(endpoints.MATCH, request).decision.enrollment == ZERO_HASH
+
+
+def test_a_held_share_is_not_scored_even_after_the_gallery_is_loaded_again(ward):
+    def is_scored():
+        keeper, request = ward.rig.keepers[0], ward.driver.search_requests(ward.voice)[0]
+        probe = identification.open_probe(request, ward.committee, 0, keeper.keys)
+        with keeper.galleries.open(
+            request.search, keeper.context.access.for_search(ward.verifier)
+        ) as gallery:
+            return gallery.points(request.search, probe, 0)[-1] != ABSENT
+
+    assert is_scored()
+    ward.tell(ward.revocation(nonce=0))
+    assert not is_scored()
+    ward.grant()
+    assert not is_scored()
+    ward.rig.keepers[0].galleries._reset()
+    assert not is_scored()
+    ward.release()
+    assert is_scored()
+
+
+def test_a_consent_that_the_thief_revoked_first_is_held_all_the_same(ward):
+    ward.relay(ward.revocation(ward.account))
+    ward.tell(ward.revocation())
+    ward.grant()
+    assert ward.is_held()
+
+
+def test_a_first_grant_that_was_in_flight_is_held_and_works_once_released(parties):
+    ward = Ward(*parties, terms=None)
+    for refused in (ward.revocation(ward.account), ward.revocation(verifier=ward.guardian.address)):
+        with pytest.raises(NotAuthorisedError, match="no such consent"):
+            ward.tell(refused)
+    revocation = ward.tell(ward.revocation(), range(3))
+    ward.grant()
+    ward.tell(revocation, (3, 4))
+    assert ward.is_held()
+    assert ward.release() == 1 and not ward.is_held()
+
+
+def test_the_guardian_of_an_erased_enrollment_can_hold_nothing(ward):
+    present = ward.another()
+    ward.client.erase(ward.account, ward.id, ward.verifier)
+    ward.tell(ward.revocation())
+    ward.tell(ward.erasure())
+    assert not present.is_held() and ward.withdrawals().guardian_actions == ()
+
+
+def test_a_hold_on_an_untagged_or_unknown_enrollment_covers_the_whole_key(parties):
+    untagged = Ward(*parties, tag=None)
+    tagged = untagged.another(tag=voices.new_tag(), guarded=True)
+    untagged.tell(untagged.revocation())
+    assert tagged.is_held()
+    assert untagged.release() == 1
+
+    with untagged.rig.keepers[0].context.database.connection() as connection:
+        connection.run("DELETE FROM fragments WHERE enrollment = :id", id=tagged.id)
+    tagged.tell(tagged.revocation())
+    assert untagged.holds_at_each_keeper() == [1, 0, 0, 0, 0]
+
+
+def test_an_accomplice_who_signs_the_same_message_first_neither_uses_it_up_nor_owns_the_hold(ward):
+    ward.appoint(accomplice := ward.driver.holder())
+    same = {"nonce": 0, "deadline": ward.client.now() + 600}
+    ward.tell(ward.revocation(accomplice, **same))
+    ward.tell(ward.revocation(**same))
+    assert ward.release(accomplice) == 1 and ward.is_held()
+
+
+def test_a_release_needs_the_right_signer_and_keeper_and_can_be_repeated(ward):
+    hold = ward.tell(ward.revocation()).message.digest(ward.driver.domain)
+    first = ward.committee.members[0].address
+
+    def send(index, signer, named=None, **fields):
+        message = Release(hold=hold, **fields)
+        signed = SignedRelease(
+            message=message, signer=(named or signer).address, signature=signer.sign(message)
+        )
+        ward.driver.keeper(index).call(endpoints.RELEASE, signed)
+
+    with pytest.raises(NotAuthorisedError, match="only the guardian who revoked"):
+        send(0, ward.account)
+    with pytest.raises(NotAuthorisedError, match="not signed by"):
+        send(0, ward.account, ward.guardian)
+    with pytest.raises(NotAuthorisedError, match="for another keeper"):
+        send(1, ward.guardian, keeper=first)
+    assert ward.holds_at_each_keeper() == [1] * 5
+    for _ in range(2):
+        send(0, ward.guardian, keeper=first)
+    assert ward.holds_at_each_keeper() == [0, 1, 1, 1, 1]
+
+
+def test_approving_reaches_a_keeper_that_missed_a_release_and_holds_that_keepers_do_not_share(ward):
+    ward.tell(ward.revocation())
+    with ward.rig.keepers_down(0, 1), pytest.raises(UnavailableError, match="too few keepers"):
+        ward.release()
+    with ward.rig.keepers_down(0):
+        assert ward.release() == 1
+    assert ward.holds_at_each_keeper() == [1, 0, 0, 0, 0]
+    assert ward.release() == 0 and ward.holds_at_each_keeper() == [0] * 5
+
+    for index in (1, 2):
+        ward.tell(ward.revocation(), [index])
+    assert ward.release(ward.service) == 1 and ward.holds_at_each_keeper() == [0] * 5
+
+
+def test_a_flood_is_bounded_and_displaces_no_other_guardians_hold(ward):
+    renewed = ward.another()
+    real = ward.tell(ward.revocation()).message.digest(ward.driver.domain)
+    ward.appoint(accomplice := ward.driver.holder())
+    for _ in range(2):
+        for _ in range(MAX_KEPT + 2):
+            ward.tell(ward.revocation(accomplice))
+        assert ward.holds_at_each_keeper() == [MAX_KEPT + 1] * 5
+        assert renewed.holds_at_each_keeper() == [MAX_COVERING] * 5
+        assert ward.release(accomplice) == MAX_KEPT
+    assert len(ward.withdrawals().guardian_actions) == MAX_KEPT + 1
+    assert [hold.digest for hold in renewed.withdrawals().holds_on(ward.verifier)] == [real]
+
+    for _ in range(MAX_KEPT):
+        ward.tell(ward.revocation(accomplice))
+    assert renewed.release(ward.service) == MAX_KEPT + 1 and not renewed.is_held()
+
+
+def test_a_long_history_is_cut_short_but_no_held_verifier_is_left_out(ward):
+    verifiers = [f"0x{number:040x}" for number in range(1, 2 * MAX_REPORTED)]
+    keeper = ward.rig.keepers[0]
+    with KeeperStore(keeper.context.database).transaction() as tables:
+        for verifier in verifiers * 2:
+            signed = ward.revocation(verifier=verifier)
+            tables.guardian_actions.add(signed, random_hash(), ward.account.address, 0)
+        reported = tables.guardian_actions.of([ward.id])[ward.id]
+    assert sorted(action.verifier for action in reported) == verifiers
+
+
+def test_anyone_can_read_withdrawals_from_a_browser_at_no_cost_to_the_chain(ward, monkeypatch):
+    ward.tell(ward.revocation())
+    monkeypatch.setattr(Rpc, "_request", lambda *_: pytest.fail("the chain was asked"))
+    unknown = [random_hash() for _ in range(MAX_QUERIED)]
+    found = ward.keepers.withdrawals(ward.committee, [*unknown, ward.id])
+    assert [enrollment for enrollment in found if found[enrollment] != Withdrawals()] == [ward.id]
+
+    url = ward.rig.network.keepers[ward.committee.members[0].address]
+    asking = {"origin": "http://localhost:1", "access-control-request-method": "POST"}
+    for endpoint in (endpoints.READ_WITHDRAWALS, endpoints.RELEASE):
+        assert (
+            httpx.options(url + endpoint.path, headers=asking).headers["access-control-allow-origin"] == "*"
+        )
+    too_many = httpx.post(url + endpoints.READ_WITHDRAWALS.path, json={"enrollments": [*unknown, ward.id]})
+    assert too_many.status_code == 422

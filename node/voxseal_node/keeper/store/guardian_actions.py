@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from voxseal_node.protocol.consent import Erasure, Revocation
 from voxseal_node.protocol.voices import WHOLE_KEY
-from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
 from voxseal_node.protocol.withdrawals import GuardianAction
 from voxseal_node.storage.database import Connection, Row
 
@@ -22,6 +22,7 @@ MAX_REPORTED = 32
 MAX_COVERING = 4
 """Of the holds against one verifier that a tag has on other enrollments, those that are reported."""
 
+_CURSOR = "guardians' next block"
 _HOLDS = "(g.action = 'revoked' AND g.released_by IS NULL)"
 _SAME_VOICE = f"g.holder = fragments.holder AND g.tag IN ('{WHOLE_KEY}', fragments.tag)"
 _COVERS = f"(g.enrollment = fragments.enrollment OR {_SAME_VOICE})"
@@ -105,6 +106,22 @@ class GuardianActionTable:
         )
         return bool(self._connection.run(sql, digest=digest, signer=signer))
 
+    def adopt_release(self, digest: Hash, guardian: Address) -> bool:
+        """Whether it was still a hold. Only other keepers know who released it, so that is left as zero."""
+        sql = (
+            f"UPDATE guardian_actions AS g SET released_by = '{ZERO_ADDRESS}'"
+            f" WHERE digest = :digest AND guardian = :guardian AND {_HOLDS}"
+        )
+        return bool(self._connection.run(sql, digest=digest, guardian=guardian))
+
+    def held_enrollments(self, after: str, limit: int) -> list[Hash]:
+        """Those on which a hold was placed and stands, in order of their ids."""
+        sql = (
+            f"SELECT DISTINCT enrollment FROM guardian_actions g WHERE enrollment > :after AND {_HOLDS}"
+            " ORDER BY enrollment LIMIT :limit"
+        )
+        return [row.enrollment for row in self._connection.rows(sql, after=after, limit=limit)]
+
     def covered_by(self, digest: Hash) -> list[Hash]:
         """The enrollments that this message covers or covered, among those whose fragments are here."""
         sql = f"SELECT fragments.enrollment FROM guardian_actions g, fragments WHERE digest = :digest AND {_COVERS}"
@@ -117,6 +134,13 @@ class GuardianActionTable:
         for row in sorted(rows, key=lambda row: (row.time, row.digest)):
             found[row.subject].append(_action(row))
         return found
+
+    def cursor(self) -> int:
+        """The first block whose withdrawals have not been read for good, or zero before the first look."""
+        return self._connection.read_cursor(_CURSOR)
+
+    def advance_cursor(self, block: int) -> None:
+        self._connection.advance_cursor(_CURSOR, block)
 
 
 def _action(row: Row) -> GuardianAction:

@@ -13,7 +13,7 @@ from voxseal._internal.keystore import Keystore, Record
 from voxseal_node.apps.oidc.messages import FindAccount
 from voxseal_node.audit.heads import Heads
 from voxseal_node.mpc import searching, sharing
-from voxseal_node.protocol import enrollment, merkle
+from voxseal_node.protocol import enrollment, merkle, voices, withdrawals
 from voxseal_node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
 from voxseal_node.protocol.attestation import Act
 from voxseal_node.protocol.cids import cid_of
@@ -21,16 +21,18 @@ from voxseal_node.protocol.committee import Committee, Member
 from voxseal_node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
 from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
 from voxseal_node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
+from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.sealing import KeeperKeys
 from voxseal_node.protocol.searches import Match, Search, commit_to
 from voxseal_node.protocol.signing import Domain, Key, Typed
 from voxseal_node.protocol.wire import ZERO_HASH, Solidity, to_hex
+from voxseal_node.protocol.withdrawals import GuardianAction, Release, Withdrawals
 
 FILE = Path(__file__).resolve().parent.parent / "docs" / "protocol-vectors.json"
 STRUCTS: tuple[type[Typed], ...] = (
     *(Deal, Stored, Witnessed, Enroll, Grant, Revoke, Erase, Appoint),
     *(Attempt, Check, Decision, Act, ReadReceipts, Receipt, Statement),
-    *(Search, Match, FindAccount),
+    *(Search, Match, FindAccount, Release),
 )
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 Json = dict[str, Any]
@@ -131,6 +133,48 @@ def dealing() -> Json:
             "a stranger witnessed": dealt(witness=OUTSIDER),
             "ciphertexts are out of order": dealt() | {"ciphertexts": list(map(to_hex, blocks[::-1]))},
         },
+    }
+
+
+def enrollments() -> list[Json]:
+    def described(nonce: bytes) -> Json:
+        made = enrollment.enrollment_id(HOLDER.address, to_hex(nonce))
+        tag = voices.tag_of(to_hex(nonce))
+        return {"nonce": to_hex(nonce), "enrollment": made, "tag": tag, "reference": reference_of(made)}
+
+    tagged = (b"vox1" + tag + secret("nonce")[:16] for tag in (bytes(12), secret("tag")[:12]))
+    return [described(nonce) for nonce in (*tagged, secret("nonce"))]
+
+
+def reports() -> Json:
+    """Four keepers answer, of which the last lies."""
+
+    def hold(name: str, time: int, holds: bool = True) -> GuardianAction:
+        parties = {"guardian": OUTSIDER.address, "verifier": VERIFIER.address}
+        return GuardianAction(
+            digest=to_hex(secret(name)), action="revoked", time=time, holds=holds, **parties
+        )
+
+    told = [
+        Withdrawals(revoked={VERIFIER.address: 2}, guardian_actions=(hold("real", 5_000_000_001),)),
+        Withdrawals(revoked={VERIFIER.address: 2}, guardian_actions=(hold("real", 5_000_000_002),)),
+        Withdrawals(),
+        Withdrawals(
+            ended=True,
+            revoked={VERIFIER.address: 9, OUTSIDER.address: 1},
+            guardian_actions=(hold("real", 1, holds=False), hold("invented", 2), hold("invented", 3)),
+        ),
+    ]
+    answers = {keeper.address: answer for keeper, answer in zip(KEEPERS, told, strict=False)}
+    holds = {
+        keeper: {a.digest for a in answer.holds_on(VERIFIER.address)} for keeper, answer in answers.items()
+    }
+    return {
+        "answers": {keeper: answer.model_dump(mode="json") for keeper, answer in answers.items()},
+        "agreed": withdrawals.agreed(told, COMMITTEE.degree).model_dump(mode="json"),
+        "releases": [
+            release.model_dump(mode="json") for release in withdrawals.releases_for(holds, COMMITTEE.degree)
+        ],
     }
 
 
@@ -244,6 +288,8 @@ if __name__ == "__main__":
         "refused_signatures": refused_signatures(),
         "committee": COMMITTEE.model_dump(mode="json"),
         "dealing": dealing(),
+        "enrollments": enrollments(),
+        "withdrawals": reports(),
         "verdicts": verdicts(),
         "searching": searches(),
         "log": log(),

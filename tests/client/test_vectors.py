@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from scripts.make_vectors import FILE, STRUCTS, heads
+from scripts.make_vectors import FILE, STRUCTS, enrollments, heads, reports
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal._internal.keystore import Keystore
 from voxseal_node.holder.client import Client
@@ -138,6 +138,10 @@ def test_the_logs_proofs_hold():
 
 def test_an_audit_asks_about_the_published_heads():
     assert heads() == VECTORS["heads"]
+
+
+def test_tags_references_and_keepers_reports_are_read_as_published():
+    assert (enrollments(), reports()) == (VECTORS["enrollments"], VECTORS["withdrawals"])
 
 
 def test_the_backup_gives_its_holders_key(tmp_path):

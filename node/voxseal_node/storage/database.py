@@ -44,8 +44,10 @@ class Connection:
 
     def rows_in(self, sql: str, **lists: Sequence[object]) -> Sequence[Row]:
         """For a query whose parameters are lists, as in `WHERE id IN :ids`."""
-        expanding = (sqlalchemy.bindparam(name, list(items), expanding=True) for name, items in lists.items())
-        return self.raw.execute(_statement(sql).bindparams(*expanding)).all()
+        statement = _statement(sql).bindparams(
+            *(sqlalchemy.bindparam(name, expanding=True) for name in lists)
+        )
+        return self.raw.execute(statement, lists).all()
 
     def row(self, sql: str, **values: object) -> Row | None:
         return next(iter(self.rows(sql, **values)), None)

@@ -182,8 +182,8 @@ def _held(harness: Harness) -> tuple[Account, Hash, Hash]:
     """A guardian, their ward's enrollment, and the hold that they have placed on it at the first keeper."""
     (account, enrollment), verifier = harness.leaver, harness.verifier.address
     guardian = Account.of(Key(from_hex(enrollment)), harness.domain)
-    if harness.client.ledger.guardianship(enrollment).guardian != guardian.address:
-        harness.client.appoint(account, enrollment, guardian.address, verifier)
+    if (named := harness.client.ledger.guardianship(enrollment)).guardian != guardian.address:
+        harness.client.appoint(account, enrollment, guardian.address, named.nonce, verifier)
     harness.rig.advance(1, jobs=False)  # The same deadline again would be a replay.
     message = Revoke(enrollment=enrollment, verifier=verifier, nonce=0, deadline=harness.soon)
     revocation = Revocation(message=message, signer=guardian.address, signature=guardian.sign(message))

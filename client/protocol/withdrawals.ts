@@ -1,6 +1,7 @@
 /**
  * What keepers know of withdrawals and the chain does not: those that nobody relayed, and what guardians did. A
- * guardian's revocation is a *hold*, which lasts until the same guardian or the verifier releases it.
+ * guardian's revocation is a *hold*, which lasts until the same guardian or the verifier releases it. A release
+ * revokes whatever was granted meanwhile.
  */
 import * as v from "valibot";
 
@@ -51,7 +52,7 @@ export function agreed(answers: Withdrawals[], degree: number): Withdrawals {
   const nonceOf = (verifier: Hex) => answers.map(({ revoked }) => revoked[verifier] ?? 0).sort(descending)[degree] ?? 0;
   return {
     ended: answers.filter(({ ended }) => ended).length > degree,
-    revoked: Object.fromEntries([...verifiers].map((verifier) => [verifier, nonceOf(verifier)])),
+    revoked: Object.fromEntries([...verifiers].filter(nonceOf).map((verifier) => [verifier, nonceOf(verifier)])),
     guardian_actions: actions.sort(byTime),
   };
 }
@@ -68,6 +69,7 @@ export function releasesFor(holds: [keeper: Hex, holds: Set<Hex>][], degree: num
     ...holds.flatMap(([keeper, reported]) =>
       [...reported]
         .filter((hold) => !sure.has(hold))
+        .sort()
         .slice(0, MAX_DOUBTFUL)
         .map((hold) => ({ hold, keeper })),
     ),

@@ -12,7 +12,8 @@ const bytes = (hex) => new Uint8Array(Buffer.from(hex.slice(2), "hex"));
 
 // The bundle exports only the wallet, so the parts under it are built from their sources here.
 const PARTS = ["accounts", "audit/heads", "audit/keeper-log", "encryption", "keyring", "keystore"];
-const contents = [...PARTS, "protocol/consent", "protocol/manifest", "protocol/merkle", "protocol/verdict"]
+const PROTOCOL = ["consent", "manifest", "merkle", "references", "verdict", "voices", "withdrawals"];
+const contents = [...PARTS, ...PROTOCOL.map((part) => `protocol/${part}`)]
   .map((part) => `export * from "./${part}.ts";`)
   .join("");
 const [built] = buildSync({
@@ -127,4 +128,22 @@ test("an encrypted file that is cut, altered or of another kind says so", async 
   await assert.rejects(box.read("wallet", sealed.with(-1, ~sealed.at(-1))), /damaged/);
   await assert.rejects(box.read("wallet", sealed.with(60, ~sealed[60])), /passphrase does not open/);
   await assert.rejects(box.read("wallet backup", sealed), /not a wallet backup/);
+});
+
+test("an enrollment has its published tag and reference", () => {
+  for (const { nonce, enrollment, tag, reference } of vectors.enrollments) {
+    assert.equal(parts.tagIn(`0x0102${nonce.slice(2)}03`, holder.address, enrollment), tag);
+    assert.equal(parts.referenceOf(enrollment), reference);
+  }
+});
+
+test("keepers' reports lead to the published conclusion and releases", () => {
+  const { answers, agreed, releases } = vectors.withdrawals;
+  const [verifier] = Object.keys(agreed.revoked);
+  assert.deepEqual(parts.agreed(Object.values(answers), committee.degree), agreed);
+  const holds = Object.entries(answers).map(([keeper, answer]) => [
+    keeper,
+    new Set(parts.holdsOn(answer, verifier).map(({ digest }) => digest)),
+  ]);
+  assert.deepEqual(parts.releasesFor(holds, committee.degree), releases);
 });

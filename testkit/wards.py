@@ -7,22 +7,20 @@ from voxseal import NotAuthorisedError
 from voxseal_node.holder.signers import Account
 from voxseal_node.protocol import voices
 from voxseal_node.protocol.attempts import Outcome
-from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from voxseal_node.protocol.consent import REFUSALS, Erase, Erasure, Revocation, Revoke, Status
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.protocol.withdrawals import HELD, WithdrawalQuery
 from voxseal_node.transport import endpoints
 
 SERIALS = count(1000)
+REVOKED = REFUSALS[Status.REVOKED]
 
 
 class Ward:
     def __init__(self, rig, driver, *, account=None, tag=voices.WHOLE_KEY, terms=FINDABLE, guarded=True):
         self.rig, self.driver, self.client = rig, driver, driver.client
-        self.keepers, self.committee, self.verifier = (
-            driver.client.keepers,
-            driver.committee,
-            driver.key.address,
-        )
+        self.keepers, self.committee = driver.client.keepers, driver.committee
+        self.verifier = driver.key.address
         self.voice, self.guardian = unit_vector(next(SERIALS)), driver.holder()
         nonce = voices.new_nonce(tag) if tag else random_hash()
         self.account, self.id = driver.enroll(self.voice, terms, account=account, witnessed=True, nonce=nonce)
@@ -34,7 +32,8 @@ class Ward:
         return Ward(self.rig, self.driver, account=self.account, **{"guarded": False} | options)
 
     def appoint(self, guardian):
-        self.client.appoint(self.account, self.id, guardian.address, self.verifier)
+        nonce = self.client.ledger.guardianship(self.id).nonce
+        self.client.appoint(self.account, self.id, guardian.address, nonce, self.verifier)
 
     def grant(self):
         self.client.grant(self.account, self.id, self.verifier, FINDABLE, self.client.now() + 86_400)
@@ -70,10 +69,12 @@ class Ward:
     def withdrawals(self):
         return self.keepers.withdrawals(self.committee, [self.id])[self.id]
 
-    def holds_at_each_keeper(self):
+    def report_of(self, index):
         query = WithdrawalQuery(enrollments=(self.id,))
-        reports = self.keepers.require_each(self.committee, endpoints.READ_WITHDRAWALS, [query] * 5)
-        return [len(report.of(self.id).holds_on(self.verifier)) for report in reports]
+        return self.driver.keeper(index).call(endpoints.READ_WITHDRAWALS, query).of(self.id)
+
+    def holds_at_each_keeper(self):
+        return [len(self.report_of(index).holds_on(self.verifier)) for index in range(5)]
 
     def is_found(self):
         signed = self.rig.verifier.rounds.search(self.committee, self.driver.search_requests(self.voice))
@@ -81,12 +82,15 @@ class Ward:
         assert signed[0].decision.enrollment in (self.id, ZERO_HASH)
         return signed[0].decision.enrollment == self.id
 
-    def is_held(self):
-        """Whether a verification is refused for a hold. Otherwise every keeper must accept it."""
+    def refusal(self):
+        """Why a verification is refused. Otherwise it must be accepted."""
         try:
             assert self.driver.check(self.account, self.id, self.voice) is Outcome.ACCEPTED
         except NotAuthorisedError as error:
-            if str(error) != HELD:
-                raise
-            return True
-        return False
+            return str(error)
+        return None
+
+    def is_held(self):
+        refusal = self.refusal()
+        assert refusal in (HELD, None)
+        return refusal == HELD

@@ -19,4 +19,6 @@ def test_holds_survive_a_restore_and_what_the_backup_lacks_is_learned_again(clus
     assert renewed.release(ward.guardian) == 2
     cluster.restore(keeper, backup, on_postgres=False)
     cluster.until(lambda: renewed.holds_at_each_keeper() == [0] * 5)
+    assert [renewed.report_of(index).revoked for index in range(5)] == [{ward.verifier: 1}] * 5
+    renewed.grant()
     assert not renewed.is_held()

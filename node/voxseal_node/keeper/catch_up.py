@@ -13,7 +13,8 @@ from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keepers import Keepers
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.signing import Domain
-from voxseal_node.protocol.withdrawals import MAX_QUERIED, WithdrawalQuery, released
+from voxseal_node.protocol.wire import Hash
+from voxseal_node.protocol.withdrawals import MAX_QUERIED, Hold, WithdrawalQuery, WithdrawalReport, released
 from voxseal_node.transport import endpoints
 
 ASK_PEERS_SECONDS = 600
@@ -84,12 +85,29 @@ class ReleaseFollower:
         with self.store.tables() as tables:
             page = tables.guardian_actions.held_enrollments(self._after, MAX_QUERIED)
         for committee in self.committees if page else ():
-            queries = [WithdrawalQuery(enrollments=tuple(page))] * len(committee.members)
-            replies = self.keepers.ask_each(committee, endpoints.READ_WITHDRAWALS, queries)
-            reports = [reply for reply in replies if not isinstance(reply, VoxsealError)]
+            reports = self._ask(committee, page)
             for enrollment in page:
-                for digest, guardian in released(
-                    [report.of(enrollment) for report in reports], committee.degree
-                ):
-                    self.holds.adopt_release(digest, guardian)
+                for hold in released([report.of(enrollment) for report in reports], committee.degree):
+                    if hold in self.holds.standing(hold.digest):
+                        self._adopt(committee, enrollment, hold)
         self._after, self._period = (page[-1], None) if len(page) == MAX_QUERIED else ("", period)
+
+    def _adopt(self, committee: Committee, placed_on: Hash, hold: Hold) -> None:
+        """Each read must show the release again, so that an honest peer who made it is among those who answer.
+
+        It may be the only one, so the highest nonce counts. A liar can then cost the holder one more grant.
+        """
+        covered, revoked = self.holds.covered_by(hold.digest), {}
+        for start in range(0, len(covered), MAX_QUERIED - 1):
+            page = covered[start : start + MAX_QUERIED - 1]
+            reports = self._ask(committee, [placed_on, *page])
+            if hold not in released([report.of(placed_on) for report in reports], committee.degree):
+                return
+            for id_ in page:
+                revoked[id_] = max(report.of(id_).revoked.get(hold.verifier, 0) for report in reports)
+        self.holds.adopt_release(hold, revoked)
+
+    def _ask(self, committee: Committee, enrollments: Sequence[Hash]) -> list[WithdrawalReport]:
+        queries = [WithdrawalQuery(enrollments=tuple(enrollments))] * len(committee.members)
+        replies = self.keepers.ask_each(committee, endpoints.READ_WITHDRAWALS, queries)
+        return [reply for reply in replies if not isinstance(reply, VoxsealError)]

@@ -1,15 +1,17 @@
 """Placing and releasing guardians' holds. Verifications and searches read them together with the fragment."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.protocol.consent import Erasure, Revocation
 from voxseal_node.protocol.signing import Domain
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
-from voxseal_node.protocol.withdrawals import NOT_YOUR_HOLD, SignedRelease
+from voxseal_node.protocol.withdrawals import NOT_YOUR_HOLD, Hold, SignedRelease
 from voxseal_node.transport.endpoints import Done
 
 
@@ -18,6 +20,7 @@ class HoldService:
     domain: Domain
     keeper: Address
     ledger: Ledger
+    access: AccessControl
     store: KeeperStore
     galleries: Galleries
 
@@ -26,7 +29,7 @@ class HoldService:
         digest = signed.message.digest(self.domain)
         with self.store.transaction() as tables:
             tables.guardian_actions.add(signed, digest, holder, time)
-        self._recheck_galleries(digest)
+        self.galleries.recheck(self.covered_by(digest))
 
     def release(self, signed: SignedRelease) -> Done:
         """End a hold, for the guardian who placed it or the verifier that it is against."""
@@ -35,21 +38,39 @@ class HoldService:
             raise NotAuthorisedError("this release is for another keeper")
         if not self.ledger.is_signed_by(signed.signer, message.digest(self.domain), signed.signature):
             raise NotAuthorisedError("the release was not signed by the account that it names")
-        with self.store.tables() as tables:
-            released = tables.guardian_actions.release(message.hold, signed.signer)
-            if not released and tables.guardian_actions.holds(message.hold):
-                raise NotAuthorisedError(NOT_YOUR_HOLD)
-        if released:
-            self._recheck_galleries(message.hold)
+        holds = self.standing(message.hold)
+        own = [hold for hold in holds if signed.signer in (hold.guardian, hold.verifier)]
+        if holds and not own:
+            raise NotAuthorisedError(NOT_YOUR_HOLD)
+        for hold in own:
+            self._end(hold, signed.signer, self._present_nonces(hold))
         return Done()
 
-    def adopt_release(self, digest: Hash, guardian: Address) -> None:
-        """The caller has seen that more keepers released this hold than may be lying."""
-        with self.store.tables() as tables:
-            released = tables.guardian_actions.adopt_release(digest, guardian)
-        if released:
-            self._recheck_galleries(digest)
+    def adopt_release(self, hold: Hold, revoked: Mapping[Hash, int]) -> None:
+        """End a hold that peers have released. What was granted since stands, so revoke only as far as they did."""
+        present = self._present_nonces(hold)
+        self._end(
+            hold, ZERO_ADDRESS, {id_: min(nonce, revoked.get(id_, nonce)) for id_, nonce in present.items()}
+        )
 
-    def _recheck_galleries(self, digest: Hash) -> None:
+    def standing(self, digest: Hash) -> list[Hold]:
         with self.store.tables() as tables:
-            self.galleries.recheck(tables.guardian_actions.covered_by(digest))
+            return tables.guardian_actions.holds(digest)
+
+    def covered_by(self, digest: Hash) -> list[Hash]:
+        with self.store.tables() as tables:
+            return tables.guardian_actions.covered_by(digest)
+
+    def _present_nonces(self, hold: Hold) -> dict[Hash, int]:
+        """From a recent head, or not at all: a node that lags may not have seen a thief's grant."""
+        return {
+            id_: self.access.for_enrollment(id_, hold.verifier).nonce for id_ in self.covered_by(hold.digest)
+        }
+
+    def _end(self, hold: Hold, signer: Address, nonces: Mapping[Hash, int]) -> None:
+        """In the same commit, revoke the consents that the hold was keeping from use."""
+        with self.store.transaction() as tables:
+            if tables.guardian_actions.release(hold, signer):
+                for enrollment in filter(nonces.get, nonces):
+                    tables.fragments.revoke(enrollment, hold.verifier, nonces[enrollment])
+        self.galleries.recheck(nonces)

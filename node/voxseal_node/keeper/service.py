@@ -71,7 +71,7 @@ class Keeper:
             network, key, keys, clock, ledger, access, store, vault, blocks, metrics
         )
         searches = SearchService(network, key, keys, clock, access, store, self.galleries, metrics)
-        holds = HoldService(network.domain, key.address, ledger, store, self.galleries)
+        holds = HoldService(network.domain, key.address, ledger, access, store, self.galleries)
         withdrawals = WithdrawalService(network, clock, ledger, store, sweeper, self.galleries, holds)
         self._peers = Keepers(network, timeout=_PEER_SECONDS)
         self.jobs: Jobs = {

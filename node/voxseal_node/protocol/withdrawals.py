@@ -2,11 +2,12 @@
 
 The contract lets a holder's key grant a consent again, whoever revoked it. So keepers record a guardian's
 revocation as a *hold*, and refuse that verifier until the same guardian or the verifier itself releases it.
+A release revokes whatever was granted meanwhile, since a thief may have granted it.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -35,6 +36,12 @@ class SignedRelease(Message):
     signer: Address
     """The guardian who placed the hold, or the verifier that it is against."""
     signature: Blob
+
+
+class Hold(NamedTuple):
+    digest: Hash
+    guardian: Address
+    verifier: Address
 
 
 class GuardianAction(Message):
@@ -99,13 +106,12 @@ def releases_for(holds: Mapping[Address, set[Hash]], degree: int) -> list[Releas
     return releases
 
 
-def released(answers: Sequence[Withdrawals], degree: int) -> list[tuple[Hash, Address]]:
-    """The digest and guardian of each hold that more than `degree` keepers saw released, so one honest one did."""
-    said = Counter(
-        hold
-        for answer in answers
-        for hold in {(a.digest, a.guardian) for a in answer.guardian_actions if a.verifier and not a.holds}
-    )
+def released(answers: Sequence[Withdrawals], degree: int) -> list[Hold]:
+    """The holds that more than `degree` keepers saw released, so that an honest one did."""
+    said: Counter[Hold] = Counter()
+    for answer in answers:
+        ended = (action for action in answer.guardian_actions if not action.holds)
+        said.update({Hold(a.digest, a.guardian, a.verifier) for a in ended if a.verifier})
     return [hold for hold, keepers in said.items() if keepers > degree]
 
 

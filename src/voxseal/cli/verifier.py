@@ -114,7 +114,9 @@ def approve(folder: Path, person: str, release: bool, yes: bool, network: Path, 
     state = tell_state(desk, caller)
     if release:
         released = _release(desk, caller, yes)
-        done = f"Released the hold on enrollment {state['reference']}."
+        done = (
+            f"Released the hold on enrollment {state['reference']}. The holder can now grant a new consent."
+        )
         show({"released": released} | state, done if released else "No guardian's hold is left to release.")
     else:
         desk.approve_terms(caller, **changes)
@@ -143,16 +145,15 @@ def _release(desk: "HelpDesk", caller: "Caller", yes: bool) -> int:
     from voxseal_node.protocol.consent import Status
 
     state = caller.state
-    if state.status == Status.ALLOWED and state.holds:
-        tell(
-            f"The key has granted a new consent already, which checks {', '.join(state.factors.names)}."
-            " It counts as soon as the hold is released."
-        )
     if state.outage:
         raise state.outage
     if not state.holds:
         return 0
-    confirm("Whoever has that key will be able to use it here again. Release the hold?", yes)
+    if state.status == Status.ALLOWED:
+        tell(
+            "The key has granted a new consent since the guardian's revoke. A release ends that consent too."
+        )
+    confirm("Whoever has that key will be able to grant a consent here again. Release the hold?", yes)
     return desk.release(caller)
 
 

@@ -8,7 +8,7 @@ from testkit.driver import ProtocolDriver
 from testkit.embedded import embedded_rig
 from testkit.wards import Ward
 from voxseal_node.chain.rpc import Rpc
-from voxseal_node.keeper.catch_up import ASK_PEERS_SECONDS
+from voxseal_node.keeper.catch_up import ASK_PEERS_SECONDS, ReleaseFollower
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def test_an_upgrade_locks_out_nobody_whose_consent_was_granted_again(early):
     assert not early.is_held() and early.withdrawals().guardian_actions == ()
 
 
-def test_a_revoke_that_only_reached_the_chain_holds_though_the_thief_renewed_and_erased_first(ward):
+def test_a_revoke_that_only_reached_a_relay_holds_though_the_thief_renewed_and_erased_first(ward):
     ward.relay(ward.revocation(ward.account))
     ward.grant()
     ward.relay(revocation := ward.revocation())
@@ -45,6 +45,14 @@ def test_a_revoke_that_only_reached_the_chain_holds_though_the_thief_renewed_and
         revocation.message.digest(ward.driver.domain),
         ward.guardian.address,
     )
+
+
+def test_a_revoke_that_was_sent_to_the_contract_past_every_relay_holds(ward):
+    sender, call = ward.rig.keepers[0].context.sender, ward.client.ledger.revoke_call(ward.revocation())
+    sender.transact(call, f"revoke {ward.id}")
+    ward.grant()
+    ward.rig.advance(0)
+    assert ward.is_held() and not ward.is_found()
 
 
 def test_a_revoke_that_was_released_before_it_reached_the_chain_does_not_hold_again(ward):
@@ -93,6 +101,8 @@ def test_no_calldata_can_stop_a_keeper_from_following(early):
 
 def test_a_keeper_that_missed_a_release_learns_it_from_more_peers_than_may_lie(ward):
     ward.tell(ward.revocation())
+    renewed = ward.another()
+    ward.grant()
     with ward.rig.keepers_down(0):
         ward.release()
     with ward.rig.keepers_down(2, 3, 4):
@@ -100,6 +110,35 @@ def test_a_keeper_that_missed_a_release_learns_it_from_more_peers_than_may_lie(w
     assert ward.holds_at_each_keeper() == [1, 0, 0, 0, 0]
     ward.grant()
     ward.rig.advance(ASK_PEERS_SECONDS)
+    assert [one.report_of(0).revoked for one in (ward, renewed)] == [{ward.verifier: 2}, {ward.verifier: 1}]
     with ward.rig.keepers_down(4):
         assert ward.is_found()
     assert not ward.is_held()
+
+
+@pytest.mark.parametrize("claimed", [0, 99])
+def test_a_peer_who_lies_about_a_release_neither_saves_a_thiefs_grant_nor_bars_later_ones(ward, claimed):
+    ward.tell(ward.revocation())
+    ward.grant()
+    with ward.rig.keepers_down(0):
+        ward.release()
+    with ward.rig.keepers[1].context.database.connection() as connection:
+        connection.run("UPDATE revocations SET nonce = :n WHERE enrollment = :id", n=claimed, id=ward.id)
+    with ward.rig.keepers_down(3, 4):
+        ward.rig.advance(ASK_PEERS_SECONDS)
+    assert ward.holds_at_each_keeper() == [0] * 5 and ward.report_of(0).revoked == {ward.verifier: 2}
+
+
+def test_a_release_is_not_adopted_from_peers_who_fall_silent_before_saying_what_it_revoked(ward, monkeypatch):
+    ward.tell(ward.revocation())
+    with ward.rig.keepers_down(0):
+        ward.release()
+    ask = ReleaseFollower._ask
+
+    def falling_silent(follower, committee, enrollments):
+        reports = ask(follower, committee, enrollments)
+        return reports[:1] if enrollments == [ward.id, ward.id] else reports
+
+    monkeypatch.setattr(ReleaseFollower, "_ask", falling_silent)
+    ward.rig.advance(ASK_PEERS_SECONDS)
+    assert ward.holds_at_each_keeper() == [1, 0, 0, 0, 0]

@@ -5,8 +5,9 @@ import pytest
 
 from testkit.driver import ProtocolDriver, random_hash
 from testkit.embedded import embedded_rig
-from testkit.wards import Ward
+from testkit.wards import REVOKED, Ward
 from voxseal import NotAuthorisedError, UnavailableError
+from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.guardian_actions import MAX_COVERING, MAX_KEPT, MAX_REPORTED
@@ -29,7 +30,12 @@ def ward(parties):
     return Ward(*parties)
 
 
-def test_a_later_grant_allows_nothing_until_the_guardian_approves(ward):
+def send_release(ward, index, message, signer, named=None):
+    signed = SignedRelease(message=message, signer=(named or signer).address, signature=signer.sign(message))
+    ward.driver.keeper(index).call(endpoints.RELEASE, signed)
+
+
+def test_only_a_grant_made_after_the_guardian_approves_allows_anything(ward):
     assert ward.is_found() and ward.withdrawals() == Withdrawals()
     revocation = ward.tell(ward.revocation())
     assert not ward.is_found()
@@ -40,6 +46,8 @@ def test_a_later_grant_allows_nothing_until_the_guardian_approves(ward):
     assert ward.withdrawals().revoked == {ward.verifier: 1}
 
     assert (ward.release(), ward.release()) == (1, 0)
+    assert ward.refusal() == REVOKED and not ward.is_found()
+    ward.grant()
     ward.tell(revocation)
     assert not ward.is_held() and ward.is_found()
     assert ward.withdrawals().guardian_actions == (action.model_copy(update={"holds": False}),)
@@ -57,7 +65,39 @@ def test_a_renewal_is_held_too_and_another_name_of_the_signer_is_not(parties):
     assert ward.withdrawals().ended and not renewed.withdrawals().ended
 
     assert renewed.release(ward.guardian) == 1
-    assert not renewed.is_held() and renewed.is_found() and earlier.is_found()
+    for one in (renewed, earlier):
+        assert one.refusal() == REVOKED and not one.is_found()
+        one.grant()
+        assert not one.is_held() and one.is_found()
+    assert not other_name.is_held()
+
+
+def test_a_release_that_is_replayed_or_refused_revokes_nothing(ward):
+    message = Release(hold=ward.tell(ward.revocation(nonce=0)).message.digest(ward.driver.domain))
+    with pytest.raises(NotAuthorisedError, match="only the guardian who revoked"):
+        send_release(ward, 0, message, ward.account)
+    assert ward.report_of(0).revoked == {}
+    ward.release()
+    ward.grant()
+    send_release(ward, 0, message, ward.guardian)
+    assert ward.report_of(0).revoked == {ward.verifier: 1}
+
+
+def test_a_keeper_whose_chain_lags_releases_nothing(ward, monkeypatch):
+    ward.tell(ward.revocation())
+    access = Ledger.access
+    monkeypatch.setattr(Ledger, "access", lambda *asked: access(*asked)._replace(time=0))
+    with pytest.raises(UnavailableError, match="approve again"):
+        ward.release()
+    assert ward.holds_at_each_keeper() == [1] * 5
+
+
+def test_a_strangers_deposits_in_the_holders_name_add_no_work_to_a_release(ward):
+    holder = ward.account.address
+    ward.keepers.deal(ward.voice, ward.client.new_deal(holder, holder))
+    digest = ward.tell(ward.revocation()).message.digest(ward.driver.domain)
+    with KeeperStore(ward.rig.keepers[0].context.database).tables() as tables:
+        assert tables.guardian_actions.covered_by(digest) == [ward.id]
 
 
 def test_a_guardian_whom_the_thief_appoints_cannot_release_and_the_service_can(ward):
@@ -68,7 +108,7 @@ def test_a_guardian_whom_the_thief_appoints_cannot_release_and_the_service_can(w
         with pytest.raises(NotAuthorisedError, match="only the guardian who revoked"):
             ward.release(signer)
     assert ward.is_held()
-    assert ward.release(ward.service) == 1 and not ward.is_held()
+    assert ward.release(ward.service) == 1 and ward.refusal() == REVOKED
 
 
 def test_a_guardians_erase_is_reported_and_a_holders_revoke_is_no_hold(ward):
@@ -77,11 +117,8 @@ def test_a_guardians_erase_is_reported_and_a_holders_revoke_is_no_hold(ward):
     assert not ward.is_held()
     ward.tell(ward.erasure())
     (action,) = ward.withdrawals().guardian_actions
-    assert (action.action, action.verifier, action.holds) == (
-        "erased",
-        None,
-        False,
-    ) and ward.withdrawals().ended
+    assert (action.action, action.verifier, action.holds) == ("erased", None, False)
+    assert ward.withdrawals().ended
 
 
 def test_a_hold_between_the_two_rounds_stops_a_check_and_a_search(ward):
@@ -115,6 +152,8 @@ def test_a_held_share_is_not_scored_even_after_the_gallery_is_loaded_again(ward)
     ward.rig.keepers[0].galleries._reset()
     assert not is_scored()
     ward.release()
+    assert not is_scored()
+    ward.grant()
     assert is_scored()
 
 
@@ -125,7 +164,7 @@ def test_a_consent_that_the_thief_revoked_first_is_held_all_the_same(ward):
     assert ward.is_held()
 
 
-def test_a_first_grant_that_was_in_flight_is_held_and_works_once_released(parties):
+def test_a_first_grant_that_was_in_flight_is_held_and_ends_with_the_hold(parties):
     ward = Ward(*parties, terms=None)
     for refused in (ward.revocation(ward.account), ward.revocation(verifier=ward.guardian.address)):
         with pytest.raises(NotAuthorisedError, match="no such consent"):
@@ -134,7 +173,7 @@ def test_a_first_grant_that_was_in_flight_is_held_and_works_once_released(partie
     ward.grant()
     ward.tell(revocation, (3, 4))
     assert ward.is_held()
-    assert ward.release() == 1 and not ward.is_held()
+    assert ward.release() == 1 and ward.refusal() == REVOKED
 
 
 def test_the_guardian_of_an_erased_enrollment_can_hold_nothing(ward):
@@ -171,11 +210,7 @@ def test_a_release_needs_the_right_signer_and_keeper_and_can_be_repeated(ward):
     first = ward.committee.members[0].address
 
     def send(index, signer, named=None, **fields):
-        message = Release(hold=hold, **fields)
-        signed = SignedRelease(
-            message=message, signer=(named or signer).address, signature=signer.sign(message)
-        )
-        ward.driver.keeper(index).call(endpoints.RELEASE, signed)
+        send_release(ward, index, Release(hold=hold, **fields), signer, named)
 
     with pytest.raises(NotAuthorisedError, match="only the guardian who revoked"):
         send(0, ward.account)
@@ -218,7 +253,7 @@ def test_a_flood_is_bounded_and_displaces_no_other_guardians_hold(ward):
 
     for _ in range(MAX_KEPT):
         ward.tell(ward.revocation(accomplice))
-    assert renewed.release(ward.service) == MAX_KEPT + 1 and not renewed.is_held()
+    assert renewed.release(ward.service) == MAX_KEPT + 1 and renewed.refusal() == REVOKED
 
 
 def test_a_long_history_is_cut_short_but_no_held_verifier_is_left_out(ward):

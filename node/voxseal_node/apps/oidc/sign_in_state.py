@@ -8,7 +8,7 @@ from voxseal_errors import UnavailableError
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
-from voxseal_node.protocol.consent import Factors, Status
+from voxseal_node.protocol.consent import Status
 from voxseal_node.protocol.wire import Address, Hash
 from voxseal_node.protocol.withdrawals import GuardianAction, Withdrawals
 
@@ -16,8 +16,6 @@ from voxseal_node.protocol.withdrawals import GuardianAction, Withdrawals
 class SignInState(NamedTuple):
     status: Status | None = None
     """Of the present enrollment at this service, counting withdrawals that only keepers have heard of."""
-    factors: Factors = Factors.NONE
-    """What its consent checks beside the voice."""
     guardian_actions: Sequence[GuardianAction] = ()
     """On any of the person's enrollments, oldest first."""
     holds: Sequence[GuardianAction] = ()
@@ -59,4 +57,4 @@ def read_state(
         status = Status.REVOKED
     actions = {(a.digest, a.guardian): a for each in told.values() for a in each.guardian_actions}
     in_order = sorted(actions.values(), key=lambda action: action.time)
-    return SignInState(status, access.required, in_order, own.holds_on(verifier), outage)
+    return SignInState(status, in_order, own.holds_on(verifier), outage)

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 
 from voxseal_node.protocol.consent import Erasure, Revocation
 from voxseal_node.protocol.voices import WHOLE_KEY
-from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Hash
-from voxseal_node.protocol.withdrawals import GuardianAction
+from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import GuardianAction, Hold
 from voxseal_node.storage.database import Connection, Row
 
 MAX_KEPT = 8
@@ -94,25 +94,18 @@ class GuardianActionTable:
             signed=signed.model_dump_json(),
         )
 
-    def holds(self, digest: Hash) -> bool:
-        sql = f"SELECT 1 FROM guardian_actions g WHERE digest = :digest AND {_HOLDS}"
-        return bool(self._connection.rows(sql, digest=digest))
+    def holds(self, digest: Hash) -> list[Hold]:
+        """Those that stand, one for each guardian who signed this message."""
+        sql = f"SELECT digest, guardian, verifier FROM guardian_actions g WHERE digest = :digest AND {_HOLDS}"
+        return [Hold._make(row) for row in self._connection.rows(sql, digest=digest)]
 
-    def release(self, digest: Hash, signer: Address) -> bool:
-        """Whether this was a hold that `signer` placed, or that is against them."""
+    def release(self, hold: Hold, signer: Address) -> bool:
+        """Whether it still stood."""
         sql = (
-            f"UPDATE guardian_actions AS g SET released_by = :signer WHERE digest = :digest AND {_HOLDS}"
-            " AND :signer IN (guardian, verifier)"
-        )
-        return bool(self._connection.run(sql, digest=digest, signer=signer))
-
-    def adopt_release(self, digest: Hash, guardian: Address) -> bool:
-        """Whether it was still a hold. Only other keepers know who released it, so that is left as zero."""
-        sql = (
-            f"UPDATE guardian_actions AS g SET released_by = '{ZERO_ADDRESS}'"
+            "UPDATE guardian_actions AS g SET released_by = :signer"
             f" WHERE digest = :digest AND guardian = :guardian AND {_HOLDS}"
         )
-        return bool(self._connection.run(sql, digest=digest, guardian=guardian))
+        return bool(self._connection.run(sql, digest=hold.digest, guardian=hold.guardian, signer=signer))
 
     def held_enrollments(self, after: str, limit: int) -> list[Hash]:
         """Those on which a hold was placed and stands, in order of their ids."""
@@ -123,8 +116,14 @@ class GuardianActionTable:
         return [row.enrollment for row in self._connection.rows(sql, after=after, limit=limit)]
 
     def covered_by(self, digest: Hash) -> list[Hash]:
-        """The enrollments that this message covers or covered, among those whose fragments are here."""
-        sql = f"SELECT fragments.enrollment FROM guardian_actions g, fragments WHERE digest = :digest AND {_COVERS}"
+        """The enrollments here that this message covers or covered.
+
+        Anyone can deposit a fragment in a holder's name, so only those count whose manifest the holder signed.
+        """
+        sql = (
+            "SELECT DISTINCT fragments.enrollment FROM guardian_actions g, fragments"
+            f" WHERE digest = :digest AND {_COVERS} AND fragments.manifest IS NOT NULL"
+        )
         return [row.enrollment for row in self._connection.rows(sql, digest=digest)]
 
     def of(self, enrollments: Sequence[Hash]) -> dict[Hash, list[GuardianAction]]:

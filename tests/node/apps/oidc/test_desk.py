@@ -88,7 +88,7 @@ def revoke_at_keepers(site, holder, signer, seconds=600):
 @pytest.fixture
 def guardian(site, holder):
     account = site.driver.holder()
-    site.driver.client.appoint(holder.key, holder.enrollment, account.address, site.driver.key.address)
+    site.driver.client.appoint(holder.key, holder.enrollment, account.address, 0, site.driver.key.address)
     return account
 
 
@@ -138,7 +138,7 @@ def test_an_erased_enrollment_is_recovered_but_not_admitted_and_then_leads_to_it
 
 def test_a_guardians_erasure_of_a_renewal_is_told_under_the_first_reference(site, holder, alice):
     renewed, guardian = Holder(site, alice, key=holder.key), site.driver.holder()
-    site.driver.client.appoint(holder.key, renewed.enrollment, guardian.address, site.driver.key.address)
+    site.driver.client.appoint(holder.key, renewed.enrollment, guardian.address, 0, site.driver.key.address)
     erase(site, holder)
     erase(site, renewed, guardian)
     assert f"A guardian ({guardian.address}) erased" in notes(issue(site, "recover", ref(holder)))
@@ -293,5 +293,5 @@ def test_a_release_warns_of_a_new_consent_and_covers_only_the_holds_that_were_sh
         verifier_commands, "confirm", lambda *_: revoke_at_keepers(site, holder, guardian, 900)
     )
     told = refusal(site, *approve(site, holder, "--release"), status=3)
-    assert "granted a new consent already, which checks key, voice." in told and "revoked again" in told
+    assert "A release ends that consent too." in told and "revoked again" in told
     assert len(holds(site, holder)) == 2

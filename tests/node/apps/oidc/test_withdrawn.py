@@ -28,7 +28,7 @@ def withdraw_at_keepers(site, signer, holder, endpoint):
 
 def test_the_key_a_new_grant_and_a_code_do_not_get_past_a_hold(site, holder, saved):
     client, verifier, guardian = site.driver.client, site.driver.key.address, site.driver.holder()
-    client.appoint(holder.key, holder.enrollment, guardian.address, verifier)
+    client.appoint(holder.key, holder.enrollment, guardian.address, 0, verifier)
     issued, thief = site.code("admit", holder.enrollment), Visitor(site)
     withdraw_at_keepers(site, guardian, holder, endpoints.REVOKE)
     client.grant(holder.key, holder.enrollment, verifier, FREE_SPEECH, client.now() + 9999)
@@ -37,6 +37,8 @@ def test_the_key_a_new_grant_and_a_code_do_not_get_past_a_hold(site, holder, sav
     client.keepers.release_holds(
         site.driver.committee, holder.enrollment, verifier, guardian.address, guardian.sign
     )
+    assert "revoked" in thief.type_code(holder, saved).json()["message"]
+    holder.regrant()
     assert Visitor(site).type_code(holder, saved).json()["accepted"]
 
 

@@ -70,6 +70,18 @@ class NetworkInputs(Inputs):
         enroller.appoint_guardian(name, enroller.as_guardian("friend").address)
         return self.record_of(name).enrollment
 
+    @property
+    def held(self) -> str:
+        """The same, once the guardian has revoked its consent."""
+        self.fixture.enroller.revoke_as_guardian("friend", enrollment := self.guarded)
+        return enrollment
+
+    @property
+    def findable(self) -> str:
+        """A name that the service may search for."""
+        self.fixture.enroller.enroll(name := self.new, ALICE.enrollment[0], identify=True)
+        return name
+
     @cached_property
     def full_home(self) -> Path:
         """That of a wallet with a hundred enrollments."""

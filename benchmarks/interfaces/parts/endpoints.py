@@ -95,6 +95,18 @@ def renew_account(fixture, wallet, holder, speech):
     fixture.enroller.renew(holder, ALICE.enrollment[0], voice=speech)
 
 
+def recover(fixture, subject):
+    """Into a new enrollment, whose first session is then kept through a change of consent."""
+    code = fixture.command("accounts", "recover", subject, "--by", "support", "--reason", "passport")["code"]
+    visitor, holder = site.Visitor(fixture), site.Holder(fixture, ALICE)
+    visitor.post("recover", code=code, **visitor.key_proof(holder))
+    visitor.post("standing", **visitor.key_proof(holder))
+    visitor.speak(holder)
+    ticket = visitor.context()["session"]["ticket"]
+    holder.regrant()
+    visitor.post("keep-session", ticket=ticket)
+
+
 def collect(made):
     IdentityWallet(made["verifier: /v1/credential-offers"].offer).collect()
 
@@ -112,6 +124,10 @@ ROWS = [
     Requests("keeper: /v1/deposits, /v1/manifests, /v1/checks, /v1/decisions, /v1/settlements", check),
     Requests("verifier: /v1/relay/enroll, /v1/relay/grant", lambda driver: driver.enroll(unit_vector(0))),
     Requests("keeper: /v1/revocations, /v1/erasures", leave),
+    Requests(
+        "keeper: /v1/withdrawals, /v1/releases",
+        lambda wallet, held: wallet.approve_as_guardian("friend", held),
+    ),
     Requests("verifier: /v1/relay/appoint, /v1/relay/revoke, /v1/relay/erase", leave),
     Requests("keeper: /v1/searches, /v1/matches", search, size="3 members"),
     Requests("keeper: /v1/receipts", lambda wallet, checked: wallet.audit(checked), size="10 receipts"),
@@ -133,6 +149,7 @@ ROWS = [
     ),
     Requests("verifier: /credentials/token, /credentials/nonce, /credentials", collect),
     Requests("verifier: GET /authorize, /web/voice, /token, GET /userinfo, /userinfo", sign_in),
+    Requests("verifier: /web/recover, /web/standing, /web/keep-session", recover),
     Requests("verifier: /v1/accounts/find, /v1/accounts/renew", renew_account, size="3 s"),
     Requests("verifier: /v1/customers/clip", lambda customer, speech: customer.clip(speech), size="3 s"),
     Requests(

@@ -67,6 +67,11 @@ class ProtocolDriver:
             client.grant(account, deal.enrollment, self.key.address, terms, client.now() + consent_seconds)
         return account, deal.enrollment
 
+    def revoke(self, account, enrollment):
+        """This verifier's consent, at the keepers and then on chain."""
+        nonce = self.client.ledger.consent(enrollment, self.key.address).nonce
+        return self.client.begin_revoke(account, enrollment, self.key.address, nonce).relay()
+
     def checked_attempt(self, account, enrollment, factors=Factors.KEY, **changes):
         fields = {
             "nonce": random_hash(),

@@ -51,7 +51,7 @@ def reorg_over_consent(workload: Workload) -> None:
     def revoked() -> bool:
         return workload.ledger.consent(person.enrollment, verifier).revoked
 
-    with _reorged(workload, lambda: client.revoke(person.account, person.enrollment, verifier), revoked):
+    with _reorged(workload, lambda: workload.driver.revoke(person.account, person.enrollment), revoked):
         _expect_withdrawn(workload, person)
     grant = person.account, person.enrollment, verifier, FREE_SPEECH, client.now() + 86_400
     with _reorged(workload, lambda: client.grant(*grant), lambda: not revoked()):

@@ -71,7 +71,7 @@ def test_an_abandoned_renewal_is_undone_by_its_own_wallet_and_never_finished_by_
     is_live = phone.client.is_live
 
     assert laptop.enrollment("alice").enrollment == first and is_live(abandoned.enrollment)
-    phone.client.revoke(phone._keys.account(abandoned), first, abandoned.services[0])
+    phone.client.begin_revoke(phone._keys.account(abandoned), first, abandoned.services[0], nonce=1).relay()
     assert [consent.status for consent in laptop.consents("alice")] == ["live"]
     assert phone.enrollment("alice").enrollment == first and not is_live(abandoned.enrollment)
     assert [consent.status for consent in laptop.consents("alice")] == ["revoked"]

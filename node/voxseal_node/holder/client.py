@@ -250,14 +250,6 @@ class Client:
 
         return Withdrawal(heard, relay)
 
-    def revoke(self, account: Account, enrollment: Hash, verifier: Address) -> MinedTransaction | None:
-        consent = self.ledger.consent(enrollment, verifier)
-        return (
-            None
-            if consent.revoked
-            else self.begin_revoke(account, enrollment, verifier, consent.nonce).relay()
-        )
-
     def erase(self, account: Account, enrollment: Hash, relayer: Address) -> MinedTransaction | None:
         """Returns None if it was erased already."""
         if self.ledger.enrollment(enrollment).erased:

@@ -145,7 +145,7 @@ def test_a_revocation_between_the_rounds_hides_the_match(scene):
 
     assert match(0).enrollment == enrollment
     assert "alone reports" in scene.audit(account, enrollment).notes[-1].problem
-    scene.client.revoke(account, enrollment, scene.verifier)
+    scene.driver.revoke(account, enrollment)
     assert match(1).enrollment == ZERO_HASH
     with pytest.raises(NotAuthorisedError, match="over"):
         match(0)
@@ -153,7 +153,7 @@ def test_a_revocation_between_the_rounds_hides_the_match(scene):
 
 def test_a_consent_granted_again_counts_even_if_the_old_revocation_is_sent_again(scene):
     voice, account, enrollment = scene.join()
-    scene.client.revoke(account, enrollment, scene.verifier)
+    scene.driver.revoke(account, enrollment)
     scene.grant(account, enrollment, FINDABLE)
     assert scene.search(voice) == enrollment
     deadline = scene.client.now() + 600
@@ -232,7 +232,7 @@ def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
 def test_someone_who_joins_and_leaves_meanwhile_does_not_spoil_a_search(scene, member):
     scene.search(STRANGER)
     before = scene.access()
-    scene.client.revoke(*scene.join()[1:], scene.verifier)
+    scene.driver.revoke(*scene.join()[1:])
     assert scene.search(member[0], before) == member[2]
 
 
@@ -329,7 +329,7 @@ def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learn
     ((before,),) = scene.rows(0, "SELECT count(*) FROM attempts")
     scene.search(voice)
     assert scene.rows(0, "SELECT count(*) FROM attempts") == [(before + 1,)]
-    scene.client.revoke(*other, scene.verifier)
+    scene.driver.revoke(*other)
     scene.search(voice)
     scene.grant(*other, FINDABLE)
     scene.search(STRANGER)

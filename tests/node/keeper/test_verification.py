@@ -87,7 +87,7 @@ def test_a_revocation_on_chain_counts_though_no_keeper_was_told(driver, embedded
     requests = driver.requests(driver.checked_attempt(*holder), VOICE)
     answers = driver.first_round(requests)
     with embedded.keepers_down(*range(5)):
-        driver.client.revoke(*holder, driver.key.address)
+        driver.revoke(*holder)
     refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "revoked")
     with pytest.raises(NotAuthorisedError, match="revoked"):
         driver.second_round(requests, answers, 0)

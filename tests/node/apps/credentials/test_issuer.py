@@ -179,5 +179,5 @@ def test_a_bad_request_is_named_and_leaves_the_token_usable(offered):
 def test_revoking_consent_ends_an_offer(driver, offered):
     account, enrollment = driver.enroll(unit_vector(3))
     wallet = offered(enrollment)
-    driver.client.revoke(account, enrollment, driver.key.address)
+    driver.revoke(account, enrollment)
     assert wallet.ask(wallet.claim()["access_token"])["error"] == "credential_request_denied"

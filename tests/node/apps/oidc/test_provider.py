@@ -214,7 +214,7 @@ def test_a_hint_that_names_someone_else_is_not_answered_silently(site, applicati
 
 def test_a_session_ends_with_its_consent_and_the_key_cannot_revive_it(site, application, holder, visitor):
     client, consent = site.driver.client, (holder.key, holder.enrollment, site.driver.key.address)
-    client.revoke(*consent)
+    site.driver.revoke(holder.key, holder.enrollment)
     assert visitor.authorize(application.request()) is None
     client.grant(*consent, FREE_SPEECH, client.now() + SESSION_SECONDS)
     assert visitor.authorize(application.request()) is None

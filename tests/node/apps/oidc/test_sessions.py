@@ -36,7 +36,7 @@ def test_a_stricter_consent_ends_the_session(application, holder, visitor, chang
 
 def test_the_key_cannot_keep_a_session_through_a_revocation(site, application, holder, visitor):
     ticket = ticket_of(visitor)
-    site.driver.client.revoke(holder.key, holder.enrollment, site.driver.key.address)
+    site.driver.revoke(holder.key, holder.enrollment)
     assert visitor.post("keep-session", ticket=ticket).status_code == 403
     holder.regrant()
     assert visitor.post("keep-session", ticket=ticket).status_code == 403

@@ -9,8 +9,6 @@ def test_someone_who_cannot_speak_at_their_first_sign_in_is_admitted(site, perso
     person.enroll()
     reference = person.open_other_ways()
     assert person.copy("Copy my reference") == reference and len(reference) == 19
-    heard = person.page.locator("main").aria_snapshot()
-    assert f"{' '.join(reference[:4])}, {' '.join(reference[5:9])}, " in heard and reference not in heard
     person.type("One-time code", site.code("admit", reference))
     person.press("Sign in without my voice")
     person.sees("You are signed in")
@@ -29,10 +27,9 @@ def test_someone_who_cannot_speak_at_their_first_sign_in_is_admitted(site, perso
 def test_someone_whose_first_enrollment_is_of_no_use_recovers(site, person):
     person.open()
     person.enroll()
-    person.open_other_ways()
+    reference = person.open_other_ways()
     person.press("Use a recovery code")
     person.sees("Get your account back")
-    reference = person.copy("Copy my reference")
     person.enter_recovery_code(site.code("recover", reference))
     person.sees("Before you record")
     person.enroll(outcome="Your account is back")

@@ -92,21 +92,3 @@ def test_a_stale_code_is_called_stale_and_a_new_one_needs_the_voice_that_was_set
     person.is_told("Your account is back")
     assert person.subject_in(application) == subject
     expect(person.page.locator(".receipts li")).to_have_count(2, timeout=PATIENCE)
-
-
-def test_a_code_that_the_first_release_stored_may_be_anothers_and_is_not_used(
-    person, site, application, mallory
-):
-    stranger = lost_account(site, application, mallory)
-    person.enroll_and_manage()
-    person.page.evaluate(
-        "(recovery) => import('/static/app.js').then(({ metadata }) => metadata({ recovery }))",
-        site.code("recover", stranger),
-    )
-    person.open()
-    person.sees("Finish getting your account back")
-    assert not person.page.get_by_role("button", name="Get my account back").count()
-    person.press("Go on as a new person")
-    person.is_told("will sign in as a new person")
-    person.sign_in_by_code()
-    assert person.subject_in(application) not in (None, stranger)

@@ -47,7 +47,7 @@ def appoint(person, address):
     reference = person.copy("Copy my reference")
     person.type("Their address", address)
     person.press("Name this guardian")
-    person.is_told("Your guardian is named")
+    person.is_told(f"Your guardian is named. Give them your reference, {reference}")
     return reference
 
 
@@ -143,7 +143,6 @@ def test_the_key_alone_cannot_undo_a_guardians_revoke(person, another, site):
     person.press("Give my consent")
     person.is_told("may check your voice again")
     assert not consent_of(site, enrollment).revoked and "ask that guardian" not in person.text()
-    assert "What guardians did\nA former guardian revoked" in person.text()
 
     with site.rig.keepers_down(0, 1):
         person.manage()

@@ -23,11 +23,11 @@ export async function readVoices(
   split: (found: Anchoring[]) => Anchoring[][],
   askKeepers: boolean,
 ): Promise<Voice[]> {
-  const isAnchored = async (id: Hex) => (await client.ledger.enrollment(id)).holder !== ZERO_ADDRESS;
-  const anchored = await Promise.all(known.map(isAnchored));
   let found = await index.heldBy(holder);
-  if (known.some((id, at) => anchored[at] && !found.some(({ enrollment }) => enrollment === id))) {
-    throw new UnavailableError("the Ethereum node's events lack an enrollment; try again, or use another node");
+  const isUnlisted = (id: Hex) => !found.some(({ enrollment }) => enrollment === id);
+  const anchored: Hex[] = [];
+  for (const id of known.filter(isUnlisted)) {
+    if ((await client.ledger.enrollment(id)).holder !== ZERO_ADDRESS) anchored.push(id);
   }
   for (;;) {
     const [now, groups, voices] = [await client.ledger.now(), split(found), [] as Voice[]];
@@ -37,6 +37,9 @@ export async function readVoices(
       voices.push(new Voice(states, askKeepers && (await readKeepers(client, states))));
     }
     found = await index.heldBy(holder);
+    if (anchored.some(isUnlisted)) {
+      throw new UnavailableError("the Ethereum node's events lack an enrollment; try again, or use another node");
+    }
     if (deepEqual(groups, split(found))) return voices;
   }
 }

@@ -31,18 +31,19 @@ def read_voices(
     A renewal anchors the new enrollment, grants its consents, and then erases the old. So older enrollments are
     read first, and everything is read again if another was anchored meanwhile.
     """
-    anchored = {id_ for id_ in known if client.ledger.enrollment(id_).is_anchored}
     found = index.held_by(holder)
-    if not anchored <= {one.enrollment for one in found}:
-        raise UnavailableError(
-            "the Ethereum node's events lack an enrollment; try again, or use another node",
-            hint="if the chain was restored from a backup, delete the folder `scans` in VOXSEAL_HOME",
-        )
+    unlisted = set(known) - {one.enrollment for one in found}
+    anchored = {id_ for id_ in unlisted if client.ledger.enrollment(id_).is_anchored}
     while True:
         now, groups = client.now(), [group for group in split(found) if group]
         states = [[_read_chain(client, one, now) for one in group] for group in groups]
         voices = [_with_keepers(client, group) if ask_keepers else Voice(group, False) for group in states]
         found = index.held_by(holder)
+        if not anchored <= {one.enrollment for one in found}:
+            raise UnavailableError(
+                "the Ethereum node's events lack an enrollment; try again, or use another node",
+                hint="if the chain was restored from a backup, delete the folder `scans` in VOXSEAL_HOME",
+            )
         if groups == [group for group in split(found) if group]:
             return voices
 

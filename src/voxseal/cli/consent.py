@@ -70,7 +70,7 @@ def list_(name: str, network: Path | None) -> None:
     consents = open_wallet(network).consents(name)
     lines = [
         f"{c.service}: {c.status}{' by a guardian, so a new one needs approval' * c.held}"
-        f"{', but not yet on chain, so revoke again' * c.unrelayed};"
+        f"{' (the chain still shows it live, so revoke again)' * c.unrelayed};"
         f" checks {', '.join(c.factors)}; strictness {c.strictness}; {c.hourly_limit} attempts an hour;"
         f" until {c.expiry:%Y-%m-%d}{'; may search for this voice' * (c.identify and c.status == 'live')}"
         for c in consents

@@ -36,9 +36,16 @@ def address(label: str, network: Path | None) -> None:
 @json_option
 def appoint(name: str, address: str, network: Path | None) -> None:
     """As a holder: name a guardian, or `none`. One who is replaced can still act for seven days."""
+    wallet, dismissing = open_wallet(network), address == "none"
     show_mined(
-        "Appointed", open_wallet(network).appoint_guardian(name, None if address == "none" else address)
+        "Dismissed" if dismissing else "Appointed",
+        wallet.appoint_guardian(name, None if dismissing else address),
     )
+    view = wallet.enrollment(name)
+    if view.outgoing_guardian:
+        tell(f"The former guardian can still act until {view.outgoing_guardian.until:%Y-%m-%d %H:%M} UTC.")
+    if view.guardian:
+        tell(f"Give your guardian this reference: {view.reference}")
 
 
 @guardian.command()

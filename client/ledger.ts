@@ -33,7 +33,6 @@ const ABI = parseAbi([
 type Abi = typeof ABI;
 const ENROLLED = toEventSelector("Enrolled(bytes32,address,uint16)");
 const APPOINTED = toEventSelector("GuardianAppointed(bytes32,address)");
-const ERASED = toEventSelector("Erased(bytes32)");
 
 /** Where an enrollment is in the chain's events. */
 export interface Anchoring {
@@ -137,13 +136,6 @@ export class Ledger {
     for await (const [end, logs] of this.#events([APPOINTED, null, pad(guardian)], first, last)) {
       yield [end, logs.map(({ topics, blockNumber }) => ({ enrollment: topics[1], block: blockNumber, tag: null }))];
     }
-  }
-
-  async wasErasedSince(enrollment: Hex, block: number): Promise<boolean> {
-    for await (const [, logs] of this.#events([ERASED, enrollment], block, (await this.block("latest")).number)) {
-      if (logs.length) return true;
-    }
-    return false;
   }
 
   async contractsMatch(): Promise<boolean> {

@@ -7,6 +7,8 @@ import * as v from "valibot";
 
 import { address, hash, uint, ZERO_ADDRESS, type Hex } from "./wire.ts";
 
+/** A consent's nonce once it has been granted. Keepers take a revocation of it even before then. */
+export const FIRST_GRANT = 1;
 export const MAX_QUERIED = 256;
 /** Signatures that one keeper's word alone can ask for at a time. */
 const MAX_DOUBTFUL = 4;

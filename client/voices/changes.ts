@@ -4,10 +4,13 @@ import type { Client } from "../client.ts";
 import { resultOrError, UnavailableError, VoxsealError } from "../errors.ts";
 import type { MinedTransaction } from "../peers.ts";
 import { deepEqual, type Hex } from "../protocol/wire.ts";
+import { FIRST_GRANT } from "../protocol/withdrawals.ts";
 import type { Step } from "./plans.ts";
 
 export type Taken = Map<Step, MinedTransaction>;
 export type Plan<State> = (state: State, taken: Taken) => Step[] | Promise<Step[]>;
+/** Sends a step to the chain, if it goes there. */
+type Relay = (() => Promise<MinedTransaction>) | null;
 const MAX_ROUNDS = 12;
 
 export const transactionsOf = (taken: Taken, ...kinds: Step["kind"][]) =>
@@ -44,9 +47,12 @@ export async function takeSteps(
   steps: Step[],
   taken: Taken,
 ): Promise<void> {
-  async function begin(step: Step): Promise<() => Promise<MinedTransaction>> {
+  async function begin(step: Step): Promise<Relay> {
     const [account, id] = [await accountFor(step.enrollment), step.enrollment];
     switch (step.kind) {
+      case "forestall":
+        if ((await client.beginRevoke(account, id, step.verifier, FIRST_GRANT)).heard) return null;
+        throw new UnavailableError("too few keepers heard that a renewal must leave out a consent; try again");
       case "revoke":
         return (await client.beginRevoke(account, id, step.verifier, step.nonce)).relay;
       case "erase":
@@ -58,9 +64,10 @@ export async function takeSteps(
     }
   }
 
-  const [relays, errors] = [[] as (VoxsealError | (() => Promise<MinedTransaction>))[], [] as VoxsealError[]];
+  const [relays, errors] = [[] as (VoxsealError | Relay)[], [] as VoxsealError[]];
   for (const step of steps) relays.push(await resultOrError(begin(step)));
   for (const [at, relay] of relays.entries()) {
+    if (!relay) continue;
     const result = relay instanceof VoxsealError ? relay : await resultOrError(relay());
     if (result instanceof VoxsealError) errors.push(result);
     else taken.set(steps[at]!, result);

@@ -24,7 +24,12 @@ export async function grant(
   async function plan(voices: Voice[], taken: Taken) {
     const settling = await named.settling(voices);
     if (settling.length) return settling;
-    const state = named.inUse(voices).requireCurrent();
+    const [voice, last] = [named.inUse(voices), planned.at(-1)];
+    const state = voice.requireCurrent();
+    plans.requireKeepers(voice);
+    if (last && wasWithdrawnSince(last, voices)) {
+      throw new NotAuthorisedError("this consent was withdrawn somewhere else meanwhile, and that stands");
+    }
     const [step, present] = [grantStep(state, await named.entryOf(state)), state.consents.get(verifier)];
     const asAsked = deepEqual([termsOf(present), present?.expiry], [step.terms, step.expiry]) && state.allows(verifier);
     if (asAsked && lastOf(planned, taken)) return options.identify === false ? stopping(voices, [verifier]) : [];
@@ -35,7 +40,9 @@ export async function grant(
   function grantStep(state: EnrollmentState, entry: Entry): plans.GrantStep {
     if (state.isHeld(verifier)) throw new NotAuthorisedError(HELD);
     const present = state.consents.get(verifier);
-    const terms = applyOptions(termsOf(present), options);
+    // Searching ends with a revoke, and takes a choice of its own to begin again.
+    const identify = termsOf(present).identify && !state.isRevoked(verifier);
+    const terms = applyOptions({ ...termsOf(present), identify }, options);
     if (terms.identify && verifier !== witnessOf(entry)) {
       throw new InputError("a service can search only for voices that it enrolled itself; enroll with that service");
     }
@@ -56,17 +63,21 @@ export async function grant(
   return lastOf(planned, (await converge(() => named.read(), plan, take)).taken)!;
 }
 
-/** It needs no keeper's answer, and no room in the storage. Returns the last transaction. */
+/** It needs no room in the storage, and keepers only during a renewal. Returns the last transaction. */
 export async function revoke(named: NamedVoices, verifiers: Hex[]): Promise<MinedTransaction | null> {
-  const planned: plans.RevokeStep[] = [];
-  const { taken } = await named.change(async (voices) => {
+  function plan(voices: Voice[]): plans.Step[] {
     requireGranted(voices, verifiers);
-    const steps = voices.flatMap((voice) => plans.revoke(voice, verifiers));
-    planned.push(...steps);
-    if (steps.length) return steps;
-    return (await Promise.all(voices.map((one) => plans.overtakeRenewal(one, planned, named.client.ledger)))).flat();
-  }, false);
-  return transactionsOf(taken, "revoke").at(-1) ?? null;
+    return voices.flatMap((voice) => plans.revoke(voice, verifiers));
+  }
+
+  function planForRenewal(voices: Voice[]): plans.Step[] {
+    const steps = plan(voices);
+    return steps.length ? steps : voices.flatMap((voice) => plans.forestall(voice, verifiers));
+  }
+
+  const changes = [await named.change(plan, false)];
+  if (changes[0]!.state.some(({ successor }) => successor)) changes.push(await named.change(planForRenewal));
+  return changes.flatMap(({ taken }) => transactionsOf(taken, "revoke")).at(-1) ?? null;
 }
 
 /** A renewal is finished here too, which uses up the nonce of any grant of its own that is on the way. */
@@ -95,7 +106,14 @@ export async function appointGuardian(named: NamedVoices, guardian: Hex): Promis
 const lastOf = (planned: plans.Step[], taken: Taken) => planned.map((step) => taken.get(step)).findLast(Boolean);
 const stopping = (voices: Voice[], verifiers: Hex[]) => voices.flatMap((one) => plans.stopSearching(one, verifiers));
 
+function wasWithdrawnSince({ enrollment, verifier, nonce, terms }: plans.GrantStep, voices: Voice[]): boolean {
+  const state = voices.flatMap(({ enrollments }) => enrollments).find(({ id }) => id === enrollment);
+  const consent = state?.consents.get(verifier);
+  if (!consent || consent.nonce <= nonce) return false;
+  return consent.revoked || (terms.identify && !termsOf(consent).identify);
+}
+
 function requireGranted(voices: Voice[], verifiers: Hex[]): void {
-  if (voices.some((voice) => verifiers.some((verifier) => voice.everGranted(verifier)))) return;
+  if (voices.some((voice) => verifiers.some((verifier) => voice.everGranted.has(verifier)))) return;
   throw new NotAuthorisedError("this service was never granted a consent");
 }

@@ -61,13 +61,12 @@ export class Guardian {
   /** Also places a hold, even on a consent that is revoked already, since the key could grant it again. */
   async revoke(verifiers: Hex[]): Promise<MinedTransaction | null> {
     const held = new Set<string>();
-    const isLiveOnChain = (state: EnrollmentState, verifier: Hex) => state.consents.get(verifier)?.revoked === false;
     const isDone = (state: EnrollmentState, verifier: Hex) =>
-      held.has(state.id + verifier) && state.isHeld(verifier) && !isLiveOnChain(state, verifier);
+      held.has(state.id + verifier) && state.isHeld(verifier) && !state.isGrantedOnChain(verifier);
 
     const plan = (voice: Voice) => {
       if (held.size) plans.requireKeepers(voice);
-      const granted = verifiers.filter((verifier) => voice.everGranted(verifier));
+      const granted = verifiers.filter((verifier) => voice.everGranted.has(verifier));
       if (!granted.length) throw new NotAuthorisedError("this service was never granted a consent");
       return voice.unerased
         .filter((state) => this.#account(state))
@@ -84,7 +83,7 @@ export class Guardian {
       }
       for (const { step, heard, relay } of begun) {
         const state = voice.enrollments.find(({ id }) => id === step.enrollment)!;
-        if (isLiveOnChain(state, step.verifier)) taken.set(step, await relay());
+        if (state.isGrantedOnChain(step.verifier)) taken.set(step, await relay());
         if (heard) held.add(step.enrollment + step.verifier);
       }
       if (begun.every(({ heard }) => heard)) return;
@@ -95,7 +94,8 @@ export class Guardian {
     };
 
     const { state, taken } = await converge(() => this.#read(), plan, take);
-    this.#requireAllGuarded(state, "revoked", (one) => verifiers.some((verifier) => one.allows(verifier)));
+    const wanted = verifiers.filter((verifier) => state.everGranted.has(verifier));
+    this.#requireAllGuarded(state, "revoked", (one) => !wanted.every((verifier) => one.isHeld(verifier)));
     return transactionsOf(taken, "revoke").at(-1) ?? null;
   }
 

@@ -7,6 +7,7 @@
 import { UnavailableError } from "../errors.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Hex } from "../protocol/wire.ts";
+import { FIRST_GRANT } from "../protocol/withdrawals.ts";
 import { termsOf, type Terms } from "../terms.ts";
 import type { EnrollmentState, Voice } from "./voice.ts";
 
@@ -15,6 +16,8 @@ export type RevokeStep = { kind: "revoke"; enrollment: Hex; verifier: Hex; nonce
 export type Step =
   | GrantStep
   | RevokeStep
+  // Revokes a consent before its first grant. Only keepers take that, since the contract has nothing to revoke.
+  | { kind: "forestall"; enrollment: Hex; verifier: Hex }
   | { kind: "appoint"; enrollment: Hex; guardian: Hex; nonce: number }
   | { kind: "erase"; enrollment: Hex };
 
@@ -25,7 +28,7 @@ export const revoking = ({ id, consents }: EnrollmentState, verifier: Hex): Revo
   kind: "revoke",
   enrollment: id,
   verifier,
-  nonce: consents.get(verifier)?.nonce ?? 0,
+  nonce: consents.get(verifier)?.nonce ?? FIRST_GRANT,
 });
 
 /** Newest first: with only the old one erased, a renewal would look finished. */
@@ -35,18 +38,11 @@ export function revoke(voice: Voice, verifiers: Hex[]): RevokeStep[] {
   return unrevoked(voice, verifiers).map(([state, verifier]) => revoking(state, verifier));
 }
 
-/**
- * A renewal may have read a consent just before it was revoked, and its copy may still be on the way. A consent
- * that does not exist yet cannot be revoked. So the copy is made here, to be revoked next, which uses up the nonce
- * that the renewal's own grant needs.
- */
-export async function overtakeRenewal(voice: Voice, revoked: RevokeStep[], ledger: Ledger): Promise<Step[]> {
-  const [{ current, successor }, steps] = [voice, [] as Step[]];
-  for (const verifier of new Set(revoked.filter((step) => step.enrollment === current.id).map((s) => s.verifier))) {
-    const step = successor && !successor.consents.has(verifier) && (await copy(current, successor, verifier, ledger));
-    if (step) steps.push({ ...step, terms: { ...step.terms, identify: false } });
-  }
-  return steps;
+/** A renewal may have read a consent just before it was revoked, and its copy may still be on the way. */
+export function forestall({ successor, everGranted }: Voice, verifiers = [...everGranted]): Step[] {
+  if (!successor) return [];
+  const open = verifiers.filter((verifier) => everGranted.has(verifier) && !successor.decided.has(verifier));
+  return open.map((verifier) => ({ kind: "forestall", enrollment: successor.id, verifier }));
 }
 
 /**
@@ -63,7 +59,7 @@ export function stopSearching(voice: Voice, verifiers: Hex[]): Step[] {
 export async function settle(voice: Voice, abandoned: Set<Hex>, ledger: Ledger): Promise<Step[]> {
   const { current: old, successor } = voice;
   if (!successor) {
-    if (await outlivedAnErase(voice, ledger)) return erasing([old]);
+    if (outlivedAnErase(voice)) return erasing([old]);
     const strays = voice.enrollments.filter((one) => one !== old && abandoned.has(one.id) && !one.anchoring.tag);
     return erasing([...new Set([...(old.isErased ? [] : voice.before(old)), ...strays])]);
   }
@@ -74,7 +70,8 @@ export async function settle(voice: Voice, abandoned: Set<Hex>, ledger: Ledger):
   if (appointment) return [appointment];
   const carrying = [...old.consents.keys()].map((verifier) => carryOver(old, successor, verifier, ledger));
   const steps = (await Promise.all(carrying)).filter((step) => step !== null);
-  return steps.length ? steps : erasing(voice.before(successor));
+  // Another renewal goes before the old enrollment, or it would become the one that is copied from.
+  return [steps, forestall(voice)].find(({ length }) => length) ?? erasing(voice.before(successor)).slice(-1);
 }
 
 /** The services whose consent a renewal keeps: it is neither revoked nor past a date of its own. */
@@ -93,7 +90,7 @@ const termsAt = (state: EnrollmentState, verifier: Hex) => termsOf(state.consent
 
 const unrevoked = (voice: Voice, verifiers: Hex[]) =>
   voice.unerased.flatMap((state) =>
-    verifiers.filter((one) => state.consents.get(one)?.revoked === false).map((one) => [state, one] as const),
+    verifiers.filter((one) => state.isGrantedOnChain(one)).map((one) => [state, one] as const),
   );
 
 /** An outgoing guardian is named and then replaced, or a thief could end their notice by renewing. */
@@ -108,9 +105,10 @@ function nextAppointment(old: EnrollmentState, { id, anchoring, guardianship }: 
 async function carryOver(old: EnrollmentState, next: EnrollmentState, verifier: Hex, ledger: Ledger) {
   const copied = next.consents.get(verifier);
   if (!copied) return old.isRevoked(verifier) ? null : copy(old, next, verifier, ledger);
-  if (copied.nonce > 1 || !next.allows(verifier)) return null;
+  if (copied.nonce > FIRST_GRANT) return null;
   if (old.isRevoked(verifier)) return revoking(next, verifier);
-  return termsOf(copied).identify && !termsAt(old, verifier).identify ? withoutSearching(next, verifier) : null;
+  const stopped = termsOf(copied).identify && !termsAt(old, verifier).identify;
+  return stopped && next.allows(verifier) ? withoutSearching(next, verifier) : null;
 }
 
 async function copy(old: EnrollmentState, next: EnrollmentState, verifier: Hex, ledger: Ledger) {
@@ -133,17 +131,14 @@ function withoutSearching(state: EnrollmentState, verifier: Hex): GrantStep {
 }
 
 /**
- * Whether the current enrollment is a renewal that an erase could not reach. Either it was anchored after the
- * erase, or a guardian erased the voice before it named them.
+ * Whether the current enrollment is a renewal whose predecessor was erased by something other than `settle`. That
+ * first copies or forestalls each consent, so a renewal with no sign of either was never finished.
  */
-async function outlivedAnErase(voice: Voice, ledger: Ledger): Promise<boolean> {
+function outlivedAnErase(voice: Voice): boolean {
   const [state, earlier] = [voice.current, voice.before(voice.current)];
-  if (state.isErased || state.consents.size || !state.anchoring.tag || voice.finished.has(state.id)) return false;
-  if (!earlier.length || earlier.some(({ onChain }) => !onChain.erased)) return false;
+  if (!state.isLive || !state.anchoring.tag || state.decided.size || voice.finished.has(state.id)) return false;
+  // By the chain, which was read before this one's consents were.
+  if (!earlier.some(({ consents }) => consents.size) || earlier.some(({ onChain }) => !onChain.erased)) return false;
   requireKeepers(voice);
-  for (const { id, atKeepers } of earlier.toReversed()) {
-    const byHolder = atKeepers.guardian_actions.every(({ action }) => action !== "erased");
-    if (byHolder && (await ledger.wasErasedSince(id, state.anchoring.block))) return false;
-  }
   return true;
 }

@@ -42,6 +42,15 @@ export class EnrollmentState {
     return !this.isErased && !this.isExpired;
   }
 
+  /** The verifiers whose consent has been granted, or was revoked at the keepers before it could be. */
+  get decided(): Set<string> {
+    return new Set([...this.consents.keys(), ...Object.keys(this.atKeepers.revoked)]);
+  }
+
+  isGrantedOnChain(verifier: Hex): boolean {
+    return this.consents.get(verifier)?.revoked === false;
+  }
+
   isHeld(verifier: Hex): boolean {
     return holdsOn(this.atKeepers, verifier).length > 0;
   }
@@ -98,6 +107,10 @@ export class Voice {
     return this.enrollments.filter((state) => !state.onChain.erased);
   }
 
+  get everGranted(): Set<Hex> {
+    return new Set(this.enrollments.flatMap(({ consents }) => [...consents.keys()]));
+  }
+
   requireCurrent(): EnrollmentState {
     if (this.current.isErased) throw new NotAuthorisedError(REFUSALS.ERASED);
     return this.current;
@@ -105,10 +118,6 @@ export class Voice {
 
   before(state: EnrollmentState): EnrollmentState[] {
     return this.enrollments.slice(0, this.enrollments.indexOf(state));
-  }
-
-  everGranted(verifier: Hex): boolean {
-    return this.enrollments.some(({ consents }) => consents.has(verifier));
   }
 }
 

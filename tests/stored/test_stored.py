@@ -115,7 +115,7 @@ def test_a_hold_covers_a_stored_enrollment_through_a_restart_until_it_is_release
         service = Account.of(context.key, context.domain)
         assert rig.verifier.rounds.keepers.release_holds(*consent, service.address, service.sign) == 1
         assert identify(CLIPS / "alice-307596.opus", home=home).name is None
-        wallet.grant("alice")
+        wallet.grant("alice", identify=True)
         assert (
             wallet.verify("alice", CLIPS / "alice-860254.opus") and identify(clip, home=home).name == "alice"
         )

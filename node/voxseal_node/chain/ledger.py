@@ -270,10 +270,6 @@ class Ledger:
         ):
             yield last, [Anchoring(event.args["enrollment"], event.block) for event in events]
 
-    def was_erased_since(self, enrollment: Hash, block: int) -> bool:
-        pages = self.identities.events(["Erased"], block, self.latest_block().number, enrollment)
-        return any(events for _, events in pages)
-
     def live_enrollments(self, committees: set[int], first_block: int) -> Iterator[tuple[Hash, Address]]:
         """Each unerased, unexpired enrollment with these committees, and its holder."""
         head = self.latest_block()

@@ -5,10 +5,11 @@ from typing import Generic, NamedTuple, TypeVar
 
 from voxseal_errors import UnavailableError, VoxsealError
 from voxseal_node.holder.client import Client
-from voxseal_node.holder.plans import AppointStep, EraseStep, GrantStep, RevokeStep, Step
+from voxseal_node.holder.plans import AppointStep, EraseStep, ForestallStep, GrantStep, RevokeStep, Step
 from voxseal_node.holder.signers import Account
 from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import FIRST_GRANT
 
 State = TypeVar("State")
 Taken = dict[Step, MinedTransaction]
@@ -64,7 +65,8 @@ def take_steps(
     errors, relays = [], {}
     for step in steps:
         try:
-            relays[step] = _begin(client, account_for(step.enrollment), relayer, step)
+            if relay := _begin(client, account_for(step.enrollment), relayer, step):
+                relays[step] = relay
         except VoxsealError as error:
             errors.append(error)
     for step, relay in relays.items():
@@ -76,8 +78,17 @@ def take_steps(
         raise errors[0]
 
 
-def _begin(client: Client, account: Account, relayer: Address, step: Step) -> Callable[[], MinedTransaction]:
+def _begin(
+    client: Client, account: Account, relayer: Address, step: Step
+) -> Callable[[], MinedTransaction] | None:
+    """Returns what sends the step to the chain, if it goes there."""
     match step:
+        case ForestallStep(enrollment, verifier):
+            if not client.begin_revoke(account, enrollment, verifier, FIRST_GRANT).heard:
+                raise UnavailableError(
+                    "too few keepers heard that a renewal must leave out a consent; try again"
+                )
+            return None
         case RevokeStep(enrollment, verifier, nonce):
             return client.begin_revoke(account, enrollment, verifier, nonce).relay
         case EraseStep(enrollment):

@@ -20,6 +20,7 @@ from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.references import read_id_or_reference, reference_of
 from voxseal_node.protocol.signin import MinedTransaction
 from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import FIRST_GRANT
 
 _NOT_GUARDIAN = "only the holder or their guardian can revoke or erase, and this voice does not name you"
 
@@ -57,18 +58,19 @@ class Guardian:
         held: set[tuple[Hash, Address]] = set()
 
         def is_done(state: EnrollmentState, verifier: Address) -> bool:
-            consent = state.consents.get(verifier)
             is_held = (state.id, verifier) in held and state.at_keepers.holds_on(verifier)
-            return bool(is_held) and (not consent or consent.revoked)
+            return bool(is_held) and not state.is_granted_on_chain(verifier)
 
         def plan(voice: Voice, _: Taken) -> Sequence[Step]:
             if held:
                 plans.require_keepers(voice)
-            granted = [verifier for verifier in verifiers if voice.ever_granted(verifier)]
+            granted = [verifier for verifier in verifiers if verifier in voice.ever_granted]
             if not granted:
                 raise NotAuthorisedError("no such consent was ever granted")
             return [
-                RevokeStep(state.id, verifier, state.consents.get(verifier, NO_CONSENT).nonce)
+                RevokeStep(
+                    state.id, verifier, max(state.consents.get(verifier, NO_CONSENT).nonce, FIRST_GRANT)
+                )
                 for state in filter(self._account, voice.unerased)
                 for verifier in granted
                 if not is_done(state, verifier)
@@ -84,7 +86,7 @@ class Guardian:
                     account, step.enrollment, step.verifier, step.nonce, seconds
                 )
             for step, withdrawal in begun.items():
-                if not voice[step.enrollment].consents.get(step.verifier, NO_CONSENT).revoked and step.nonce:
+                if voice[step.enrollment].is_granted_on_chain(step.verifier):
                     taken[step] = withdrawal.relay()
                 if withdrawal.heard:
                     held.add((step.enrollment, step.verifier))
@@ -95,8 +97,9 @@ class Guardian:
                 )
 
         revoked = converge(self._read, plan, take)
+        wanted = revoked.state.ever_granted.intersection(verifiers)
         self._require_all_guarded(
-            revoked.state, "revoked", lambda state: any(state.allows(verifier) for verifier in verifiers)
+            revoked.state, "revoked", lambda state: not all(map(state.at_keepers.holds_on, wanted))
         )
         return revoked.last(RevokeStep)
 

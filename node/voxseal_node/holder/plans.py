@@ -13,6 +13,7 @@ from voxseal_node.holder.terms import Terms
 from voxseal_node.holder.voice import EnrollmentState, Voice
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.withdrawals import FIRST_GRANT
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ class RevokeStep:
 
 
 @dataclass(frozen=True)
+class ForestallStep:
+    """Revoke a consent before its first grant. Only keepers take that, since the contract has nothing to revoke."""
+
+    enrollment: Hash
+    verifier: Address
+
+
+@dataclass(frozen=True)
 class AppointStep:
     enrollment: Hash
     guardian: Address
@@ -43,7 +52,7 @@ class EraseStep:
     enrollment: Hash
 
 
-Step = GrantStep | RevokeStep | AppointStep | EraseStep
+Step = GrantStep | RevokeStep | ForestallStep | AppointStep | EraseStep
 
 
 def erase(voice: Voice) -> list[EraseStep]:
@@ -60,18 +69,14 @@ def revoke(voice: Voice, verifiers: Collection[Address]) -> list[RevokeStep]:
     ]
 
 
-def overtake_renewal(voice: Voice, revoked: Collection[RevokeStep], ledger: Ledger) -> list[GrantStep]:
-    """A renewal may have read a consent just before it was revoked, and its copy may still be on the way.
-
-    A consent that does not exist yet cannot be revoked. So the copy is made here, to be revoked next, which uses
-    up the nonce that the renewal's own grant needs.
-    """
-    old, new = voice.current, voice.successor
-    verifiers = {step.verifier for step in revoked if step.enrollment == old.id}
-    if new is None:
-        return []
-    copies = [_copy(old, new, verifier, ledger) for verifier in verifiers if verifier not in new.consents]
-    return [replace(copy, terms=replace(copy.terms, identify=False)) for copy in copies if copy]
+def forestall(voice: Voice, verifiers: Collection[Address]) -> list[ForestallStep]:
+    """A renewal may have read a consent just before it was revoked, and its copy may still be on the way."""
+    new = voice.successor
+    return [
+        ForestallStep(new.id, verifier)
+        for verifier in sorted(verifiers)
+        if new and verifier in voice.ever_granted - new.decided
+    ]
 
 
 def stop_searching(voice: Voice, verifiers: Collection[Address]) -> list[Step]:
@@ -99,7 +104,7 @@ def settle(voice: Voice, abandoned: Collection[Hash], ledger: Ledger) -> Sequenc
     """Finish a renewal, or undo one that must not be finished. `abandoned` are this wallet's unfinished ones."""
     old, new = voice.current, voice.successor
     if new is None:
-        if _outlived_an_erase(voice, ledger):
+        if _outlived_an_erase(voice):
             return [EraseStep(old.id)]
         strays = [state for state in voice.unerased if state.id in abandoned and not state.anchoring.tag]
         earlier = [] if old.is_erased else [state for state in voice.before(old) if not state.on_chain.erased]
@@ -110,7 +115,9 @@ def settle(voice: Voice, abandoned: Collection[Hash], ledger: Ledger) -> Sequenc
     if appointment := _next_appointment(old, new):
         return [appointment]
     steps = [step for verifier in old.consents if (step := _carry_over(old, new, verifier, ledger))]
-    return steps or [EraseStep(state.id) for state in voice.before(new) if not state.on_chain.erased]
+    # Another renewal goes before the old enrollment, or it would become the one that is copied from.
+    replaced = [step for step in erase(voice) if voice[step.enrollment] in voice.before(new)]
+    return steps or forestall(voice, voice.ever_granted) or replaced[:1]
 
 
 def carried_consents(state: EnrollmentState, ledger: Ledger) -> dict[Address, Terms]:
@@ -142,11 +149,11 @@ def _carry_over(old: EnrollmentState, new: EnrollmentState, verifier: Address, l
     copy = new.consents.get(verifier)
     if copy is None:
         return None if old.is_revoked(verifier) else _copy(old, new, verifier, ledger)
-    if copy.nonce > 1 or not new.allows(verifier):
+    if copy.nonce > FIRST_GRANT:
         return None
     if old.is_revoked(verifier):
         return RevokeStep(new.id, verifier, copy.nonce)
-    if Terms.of(copy).identify and not Terms.of(old.consents[verifier]).identify:
+    if new.allows(verifier) and Terms.of(copy).identify and not Terms.of(old.consents[verifier]).identify:
         return _without_searching(new, verifier)
     return None
 
@@ -157,7 +164,7 @@ def _copy(old: EnrollmentState, new: EnrollmentState, verifier: Address, ledger:
         old.consents[verifier].expiry,
         new.on_chain.expiry,
     )
-    if terms is None or new.is_expired:
+    if terms is None:
         return None
     return GrantStep(new.id, verifier, 0, terms, end if expiry == old.on_chain.expiry else min(expiry, end))
 
@@ -180,22 +187,17 @@ def _without_searching(state: EnrollmentState, verifier: Address) -> GrantStep:
     )
 
 
-def _outlived_an_erase(voice: Voice, ledger: Ledger) -> bool:
-    """Whether the current enrollment is a renewal that an erase could not reach.
+def _outlived_an_erase(voice: Voice) -> bool:
+    """Whether the current enrollment is a renewal whose predecessor was erased by something other than `settle`.
 
-    Either it was anchored after the erase, or a guardian erased the voice before it named them.
+    That first copies or forestalls each consent, so a renewal with no sign of either was never finished.
     """
     state = voice.current
     earlier = voice.before(state)
-    if (
-        state.is_erased
-        or state.consents
-        or not (earlier and state.anchoring.tag)
-        or state.id in voice.finished
-    ):
+    if not (state.is_live and state.anchoring.tag) or state.decided or state.id in voice.finished:
         return False
-    if not all(one.on_chain.erased for one in earlier):
+    # By the chain, which was read before this one's consents were.
+    if not (any(one.consents for one in earlier) and all(one.on_chain.erased for one in earlier)):
         return False
     require_keepers(voice)
-    by_holder = [one for one in earlier if all(a.action != "erased" for a in one.at_keepers.guardian_actions)]
-    return not any(ledger.was_erased_since(one.id, state.anchoring.block) for one in reversed(by_holder))
+    return True

@@ -43,6 +43,14 @@ class EnrollmentState:
     def is_live(self) -> bool:
         return not (self.is_erased or self.is_expired)
 
+    @property
+    def decided(self) -> set[Address]:
+        """The verifiers whose consent has been granted, or was revoked at the keepers before it could be."""
+        return {*self.consents, *self.at_keepers.revoked}
+
+    def is_granted_on_chain(self, verifier: Address) -> bool:
+        return verifier in self.consents and not self.consents[verifier].revoked
+
     def is_revoked(self, verifier: Address) -> bool:
         """On chain, or only at the keepers, or by a guardian whose hold outranks any later grant."""
         consent = self.consents[verifier]
@@ -99,6 +107,10 @@ class Voice:
         """By the chain, and so whatever the keepers say."""
         return [state for state in self.enrollments if not state.on_chain.erased]
 
+    @property
+    def ever_granted(self) -> set[Address]:
+        return {verifier for state in self.enrollments for verifier in state.consents}
+
     def require_current(self) -> EnrollmentState:
         if self.current.is_erased:
             raise NotAuthorisedError(REFUSALS[Status.ERASED])
@@ -106,9 +118,6 @@ class Voice:
 
     def before(self, state: EnrollmentState) -> Sequence[EnrollmentState]:
         return self.enrollments[: self.enrollments.index(state)]
-
-    def ever_granted(self, verifier: Address) -> bool:
-        return any(verifier in state.consents for state in self.enrollments)
 
 
 def voices_among(anchorings: Sequence[Anchoring], known: Collection[Hash]) -> list[list[Anchoring]]:
@@ -131,7 +140,7 @@ def voice_around(anchorings: Sequence[Anchoring], given: Hash) -> list[Anchoring
     if any(one.enrollment == given and one.tag == WHOLE_KEY for one in anchorings):
         return list(anchorings)
     tags = dict(zip((one.enrollment for one in anchorings), _voice_tags(anchorings), strict=True))
-    return [one for one in anchorings if tags[one.enrollment] == tags[given]]
+    return [one for one in anchorings if given in tags and tags[one.enrollment] == tags[given]]
 
 
 def _voice_tags(anchorings: Sequence[Anchoring]) -> list[Tag | None]:

@@ -13,10 +13,11 @@ from voxseal_node.keeper.sweep import Sweeper
 from voxseal_node.network import Network
 from voxseal_node.protocol.consent import Erasure, Revocation
 from voxseal_node.protocol.wire import Address, Hash
-from voxseal_node.protocol.withdrawals import WithdrawalQuery, WithdrawalReport, Withdrawals
+from voxseal_node.protocol.withdrawals import FIRST_GRANT, WithdrawalQuery, WithdrawalReport, Withdrawals
 from voxseal_node.transport.endpoints import Done, Erased
 
 _RELAY_GRACE_SECONDS = 86_400
+MAX_UNKNOWN_VERIFIERS = 32
 
 
 @dataclass
@@ -34,12 +35,11 @@ class WithdrawalService:
         message = revocation.message
         on_chain = self._authorise(revocation)
         granted = self.ledger.consent(message.enrollment, message.verifier).nonce
-        # A guardian may be ahead of a renewal's first grant.
-        if not (granted or (revocation.signer != on_chain.holder and self._is_verifier(message.verifier))):
+        if not (granted or self._may_precede_grant(revocation, on_chain)):
             raise NotAuthorisedError("there is no such consent to revoke")
         self._record_if_by_guardian(revocation, on_chain)
-        # A nonce from beyond the chain's would also block consents that have not been granted yet.
-        if nonce := min(message.nonce, granted):
+        # It may be ahead of a renewal's copy, which is a first grant. No later grant can be revoked in advance.
+        if nonce := min(message.nonce, max(granted, FIRST_GRANT)):
             with self.store.tables() as tables:
                 tables.fragments.revoke(message.enrollment, message.verifier, nonce)
             self.galleries.recheck([message.enrollment])
@@ -92,8 +92,18 @@ class WithdrawalService:
         if signed.signer != on_chain.holder and not on_chain.erased:
             self.holds.record(signed, on_chain.holder, self.clock())
 
+    def _may_precede_grant(self, revocation: Revocation, on_chain: Enrollment) -> bool:
+        """The contract does not tell a suspended verifier from any other address, so those are limited in number."""
+        message = revocation.message
+        if not message.nonce:  # It revokes nothing, and so can only be a hold.
+            return revocation.signer != on_chain.holder and self._is_verifier(message.verifier)
+        with self.store.tables() as tables:
+            revoked = tables.fragments.revoked([message.enrollment])[message.enrollment]
+        return len({*revoked, message.verifier}) <= MAX_UNKNOWN_VERIFIERS or self._is_verifier(
+            message.verifier
+        )
+
     def _is_verifier(self, address: Address) -> bool:
-        """Holds against any address at all would be unlimited in number."""
         return any(card.address == address for card in self.network.verifiers) or self.ledger.is_active(
             address
         )

@@ -15,6 +15,8 @@ from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import ZERO_ADDRESS, Address, Blob, Hash, Message, Time, Uint32
 
+FIRST_GRANT = 1
+"""A consent's nonce once it has been granted. Keepers take a revocation of it even before then."""
 MAX_QUERIED = 256
 _MAX_DOUBTFUL = 4
 """Signatures that one keeper's word alone can ask for at a time."""

@@ -30,7 +30,10 @@ def grant(
     def plan(voices: list[Voice], taken: Taken) -> Sequence[Step]:
         if steps := named.settling(voices):
             return steps
-        state = named.in_use(voices).require_current()
+        state = (voice := named.in_use(voices)).require_current()
+        plans.require_keepers(voice)
+        if planned and _was_withdrawn_since(planned[-1], voices):
+            raise NotAuthorisedError("this consent was withdrawn somewhere else meanwhile, and that stands")
         step = _grant_step(state, named.record_of(state), verifier, changes, until)
         present = state.consents.get(verifier, NO_CONSENT)
         as_asked = (Terms.of(present), present.expiry) == (step.terms, step.expiry) and state.allows(verifier)
@@ -54,18 +57,19 @@ def grant(
 
 
 def revoke(named: NamedVoices, verifiers: Collection[Address]) -> MinedTransaction | None:
-    """It needs no keeper's answer, and writes nothing to the wallet. Returns the last transaction."""
-    planned: set[RevokeStep] = set()
+    """It writes nothing to the wallet, and needs keepers only during a renewal. Returns the last transaction."""
 
     def plan(voices: list[Voice], _: Taken) -> Sequence[Step]:
         _require_granted(voices, verifiers)
-        steps = [step for voice in voices for step in plans.revoke(voice, verifiers)]
-        planned.update(steps)
-        return steps or [
-            s for voice in voices for s in plans.overtake_renewal(voice, planned, named.client.ledger)
-        ]
+        return [step for voice in voices for step in plans.revoke(voice, verifiers)]
 
-    return named.change(plan, ask_keepers=False).last(RevokeStep)
+    def plan_for_renewal(voices: list[Voice], taken: Taken) -> Sequence[Step]:
+        return plan(voices, taken) or [step for one in voices for step in plans.forestall(one, verifiers)]
+
+    revoked = named.change(plan, ask_keepers=False)
+    if any(voice.successor for voice in revoked.state):
+        return named.change(plan_for_renewal).last(RevokeStep) or revoked.last(RevokeStep)
+    return revoked.last(RevokeStep)
 
 
 def stop_searching(named: NamedVoices, verifiers: Collection[Address]) -> MinedTransaction | None:
@@ -99,10 +103,12 @@ def _grant_step(
 ) -> GrantStep:
     if state.at_keepers.holds_on(verifier):
         raise NotAuthorisedError(
-            HELD, hint="they can run `voxseal guardian approve` or `voxseal verifier approve`"
+            HELD, hint="they can run `voxseal guardian approve` or `voxseal verifier approve --release`"
         )
     present = state.consents.get(verifier, NO_CONSENT)
-    terms = Terms.of(present).changed(**changes)
+    # Searching ends with a revoke, and takes a choice of its own to begin again.
+    kept = Terms.of(present).changed(identify=False if present.nonce and state.is_revoked(verifier) else None)
+    terms = kept.changed(**changes)
     if terms.identify and not (record.witnessed and verifier == record.services[0]):
         raise InputError(
             "a service can search only for a voice whose enrollment it witnessed",
@@ -112,12 +118,19 @@ def _grant_step(
     return GrantStep(state.id, verifier, present.nonce, terms, min(until or unchanged, state.on_chain.expiry))
 
 
+def _was_withdrawn_since(step: GrantStep, voices: Sequence[Voice]) -> bool:
+    consents = {state.id: state.consents for voice in voices for state in voice.enrollments}
+    consent = consents.get(step.enrollment, {}).get(step.verifier, NO_CONSENT)
+    stopped_searching = step.terms.identify and not Terms.of(consent).identify
+    return consent.nonce > step.nonce and (consent.revoked or stopped_searching)
+
+
 def _stopping(voices: Sequence[Voice], verifiers: Collection[Address]) -> list[Step]:
     return [step for voice in voices for step in plans.stop_searching(voice, verifiers)]
 
 
 def _require_granted(voices: Sequence[Voice], verifiers: Collection[Address]) -> None:
-    if not any(voice.ever_granted(verifier) for voice in voices for verifier in verifiers):
+    if all(voice.ever_granted.isdisjoint(verifiers) for voice in voices):
         raise NotAuthorisedError(
             "no such consent was ever granted", hint="`voxseal consent list` shows those that were"
         )

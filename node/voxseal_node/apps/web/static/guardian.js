@@ -20,7 +20,7 @@ export async function actAsGuardian() {
   show("guardian", values, { find, ...links("backUp", "home") });
 }
 
-/** `given` is any id or reference that the voice has had. Resolves to a warning that belongs with any success. */
+/** `given` is any id or reference that the voice has had. */
 async function showWard(label, given) {
   const { enrollment, reference, status, held, unguarded } = await app.wallet.ward(label, given);
   const { service, verifier } = app.context;
@@ -30,10 +30,10 @@ async function showWard(label, given) {
   const act = (work) => async () => {
     announce("Recording your choice…", { working: true });
     const done = await work();
-    const warning = await reopen().catch((error) => {
+    await reopen().catch((error) => {
       throw new Problem(`${done} But this page could not be shown again. ${explain(error)}`);
     });
-    announce(`${done} ${warning}`.trim());
+    announce(done);
   };
   const revoke = act(async () => {
     await app.wallet.revokeAsGuardian(label, given, { service: verifier });
@@ -49,17 +49,13 @@ async function showWard(label, given) {
   );
   const askToErase = () => show("erase", { theirs: true }, { erase, cancel: reopen });
 
-  const [named, live] = [!unguarded.includes(enrollment), status === "live"];
   const values = {
     reference,
     [status]: true,
-    held: live && held.includes(service),
+    held: status === "live" && held.includes(service),
+    canRevoke: status === "live" && !unguarded.includes(enrollment),
+    canErase: status !== "erased" && !unguarded.includes(enrollment),
     unguarded: formatList(unguarded.map(referenceOf)),
-    canRevoke: live && named,
-    // A hold outlasts its guardian's term, and stays theirs to release.
-    canApprove: live && (named || held.includes(service)),
-    canErase: named && status !== "erased",
   };
   show("ward", values, { revoke, approve, erase: askToErase, back: link("guardian") });
-  return unguarded.length ? "But their key has a live enrollment that you cannot act for." : "";
 }

@@ -9,8 +9,10 @@ export async function nameGuardian() {
   const appoint = (address) =>
     change(async () => {
       await app.wallet.appointGuardian(app.name, address);
-      const { outgoingGuardian: outgoing } = await app.wallet.enrollment(app.name);
-      const done = address ? "Your guardian is named. Give them your reference." : "Your guardian is dismissed.";
+      const { outgoingGuardian: outgoing, reference } = await app.wallet.enrollment(app.name);
+      const done = address
+        ? `Your guardian is named. Give them your reference, ${reference}.`
+        : "Your guardian is dismissed.";
       return outgoing ? `${done} Your former guardian can still act until ${formatDateTime(outgoing.until)}.` : done;
     });
   const { guardian, reference } = await app.wallet.enrollment(app.name);
@@ -24,17 +26,15 @@ export async function nameGuardian() {
 
 /** The values that a person's own page shows. */
 export function describeGuardians({ guardian, outgoingGuardian, guardianActions }) {
-  const acts = guardianActions.toReversed().map(({ action, service, time, holds, guardian: actor }) => ({
+  const acts = guardianActions.toReversed().map(({ action, service, time, guardian: actor }) => ({
     who: actor === guardian ? "Your guardian" : "A former guardian",
     what: action === "erased" ? "erased your voice" : `revoked your consent for ${service}`,
     when: formatDateTime(time),
-    lasts: holds || action === "erased",
   }));
-  const lasting = acts.filter(({ lasts }) => lasts);
   return {
     guardian,
     outgoingUntil: outgoingGuardian && formatDateTime(outgoingGuardian.until),
-    guardianActs: acts.length && acts,
-    lastingActs: lasting.length && lasting,
+    guardianActs: acts,
+    guardianActed: acts.length,
   };
 }

@@ -20,10 +20,9 @@ export async function recover() {
     await leavePerson(() => navigate("enroll", code), { recovering: true });
   };
   const interrupted = await isRecovering();
-  const reference = app.name !== null && (await app.wallet.enrollment(app.name)).reference;
   show(
     "recover",
-    { interrupted, reference, session: app.context.session },
+    { interrupted, session: app.context.session },
     { submit, cancel: interrupted ? giveUpRecovery : link("home") },
   );
   if (interrupted) warn("Getting an account back was interrupted. Enter the recovery code again to go on.");

@@ -3,7 +3,6 @@
 //   data-text="name"   holds that value        data-if="name", data-if="!name"   is there only if so
 //   data-list="name"   repeats for each item   data-do="name"   a button or form that runs that action
 //   data-copy="name"   a button that copies that value
-//   data-digits="name" holds that number, which a screen reader says one digit at a time
 
 import { app } from "./app.js";
 import { canGoBack, enterScreen } from "./history.js";
@@ -54,7 +53,6 @@ function fill(fragment, values, actions) {
     if (name.startsWith("!") ? values[name.slice(1)] : !values[name]) node.remove();
   }
   for (const node of fragment.querySelectorAll("[data-text]")) node.textContent = values[node.dataset.text];
-  for (const node of fragment.querySelectorAll("[data-digits]")) spellOut(node, values[node.dataset.digits]);
   for (const node of fragment.querySelectorAll("[data-value]")) node.value = values[node.dataset.value];
   for (const node of fragment.querySelectorAll("[data-do]")) {
     const [isForm, name] = [node instanceof HTMLFormElement, node.dataset.do];
@@ -72,13 +70,6 @@ function fill(fragment, values, actions) {
     list.replaceWith(...values[list.dataset.list].map((item) => fill(list.content.cloneNode(true), item, actions)));
   }
   return fragment;
-}
-
-/** Otherwise "0410-7816" may be read as "four hundred and ten to seven thousand…". */
-function spellOut(node, number) {
-  const spoken = number.split("-").map((group) => [...group].join(" "));
-  Object.assign(node, { textContent: number, ariaHidden: true });
-  node.after(Object.assign(document.createElement("span"), { className: "unseen", textContent: spoken.join(", ") }));
 }
 
 /** Runs one action at a time, and says what went wrong. Buttons stay focusable meanwhile. */

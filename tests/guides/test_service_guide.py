@@ -91,7 +91,7 @@ def test_a_service_deploys_signs_someone_in_and_answers_their_requests(desk, tmp
             person.sees("Your voice")
 
             def proved():
-                person.press("Refresh")
+                person.refresh_receipts()
                 person.is_told("up to date")
                 return "Proved" in (latest := person.text(".receipts li")) and latest
 

@@ -213,6 +213,11 @@ class Person:
         self.press("Sign in without my voice")
         self.is_told("You are signed in")
 
+    def refresh_receipts(self):
+        """The button comes with the receipts, after the rest of the page."""
+        self.page.get_by_role("button", name="Refresh").wait_for()
+        self.press("Refresh")
+
     def allow_searching(self):
         self.press("Allow searching")
         self.sees("Let Example Service search for your voice?")

@@ -33,7 +33,7 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, site):
     person.is_told("You are signed in. We checked your key, voice and phrase.")
 
     def proved_receipts():
-        person.press("Refresh")
+        person.refresh_receipts()
         person.is_told("up to date")
         shown = person.page.locator(".receipts li").all_inner_texts()
         return all("Proved" in receipt for receipt in shown) and shown

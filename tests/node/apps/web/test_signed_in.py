@@ -62,16 +62,16 @@ def test_searching_keeps_a_person_signed_in_and_whatever_signs_them_out_says_so(
 
 def test_receipts_claim_only_what_was_checked_and_a_replaced_enrollment_says_so(person, site, alice):
     reference = person.enroll_and_manage(free_speech=True)["reference"]
-    person.press("Refresh")
+    person.refresh_receipts()
     person.is_told("Your receipts are up to date")
     assert "Nobody has checked" in person.text()
 
     with site.rig.keepers_down(*range(5)):
-        person.press("Refresh")
+        person.refresh_receipts()
         person.is_warned("Too few keepers answered")
     assert "Nobody has checked" not in person.text()
     person.context.set_offline(True)
-    person.press("Refresh")
+    person.refresh_receipts()
     person.is_warned("Your receipts could not be checked")
     assert "Nobody has checked" not in person.text()
     person.context.set_offline(False)
@@ -91,6 +91,6 @@ def test_receipts_claim_only_what_was_checked_and_a_replaced_enrollment_says_so(
         await app.wallet.verify(app.name, new Uint8Array(audio)) }""",
         list(spoken_digits.say(person.speaker, "271828", take=0)),
     )
-    person.press("Refresh")
+    person.refresh_receipts()
     person.is_told("up to date")
     assert person.text(".receipts h3") == "Voice matched, but no longer signs in"

@@ -101,7 +101,7 @@ def test_a_guardian_and_an_old_backup_follow_a_renewal_and_an_abandoned_one_leav
     person.manage()
     assert "This voice is erased" in person.text()
     assert re.search(r"Your guardian erased your voice on \d+ \w+ \d{4}, \d\d:\d\d", person.text())
-    person.press("Refresh")
+    person.refresh_receipts()
     person.is_told("up to date")
     assert "to approve a renewal" in person.text(".receipts li")
 

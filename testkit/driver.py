@@ -1,9 +1,13 @@
 """Drives the protocol as a holder and a verifier, on bare vectors, so that keepers can be sent anything at all."""
 
 import os
+from contextlib import closing, suppress
+from functools import cache
 
 import numpy as np
 
+from testkit.exchanges import Connection, ManualExchange
+from voxseal_errors import UnavailableError
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.holder.client import Client
 from voxseal_node.holder.signers import Account
@@ -11,8 +15,10 @@ from voxseal_node.holder.terms import DAY, Terms
 from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
 from voxseal_node.protocol import identification, verification
-from voxseal_node.protocol.attempts import Attempt, SecondRound
+from voxseal_node.protocol.attempts import Attempt
+from voxseal_node.protocol.connections import SignedConnect
 from voxseal_node.protocol.consent import Factors
+from voxseal_node.protocol.group_keys import EPOCH_SECONDS, DrawRequest, KeySet, deliver
 from voxseal_node.protocol.probes import Channel
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH, to_hex
@@ -37,6 +43,7 @@ class ProtocolDriver:
         self.client = Client(network, Ledger.of(network))
         self.committee = network.committees[-1]
         self.channels = [Channel.open(m, verifier_key.address) for m in self.committee.members]
+        self._key_sets = cache(self._draw)
 
     def holder(self):
         return Account.of(Key(os.urandom(32)), self.domain)
@@ -95,17 +102,42 @@ class ProtocolDriver:
     def keeper(self, index):
         return self.client.keepers[self.committee.members[index].address]
 
-    def first_round(self, requests, indices=range(5)):
-        return {index: self.keeper(index).call(endpoints.FIRST_ROUND, requests[index]) for index in indices}
-
-    def second_round(self, requests, answers, index):
-        points = {sender: answer.points[index] for sender, answer in answers.items()}
-        message = SecondRound(attempt=requests[0].check.attempt, points=points)
-        return self.keeper(index).call(endpoints.SECOND_ROUND, message)
+    def converse(self, requests, indices=range(5), key_sets=None):
+        """Sends these keepers their requests, and raises the first refusal."""
+        return ManualExchange(self, key_sets or self.key_sets()).begin(requests, indices)
 
     def check(self, account, enrollment, probe):
-        """Both rounds with every keeper, one after another. Returns the outcome that all of them signed."""
-        requests = self.requests(self.checked_attempt(account, enrollment), probe)
-        answers = self.first_round(requests)
-        (outcome,) = {self.second_round(requests, answers, index).decision.outcome for index in answers}
+        """Every round with every keeper, one after another. Returns the outcome that all of them signed."""
+        votes = self.converse(self.requests(self.checked_attempt(account, enrollment), probe)).finish()
+        (outcome,) = {vote.decision.outcome for vote in votes.values()}
         return outcome
+
+    def connect(self, index):
+        """A new connection to a keeper, as this verifier."""
+        keeper = self.committee.members[index].address
+        signed = SignedConnect.of(keeper, self.key, self.domain, self.client.now())
+        return Connection(self.network.keepers[keeper], {endpoints.CONNECT_HEADER: signed.model_dump_json()})
+
+    def ask(self, index, message):
+        with closing(self.connect(index)) as connection:
+            return connection.ask(message)
+
+    def key_sets(self):
+        """Today's group keys, as each keeper needs them, drawn by the first keepers that answer."""
+        return self._key_sets(self.client.now() // EPOCH_SECONDS)
+
+    def _draw(self, epoch):
+        indices, draws = range(len(self.committee.members)), {}
+        for drawer in indices:
+            with suppress(UnavailableError):
+                draws[drawer] = self.ask(drawer, DrawRequest(committee=self.committee.id, epoch=epoch))
+            if len(draws) > self.committee.degree:
+                break
+        return [
+            KeySet(
+                committee=self.committee.id,
+                epoch=epoch,
+                draws=[deliver(drawer, drawn, [], index) for drawer, drawn in draws.items()],
+            )
+            for index in indices
+        ]

@@ -92,7 +92,7 @@ class VerifierWithApps(Verifier):
             context.ledger,
             context.access,
             self.verifications,
-            self.rounds.keepers,
+            self.keepers,
             provider,
         )
         standings = StandingService(

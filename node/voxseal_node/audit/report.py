@@ -15,7 +15,7 @@ from voxseal_node.audit.evidence import Evidence, ReceiptSet, committees_for
 from voxseal_node.audit.keeper_log import KeeperLog, verify_log
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import CLOCK_SLACK
-from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.attempts import UNDECIDED
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.receipts import Receipt
 from voxseal_node.protocol.searches import committee_in
@@ -25,7 +25,6 @@ from voxseal_node.storage import files
 
 _IN_FLIGHT_SECONDS = 5
 """An attempt this recent may have reached some keepers after they answered the audit."""
-_UNDECIDED = (Outcome.UNFINISHED, Outcome.ABORTED)
 
 
 class Event(Message):
@@ -133,12 +132,12 @@ class _Audit:
     def _merge(self, receipts: Mapping[Address, Receipt], degree: int, members: tuple[Address, ...]) -> Event:
         claims = Counter(map(_claim, receipts.values()))
         # Prefer a claim that more than t keepers make. Then a decision outranks an abort, which only says
-        # that the keeper never saw the second round.
+        # that the keeper missed a round.
         consensus = max(
             receipts.values(),
             key=lambda r: (
                 claims[_claim(r)] > degree,
-                r.outcome not in _UNDECIDED,
+                r.outcome not in UNDECIDED,
                 claims[_claim(r)],
             ),
         )
@@ -177,7 +176,7 @@ class _Audit:
         """A verifier can send keepers different Checks, so only receipts for the same Check are compared."""
         own, problem = receipts.get(log.keeper), None
         if own and own.check == consensus.check:
-            decided = own.outcome not in _UNDECIDED and consensus.outcome not in _UNDECIDED
+            decided = own.outcome not in UNDECIDED and consensus.outcome not in UNDECIDED
             if _claim(own)[:-1] != _claim(consensus)[:-1] or (decided and own.outcome != consensus.outcome):
                 problem = (
                     f"altered: its receipt for attempt {consensus.attempt} differs from the other keepers'"
@@ -223,7 +222,7 @@ def _is_search(receipt: Receipt) -> bool:
 
 
 def _action(receipt: Receipt) -> Hash:
-    """Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees."""
+    """Honest keepers may differ on whom a search found, if a withdrawal reached some of them first."""
     return ZERO_HASH if _is_search(receipt) else receipt.action
 
 

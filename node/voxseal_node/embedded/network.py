@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import JSONResponse
 from starlette.routing import Mount
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from voxseal_biometrics.liveness.phrase import PhraseCheck
 from voxseal_biometrics.model import Model
@@ -63,12 +63,17 @@ class EmbeddedNetwork:
     """The indices of keepers that should act as if switched off."""
 
     def keeper_app(self, index: int) -> ASGIApp:
-        """That keeper's app, which answers 503 while its index is in `down`."""
+        """That keeper's app, which answers 503 and hangs up while its index is in `down`."""
         problem = Problem(error="unavailable", message=f"keeper {index + 1} is switched off")
         off = JSONResponse(problem.model_dump(), 503)
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            await (off if index in self.down else self.keepers[index].app)(scope, receive, send)
+            async def receive_while_up() -> Message:
+                event = await receive()
+                hung_up = scope["type"] == "websocket" and index in self.down
+                return {"type": "websocket.disconnect", "code": 1006} if hung_up else event
+
+            await (off if index in self.down else self.keepers[index].app)(scope, receive_while_up, send)
 
         return app
 

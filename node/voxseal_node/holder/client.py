@@ -19,7 +19,6 @@ from voxseal_node.holder.verifiers import Relayers, Verifiers
 from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol import enrollment as enrolling
-from voxseal_node.protocol import rounds
 from voxseal_node.protocol.attempts import Attempt
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.committee import Committee
@@ -46,6 +45,7 @@ from voxseal_node.protocol.signin import (
     VerificationRequest,
 )
 from voxseal_node.protocol.voices import WHOLE_KEY, Tag, new_nonce
+from voxseal_node.protocol.votes import tally
 from voxseal_node.protocol.wire import Address, Hash, to_hex
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.endpoints import Endpoint, Reply, Request
@@ -204,7 +204,7 @@ class Client:
         """The verdict is rebuilt from the keepers' signatures, so the verifier need not be trusted for it."""
         attempt, domain = request.attempt, self.network.domain
         signed = self.verifiers[attempt.verifier].call(endpoints.VERIFY, request).decisions
-        votes = rounds.tally(signed, self._committee_of(attempt.enrollment), domain)
+        votes = tally(signed, self._committee_of(attempt.enrollment), domain)
         if votes and votes[0].decision.attempt == attempt.digest(domain):
             return Verdict.of(attempt, votes)
         raise UnavailableError("the verifier's result does not carry enough keepers' signatures")

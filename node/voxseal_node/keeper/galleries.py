@@ -125,7 +125,7 @@ class Galleries:
     def _add(self, batch: Sequence[ChangeWithFragment]) -> None:
         memberships = defaultdict(list)
         for change, share in self._with_shares(batch):
-            membership = Membership(change.revision, change.ended, change.expiry, share)
+            membership = Membership(change.revision, change.ended, change.expiry, change.threshold, share)
             memberships[change.verifier, change.committee].append(membership)
         for (verifier, committee), joined in memberships.items():
             self._galleries[gallery_id(verifier, committee)].add(joined)

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxseal_errors import InputError, UnavailableError
-from voxseal_node.mpc import searching
-from voxseal_node.mpc.searching import ABSENT, Points, SearchShare
 from voxseal_node.mpc.share_matrix import ShareMatrix
-from voxseal_node.mpc.sharing import ELEMENT
+from voxseal_node.mpc.sharing import ABSENT, ELEMENT, Integers
+from voxseal_node.protocol.identification import Scan
 from voxseal_node.protocol.searches import MAX_MEMBERS, Search
 
 _NEVER = 2**32 - 1
@@ -20,16 +19,9 @@ class Membership(NamedTuple):
     revision: int
     ended: int | None
     expiry: int
+    threshold: int
     share: bytes | None
     """None if this keeper cannot or may not use it."""
-
-
-class Roster(NamedTuple):
-    """The members that one search covers."""
-
-    revisions: NDArray[np.uint32]
-    """The change by which each joined."""
-    held: NDArray[np.bool_]
 
 
 class Gallery:
@@ -37,7 +29,7 @@ class Gallery:
 
     def __init__(self) -> None:
         self._size = 0
-        self._columns = np.zeros((4, 0), np.uint32)
+        self._columns = np.zeros((5, 0), np.uint32)
         self._matrix: ShareMatrix | None = None
 
     def add(self, memberships: Sequence[Membership]) -> None:
@@ -45,15 +37,14 @@ class Gallery:
         if self._size > self._columns.shape[1]:
             self._columns = np.pad(self._columns, ((0, 0), (0, self._size // 4 + len(memberships))))
         added = [
-            (membership.revision, membership.ended or _NEVER, min(membership.expiry, _NEVER), False)
-            for membership in memberships
+            (m.revision, m.ended or _NEVER, min(m.expiry, _NEVER), m.threshold, False) for m in memberships
         ]
         self._columns[:, start : self._size] = np.array(added).T
         self._put({row: m.share for row, m in enumerate(memberships, start) if m.share})
 
     def end(self, revision: int, ended: int | None) -> None:
         """Whoever joined by this change has left, by the change `ended`."""
-        _, left, _, _ = self._columns
+        _, left, *_ = self._columns
         rows = self._rows_of(revision)
         left[rows] = ended or _NEVER
         self._wipe(rows)
@@ -65,41 +56,29 @@ class Gallery:
         self._put({int(row): share for row in rows if share})
 
     def wipe_expired(self, now: int) -> None:
-        _, _, expiry, held = self._columns[:, : self._size]
+        _, _, expiry, _, held = self._columns[:, : self._size]
         self._wipe(np.flatnonzero((expiry <= now) & (held != 0)))
 
     def is_mostly_gone(self, now: int) -> bool:
-        _, left, expiry, _ = self._columns[:, : self._size]
+        _, left, expiry, *_ = self._columns[:, : self._size]
         return 2 * int(np.count_nonzero((left != _NEVER) | (expiry <= now))) > self._size + 10_000
 
-    def roster(self, search: Search) -> Roster:
-        joined, _, _, held = self._columns[:, : self._size]
-        covered = self._covered(search)
-        return Roster(joined[covered], held[covered] != 0)
-
-    def require_dimension(self, share: SearchShare) -> None:
-        if self._matrix and len(share.probe) != 2 * self._matrix.dimension:
+    def require_dimension(self, probe: Integers) -> None:
+        if self._matrix and len(probe) != self._matrix.dimension:
             raise InputError("the probe does not have the gallery's dimension; check the verifier's model")
 
-    def points(self, search: Search, share: SearchShare, index: int) -> Points:
-        """This keeper's point on each member's score."""
-        covered = self._covered(search)
-        if (members := np.count_nonzero(covered)) > MAX_MEMBERS:
+    def scan(self, search: Search, probe: Integers) -> Scan:
+        joined, left, expiry, thresholds, held = self._columns[:, : self._size]
+        covered = (joined <= search.revision) & (left > search.revision) & (expiry > search.expiry)
+        if np.count_nonzero(covered) > MAX_MEMBERS:
             raise UnavailableError(f"a gallery of more than {MAX_MEMBERS:,} members cannot be searched")
-        if self._matrix is None:
-            return np.full(members, ABSENT, ELEMENT)
-        points = searching.masked(self._matrix.products(share.probe, self._size)[covered], share, index)
-        _, _, _, held = self._columns[:, : self._size]
-        points[held[covered] == 0] = ABSENT
-        return points
-
-    def _covered(self, search: Search) -> NDArray[np.bool_]:
-        joined, left, expiry, _ = self._columns[:, : self._size]
-        return np.asarray((joined <= search.revision) & (left > search.revision) & (expiry > search.expiry))
+        scores = self._matrix.products(probe, self._size) if self._matrix else np.zeros(self._size, ELEMENT)
+        scores[held == 0] = ABSENT
+        return Scan(joined[covered], thresholds[covered], scores[covered])
 
     def _rows_of(self, revision: int) -> NDArray[np.intp]:
         """The row of whoever joined by this change, or none."""
-        joined, _, _, _ = self._columns[:, : self._size]
+        joined, *_ = self._columns[:, : self._size]
         return np.arange(*(np.searchsorted(joined, np.uint32(revision), side) for side in ("left", "right")))
 
     def _put(self, shares: Mapping[int, bytes]) -> None:

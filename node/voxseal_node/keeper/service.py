@@ -9,11 +9,13 @@ from voxseal_node.clock import Clock, system_clock
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import KeeperSettings
 from voxseal_node.keeper.catch_up import GuardianFollower, ReleaseFollower
+from voxseal_node.keeper.connections import Connections
 from voxseal_node.keeper.enrollment import EnrollmentService
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.keeper.holds import HoldService
 from voxseal_node.keeper.log import ReceiptLog
 from voxseal_node.keeper.search import SearchService
+from voxseal_node.keeper.seats import Seats
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.keeper.sweep import Sweeper
@@ -23,7 +25,6 @@ from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Member
 from voxseal_node.protocol.sealing import KeeperKeys
-from voxseal_node.protocol.searches import MAX_ANSWER_BYTES
 from voxseal_node.storage.blocks import BlockStore
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
@@ -67,10 +68,9 @@ class Keeper:
         enrollments = EnrollmentService(
             network, key, keys, clock, ledger, store, vault, blocks, settings.deposits_per_hour
         )
-        verifications = VerificationService(
-            network, key, keys, clock, ledger, access, store, vault, blocks, metrics
-        )
-        searches = SearchService(network, key, keys, clock, access, store, self.galleries, metrics)
+        seats = Seats(network, key, keys)
+        verifications = VerificationService(network, seats, clock, ledger, access, store, vault, metrics)
+        searches = SearchService(network, seats, clock, access, store, self.galleries, metrics)
         holds = HoldService(network.domain, key.address, ledger, access, store, self.galleries)
         withdrawals = WithdrawalService(network, clock, ledger, store, sweeper, self.galleries, holds)
         self._peers = Keepers(network, timeout=_PEER_SECONDS)
@@ -83,21 +83,16 @@ class Keeper:
             "follow_releases": ReleaseFollower(clock, store, holds, self._peers, committees).follow,
         }
 
-        scans_in_base64 = max(len(committee.members) for committee in committees) * MAX_ANSWER_BYTES * 4 // 3
         api = Api(
             "Voxseal keeper",
             self._ready,
             metrics,
             throttle=None,  # Or a stranger could get a verifier shut out by failing through it.
             max_bytes=MAX_REQUEST_BYTES,
-            max_bytes_by_path={endpoints.MATCH.path: MAX_REQUEST_BYTES + scans_in_base64},
             max_requests=settings.max_requests,
         )
-        api.serve(endpoints.FIRST_ROUND, verifications.first_round)
-        api.serve(endpoints.SECOND_ROUND, verifications.second_round)
-        api.serve(endpoints.SETTLE, verifications.settle)
-        api.serve(endpoints.SCAN, searches.scan)
-        api.serve(endpoints.MATCH, searches.decide)
+        connections = Connections(network, seats, clock, ledger, verifications, searches)
+        api.converse(endpoints.CONVERSATIONS, connections.admit)
         api.serve_client(endpoints.DEPOSIT, enrollments.deposit)
         api.serve(endpoints.FILE_MANIFEST, enrollments.file_manifest)
         api.serve(endpoints.REVOKE, withdrawals.revoke)

@@ -6,50 +6,47 @@ from voxseal_errors import NotAuthorisedError, UnavailableError
 from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import Clock
+from voxseal_node.keeper.seats import Seats
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.attempts import AttemptRecord
 from voxseal_node.keeper.store.fragments import FragmentAndRevocation, FragmentRecord
 from voxseal_node.keeper.store.vault import Vault
 from voxseal_node.network import Network
-from voxseal_node.protocol import lockout, rounds, verification
+from voxseal_node.protocol import lockout, verification
 from voxseal_node.protocol.attempts import (
     FAILURES,
-    Answer,
     Decision,
-    FirstRound,
     Outcome,
-    SecondRound,
     Settlement,
+    SignedCheck,
     SignedDecision,
 )
 from voxseal_node.protocol.consent import REFUSALS, Access, Factors, Status
 from voxseal_node.protocol.enrollment import open_fragment
-from voxseal_node.protocol.sealing import KeeperKeys
-from voxseal_node.protocol.signing import Key
-from voxseal_node.protocol.wire import Hash
+from voxseal_node.protocol.group_keys import GroupKeys
+from voxseal_node.protocol.openings import Conversation
+from voxseal_node.protocol.votes import tally
 from voxseal_node.protocol.withdrawals import HELD
-from voxseal_node.storage.blocks import BlockStore
 from voxseal_node.transport.endpoints import Done
 from voxseal_node.transport.metrics import Metrics
 
 _LOST = "this keeper does not have the enrollment's fragment; renew the enrollment"
+_FRESH_SECONDS = 1
+"""An attempt that takes longer asks the contract again. Withdrawals sent to this keeper always count at once."""
 
 
 @dataclass
 class VerificationService:
     network: Network
-    key: Key
-    keys: KeeperKeys
+    seats: Seats
     clock: Clock
     ledger: Ledger
     access: AccessControl
     store: KeeperStore
     vault: Vault
-    blocks: BlockStore
     metrics: Metrics
 
-    def first_round(self, request: FirstRound) -> Answer:
-        """Check consent, signatures and limits, log the attempt, and answer with this keeper's sealed point."""
+    def check(self, request: SignedCheck, keys: GroupKeys) -> Conversation[SignedDecision]:
         attempt, reported = request.attempt, request.check.reported
         domain, now = self.network.domain, self.clock()
 
@@ -60,9 +57,9 @@ class VerificationService:
             attempt, request.holder_signature, Factors(request.check.factors)
         )
         verification.admit(checked, access, self.ledger.is_signed_by, domain, now)
-        committee = self.network.committee(access.committee)
-        index = committee.index_of(self.key.address)
-        probe = None if reported else verification.open_probe(request, index, self.keys)
+        seat = self.seats.on(access.committee)
+        keys.require_for(seat.committee, now)
+        probe = None if reported else verification.probe_share(request, seat)
 
         # 2. The holder has not withdrawn, and the limits leave a slot. Log the attempt.
         with self.store.transaction() as tables:
@@ -87,62 +84,55 @@ class VerificationService:
             )
             tables.attempts.add(record)
 
-        # 3. A failure that the verifier reported needs no score. Otherwise answer with a point on the score.
+        # 3. A failure that the verifier reported needs no comparison.
         if probe is None:
-            return Answer(decision=self._sign(record, reported, access))
-        share, label = self._open_share(held.fragment), verification.point_label(check, access)
-        return verification.answer(share, probe, label, committee, index, self.keys)
+            return self._sign(record, reported, access)
+        participant = verification.participant_in(check, access, seat, keys)
+        template = self._open_share(held.fragment)
+        passed = yield from verification.compare_voice(participant, template, probe, access.threshold)
 
-    def second_round(self, request: SecondRound) -> SignedDecision:
-        """Recheck consent, open the score from the keepers' points, log the outcome and sign it."""
-        # 4. The consent still holds, on chain and here.
-        record, held = self._find(request.attempt)
-        access = self.access.for_enrollment(record.enrollment, record.verifier)
-        access.require_allowed()
-        access.require_factors(Factors(record.factors))
-        require_served(held, access)
+        # 4. From its last point on, the attempt counts as a failure unless it is accepted. Otherwise a keeper
+        # that helps the verifier could read the result, and the verifier stop at each "no".
+        self._log(record, access, Outcome.UNFINISHED, participant.answered)
+        outcome = yield from verification.decide(participant, passed)
 
-        # 5. Open the score, and compare it with the threshold on chain.
-        committee = self.network.committee(held.fragment.committee)
-        index, label = committee.index_of(self.key.address), verification.point_label(record.check, access)
-        score, answered = verification.open_answers(request.points, label, committee, index, self.keys)
-        outcome = verification.decide(score, access)
-
-        # 6. Log the outcome, and only then sign it.
-        with self.store.tables() as tables:
-            if not tables.attempts.finish(record.attempt, outcome, answered, self.clock()):
-                raise NotAuthorisedError("this attempt is over; start another")
+        # 5. Log the outcome, and only then sign it.
+        self._log(record, access, outcome, participant.answered)
         return self._sign(record, outcome, access)
 
     def settle(self, settlement: Settlement) -> Done:
         """Finish an attempt with the outcome that 2t+1 keepers signed, which frees the slot that it holds."""
-        record, held = self._find(settlement.attempt)
-        votes = [signed for signed in settlement.decisions if signed.decision.check == record.check]
-        agreed = rounds.tally(votes, self.network.committee(held.fragment.committee), self.network.domain)
-        if not agreed:
-            raise NotAuthorisedError("too few keepers signed these decisions for this attempt")
         with self.store.tables() as tables:
-            tables.attempts.finish(record.attempt, agreed[0].decision.outcome, answered=0, now=self.clock())
+            record = tables.attempts.find(settlement.attempt)
+            fragment = tables.fragments.find(record.enrollment) if record else None
+            if not (record and fragment):
+                raise NotAuthorisedError("this keeper has not logged that attempt")
+            votes = [signed for signed in settlement.decisions if signed.decision.check == record.check]
+            agreed = tally(votes, self.network.committee(fragment.committee), self.network.domain)
+            if not agreed:
+                raise NotAuthorisedError("too few keepers signed these decisions for this attempt")
+            tables.attempts.finish(record.attempt, agreed[0].decision.outcome, record.answered, self.clock())
         return Done()
 
-    def _find(self, attempt: Hash) -> tuple[AttemptRecord, FragmentAndRevocation]:
+    def _log(self, record: AttemptRecord, access: Access, outcome: Outcome, answered: int) -> None:
+        """Only if the consent under which the attempt began still holds, here and on chain."""
+        now = self.clock()
+        if abs(now - record.time) > _FRESH_SECONDS:
+            present = self.access.for_enrollment(record.enrollment, record.verifier)
+            present.require_allowed()
+            if present.nonce != access.nonce:
+                raise NotAuthorisedError("the consent changed during this attempt; start another")
         with self.store.tables() as tables:
-            if (record := tables.attempts.find(attempt)) and (
-                held := tables.fragments.find_for(record.enrollment, record.verifier)
-            ):
-                return record, held
-        raise NotAuthorisedError("this keeper has not logged that attempt")
+            if held := tables.fragments.find_for(record.enrollment, record.verifier):
+                require_served(held, access)
+            if not (held and tables.attempts.finish(record.attempt, outcome, answered, now)):
+                raise NotAuthorisedError("this attempt is over; start another")
 
     def _open_share(self, fragment: FragmentRecord) -> bytes:
         key = self.vault.get(fragment.enrollment)
         if key is None:
             raise UnavailableError(_LOST)
-        try:
-            ciphertext = self.blocks.get(fragment.cid)
-        except UnavailableError:
-            self.blocks.pin(ciphertext := fragment.ciphertext)
-        # Only this ciphertext authenticates under this key, so that also checks it against its CID.
-        return open_fragment(ciphertext, key, fragment.deal)
+        return open_fragment(fragment.ciphertext, key, fragment.deal)
 
     def _sign(self, record: AttemptRecord, outcome: Outcome, access: Access) -> SignedDecision:
         self.metrics.outcomes.labels(outcome.label).inc()
@@ -155,7 +145,7 @@ class VerificationService:
         )
         return SignedDecision(
             decision=decision,
-            signature=self.key.sign(decision.digest(self.network.domain)),
+            signature=self.seats.key.sign(decision.digest(self.network.domain)),
             locked_seconds=self._locked_seconds(record) if outcome in FAILURES else 0,
         )
 

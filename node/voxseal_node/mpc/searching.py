@@ -1,99 +1,57 @@
-"""The arithmetic of a search: one probe against a whole gallery of shares, with a score for each.
+"""A search: the comparison on a whole gallery's scores, a block at a time, with every member's bit left shared.
 
-Every score needs its own sharing of zero, as in `sharing`. Dealing a million of those would cost more than the
-search, so the verifier deals seeds and keepers expand them (pseudorandom zero-sharing, after Cramer, Damgard
-and Ishai, 2005). Each set of t keepers lacks one seed, whose polynomials are zero at 0 and at that set.
+Its result opens to the position of the only member who passed, and to noise if none or several did.
 """
 
-import math
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from voxseal_node.mpc import sharing
-from voxseal_node.mpc.sharing import ELEMENT, MAX_SCORE, PRIME
+from voxseal_node.mpc.comparison import compare
+from voxseal_node.mpc.party import Circuit, Party
+from voxseal_node.mpc.sharing import Elements, Integers, reduced
 
-ABSENT = 0xFFFF
-"""Not in the field: a keeper's point for a member whose share it does not hold, or may no longer use."""
-UNDECODED = -PRIME
-"""Below every score."""
 FALSE_IDENTIFICATION_RATE = 0.01
 """How often a search for a stranger may name somebody."""
 MEASURED_MEMBERS = 49
 """The largest gallery of real speakers on which that rate has been measured."""
 
-Points = NDArray[np.uint16]
-_SEED = 32
 _FALSE_ACCEPT_RATE = 0.001
 """Of a default threshold."""
+_ZERO_TESTS = 4
+"""Noise passes for a position once in p**4, or 2**64, searches."""
+RESULT_VALUES = _ZERO_TESTS + 2
 
 
-class SearchShare(NamedTuple):
-    probe: bytes
-    seeds: dict[tuple[int, ...], bytes]
-    """By the keepers who lack each."""
-
-    @classmethod
-    def read(cls, share: bytes, index: int, *, degree: int, keepers: int) -> Self:
-        """Raises ValueError if it is not what `share_search` makes."""
-        lacking = [group for group in combinations(range(keepers), degree) if index not in group]
-        end = len(share) - _SEED * len(lacking)
-        if end % 2 or not 0 < end // 2 <= sharing.MAX_DIMENSION:
-            raise ValueError("not a share of a probe")
-        starts = range(end, len(share), _SEED)
-        return cls(
-            share[:end], {group: share[at : at + _SEED] for group, at in zip(lacking, starts, strict=True)}
-        )
+class Searched(NamedTuple):
+    result: Integers
+    """Shares of degree 2t, for `position_in` once they are opened."""
+    scored: NDArray[np.bool_]
 
 
-def share_search(probe: ArrayLike, *, degree: int, keepers: int) -> list[bytes]:
-    """Each keeper's share of the probe, followed by its seeds."""
-    seeds = {group: os.urandom(_SEED) for group in combinations(range(keepers), degree)}
-    return [
-        share + b"".join(seed for group, seed in seeds.items() if index not in group)
-        for index, share in enumerate(sharing.share_template(probe, degree=degree, keepers=keepers))
-    ]
+def search(party: Party, scores: Elements, thresholds: Integers, block: int) -> Circuit[Searched]:
+    """`block` must be below the prime, and so must the number of blocks."""
+    scored, counts, offset = np.zeros(len(scores), np.bool_), [], 0
+    for members in _blocks(len(scores), block):
+        passed, scored[members] = yield from compare(party, scores[members], thresholds[members])
+        counts.append(passed.sum())
+        offset += int(passed @ np.arange(len(passed)))
+    shared_counts = yield from party.reduce_degree(np.array(counts))
+
+    # All of these are zero only if exactly one member passed. The total alone could wrap around the field.
+    excess = reduced(shared_counts.sum(keepdims=True) - 1)
+    if len(counts) > 1:
+        excess = np.r_[excess, (yield from party.reduce_degree(shared_counts * (shared_counts - 1)))]
+    position = np.array([0] * _ZERO_TESTS + [shared_counts @ np.arange(len(counts)), offset])
+    return Searched(reduced(position + party.random(RESULT_VALUES, len(excess)) @ excess), scored)
 
 
-def masked(products: Points, share: SearchShare, index: int) -> Points:
-    """This keeper's inner products, each with its share of a fresh zero added."""
-
-    def terms() -> Iterator[tuple[int, NDArray[Any]]]:
-        yield 1, products
-        for lacking, seed in share.seeds.items():
-            stream = Cipher(algorithms.AES(seed), modes.CTR(bytes(16))).encryptor()
-            vanishing = math.prod(index - keeper for keeper in lacking)
-            for power in range(1, len(lacking) + 1):
-                # Reducing 32 random bits leaves a bias below 2**-24.
-                noise = np.frombuffer(stream.update(bytes(4 * len(products))), "<u4")
-                yield vanishing * (index + 1) ** power, noise
-
-    return _combine(terms(), len(products))
-
-
-def open_scores(points: Mapping[int, Points], *, degree: int) -> NDArray[np.int32]:
-    """Each member's score where 3t+1 keepers' points lie on one polynomial of degree 2t, or else UNDECODED."""
-    scores = np.full(max(map(len, points.values())), UNDECODED, np.int32)
-    pending: NDArray[np.intp] | slice = slice(None)
-    for group in combinations(sorted(points), 3 * degree + 1):
-        rows = {keeper: points[keeper][pending] for keeper in group}
-        basis, checks = group[: 2 * degree + 1], group[2 * degree + 1 :]
-        agree = np.logical_and.reduce(
-            [rows[keeper] < PRIME for keeper in basis]
-            + [_interpolate(basis, rows, keeper + 1) == rows[keeper] for keeper in checks]
-        )
-        opened = _interpolate(basis, rows, 0).astype(np.int32)
-        scores[pending] = np.where(agree, opened - PRIME * (opened > MAX_SCORE), UNDECODED)
-        if agree.all():
-            break
-        pending = np.flatnonzero(scores == UNDECODED)
-    return scores
+def position_in(result: Integers, block: int) -> int | None:
+    *tests, number, offset = result.tolist()
+    return None if any(tests) else number * block + offset
 
 
 def search_threshold(threshold: float, members: int) -> float:
@@ -101,18 +59,10 @@ def search_threshold(threshold: float, members: int) -> float:
 
     It takes a stranger's score to be normal around zero, with the tail that the 1:1 threshold was set for.
     """
-    each = min(_FALSE_ACCEPT_RATE, FALSE_IDENTIFICATION_RATE / members)
+    each = min(_FALSE_ACCEPT_RATE, FALSE_IDENTIFICATION_RATE / max(members, 1))
     return threshold * (NormalDist().inv_cdf(each) / NormalDist().inv_cdf(_FALSE_ACCEPT_RATE))
 
 
-def _interpolate(basis: tuple[int, ...], rows: Mapping[int, Points], x: int) -> Points:
-    values = [rows[keeper] for keeper in basis]
-    return _combine(zip(sharing.weights(basis, x), values, strict=True), len(values[0]))
-
-
-def _combine(terms: Iterable[tuple[int, NDArray[Any]]], count: int) -> Points:
-    total = np.zeros(count, np.uint64)
-    for weight, row in terms:
-        total += row * np.uint64(weight % PRIME)
-    total -= total // PRIME * PRIME  # NumPy vectorises division by a constant, but not the remainder.
-    return total.astype(ELEMENT)
+def _blocks(members: int, size: int) -> Iterator[slice]:
+    """An empty gallery has one empty block."""
+    return (slice(start, start + size) for start in range(0, max(members, 1), size))

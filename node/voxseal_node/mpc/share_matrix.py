@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxseal_node.mpc.searching import Points
-from voxseal_node.mpc.sharing import ELEMENT, MAX_SCORE, PRIME
+from voxseal_node.mpc.sharing import ELEMENT, MAX_SCORE, PRIME, Elements, Integers
 
 _PAGE = 2**18
 """Rows. The matrix grows a page at a time, so it is never copied, and untouched rows take no memory."""
@@ -32,9 +31,9 @@ class ShareMatrix:
     def wipe(self, rows: NDArray[np.intp]) -> None:
         self._fill(rows, np.broadcast_to(np.int16(0), (len(rows), self._width)))
 
-    def products(self, probe: bytes, count: int) -> Points:
+    def products(self, probe: Integers, count: int) -> Elements:
         """The inner product, in the field, of a share of a probe with each of the first `count` rows."""
-        (signed,) = self._signed(probe)
+        (signed,) = self._signed(probe.astype(ELEMENT).tobytes())
         even, odd = signed[0::2].copy(), signed[1::2].copy()
         products = np.zeros(count + count % 2, ELEMENT)
         for start, page in zip(range(0, count, _PAGE), self._pages, strict=False):

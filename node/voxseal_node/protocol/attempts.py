@@ -6,9 +6,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from voxseal_node.protocol.committee import MAX_KEEPERS
+from voxseal_node.mpc.sharing import MAX_DIMENSION
+from voxseal_node.protocol.committee import MAX_GROUPS, MAX_KEEPERS
 from voxseal_node.protocol.signing import Typed
-from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time, Uint8, Uint32
+from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time, Uint32
 
 
 class Outcome(IntEnum):
@@ -26,6 +27,7 @@ class Outcome(IntEnum):
 
 
 FAILURES = (Outcome.REJECTED, Outcome.WRONG_PHRASE, Outcome.REPLAY)
+UNDECIDED = (Outcome.UNFINISHED, Outcome.ABORTED)
 OutcomeField = Annotated[Outcome, Solidity("uint8")]
 FactorsField = Annotated[
     int,
@@ -82,15 +84,17 @@ class SignedDecision(Message):
 
 
 class Probe(Message):
-    """One keeper's share of the probe."""
+    """What one keeper needs for its share of the probe."""
 
-    channel: Blob
-    share: Blob
-    digests: tuple[Hash, ...] = Field(max_length=MAX_KEEPERS)
-    """Of every keeper's share, so that all of them answer the same Check."""
+    channel: bytes
+    seeds: bytes
+    """Encrypted under the channel's key."""
+    digests: bytes = Field(max_length=32 * MAX_GROUPS)
+    """Of every seed."""
+    offset: bytes = Field(min_length=2, max_length=2 * MAX_DIMENSION)
 
 
-class FirstRound(Message):
+class SignedCheck(Message):
     attempt: Attempt
     holder_signature: Blob | None
     check: Check
@@ -98,25 +102,8 @@ class FirstRound(Message):
     probe: Probe | None
 
 
-SealedPoint = Annotated[Blob, Field(min_length=30, max_length=30)]
-"""A nonce, two bytes and a tag. A longer one from a liar could push an honest request past its size limit."""
-
-
-class Answer(Message):
-    points: tuple[SealedPoint, ...] = Field(default=(), max_length=MAX_KEEPERS)
-    """This keeper's point, encrypted to each keeper in turn."""
-    decision: SignedDecision | None = None
-    """In place of points, when the verifier reported a failure."""
-
-
-class SecondRound(Message):
-    attempt: Hash
-    points: dict[Uint8, SealedPoint] = Field(max_length=MAX_KEEPERS)
-    """By the index of the keeper that sent each."""
-
-
 class Settlement(Message):
-    """Other keepers' decisions, for a keeper that logged an attempt and then missed its second round."""
+    """Other keepers' decisions, for a keeper that logged an attempt and then missed a round."""
 
     attempt: Hash
     decisions: tuple[SignedDecision, ...] = Field(max_length=MAX_KEEPERS)

@@ -1,5 +1,6 @@
 """The keepers that share an enrollment, and how many of them each step needs."""
 
+from math import comb
 from typing import Self
 
 from pydantic import model_validator
@@ -7,9 +8,11 @@ from pydantic import model_validator
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.protocol.sealing import PUBLIC_KEYS_LENGTH, are_usable
 from voxseal_node.protocol.signing import keccak
-from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Uint8, Uint16, to_hex
+from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Uint8, Uint16, from_hex, to_hex
 
 MAX_KEEPERS = 13
+MAX_GROUPS = comb(MAX_KEEPERS, MAX_KEEPERS // 4)
+"""Of t keepers, in one committee."""
 
 
 class Member(Message):
@@ -43,6 +46,11 @@ class Committee(Message):
                 f"degree t needs from 4t+1 to {MAX_KEEPERS} different keepers, with t at least 1"
             )
         return self
+
+    @property
+    def seats(self) -> Hash:
+        """The hash of who sits where, with which keys."""
+        return to_hex(keccak(b"".join(from_hex(member.address) + member.keys for member in self.members)))
 
     @property
     def answers_needed(self) -> int:

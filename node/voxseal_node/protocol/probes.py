@@ -1,16 +1,30 @@
-"""How a probe's shares travel: each sealed to its keeper, under one commitment that the verifier signs."""
+"""How a probe is shared, so that its shares lie on one polynomial whatever the verifier does.
+
+The verifier draws a seed for each group of t keepers, and gives it to all the others. It signs the seeds'
+digests together with the probe minus their streams. Shares that it could choose freely might lie off the
+polynomial, and the points that then failed to agree would tell of a keeper's share of the template.
+"""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 from typing import NamedTuple, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.mpc.prss import SECRET, SEED_BYTES, Prss, groups
+from voxseal_node.mpc.sharing import ELEMENT, Integers, reduced, round_vector
 from voxseal_node.protocol import sealing
 from voxseal_node.protocol.attempts import Probe
 from voxseal_node.protocol.cids import digest_of
-from voxseal_node.protocol.committee import Member
-from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.seat import Seat
+from voxseal_node.protocol.wire import Address, Hash, split
+
+_LABEL = b"probe"
 
 
 class Channel(NamedTuple):
@@ -25,36 +39,34 @@ class Channel(NamedTuple):
         return cls(key, sealing.seal(member.keys, key, f"channel {verifier}"))
 
 
-def seal(shares: Sequence[bytes], channels: Sequence[Channel], context: str) -> tuple[Hash, list[Probe]]:
-    """The commitment, and what goes to each keeper."""
-    sealed = [sealing.encrypt(c.key, share, context) for c, share in zip(channels, shares, strict=True)]
-    digests = tuple(map(digest_of, sealed))
-    return _commitment(digests), [
-        Probe(channel=channel.sealed, share=share, digests=digests)
-        for channel, share in zip(channels, sealed, strict=True)
-    ]
+def deal(
+    probe: ArrayLike, committee: Committee, channels: Sequence[Channel], context: str
+) -> tuple[Hash, list[Probe]]:
+    """The commitment that the verifier signs, and what goes to each keeper."""
+    vector = round_vector(probe)
+    seeds = {group: os.urandom(SEED_BYTES) for group in groups(len(committee.members), committee.degree)}
+    digests = b"".join(sha256(seed).digest() for seed in seeds.values())
+    offset = reduced(vector - Prss(seeds, SECRET).random(_LABEL, len(vector))).astype(ELEMENT).tobytes()
+    probes = []
+    for index, channel in enumerate(channels):
+        own = b"".join(seed for group, seed in seeds.items() if index not in group)
+        sealed = sealing.encrypt(channel.key, own, context)
+        probes.append(Probe(channel=channel.sealed, seeds=sealed, digests=digests, offset=offset))
+    return digest_of(digests + offset), probes
 
 
-def unseal(
-    probe: Probe | None,
-    commitment: Hash,
-    verifier: Address,
-    context: str,
-    index: int,
-    keys: sealing.KeeperKeys,
-) -> bytes:
-    """This keeper's share, if the commitment has it at this keeper's index."""
-    if (
-        probe
-        and _commitment(probe.digests) == commitment
-        and probe.digests[index : index + 1] == (digest_of(probe.share),)
-    ):
-        with suppress(sealing.DecryptionError):
-            key = keys.channel_key(probe.channel, f"channel {verifier}")
-            if share := sealing.decrypt(key, probe.share, context):
-                return share
+def share_of(probe: Probe | None, commitment: Hash, verifier: Address, context: str, seat: Seat) -> Integers:
+    """This keeper's share, if its seeds are the ones that the verifier committed to."""
+    size, degree = len(seat.committee.members), seat.committee.degree
+    if probe and digest_of(probe.digests + probe.offset) == commitment:
+        with suppress(ValueError):
+            key = seat.keys.channel_key(probe.channel, f"channel {verifier}")
+            signed = dict(zip(groups(size, degree), split(probe.digests), strict=True))
+            own = split(sealing.decrypt(key, probe.seeds, context))
+            seeds = dict(zip(groups(size, degree, seat.index), own, strict=True))
+            if len(probe.digests) % 32 == 0 and all(
+                sha256(seed).digest() == signed[group] for group, seed in seeds.items()
+            ):
+                offset = np.frombuffer(probe.offset, ELEMENT)
+                return reduced(offset + Prss(seeds, seat.index).random(_LABEL, len(offset)))
     raise NotAuthorisedError("this request was not made for this keeper")
-
-
-def _commitment(digests: Iterable[Hash]) -> Hash:
-    return digest_of("".join(digests).encode())

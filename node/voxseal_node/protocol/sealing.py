@@ -17,6 +17,8 @@ _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AE
 _NONCE_LENGTH = 12
 OVERHEAD = _NONCE_LENGTH + 16
 """What `encrypt` adds: a nonce and a tag."""
+SEAL_OVERHEAD = 1120 + 16
+"""What `seal` adds: an encapsulated key and a tag."""
 
 
 class DecryptionError(ValueError):

@@ -1,24 +1,19 @@
 """The messages of a search, and what the contract says of galleries."""
 
 from collections.abc import Iterable
-from typing import Annotated, NamedTuple
-
-from pydantic import Field
+from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.protocol.attempts import Probe
-from voxseal_node.protocol.committee import MAX_KEEPERS
 from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.signing import Typed, keccak
 from voxseal_node.protocol.wire import (
     ZERO_HASH,
     Address,
-    Base64,
     Blob,
     Hash,
     Message,
     Time,
-    Uint8,
     Uint16,
     Uint32,
     from_hex,
@@ -26,8 +21,6 @@ from voxseal_node.protocol.wire import (
 )
 
 MAX_MEMBERS = 2_000_000
-MAX_ANSWER_BYTES = 2 * MAX_MEMBERS + 28
-"""Two for each member, a nonce and a tag."""
 
 _GALLERY_PREFIX = "0x" + "00" * 10
 
@@ -98,38 +91,12 @@ class SignedSearch(Message):
     probe: Probe
 
 
-SealedKey = Annotated[Blob, Field(min_length=92, max_length=92)]
-"""A nonce, the key, the ciphertext's SHA-256 and a tag."""
-SealedPoints = Annotated[Base64, Field(max_length=MAX_ANSWER_BYTES, repr=False)]
-
-
-class Scan(Message):
-    """One keeper's point for every member, encrypted once."""
-
-    points: SealedPoints
-    keys: tuple[SealedKey, ...] = Field(max_length=MAX_KEEPERS)
-    """For each keeper in turn."""
-
-
-class RelayedScan(Message):
-    points: SealedPoints
-    key: SealedKey
-
-
-class RelayedScans(Message):
-    search: Hash
-    scans: dict[Uint8, RelayedScan] = Field(max_length=MAX_KEEPERS)
-    """By the index of the keeper that made each."""
-    last: bool
-    """No more will come, so a member whose points do not agree must be skipped."""
-
-
 class Match(Typed):
     """The result of a search, which a keeper signs after logging it."""
 
     search: Hash
     members: Uint32
-    """How many were scored."""
+    """How many were compared."""
     enrollment: Hash
     """Zero for nobody."""
 

@@ -1,35 +1,36 @@
-"""The two rounds of a verification, in the order that they happen.
+"""A verification, in the order that it happens.
 
-    verifier   deal_probe or report_failure   one signed Check, with a sealed share for each keeper
-    keeper     admit, answer                  its point on the score's polynomial, sealed to each peer
-    keeper     open_answers                   the score, from the points that the verifier relays
-    verifier   rounds.tally                   the outcome that 2t+1 keepers signed
+    verifier   deal_probe or report_failure   one signed Check, which fixes every keeper's share of the probe
+    keeper     authenticate, admit            whether it may be answered
+    keepers    compare_voice, then reveal     whether the score reaches the threshold, and nothing else
+    verifier   votes.tally                    the outcome that 2t+1 keepers signed
 
-The verifier sees only ciphertext and the outcome. A keeper sees the score and never a vector.
+Nobody sees the score. The verifier sees masked values and the signed outcome.
 """
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from voxseal_errors import InputError, NotAuthorisedError, UndecodableError
 from voxseal_node.mpc import sharing
-from voxseal_node.protocol import probes, sealing
+from voxseal_node.mpc.comparison import compare
+from voxseal_node.mpc.sharing import Integers
+from voxseal_node.protocol import probes
 from voxseal_node.protocol.attempts import (
-    Answer,
     Attempt,
     Check,
-    FirstRound,
     Outcome,
-    SecondRound,
-    Settlement,
-    SignedDecision,
+    SignedCheck,
 )
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.consent import Access, Factors
 from voxseal_node.protocol.enrollment import share_length
+from voxseal_node.protocol.group_keys import GroupKeys
+from voxseal_node.protocol.openings import Conversation, Participant
+from voxseal_node.protocol.seat import Seat
 from voxseal_node.protocol.signing import Domain, Key, SignatureCheck, is_signed_by
 from voxseal_node.protocol.wire import ZERO_HASH, Hash
 
@@ -52,20 +53,19 @@ def deal_probe(
     channels: Sequence[probes.Channel],
     key: Key,
     domain: Domain,
-) -> list[FirstRound]:
-    shares = sharing.share_probe(probe, degree=committee.degree, keepers=len(committee.members))
-    commitment, sealed = probes.seal(shares, channels, f"probe {checked.attempt.digest(domain)}")
+) -> list[SignedCheck]:
+    commitment, sealed = probes.deal(probe, committee, channels, f"probe {checked.attempt.digest(domain)}")
     request = _sign(checked, Outcome.UNFINISHED, commitment, key, domain)
     return [request.model_copy(update={"probe": own}) for own in sealed]
 
 
 def report_failure(
     checked: CheckedAttempt, failure: Outcome, committee: Committee, key: Key, domain: Domain
-) -> list[FirstRound]:
+) -> list[SignedCheck]:
     return [_sign(checked, failure, ZERO_HASH, key, domain)] * len(committee.members)
 
 
-def authenticate(request: FirstRound, domain: Domain) -> Hash:
+def authenticate(request: SignedCheck, domain: Domain) -> Hash:
     """The Check's digest, if the verifier that the attempt names signed it for that attempt."""
     check = request.check.digest(domain)
     signed = is_signed_by(request.attempt.verifier, check, request.signature)
@@ -90,91 +90,44 @@ def admit(
         raise NotAuthorisedError("the holder did not sign this attempt")
 
 
-def open_probe(request: FirstRound, index: int, keys: sealing.KeeperKeys) -> bytes:
+def probe_share(request: SignedCheck, seat: Seat) -> Integers:
     check, verifier = request.check, request.attempt.verifier
-    return probes.unseal(request.probe, check.shares, verifier, f"probe {check.attempt}", index, keys)
+    return probes.share_of(request.probe, check.shares, verifier, f"probe {check.attempt}", seat)
 
 
-def require_dimension(probe_share: bytes, fragment: bytes) -> None:
+def require_dimension(probe: Integers, fragment: bytes) -> None:
     """Known from the fragment's length, so a probe that cannot be scored is refused before it is logged."""
-    if len(probe_share) != share_length(fragment) + 2:
+    if probe.size * sharing.ELEMENT.itemsize != share_length(fragment):
         raise InputError("the probe does not have the enrollment's dimension; check the verifier's model")
 
 
-def point_label(check: Hash, access: Access) -> str:
-    """What keepers' points are bound to. With the consent's nonce in it, keepers never decide one Check under
-    different terms."""
-    return f"{check} {access.nonce}"
+def participant_in(check: Hash, access: Access, seat: Seat, keys: GroupKeys) -> Participant:
+    """With the consent's nonce in the label, keepers never decide one Check under different terms."""
+    return Participant(seat, keys, f"{check} {access.manifest} {access.nonce} {access.threshold}".encode())
 
 
-def answer(
-    template_share: bytes,
-    probe_share: bytes,
-    label: str,
-    committee: Committee,
-    index: int,
-    keys: sealing.KeeperKeys,
-) -> Answer:
-    point = sharing.score_point(template_share, probe_share).to_bytes(2)
-    return Answer(
-        points=tuple(
-            sealing.encrypt(keys.pair_key(peer.keys), point, f"point {label} {index} {peer_index}")
-            for peer_index, peer in enumerate(committee.members)
-        )
-    )
+def compare_voice(
+    participant: Participant, template: bytes, probe: Integers, threshold: int
+) -> Conversation[Integers]:
+    """Every round but the last. Returns this keeper's share of whether the voice passed."""
+    score = sharing.inner_product(template, probe)
+    compared = yield from participant.run(compare(participant.party, score, np.array([threshold])))
+    if not compared.scored.all():
+        raise UndecodableError("too few keepers gave points that agree")
+    return compared.passed
 
 
-def open_answers(
-    sealed: Mapping[int, bytes], label: str, committee: Committee, index: int, keys: sealing.KeeperKeys
-) -> tuple[int, int]:
-    """The score, and a bit for each keeper whose answer was authentic and who therefore logged the attempt."""
-    points = {}
-    for sender, peer in enumerate(committee.members):
-        context = f"point {label} {sender} {index}"
-        with suppress(sealing.DecryptionError):
-            point = sealing.decrypt(keys.pair_key(peer.keys), sealed.get(sender, b""), context)
-            points[sender] = int.from_bytes(point) % sharing.PRIME
-    score = sharing.open_score(points, degree=committee.degree)
-    if score is None or len(points) < committee.answers_needed:
-        raise UndecodableError(f"fewer than {committee.answers_needed} keepers gave answers that agree")
-    return score, sum(1 << sender for sender in points)
+def decide(participant: Participant, passed: Integers) -> Conversation[Outcome]:
+    """The last round."""
+    (value,) = yield from participant.reveal(passed)
+    return Outcome.ACCEPTED if value == 1 else Outcome.REJECTED
 
 
-def decide(score: int, access: Access) -> Outcome:
-    return Outcome.ACCEPTED if score >= access.threshold else Outcome.REJECTED
-
-
-class CheckExchange:
-    """A verification's two rounds, as `rounds.Exchange`."""
-
-    def __init__(self, requests: Sequence[FirstRound], domain: Domain) -> None:
-        self.requests = requests
-        self._check = requests[0].check
-        self._digest = self._check.digest(domain)
-
-    def early_vote(self, answer: Answer) -> SignedDecision | None:
-        return answer.decision if self._check.reported else None
-
-    def can_relay(self, answer: Answer) -> bool:
-        return not self._check.reported and len(answer.points) == len(self.requests)
-
-    def second_round(self, index: int, answers: Mapping[int, Answer], *, last: bool) -> SecondRound:
-        points = {sender: answer.points[index] for sender, answer in answers.items()}
-        return SecondRound(attempt=self._check.attempt, points=points)
-
-    def is_about_this(self, vote: SignedDecision) -> bool:
-        return vote.decision.check == self._digest
-
-    def settlement(self, votes: tuple[Any, ...]) -> Settlement:
-        """The agreed decisions, for a keeper that missed its second round."""
-        return Settlement(attempt=self._check.attempt, decisions=votes)
-
-
-def _sign(checked: CheckedAttempt, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> FirstRound:
+def _sign(checked: CheckedAttempt, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> SignedCheck:
     check = Check(
         attempt=checked.attempt.digest(domain), factors=checked.factors, reported=reported, shares=shares
     )
-    return FirstRound(
+    return SignedCheck(
         attempt=checked.attempt,
         holder_signature=checked.holder_signature,
         check=check,

@@ -36,6 +36,11 @@ def from_hex(text: str) -> bytes:
     return bytes.fromhex(text.removeprefix("0x"))
 
 
+def split(joined: bytes) -> list[bytes]:
+    """Keys or digests of 32 bytes each."""
+    return [joined[start : start + 32] for start in range(0, len(joined), 32)]
+
+
 def _read_blob(value: object) -> bytes:
     if isinstance(value, bytes):
         return value
@@ -72,6 +77,12 @@ Base64 = Annotated[
     PlainSerializer(lambda data: base64.b64encode(data).decode(), when_used="json"),
     WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
 ]
+
+Signature = Annotated[bytes, Field(min_length=65, max_length=65)]
+"""By a plain key, in a message that never travels as JSON."""
+
+MAX_FRAME_BYTES = 2 * 2**20
+"""For one message between a verifier and a keeper."""
 
 NO_CONTROLS = r"^[^\x00-\x1f\x7f-\x9f]+$"
 """Spelled as ranges, because not every reader of an OpenAPI document knows Unicode's classes."""

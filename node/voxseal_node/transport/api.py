@@ -13,9 +13,11 @@ from fastapi import Request as HttpRequest
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import WebSocketRoute
 
 from voxseal_errors import InputError, UnavailableError, VoxsealError
 from voxseal_node.protocol.wire import Message, describe
+from voxseal_node.transport.conversations import Caller, Conversations
 from voxseal_node.transport.endpoints import Done, Endpoint, Ready, Reply, Request
 from voxseal_node.transport.limits import RequestLimits, problem_response
 from voxseal_node.transport.metrics import Metrics
@@ -33,7 +35,6 @@ class Api:
         max_bytes: int,
         max_requests: int,
         throttle: FailureThrottle | None = None,
-        max_bytes_by_path: Mapping[str, int] | None = None,
     ) -> None:
         # By reference, since FastAPI would build the model anew for each status of each route. /readyz defines it.
         problem = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}}
@@ -47,12 +48,12 @@ class Api:
             max_bytes=max_bytes,
             max_requests=max_requests,
             throttle=throttle,
-            max_bytes_by_path=max_bytes_by_path or {},
         )
         for kind in (VoxsealError, RequestValidationError, HTTPException):
             self.app.add_exception_handler(kind, _explain)
         # Each node has its own threads, so nodes in one process cannot starve each other.
         self._threads = anyio.CapacityLimiter(max_requests)
+        self._metrics = metrics
         shared = Readiness(ready)
 
         @self.app.get("/healthz")
@@ -73,6 +74,11 @@ class Api:
     ) -> None:
         """For a handler that also takes the caller's address, to count against its allowance."""
         self._route(endpoint, handler, handler)
+
+    def converse(self, path: str, admit: Callable[[Mapping[str, str]], Caller]) -> None:
+        self.app.router.routes.insert(
+            0, WebSocketRoute(path, Conversations(admit, self._metrics, self._threads))
+        )
 
     async def respond(self, work: Callable[..., Message], *arguments: object) -> Response:
         reply = await anyio.to_thread.run_sync(work, *arguments, limiter=self._threads)

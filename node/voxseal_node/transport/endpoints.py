@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from voxseal_node.protocol.attempts import Answer, FirstRound, SecondRound, Settlement, SignedDecision
 from voxseal_node.protocol.consent import Appointment, Erasure, Revocation
 from voxseal_node.protocol.enrollment import Dealt, Deposit, Deposited, Filing, SignedEnroll
 from voxseal_node.protocol.receipts import SignedPage, SignedQuery
-from voxseal_node.protocol.searches import RelayedScans, Scan, SignedMatch, SignedSearch
 from voxseal_node.protocol.signin import (
     Challenge,
     ChallengeRequest,
@@ -49,16 +47,14 @@ class Ready(Message):
 # A keeper's.
 DEPOSIT = Endpoint("/v1/deposits", Deposit, Deposited)
 FILE_MANIFEST = Endpoint("/v1/manifests", Filing, Done)
-FIRST_ROUND = Endpoint("/v1/checks", FirstRound, Answer)
-SECOND_ROUND = Endpoint("/v1/decisions", SecondRound, SignedDecision)
-SETTLE = Endpoint("/v1/settlements", Settlement, Done)
-SCAN = Endpoint("/v1/searches", SignedSearch, Scan)
-MATCH = Endpoint("/v1/matches", RelayedScans, SignedMatch)
 REVOKE = Endpoint("/v1/revocations", Revocation, Done)
 ERASE = Endpoint("/v1/erasures", Erasure, Erased)
 RELEASE = Endpoint("/v1/releases", SignedRelease, Done)
 READ_WITHDRAWALS = Endpoint("/v1/withdrawals", WithdrawalQuery, WithdrawalReport)
 READ_RECEIPTS = Endpoint("/v1/receipts", SignedQuery, SignedPage)
+CONVERSATIONS = "/v1/conversations"
+"""The WebSocket for verifiers."""
+CONNECT_HEADER = "voxseal-verifier"
 
 # A verifier's.
 CHALLENGE = Endpoint("/v1/challenges", ChallengeRequest, Challenge)

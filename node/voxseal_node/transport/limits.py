@@ -1,8 +1,6 @@
 """What every request passes through: limits on size, time and concurrency, and one line in the log."""
 
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 import anyio
 from starlette.responses import Response
@@ -22,20 +20,27 @@ _LARGE_REQUESTS = 16
 _OVERLOADED = "this node is overloaded; try again shortly"
 
 
+def problem_for(error: Exception) -> tuple[Problem, int]:
+    """What to tell the caller, and its status."""
+    for name, (kind, status) in ERRORS.items():
+        if isinstance(error, kind):
+            if status == 503:
+                log.warning("unavailable", reason=str(error))
+            return Problem(error=name, message=str(error)), status
+    log_fault(error)
+    return Problem(error="unavailable", message="this node failed; its operator's log says where"), 500
+
+
 def problem_response(error: Exception) -> Response:
-    name, status = next((name, status) for name, (kind, status) in ERRORS.items() if isinstance(error, kind))
-    if status == 503:
-        log.warning("unavailable", reason=str(error))
-    body = Problem(error=name, message=str(error)).model_dump_json()
-    return Response(body, status, media_type="application/json")
+    problem, status = problem_for(error)
+    return Response(problem.model_dump_json(), status, media_type="application/json")
 
 
-@dataclass
-class _Budget:
-    """Bytes of request bodies that may be in memory."""
-
-    largest: int
-    free: int
+def record_request(metrics: Metrics, route: str, status: int, started: float) -> None:
+    """Only the route's pattern is recorded: no caller, enrollment or other value from the request."""
+    seconds = time.perf_counter() - started
+    metrics.requests.labels(route, status).observe(seconds)
+    log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
 
 
 class RequestLimits:
@@ -47,23 +52,18 @@ class RequestLimits:
         max_bytes: int,
         max_requests: int,
         throttle: FailureThrottle | None,
-        max_bytes_by_path: Mapping[str, int],
     ) -> None:
-        """A path in `max_bytes_by_path` has a memory budget of its own, so that it cannot crowd out the rest."""
         self._app = app
         self._metrics = metrics
         self._throttle = throttle
         self._free = max_requests
-        self._budgets = {
-            path: _Budget(size, size * min(max_requests, _LARGE_REQUESTS))
-            for path, size in {**max_bytes_by_path, "": max_bytes}.items()
-        }
+        self._max_bytes = max_bytes
+        self._free_bytes = max_bytes * min(max_requests, _LARGE_REQUESTS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status, body = time.perf_counter(), 0, bytearray()
-        budget = next(budget for path, budget in self._budgets.items() if scope["path"].endswith(path))
 
         async def watch(message: Message) -> None:
             nonlocal status
@@ -76,24 +76,14 @@ class RequestLimits:
             self._require_slot(scope)
             if self._throttle:
                 self._throttle.require_allowed(scope)
-            await self._serve(scope, await self._buffer(scope, receive, body, budget), watch)
-        except (InputError, UnavailableError) as error:
-            await problem_response(error)(scope, receive, watch)
+            await self._serve(scope, await self._buffer(scope, receive, body), watch)
         except Exception as error:
-            log_fault(error)
+            response = problem_response(error)
             if not status:
-                fault = Problem(
-                    error="unavailable", message="this node failed; its operator's log says where"
-                )
-                await Response(fault.model_dump_json(), 500, media_type="application/json")(
-                    scope, receive, watch
-                )
+                await response(scope, receive, watch)
         finally:
-            budget.free += len(body)
-        # Only the route's pattern is recorded: no caller, enrollment or other value from the request.
-        route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
-        self._metrics.requests.labels(route, status).observe(seconds)
-        log.info("request", route=route, status=status, ms=round(seconds * 1000, 1))
+            self._free_bytes += len(body)
+        record_request(self._metrics, getattr(scope.get("route"), "path", "other"), status, started)
         return None
 
     def _require_slot(self, scope: Scope) -> None:
@@ -109,19 +99,19 @@ class RequestLimits:
         finally:
             self._free += 1
 
-    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray, budget: _Budget) -> Receive:
-        too_large = TooLargeError(f"a request may be at most {budget.largest:,} bytes")
-        if int(dict(scope["headers"]).get(b"content-length", 0)) > budget.largest:
+    async def _buffer(self, scope: Scope, receive: Receive, body: bytearray) -> Receive:
+        too_large = TooLargeError(f"a request may be at most {self._max_bytes:,} bytes")
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > self._max_bytes:
             raise too_large
         more = True
         with anyio.move_on_after(UPLOAD_SECONDS):
             while more and (message := await receive())["type"] == "http.request":
                 body += (chunk := message.get("body", b""))
-                budget.free -= len(chunk)
+                self._free_bytes -= len(chunk)
                 more = message.get("more_body", False)
-                if len(body) > budget.largest:
+                if len(body) > self._max_bytes:
                     raise too_large
-                if chunk and budget.free < 0:
+                if chunk and self._free_bytes < 0:
                     raise UnavailableError(_OVERLOADED)
         if more:
             raise InputError(f"the request did not arrive whole within {UPLOAD_SECONDS} s")

@@ -5,9 +5,9 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -46,6 +46,43 @@ class Problem(Message):
     error: str
     message: str
 
+    def as_error(self) -> VoxsealError:
+        kind, _ = ERRORS.get(self.error, ERRORS["unavailable"])
+        return kind(printable(self.message))
+
+
+def problem_in(status: int, body: bytes, name: str) -> VoxsealError:
+    """The error that a reply stands for."""
+    try:
+        return Problem.model_validate_json(body).as_error()
+    except ValidationError:
+        return UnavailableError(f"{name} sent an unreadable reply (HTTP {status})")
+
+
+class Route(NamedTuple):
+    """How to reach an address."""
+
+    url: httpx.URL
+    headers: dict[str, str]
+    tls: ssl.SSLContext | None
+    proxy: str | None
+
+    @classmethod
+    def to(cls, address: str, name: str) -> "Route":
+        try:
+            url = httpx.URL(address)
+        except httpx.InvalidURL:
+            raise InputError(f"the address of {name} is not a valid URL") from None
+        headers = {"user-agent": "voxseal"}
+        if url.userinfo:
+            credentials = base64.b64encode(f"{url.username}:{url.password}".encode())
+            headers["authorization"] = f"Basic {credentials.decode()}"
+        if url.scheme != "https":  # Plain HTTP must never leave the machine through a proxy.
+            return cls(url, headers, None, None)
+        return cls(
+            url, headers, _trusted_roots(), None if proxy_bypass(url.host) else getproxies().get("https")
+        )
+
 
 class Remote:
     """One party at one address. Errors use its name, as an address may hold an API key."""
@@ -53,22 +90,14 @@ class Remote:
     def __init__(self, url: str, name: str, *, timeout: float) -> None:
         self.name = name
         self.timeout = timeout
+        route = Route.to(url, name)
         self._url = lru_cache(maxsize=32)(lambda path: httpx.URL(url + path))
-        try:
-            base = self._url("")
-        except httpx.InvalidURL:
-            raise InputError(f"the address of {name} is not a valid URL") from None
-        self._headers = {"accept-encoding": "identity", "user-agent": "voxseal"}
-        if base.userinfo:
-            credentials = base64.b64encode(f"{base.username}:{base.password}".encode())
-            self._headers["authorization"] = f"Basic {credentials.decode()}"
-        secure = base.scheme == "https"
-        # A transport, as httpx's client would add half as much again to each of a verification's 28 calls,
-        # for cookies and redirects that must not be followed anyway.
+        self._headers = route.headers | {"accept-encoding": "identity"}
+        # A transport, as httpx's client would add half as much again to each call, for cookies and redirects
+        # that must not be followed anyway.
         self._transport = httpx.HTTPTransport(
-            verify=_trusted_roots() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            # Plain HTTP must never leave the machine through a proxy.
-            proxy=getproxies().get("https") if secure and not proxy_bypass(base.host) else None,
+            verify=route.tls or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            proxy=route.proxy,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30),
         )
         self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
@@ -108,14 +137,10 @@ class Remote:
         self._transport.close()
 
     def _read(self, status: int, body: bytes, reply: type[Reply]) -> Reply:
-        try:
-            if status == 200:
+        if status == 200:
+            with suppress(ValidationError):
                 return reply.model_validate_json(body)
-            problem = Problem.model_validate_json(body)
-        except ValidationError:
-            raise UnavailableError(f"{self.name} sent an unreadable reply (HTTP {status})") from None
-        kind, _ = ERRORS.get(problem.error, ERRORS["unavailable"])
-        raise kind(printable(problem.message))
+        raise problem_in(status, body if status != 200 else b"", self.name)
 
 
 def gather(

@@ -14,6 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from voxseal_errors import InputError, UnavailableError
+from voxseal_node.protocol.wire import MAX_FRAME_BYTES
 from voxseal_node.transport.addresses import is_loopback
 
 SHUTDOWN_SECONDS = 20
@@ -67,7 +68,9 @@ def serving(app: ASGIApp, listener: socket.socket, options: ListenOptions) -> It
     config = uvicorn.Config(
         app,
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio",
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,
         log_config=None,
         access_log=False,
         server_header=False,

@@ -1,137 +1,142 @@
-"""Carrying a verification or a search through its two rounds, without waiting for the slowest keeper.
+"""A verifier's connections to its keepers, on an event loop of their own, and the exchanges that use them."""
 
-Each keeper has a thread, which runs `_get_vote`. Those that the result did not wait for finish by themselves,
-so that every keeper's log is complete.
-"""
-
+import asyncio
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, TypeVar
 
-from voxseal_errors import UnavailableError, UndecodableError, VoxsealError
-from voxseal_node.keepers import Keepers
+from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_node.clock import Clock
+from voxseal_node.logs import log_fault
 from voxseal_node.network import Network
-from voxseal_node.protocol.attempts import FirstRound, SignedDecision
+from voxseal_node.protocol.attempts import Settlement, SignedCheck, SignedDecision
 from voxseal_node.protocol.committee import Committee
-from voxseal_node.protocol.identification import SearchExchange
-from voxseal_node.protocol.rounds import Exchange, Vote
+from voxseal_node.protocol.connections import SignedConnect
+from voxseal_node.protocol.group_keys import EPOCH_SECONDS, KeySet
+from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.searches import SignedMatch, SignedSearch
-from voxseal_node.protocol.signing import is_signed_by
-from voxseal_node.protocol.verification import CheckExchange
-from voxseal_node.transport import endpoints
-from voxseal_node.transport.endpoints import Endpoint
-from voxseal_node.verifier.quorum import QuorumCollector
+from voxseal_node.protocol.signing import Key
+from voxseal_node.protocol.votes import Vote
+from voxseal_node.protocol.wire import Address, Message
+from voxseal_node.transport.endpoints import CONNECT_HEADER, CONVERSATIONS, Done
+from voxseal_node.transport.sockets import SocketPool
+from voxseal_node.verifier.exchange import KEEPER_SECONDS, Exchange
+from voxseal_node.verifier.key_sets import make_key_sets
 
-KEEPER_SECONDS = 5
+CHECK_SECONDS = 3 * KEEPER_SECONDS
 
-
-class _Endpoints(NamedTuple):
-    first: Endpoint[Any, Any]
-    second: Endpoint[Any, Any]
-
-
-_CHECK = _Endpoints(endpoints.FIRST_ROUND, endpoints.SECOND_ROUND)
-_SEARCH = _Endpoints(endpoints.SCAN, endpoints.MATCH)
+Result = TypeVar("Result")
 
 
 class Rounds:
     """`check` and `search` return at least 2t+1 keepers' signatures on one result, or raise."""
 
-    def __init__(self, network: Network, *, max_checks: int) -> None:
-        self.keepers = Keepers(network, timeout=KEEPER_SECONDS)
+    def __init__(self, network: Network, key: Key, clock: Clock) -> None:
         self._domain = network.domain
-        # A hung keeper fills its own share of the threads, and is then skipped rather than waited for.
-        self._slots = {address: threading.Semaphore(max_checks) for address in network.keepers}
-        self._running: set[Future[None]] = set()
-        self._threads = ThreadPoolExecutor(max_checks * len(network.keepers), "keeper")
+        self._clock = clock
 
-    def check(self, committee: Committee, requests: Sequence[FirstRound]) -> tuple[SignedDecision, ...]:
-        return self._run(CheckExchange(requests, self._domain), _CHECK, committee)
+        def headers(keeper: Address) -> dict[str, str]:
+            return {CONNECT_HEADER: SignedConnect.of(keeper, key, network.domain, clock()).model_dump_json()}
+
+        self.pools = {
+            keeper: SocketPool(
+                url + CONVERSATIONS, f"keeper {keeper[:10]}", partial(headers, keeper), timeout=KEEPER_SECONDS
+            )
+            for keeper, url in network.keepers.items()
+        }
+        self._key_sets: dict[int, tuple[int, asyncio.Task[list[KeySet]]]] = {}
+        """By committee, with their epoch."""
+        self._running: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="keepers", daemon=True)
+        self._thread.start()
+
+    def check(self, committee: Committee, requests: Sequence[SignedCheck]) -> tuple[SignedDecision, ...]:
+        check = requests[0].check
+        digest = check.digest(self._domain)
+        exchange = Exchange(
+            committee, self._domain, SignedDecision, lambda vote: vote.decision.check == digest
+        )
+
+        async def settle(pool: SocketPool) -> None:
+            """The keeper may have logged the attempt, which would count against the holder until it is settled."""
+            with suppress(VoxsealError):
+                await pool.ask(Settlement(attempt=check.attempt, decisions=await exchange.votes()), Done)
+
+        return self._wait(self._run(exchange, committee, requests, CHECK_SECONDS, settle))
 
     def search(self, committee: Committee, requests: Sequence[SignedSearch]) -> tuple[SignedMatch, ...]:
-        return self._run(SearchExchange(requests, self._domain), _SEARCH, committee)
+        digest = requests[0].search.digest(self._domain)
+        exchange = Exchange(committee, self._domain, SignedMatch, lambda vote: vote.decision.search == digest)
+        return self._wait(self._run(exchange, committee, requests, HOLD_SECONDS))
 
     def drain(self) -> None:
         """Wait for the keepers that earlier results did not."""
-        wait(self._running.copy())
+
+        async def finished() -> None:
+            await asyncio.gather(*self._running)
+
+        self._wait(finished())
 
     def close(self) -> None:
-        self._threads.shutdown()
-        self.keepers.close()
+        self.drain()
+        for pool in self.pools.values():
+            self._wait(pool.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
-    def _run(
-        self, exchange: Exchange[Any, Any, Any, Vote], paths: _Endpoints, committee: Committee
+    def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _run(
+        self,
+        exchange: Exchange[Vote],
+        committee: Committee,
+        requests: Sequence[Message],
+        seconds: float,
+        after_failure: Callable[[SocketPool], Awaitable[None]] | None = None,
     ) -> tuple[Vote, ...]:
-        quorum: QuorumCollector[Any, Vote] = QuorumCollector(committee, KEEPER_SECONDS)
-        for index, member in enumerate(committee.members):
-            if self._slots[member.address].acquire(blocking=False):
-                self._running.add(
-                    running := self._threads.submit(self._consult, exchange, paths, quorum, index)
-                )
-                running.add_done_callback(self._running.discard)
-            else:
-                quorum.add_failure(
-                    index, UnavailableError(f"{self.keepers[member.address].name} is not answering")
-                )
-        if votes := quorum.wait_for_votes():
-            return votes
-        raise quorum.failure()
+        deadline = self._loop.time() + seconds
+        pools = [self.pools[member.address] for member in committee.members]
+        key_sets = await self._key_sets_for(committee, pools)
 
-    def _consult(
-        self,
-        exchange: Exchange[Any, Any, Any, Vote],
-        paths: _Endpoints,
-        quorum: QuorumCollector[Any, Vote],
-        index: int,
-    ) -> None:
-        address = quorum.committee.members[index].address
-        try:
-            quorum.add_vote(index, self._get_vote(exchange, paths, quorum, index))
-        except Exception as error:
-            quorum.add_failure(
-                index, error if isinstance(error, VoxsealError) else UnavailableError("a keeper failed")
-            )
-            # The keeper may have logged a verification, which would hold one of the holder's slots until settled.
-            if isinstance(exchange, CheckExchange) and (votes := quorum.wait_for_votes()):
-                with suppress(VoxsealError):
-                    self.keepers[address].call(endpoints.SETTLE, exchange.settlement(votes))
-        finally:
-            self._slots[address].release()
+        async def vote_of(index: int) -> Vote:
+            async with asyncio.timeout_at(deadline), pools[index].take() as socket:
+                if socket.loaded is not key_sets[index]:
+                    await socket.ask(key_sets[index], Done)
+                    socket.loaded = key_sets[index]
+                return await exchange.vote_of(index, socket, requests[index])
 
-    def _get_vote(
-        self,
-        exchange: Exchange[Any, Any, Any, Vote],
-        paths: _Endpoints,
-        quorum: QuorumCollector[Any, Vote],
-        index: int,
-    ) -> Vote:
-        address = quorum.committee.members[index].address
-        keeper = self.keepers[address]
+        async def consult(index: int) -> None:
+            try:
+                exchange.finish(index, await vote_of(index))
+            except Exception as error:
+                exchange.finish(index, _as_failure(error))
+                if after_failure:
+                    await after_failure(pools[index])
 
-        # 1. The first round.
-        answer = keeper.call(paths.first, exchange.requests[index])
-        vote = exchange.early_vote(answer)
+        for index in range(len(pools)):
+            self._running.add(task := asyncio.create_task(consult(index)))
+            task.add_done_callback(self._running.discard)
+        return await exchange.votes()
 
-        # 2. The second starts once n-t keepers have answered. If a liar spoils it, it is tried with one more.
-        if exchange.can_relay(answer):
-            quorum.add_answer(index, answer)
-            needed = quorum.committee.answers_needed
-            while vote is None:
-                answers, last = quorum.wait_for_answers(needed)
-                try:
-                    vote = keeper.call(paths.second, exchange.second_round(index, answers, last=last))
-                except UndecodableError:
-                    if last:
-                        raise
-                    needed = len(answers) + 1
+    async def _key_sets_for(self, committee: Committee, pools: Sequence[SocketPool]) -> list[KeySet]:
+        """The first exchange of an epoch makes them, and any that overlap it wait for the same ones."""
+        now = self._clock() // EPOCH_SECONDS
+        epoch, making = self._key_sets.get(committee.id, (None, None))
+        if making is None or epoch != now or (making.done() and making.exception()):
+            making = asyncio.create_task(make_key_sets(committee, now, pools))
+            self._key_sets[committee.id] = now, making
+        return await making
 
-        # 3. A vote counts only if this keeper signed it, for this exchange.
-        if (
-            vote
-            and exchange.is_about_this(vote)
-            and is_signed_by(address, vote.decision.digest(self._domain), vote.signature)
-        ):
-            return vote
-        raise UnavailableError(f"{keeper.name} gave an invalid answer")
+
+def _as_failure(error: Exception) -> VoxsealError:
+    if isinstance(error, VoxsealError):
+        return error
+    if isinstance(error, TimeoutError):
+        return UnavailableError("the keepers took too long")
+    log_fault(error)
+    return UnavailableError("a keeper failed")

@@ -14,7 +14,7 @@ from voxseal_node.verifier.probes import Probes
 from voxseal_node.verifier.rounds import Rounds
 
 _AT_ONCE = 4
-"""Each search holds every keeper's scan in memory, and a keeper scans for one at a time."""
+"""Each search holds some rounds of every keeper's points in memory."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ class SearchService:
             access = self.access.for_search(self.key.address)
             access.require_allowed()
 
-            # 3. The keepers log the search, score every member, and name at most one.
+            # 3. The keepers log the search, compare every member, and name at most one.
             matches = []
             for committee in self._committees:
                 channels = self.probes.channels(committee)

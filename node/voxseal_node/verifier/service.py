@@ -9,6 +9,7 @@ from voxseal_node.chain.models import require_network_model
 from voxseal_node.clock import Clock, system_clock
 from voxseal_node.context import NodeContext
 from voxseal_node.folder import VerifierSettings
+from voxseal_node.keepers import Keepers
 from voxseal_node.network import Network
 from voxseal_node.transport import endpoints
 from voxseal_node.transport.api import Api
@@ -18,6 +19,7 @@ from voxseal_node.transport.throttle import FailureThrottle
 from voxseal_node.verifier.challenges import Challenges, DrawDigits, random_digits
 from voxseal_node.verifier.directory import Directory
 from voxseal_node.verifier.enrollment import Witness
+from voxseal_node.verifier.exchange import KEEPER_SECONDS
 from voxseal_node.verifier.probes import Probes
 from voxseal_node.verifier.relay import Relay
 from voxseal_node.verifier.replays import ReplayGuard
@@ -48,7 +50,8 @@ class Verifier:
         self.metrics = metrics = Metrics()
         self.store = store = VerifierStore(context.database)
         store.set_served_network(network)
-        self.rounds = rounds = Rounds(network, max_checks=2 * settings.max_requests)
+        self.rounds = rounds = Rounds(network, context.key, clock)
+        self.keepers = Keepers(network, timeout=KEEPER_SECONDS)
         key, ledger, access = context.key, context.ledger, context.access
 
         probes = Probes(network, key.address, clock, model)
@@ -69,7 +72,7 @@ class Verifier:
             store,
             model,
             replays,
-            rounds.keepers,
+            self.keepers,
             settings.relays_per_hour,
         )
         self.relay = relay = Relay(
@@ -103,6 +106,7 @@ class Verifier:
 
     def close(self) -> None:
         self.rounds.close()
+        self.keepers.close()
         self.context.close()
 
     def _ready(self) -> endpoints.Ready:

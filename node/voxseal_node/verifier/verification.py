@@ -70,7 +70,7 @@ class VerificationService:
             if replayed:
                 failure = Outcome.REPLAY
 
-            # 5. The keepers log the attempt, score the voice unless a check failed, and sign the outcome.
+            # 5. The keepers log the attempt, compare the voice unless a check failed, and sign the outcome.
             if failure:
                 requests = verification.report_failure(checked, failure, committee, key, domain)
             else:

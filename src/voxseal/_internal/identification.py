@@ -8,8 +8,8 @@ from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
 from voxseal_errors import UnavailableError
 from voxseal_node.apps.customers.messages import IDENTIFY, Identification, IdentifyRequest
 from voxseal_node.network import Network
-from voxseal_node.protocol import rounds
 from voxseal_node.protocol.searches import Match, SignedMatch, sole_match
+from voxseal_node.protocol.votes import tally
 from voxseal_node.protocol.wire import ZERO_HASH
 
 
@@ -48,5 +48,5 @@ def _quorum_matches(matches: tuple[SignedMatch, ...], network: Network) -> set[M
     agreed = set()
     for search in {signed.decision.search for signed in matches}:
         own = [signed for signed in matches if signed.decision.search == search]
-        agreed |= {vote.decision for c in network.committees for vote in rounds.tally(own, c, network.domain)}
+        agreed |= {vote.decision for c in network.committees for vote in tally(own, c, network.domain)}
     return agreed

@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+from voxseal_node.verifier.quorum import QuorumCollector
 
 from testkit.driver import FINDABLE, FREE_SPEECH, ProtocolDriver, random_hash, unit_vector
 from testkit.embedded import embedded_rig
@@ -20,7 +21,6 @@ from voxseal_node.protocol.searches import Match, RelayedScan, RelayedScans, Sig
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.transport import endpoints
-from voxseal_node.verifier.quorum import QuorumCollector
 
 STRANGER = unit_vector(0)
 

@@ -2,13 +2,13 @@
 
 import pytest
 from click.testing import CliRunner
+from voxseal_node.verifier.quorum import QuorumCollector
 
 from testkit.driver import unit_vector
 from voxseal.cli.main import main
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.durations import in_words
 from voxseal_node.protocol.signin import Verdict
-from voxseal_node.verifier.quorum import QuorumCollector
 
 VOICE, OTHER = unit_vector(1), unit_vector(2)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.clock import CLOCK_SLACK
-from voxseal_node.protocol.attempts import FAILURES, Outcome
+from voxseal_node.protocol.attempts import FAILURES, UNDECIDED, Outcome
 from voxseal_node.protocol.lockout import HOLD_SECONDS, RATE_SECONDS, History
 from voxseal_node.protocol.receipts import ReadReceipts, Receipt
 from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash, to_hex
@@ -43,11 +43,17 @@ _PAIR = "enrollment = :enrollment AND verifier = :verifier"
 # An attempt dated in the future was made under a wrong clock. It must not lock anyone out until that time comes.
 _PAST = f"time - {CLOCK_SLACK} <= :now"
 _HOLDS_SLOT = f"time > :held AND {_PAST}"
+# A keeper notes who `answered` before it gives out its last point, after which the result may be known.
+_FAILED = (
+    f"outcome IN ({', '.join(map(str, FAILURES + UNDECIDED))})"
+    f" AND (answered <> 0 OR outcome NOT IN ({', '.join(map(str, UNDECIDED))}))"
+)
+_OPEN = f"outcome = {Outcome.UNFINISHED} AND answered = 0 AND {_HOLDS_SLOT}"
 _HISTORY = f"""
     SELECT count(*), coalesce(max(CASE WHEN {_PAST} THEN time END), 0),
-        (SELECT count(*) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.UNFINISHED} AND {_HOLDS_SLOT}),
+        (SELECT count(*) FROM attempts WHERE {_PAIR} AND {_OPEN}),
         (SELECT count(*) FROM attempts WHERE {_PAIR} AND time > :hour AND {_PAST})
-    FROM attempts WHERE {_PAIR} AND outcome IN ({", ".join(map(str, FAILURES))}) AND number > (
+    FROM attempts WHERE {_PAIR} AND {_FAILED} AND number > (
         SELECT coalesce(max(number), 0) FROM attempts WHERE {_PAIR} AND outcome = {Outcome.ACCEPTED}
     )
 """

@@ -75,10 +75,6 @@ class SearchTable:
         action = commit_to(found, search.nonce)
         run("UPDATE attempts SET action = :action WHERE attempt = :digest", action=action, digest=digest)
 
-    def find(self, digest: Hash) -> Search | None:
-        row = self._connection.row("SELECT search FROM searches WHERE attempt = :digest", digest=digest)
-        return Search.model_validate_json(row.search) if row else None
-
     def page(self, read: ReadReceipts, after: tuple[int, Hash], limit: int) -> list[ReadableAttempt]:
         """A member's next searches: every number from their joining to their leaving, so that a gap shows.
 

@@ -1,0 +1,71 @@
+"""A keeper's side of a verifier's connection: who may open one, and the group keys that it then remembers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.chain.ledger import Ledger
+from voxseal_node.clock import Clock
+from voxseal_node.keeper.search import SearchService
+from voxseal_node.keeper.seats import Seats
+from voxseal_node.keeper.verification import VerificationService
+from voxseal_node.network import Network
+from voxseal_node.protocol import group_keys
+from voxseal_node.protocol.attempts import Settlement, SignedCheck
+from voxseal_node.protocol.connections import SignedConnect
+from voxseal_node.protocol.consent import REFUSALS, Status
+from voxseal_node.protocol.group_keys import DrawRequest, ForwardRequest, GroupKeys, KeySet
+from voxseal_node.protocol.searches import SignedSearch
+from voxseal_node.protocol.seat import Seat
+from voxseal_node.transport.conversations import Caller
+from voxseal_node.transport.endpoints import CONNECT_HEADER, Done
+
+
+@dataclass
+class Connections:
+    network: Network
+    seats: Seats
+    clock: Clock
+    ledger: Ledger
+    verifications: VerificationService
+    searches: SearchService
+
+    def admit(self, headers: Mapping[str, str]) -> Caller:
+        """Any verifier may connect. Each check and search is still authorised by itself."""
+        try:
+            signed = SignedConnect.model_validate_json(headers.get(CONNECT_HEADER, ""))
+        except ValidationError:
+            raise InputError(f"a verifier names itself in the header {CONNECT_HEADER}") from None
+        verifier = signed.signer(self.seats.key.address, self.network.domain, self.clock())
+        listed = any(card.address == verifier for card in self.network.verifiers)
+        if not (verifier and (listed or self.ledger.is_active(verifier))):
+            raise NotAuthorisedError(REFUSALS[Status.VERIFIER_SUSPENDED])
+        loaded: GroupKeys | None = None
+
+        def load(key_set: KeySet) -> Done:
+            nonlocal loaded
+            loaded = group_keys.open_set(key_set, self._seat_for(key_set))
+            return Done()
+
+        def keys() -> GroupKeys:
+            if loaded is None:
+                raise InputError("send a set of group keys first")
+            return loaded
+
+        return Caller(
+            verifier,
+            {
+                DrawRequest: lambda request: group_keys.draw(request.epoch, self._seat_for(request)),
+                ForwardRequest: lambda request: group_keys.forward(request, self._seat_for(request)),
+                KeySet: load,
+                SignedCheck: lambda request: self.verifications.check(request, keys()),
+                Settlement: self.verifications.settle,
+                SignedSearch: lambda request: self.searches.search(request, keys()),
+            },
+        )
+
+    def _seat_for(self, request: DrawRequest) -> Seat:
+        group_keys.require_current(request.epoch, self.clock())
+        return self.seats.on(request.committee)

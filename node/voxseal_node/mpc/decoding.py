@@ -1,0 +1,63 @@
+"""Opening values of degree 2t from keepers' points, some of which may be wrong or absent.
+
+A value opens only where n-t points lie on one polynomial. At least 2t+1 of those are honest and fix it, so it
+is never wrong. Committees are small enough to try every subset.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxseal_node.mpc.sharing import ABSENT, ELEMENT, PRIME, Elements, reduced
+
+Rows = Mapping[int, Elements]
+"""Each keeper's points, by its index. All have one length."""
+
+
+def interpolate(basis: Rows, indices: Sequence[int]) -> Elements:
+    """A row for each of these indices, on the polynomials through the basis. Index -1 has the values."""
+    rows = np.array(list(basis.values()))
+    points = reduced(_weights(tuple(basis), tuple(indices)) @ rows).astype(ELEMENT)
+    points[:, rows.max(axis=0) >= PRIME] = ABSENT
+    return points
+
+
+def decode(rows: Rows, *, degree: int, needed: int) -> Elements:
+    """Each value where `needed` points agree, and ABSENT elsewhere."""
+    values = np.full(len(next(iter(rows.values()))), ABSENT, ELEMENT)
+    pending: NDArray[np.intp] | slice = slice(None)
+    for subset in combinations(rows, needed):
+        values[pending] = _fit({keeper: rows[keeper][pending] for keeper in subset}, degree)
+        pending = np.flatnonzero(values == ABSENT)
+        if not pending.size:
+            break
+    return values
+
+
+def agree(rows: Rows, degree: int) -> bool:
+    """Whether any 2t+1 of these rows give the rest by `interpolate`."""
+    unopened = _fit(rows, degree) == ABSENT
+    return not unopened.any() or all((row[unopened] == ABSENT).all() for row in rows.values())
+
+
+def _fit(rows: Rows, degree: int) -> Elements:
+    keepers = list(rows)
+    basis, others = keepers[: 2 * degree + 1], keepers[2 * degree + 1 :]
+    values, *expected = interpolate({keeper: rows[keeper] for keeper in basis}, [-1, *others])
+    for keeper, row in zip(others, expected, strict=True):
+        values[rows[keeper] != row] = ABSENT
+    return np.asarray(values)
+
+
+@cache
+def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> NDArray[np.int64]:
+    """Lagrange's."""
+    weights = [
+        [math.prod((at - j) * pow(i - j, -1, PRIME) for j in basis if j != i) % PRIME for i in basis]
+        for at in indices
+    ]
+    return np.array(weights, np.int64).reshape(len(indices), len(basis))

@@ -1,0 +1,109 @@
+"""Calling a keeper over WebSockets that stay open. Each carries one conversation at a time."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TypeVar
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.protocol import State
+
+from voxseal_errors import InputError, UnavailableError
+from voxseal_node.protocol.wire import MAX_FRAME_BYTES, Message
+from voxseal_node.transport import frames
+from voxseal_node.transport.remote import Problem, Route, problem_in
+
+Reply = TypeVar("Reply", bound=Message)
+
+_MAX_IDLE = 32
+
+
+class _Connect(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """Or else a keeper could send the verifier to any address inside its own network."""
+        return exc
+
+
+class Socket:
+    def __init__(self, connection: ClientConnection, name: str, timeout: float) -> None:
+        self.connection = connection
+        self.loaded: object = None
+        """What the other end remembers from earlier conversations."""
+        self._name = name
+        self._timeout = timeout
+
+    async def ask(self, message: Message, *replies: type[Reply]) -> Reply:
+        with _reaching(self._name):
+            async with asyncio.timeout(self._timeout):
+                await self.connection.send(frames.encode(message))
+                frame = await self.connection.recv(decode=False)
+        try:
+            reply = frames.decode(frame, (*replies, Problem))
+        except InputError:
+            raise UnavailableError(f"{self._name} sent an unreadable reply") from None
+        if isinstance(reply, Problem):
+            raise reply.as_error()
+        return reply  # type: ignore[return-value]
+
+
+class SocketPool:
+    """One party's connections, for one event loop. There is one, unless conversations overlap."""
+
+    def __init__(self, url: str, name: str, headers: Callable[[], dict[str, str]], *, timeout: float) -> None:
+        self._route = Route.to(url, name)
+        self._name = name
+        self._headers = headers
+        self._timeout = timeout
+        self._idle: list[Socket] = []
+
+    @asynccontextmanager
+    async def take(self) -> AsyncIterator[Socket]:
+        """A conversation that raises loses its connection, which tells the other end that it is over."""
+        self._idle = [socket for socket in self._idle if socket.connection.state is State.OPEN]
+        socket = self._idle.pop() if self._idle else await self._open()
+        try:
+            yield socket
+        except BaseException:
+            socket.connection.transport.abort()
+            raise
+        self._idle.append(socket)
+        if len(self._idle) > _MAX_IDLE:
+            self._idle.pop(0).connection.transport.abort()
+
+    async def ask(self, message: Message, reply: type[Reply]) -> Reply:
+        """A conversation of one question."""
+        async with self.take() as socket:
+            return await socket.ask(message, reply)
+
+    async def close(self) -> None:
+        while self._idle:
+            connection = self._idle.pop().connection
+            connection.transport.abort()
+            await connection.wait_closed()
+
+    async def _open(self) -> Socket:
+        route = self._route
+        with _reaching(self._name):
+            connection = await _Connect(
+                str(route.url.copy_with(scheme="wss" if route.tls else "ws", userinfo=b"")),
+                additional_headers=route.headers | self._headers(),
+                user_agent_header=None,
+                compression=None,
+                proxy=route.proxy,
+                ssl=route.tls,
+                open_timeout=self._timeout,
+                max_size=MAX_FRAME_BYTES,
+                max_queue=1,
+            )
+        return Socket(connection, self._name, self._timeout)
+
+
+@contextmanager
+def _reaching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidStatus as refusal:
+        raise problem_in(refusal.response.status_code, bytes(refusal.response.body), name) from None
+    except (OSError, EOFError, WebSocketException) as error:
+        raise UnavailableError(f"cannot reach {name} ({type(error).__name__}); try again") from None

@@ -1,0 +1,97 @@
+"""Carrying one verification or search through its rounds, without waiting for the slowest keeper.
+
+Each keeper has a task, which runs `vote_of`. One that lags is sent the earlier rounds in turn, so that its log is
+complete, and so that it can still outvote a liar in a later one.
+"""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic
+
+from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.openings import Points, Relay, SealedPoints, Undecided
+from voxseal_node.protocol.relays import Round
+from voxseal_node.protocol.signing import Domain, is_signed_by
+from voxseal_node.protocol.votes import Vote, quorum_in, why_undecided
+from voxseal_node.protocol.wire import Address, Message
+from voxseal_node.transport.sockets import Socket
+
+KEEPER_SECONDS = 5
+"""For one answer."""
+KEPT_ROUNDS = 16
+"""A keeper that falls further behind in a long search is left out, which bounds the verifier's memory."""
+
+
+class Exchange(Generic[Vote]):
+    def __init__(
+        self, committee: Committee, domain: Domain, kind: type[Vote], is_about_this: Callable[[Vote], bool]
+    ) -> None:
+        self._committee = committee
+        self._domain = domain
+        self._kind: type[Vote] = kind
+        self._is_about_this: Callable[[Vote], bool] = is_about_this
+        self._rounds: dict[int, Round] = {}
+        self._running = set(range(len(committee.members)))
+        self._votes: dict[Address, Vote] = {}
+        self._errors: list[VoxsealError] = []
+        self._changed = asyncio.Event()
+        self._decided = asyncio.Event()
+
+    async def vote_of(self, index: int, socket: Socket, request: Message) -> Vote:
+        answer, number = await socket.ask(request, Points, SealedPoints, self._kind), 0
+        while isinstance(answer, Points | SealedPoints):
+            round_, relay = self._add(number, index, answer), None
+            while relay is None or isinstance(answer, Undecided):
+                relay = await self._relay(round_, index, after=relay)
+                answer = await socket.ask(relay, Points, SealedPoints, Undecided, self._kind)
+            number += 1
+        address = self._committee.members[index].address
+        if (
+            isinstance(answer, self._kind)
+            and self._is_about_this(answer)
+            and is_signed_by(address, answer.decision.digest(self._domain), answer.signature)
+        ):
+            return answer
+        raise UnavailableError("a keeper gave an invalid answer")
+
+    def finish(self, index: int, result: Vote | VoxsealError) -> None:
+        self._running.discard(index)
+        if isinstance(result, VoxsealError):
+            self._errors.append(result)
+        else:
+            self._votes[self._committee.members[index].address] = result
+        if not self._running or quorum_in(self._votes, self._committee):
+            self._decided.set()
+        self._notify()
+
+    async def votes(self) -> tuple[Vote, ...]:
+        """At least 2t+1 for one result."""
+        await self._decided.wait()
+        if votes := quorum_in(self._votes, self._committee):
+            return votes
+        raise why_undecided(self._errors, self._committee)
+
+    def _add(self, number: int, index: int, answer: Points | SealedPoints) -> Round:
+        if number > max(self._rounds, default=-1):
+            self._rounds[number] = Round(self._committee, self._domain)
+            self._rounds.pop(number - KEPT_ROUNDS, None)
+        if number not in self._rounds:
+            raise UnavailableError("a keeper fell too far behind")
+        self._rounds[number].add(index, answer)
+        self._notify()
+        return self._rounds[number]
+
+    async def _relay(self, round_: Round, index: int, after: Relay | None) -> Relay:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(KEEPER_SECONDS):
+                while not self._running <= round_.answers.keys():
+                    if relay := round_.relay(index, after):
+                        return relay
+                    await self._changed.wait()
+        return round_.last_relay(index, after)
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

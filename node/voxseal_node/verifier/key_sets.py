@@ -1,0 +1,63 @@
+"""Having a committee's keepers draw group keys and pass them on. The verifier carries parcels that it cannot open."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable, Sequence
+from typing import Any, TypeVar
+
+from voxseal_errors import VoxsealError
+from voxseal_node.protocol.committee import Committee
+from voxseal_node.protocol.group_keys import (
+    Delivery,
+    Drawn,
+    DrawRequest,
+    ForwardRequest,
+    KeySet,
+    Parcels,
+    deliver,
+)
+from voxseal_node.protocol.votes import why_undecided
+from voxseal_node.transport.sockets import SocketPool
+
+Result = TypeVar("Result")
+
+
+async def make_key_sets(committee: Committee, epoch: int, pools: Sequence[SocketPool]) -> list[KeySet]:
+    """One set, as each keeper needs it. Every keeper is asked to draw, so that none is waited for."""
+    indices = range(len(pools))
+
+    async def forward(drawer: int, drawn: Drawn, index: int) -> Parcels | None:
+        if index == drawer:
+            return None
+        request = ForwardRequest(committee=committee.id, epoch=epoch, draw=deliver(drawer, drawn, [], index))
+        return await pools[index].ask(request, Parcels)
+
+    async def draw(drawer: int) -> list[Delivery]:
+        drawn = await pools[drawer].ask(DrawRequest(committee=committee.id, epoch=epoch), Drawn)
+        replies = await _first(
+            committee.answers_needed, (forward(drawer, drawn, i) for i in indices), committee
+        )
+        return [deliver(drawer, drawn, filter(None, replies), index) for index in indices]
+
+    draws = await _first(committee.degree + 1, map(draw, indices), committee)
+    return [KeySet(committee=committee.id, epoch=epoch, draws=own) for own in zip(*draws, strict=True)]
+
+
+async def _first(
+    count: int, calls: Iterable[Coroutine[Any, Any, Result]], committee: Committee
+) -> list[Result]:
+    tasks = [asyncio.create_task(call) for call in calls]
+    results: list[Result] = []
+    errors: list[VoxsealError] = []
+    try:
+        for finished in asyncio.as_completed(tasks):
+            try:
+                results.append(await finished)
+            except VoxsealError as error:
+                errors.append(error)
+            if len(results) == count:
+                return results
+        raise why_undecided(errors, committee)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

@@ -17,7 +17,6 @@ NAMES = (
     "interfaces",
     "watermark",
     "identify",
-    "identify_million",
     "systems",
     "systems_sold",
 )

@@ -23,8 +23,8 @@ from voxseal_node.protocol.consent import SCOPE_VERIFY
 from voxseal_node.protocol.signing import Key
 
 CALLS, REPEATS = 200, 5
-ACCESS_CALLS = 1 + 1 + 5 * 2
-"""The wallet asks once, the verifier once, and each of five keepers in both rounds."""
+ACCESS_CALLS = 1 + 2 + 5
+"""The wallet asks once, the verifier for the challenge and the check, and each of five keepers once."""
 
 _IMPORTS = """
 import time

@@ -153,13 +153,16 @@ def cluster_rig(
     sqlite_keepers=(),
     proxied=False,
     forked=False,
+    environment=None,
 ) -> Iterator[ClusterRig]:
     """The settings are edited into node.json and the network file. Logs are in `folder`/logs.
 
-    With `proxied`, nodes reach anvil through `rig.proxy`. For `forked`, see `Family`.
+    With `proxied`, nodes reach anvil through `rig.proxy`. For `forked`, see `Family`. Every `voxseal`
+    command also gets `environment`.
     """
     home = Path(folder).absolute()
     env = {"VOXSEAL_HOME": home / "unused", "VOXSEAL_MODEL": model, "VOXSEAL_WEIGHTS": WEIGHTS[model]}
+    env |= environment or {}
     with ExitStack() as stack:
         family = stack.enter_context(closing(Family(home / "logs", forked=forked)))
         with ThreadPoolExecutor(KEEPERS + 3) as pool:

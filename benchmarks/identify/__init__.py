@@ -6,7 +6,6 @@ from testkit.environment import WEIGHTS
 from voxseal_biometrics.model import load_model
 
 SIZES = (1000, 10_000, 100_000)
-"""A million is the benchmark `identify_million`."""
 
 
 def run() -> list[Figure]:

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.figure import Figure
-from benchmarks.share_scan import COMMITTEE
 from benchmarks.trials import CONDITIONS, protocol
 from testkit.environment import SPEECH
+from testkit.simulator import Simulator
 from voxseal_biometrics.evaluation import metrics
 from voxseal_biometrics.model import Model
 from voxseal_errors import AudioError
 from voxseal_node.mpc import searching, sharing
-from voxseal_node.mpc.searching import SearchShare
 from voxseal_node.mpc.share_matrix import ShareMatrix
+from voxseal_node.protocol import identification
 
 
 class Probes(NamedTuple):
@@ -43,21 +43,33 @@ def embed_trials(model: Model, split, root):
     return templates, probes
 
 
-def scores_on_shares(templates, probes):
-    """As a keeper opens them, with a different keeper's points replaced by noise in each search."""
-    matrices, random = [ShareMatrix(len(templates[0])) for _ in range(5)], np.random.default_rng(0)
-    dealt = [sharing.share_template(template, **COMMITTEE) for template in templates]
+def found_on_shares(templates, probes, threshold):
+    """The position that the keepers name for each probe, or -1. A different keeper sends noise in each search."""
+    simulator, random, members = Simulator(), np.random.default_rng(0), len(templates)
+    committee, dealt = (
+        simulator.committee,
+        [sharing.share_template(t, degree=1, keepers=5) for t in templates],
+    )
+    matrices = [ShareMatrix(len(templates[0])) for _ in simulator.seats]
     for index, matrix in enumerate(matrices):
-        matrix.put(np.arange(len(dealt)), [shares[index] for shares in dealt])
-    scores = []
+        matrix.put(np.arange(members), [shares[index] for shares in dealt])
+    found = []
     for turn, probe in enumerate(probes):
-        points = {}
-        for index, sealed in enumerate(searching.share_search(probe, **COMMITTEE)):
-            share = SearchShare.read(sealed, index, **COMMITTEE)
-            points[index] = searching.masked(matrices[index].products(share.probe, len(dealt)), share, index)
-        points[turn % 5] = random.integers(0, sharing.PRIME, len(dealt), np.uint16)
-        scores.append(searching.open_scores(points, degree=1))
-    return np.array(scores)
+        shares, conversations = sharing.deal(sharing.round_vector(probe), 1, 5).astype(np.int64), {}
+        for index, participant in enumerate(simulator.participants()):
+            scores = matrices[index].products(shares[index], members)
+            if index == turn % 5:
+                scores = random.integers(0, sharing.PRIME, members, np.uint16)
+            scan = identification.Scan(np.arange(members), np.full(members, threshold), scores)
+            conversations[index] = identification.find(participant, scan, committee)
+        position = simulator.run(conversations)[(turn + 1) % 5].revision
+        found.append(-1 if position is None else position)
+    return np.array(found)
+
+
+def sole(passed):
+    """For each row, the only column that is true, or -1."""
+    return np.where(passed.sum(axis=1) == 1, passed.argmax(axis=1), -1)
 
 
 def plain_scores(templates, probes):
@@ -72,33 +84,33 @@ def figures(model: Model, split):
     threshold, members = sharing.round_threshold(model.threshold, model.dimension), len(templates)
     rows, differing, strangers = [Figure("real speakers in the gallery", members)], 0, []
     for condition, embedded in probes.items():
-        scores, plain = (
-            scores_on_shares(templates, embedded.vectors),
+        scores, found = (
             plain_scores(templates, embedded.vectors),
+            found_on_shares(templates, embedded.vectors, threshold),
         )
-        best, plain_best = (np.argsort(-each, stable=True)[:, :5] for each in (scores, plain))
-        differing += np.any(best != plain_best, axis=1).sum()
+        differing += np.sum(found != sole(scores >= searching.search_threshold(threshold, members)))
         own, everyone = embedded.speakers[:, None], len(scores) + embedded.refused
-        top_1, top_5 = (100 * np.sum(best[:, :k] == own) / everyone for k in (1, 5))
-        named = (best[:, 0] == embedded.speakers) & (
-            scores.max(axis=1) >= searching.search_threshold(threshold, members)
+        top_1, named = (
+            100 * np.sum(scores.argmax(axis=1) == embedded.speakers) / everyone,
+            found == embedded.speakers,
         )
         # A stranger is a speaker searched for in a gallery of all the others.
         strangers.append(others := scores[np.arange(members) != own].reshape(len(scores), -1))
         wrong = metrics.share(
-            others.max(axis=1) >= searching.search_threshold(threshold, members - 1), embedded.speakers
+            sole(others >= searching.search_threshold(threshold, members - 1)) >= 0, embedded.speakers
         )
         rate = 100 * searching.FALSE_IDENTIFICATION_RATE
         rows += [
             Figure(
-                f"{condition}: top-1 (% of {everyone})", top_1, at_least=98 if condition == "clean" else None
+                f"{condition}: top-1 in plaintext (% of {everyone})",
+                top_1,
+                at_least=98 if condition == "clean" else None,
             ),
-            Figure(f"{condition}: top-5 (%)", top_5),
             Figure(f"{condition}: members missed (%)", 100 - 100 * named.sum() / everyone),
             Figure(f"{condition}: strangers named (%)", 100 * wrong.value, at_most=rate),
             Figure(f"{condition}: strangers named, top of the 95% interval (%)", 100 * wrong.high),
         ]
-    rows.append(Figure("searches with a liar whose top five differ from plaintext's", differing, at_most=0))
+    rows.append(Figure("searches with a liar whose result differs from plaintext's", differing, at_most=0))
     clean, pairs = probes["clean"], np.concatenate(strangers).ravel()
     own_scores = plain_scores(templates, clean.vectors)[np.arange(len(clean.speakers)), clean.speakers]
     for size in (1000, 10_000, 100_000, 1_000_000):

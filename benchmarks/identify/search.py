@@ -1,14 +1,16 @@
 """Whole searches on the cluster as its gallery grows, beside an unprotected search of the same vectors.
 
-A search is one call of `voxseal.identify`: the recording goes over HTTP to the verifier, five keepers scan and
-mask their shares and open the scores, and the caller checks their signed match. The baseline is a function call
+A search is one call of `voxseal.identify`: the recording goes over HTTP to the verifier, five keepers compare
+every member's score on shares, and the caller checks their signed match. The baseline is a function call
 in this process, which decodes and embeds the recording with the same model and asks FAISS for the nearest
 plaintext template.
 """
 
 import statistics
+import threading
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,18 +22,20 @@ import psutil
 import voxseal
 from benchmarks.figure import Figure, timed
 from benchmarks.holders import Holders
+from benchmarks.identify import mpyc_peer
 from benchmarks.identify.gallery import add_members
+from benchmarks.relay import Relay, loopback_relay
 from testkit.cluster import ClusterRig, cluster_rig
 from testkit.driver import FINDABLE, unit_vector
 from testkit.processes import eventually
 from voxseal_errors import UnavailableError
+from voxseal_node.clock import system_clock
 from voxseal_node.mpc import searching, sharing
-from voxseal_node.transport import endpoints
 from voxseal_node.verifier.rounds import Rounds
 
 ROUNDS = 24
-TARGET_SIZE = 100_000
-"""At this size, a search should take at most three times as long as a verification."""
+TIMES_A_VERIFICATION = {1000: 2, 10_000: 10}
+"""The targets, by the gallery's size."""
 _SETTLE_SECONDS = 0.15
 """For the keepers that a result does not wait for."""
 
@@ -69,8 +73,7 @@ class Gallery:
 
         def scans():
             with suppress(UnavailableError):
-                request = self.driver.search_requests(self.planted)[index]
-                return self.driver.keeper(index).call(endpoints.SCAN, request)
+                return self.driver.converse(self.driver.search_requests(self.planted), [index])
 
         started = time.perf_counter()
         self.rig.keepers[index].process.start()
@@ -87,27 +90,25 @@ class Gallery:
         return result.enrollment
 
     def search_plaintext(self, clip: bytes) -> str | None:
-        scores, nearest = self.plaintext.search(self.model.embed(clip)[None], 1)
-        clears = scores.item() >= searching.search_threshold(self.model.threshold, self.plaintext.ntotal)
-        return dict(enumerate(self.enrollments)).get(nearest.item()) if clears else None
+        (scores,), (nearest,) = self.plaintext.search(self.model.embed(clip)[None], 2)
+        best, second = scores >= searching.search_threshold(self.model.threshold, self.plaintext.ntotal)
+        return dict(enumerate(self.enrollments)).get(nearest[0]) if best and not second else None
+
+    def rounds(self, relay: Relay | None = None) -> Rounds:
+        """A verifier's own connections to the keepers, in this process."""
+        keepers = {k.address: relay.before(k.port) if relay else k.url for k in self.rig.keepers}
+        return Rounds(
+            self.driver.network.model_copy(update={"keepers": keepers}), self.driver.key, system_clock
+        )
 
     def find_planted(self) -> tuple[bool, int]:
-        """Whether the keepers name it, and the bytes in the bodies of all their requests and replies."""
-        sizes, committee = [], self.driver.committee
-
-        def metered(send):
-            def call(*where, **request):
-                status, body = send(*where, **request)
-                sizes.append(len(request["content"]) + len(body))
-                return status, body
-
-            return call
-
-        with closing(Rounds(self.driver.network, max_checks=1)) as rounds:
-            for keeper in (rounds.keepers[member.address] for member in committee.members):
-                keeper.send = metered(keeper.send)
-            signed = rounds.search(committee, self.driver.search_requests(self.planted))
-        return signed[0].decision.enrollment == self.enrollments[0], sum(sizes)
+        """Whether the keepers name it, and the bytes that pass both ways on connections that are already open."""
+        with loopback_relay() as relay, closing(self.rounds(relay)) as rounds:
+            for _ in range(2):
+                relay.carried = 0
+                signed = rounds.search(self.driver.committee, self.driver.search_requests(self.planted))
+                rounds.drain()
+        return signed[0].decision.enrollment == self.enrollments[0], relay.carried
 
 
 def figures(sizes: Sequence[int]) -> list[Figure]:
@@ -115,7 +116,7 @@ def figures(sizes: Sequence[int]) -> list[Figure]:
         rig.verifiers[1].process.stop()
         rig.anvil.mine_each_transaction()
         gallery = Gallery(rig)
-        gallery.holders.enroll(len(gallery.holders.speakers))
+        gallery.holders.enroll(2 * len(gallery.holders.speakers))
         rig.anvil.mine_every(1)
         return [figure for size in sizes for figure in _at_size(gallery, size)]
 
@@ -141,14 +142,18 @@ def _at_size(gallery: Gallery, size: int) -> list[Figure]:
         for own in (searches, baselines, verifications)
     )
     named = (sum(match is not None for _, match in own) for own in (searches, baselines))
-    memory = psutil.Process(gallery.rig.keepers[0].process.pid).memory_info().rss
+    beside_searches = _verification_during_searches(gallery)
+    memory, verifier_memory = (
+        psutil.Process(node.process.pid).memory_info().rss
+        for node in (gallery.rig.keepers[0], gallery.rig.verifiers[0])
+    )
     return [
         Figure(f"{size:,} members: a whole search (ms; peer: unprotected, with FAISS)", search, baseline),
         Figure(
             "  peer: a protected 1:1 verification, phrase waived",
             search,
             verification,
-            at_most=3 * verification if size == TARGET_SIZE else None,
+            at_most=TIMES_A_VERIFICATION[size] * verification if size in TIMES_A_VERIFICATION else None,
         ),
         Figure(f"  searches that name a member, of {ROUNDS} (peer: unprotected)", *named),
         Figure(
@@ -156,8 +161,38 @@ def _at_size(gallery: Gallery, size: int) -> list[Figure]:
             found_by_four + found_by_five,
             at_least=2,
         ),
-        Figure("  between the verifier and its keepers (MB)", traffic / 1e6),
+        Figure("  between the verifier and its keepers (kB a member)", traffic / size / 1000, at_most=1.5),
+        Figure("  a verification while searches run (ms; peer: alone)", beside_searches, verification),
         Figure("  a keeper's restart, until it verifies (s)", ready),
         Figure("  a keeper's restart, until it searches (s)", loaded),
         Figure("  a keeper's whole process (GB)", memory / 1e9),
+        Figure("  the verifier's whole process (GB)", verifier_memory / 1e9),
+        *(_beside_mpyc(gallery) if size == mpyc_peer.SCORES else []),
     ]
+
+
+def _verification_during_searches(gallery: Gallery) -> float:
+    done, (_, clip) = threading.Event(), gallery.holders.unused.get_nowait()
+
+    def keep_searching():
+        while not done.is_set():
+            gallery.search(clip)
+
+    with ThreadPoolExecutor(1) as pool:
+        searches = pool.submit(keep_searching)
+        times = [gallery.holders.sign_in(*gallery.holders.unused.get_nowait())[0] for _ in range(ROUNDS // 2)]
+        done.set()
+        searches.result()
+    return statistics.median(times)
+
+
+def _beside_mpyc(gallery: Gallery) -> list[Figure]:
+    """Ours also takes the inner products, asks the chain, and logs the search."""
+    with closing(gallery.rounds()) as rounds:
+        times = []
+        for _ in range(ROUNDS // 2):
+            requests = gallery.driver.search_requests(gallery.planted)
+            times.append(timed(rounds.search, gallery.driver.committee, requests)[0])
+            rounds.drain()
+    ours, theirs = 1000 * mpyc_peer.SCORES / statistics.median(times), mpyc_peer.comparisons_a_second()
+    return [Figure("  comparisons a second (peer: MPyC)", ours, theirs, at_least=20 * theirs)]

@@ -138,7 +138,7 @@ async function audit({ read, pages }: ReceiptSet, ledger: Ledger, domain: Domain
 
   function merge(copies: Receipt[]): LoggedAttempt {
     // Prefer a claim that more than t keepers make. Then a decision outranks an abort, which only says that the
-    // keeper never saw the second round.
+    // keeper missed a round.
     const rank = (one: Receipt) => {
       const count = copies.filter((copy) => agree(copy, one)).length;
       return (2 * Number(count > degree) + Number(isDecided(one))) * keepers.length + count;

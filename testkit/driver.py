@@ -112,6 +112,12 @@ class ProtocolDriver:
         (outcome,) = {vote.decision.outcome for vote in votes.values()}
         return outcome
 
+    def search(self, probe):
+        """As `check`. Returns the Search, and the enrollment that every keeper found."""
+        votes = self.converse(requests := self.search_requests(probe)).finish()
+        (found,) = {vote.decision.enrollment for vote in votes.values()}
+        return requests[0].search, found
+
     def connect(self, index):
         """A new connection to a keeper, as this verifier."""
         keeper = self.committee.members[index].address

@@ -17,7 +17,7 @@ from voxseal_biometrics.model import Model
 from voxseal_errors import TooManyRequestsError, VoxsealError
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
-from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.attempts import Outcome, SignedDecision
 from voxseal_node.protocol.signin import Verdict, VerificationRequest
 
 RECOVERY_SECONDS = 60
@@ -101,17 +101,23 @@ class Workload:
 
     def keepers_accepting(self, person: Person) -> tuple[int, int]:
         """How many answer a verifier that asks each directly with the template itself, and how many accept."""
-        driver, answers, accepting = self.driver, {}, 0
+        driver, accepting = self.driver, 0
         requests = driver.requests(driver.checked_attempt(person.account, person.enrollment), self.template)
+        exchange = driver.converse(requests, [])
         for index in range(len(requests)):
             with suppress(VoxsealError):
-                answers |= driver.first_round(requests, [index])
-        for index in answers:
-            with suppress(VoxsealError):
-                accepting += (
-                    driver.second_round(requests, answers, index).decision.outcome is Outcome.ACCEPTED
-                )
-        return len(answers), accepting
+                exchange.begin(requests, [index])
+        answering = len(exchange.answers)
+        while exchange.answers:
+            answers, exchange.answers = exchange.answers, {}
+            for index in answers:
+                with suppress(VoxsealError):
+                    answer = exchange.send(index, exchange.relay_for(index, answers))
+                    if isinstance(answer, SignedDecision):
+                        accepting += answer.decision.outcome is Outcome.ACCEPTED
+                    else:
+                        exchange.answers[index] = answer
+        return answering, accepting
 
     def expect_refusal(self, person: Person) -> None:
         """From the verifier, and from every keeper if the verifier were to ask anyway."""

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -19,12 +18,11 @@ from voxseal import ChallengeError, check_receipts
 from voxseal_biometrics.audio import RATE, load
 from voxseal_biometrics.channels import sides
 from voxseal_node.embedded.network import ANCHOR_SECONDS
-from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.attempts import Outcome, SignedDecision
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.searches import commit_to
 from voxseal_node.protocol.signin import VerificationRequest
 from voxseal_node.protocol.verification import CheckedAttempt
-from voxseal_node.verifier.rounds import Rounds
 
 
 def passes_in_node(file, **scene):
@@ -69,19 +67,25 @@ def agreed_report(rig, wallet, **options):
 
 
 def verify_in_order(rig, wallet, model, recording, *, late=()):
-    """Run both rounds for the wallet's attempt. The keepers in `late` answer only after the others have decided.
+    """Run every round for the wallet's attempt. The keepers in `late` answer only after the others have decided.
 
-    A real verifier starts the second round with the first four answers, so which keepers appear in the others'
+    A real verifier starts each round with the first four answers, so which keepers appear in the others'
     `answered` bits would depend on thread scheduling.
     """
     driver = ProtocolDriver(rig.network, rig.verifier.context.key)
     signed = VerificationRequest.model_validate(wallet.attempt("alice", recording))
     checked = CheckedAttempt(signed.attempt, signed.holder_signature, Factors.KEY)
-    requests, answers, outcomes = driver.requests(checked, model.embed(recording)), {}, set()
-    for indices in ([index for index in range(5) if index not in late], late):
-        answers |= driver.first_round(requests, indices)
-        outcomes |= {driver.second_round(requests, answers, index).decision.outcome for index in indices}
-    (outcome,) = outcomes
+    requests, rounds = driver.requests(checked, model.embed(recording)), []
+    exchange = driver.converse(requests, [index for index in range(5) if index not in late])
+    while not isinstance(next(iter(exchange.answers.values())), SignedDecision):
+        rounds.append(exchange.answers)
+        exchange.step()
+    exchange.begin(requests, late)
+    for index in late:
+        for answers in rounds:
+            relay = exchange.relay_for(index, answers | {index: exchange.answers[index]})
+            exchange.answers[index] = exchange.send(index, relay)
+    (outcome,) = {vote.decision.outcome for vote in exchange.answers.values()}
     return outcome
 
 
@@ -145,7 +149,7 @@ def test_its_backup_opens_in_python_and_never_replaces_a_seed_in_use(rig, wallet
 
 
 def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice):
-    with embedded_rig(tmp_path, campplus) as rig, closing(Rounds(rig.network, max_checks=1)) as rounds:
+    with embedded_rig(tmp_path, campplus) as rig:
         wallet, driver = (
             JavaScriptWallet(rig, tmp_path / "js"),
             ProtocolDriver(rig.network, rig.verifier.context.key),
@@ -153,9 +157,7 @@ def test_a_member_reads_the_same_searches_as_in_python(tmp_path, campplus, alice
 
         def search(probe):
             rig.advance(10, jobs=False)
-            rounds.search(driver.committee, requests := driver.search_requests(probe))
-            rounds.drain()
-            return requests[0].search
+            return driver.search(probe)[0]
 
         hers = campplus.embed(alice.enrollment[0])
         driver.enroll(his := unit_vector(1, len(hers)), FINDABLE, witnessed=True)

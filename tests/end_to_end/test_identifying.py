@@ -12,7 +12,6 @@ from testkit.driver import FINDABLE, random_hash, unit_vector
 from voxseal.cli.main import main
 from voxseal_node.protocol.consent import Grant
 from voxseal_node.protocol.wire import ZERO_HASH, to_hex
-from voxseal_node.verifier.rounds import Rounds
 
 
 @pytest.fixture
@@ -56,18 +55,12 @@ def test_only_the_service_can_search_and_only_for_voices_that_it_heard(rig, wall
 
 
 def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(cluster, driver):
-    rounds, client, verifier = Rounds(cluster.network, max_checks=1), driver.client, driver.key.address
+    client, verifier = driver.client, driver.key.address
     voices = unit_vector(1, 196), unit_vector(2, 196)
     holders = [driver.enroll(voice, None, witnessed=True) for voice in voices]
 
     def found():
-        results = []
-        for voice in voices:
-            results.append(
-                rounds.search(driver.committee, driver.search_requests(voice))[0].decision.enrollment
-            )
-            rounds.drain()
-        return results
+        return [driver.search(voice)[1] for voice in voices]
 
     def join(account, enrollment):
         """Sent by an account that will not send it again."""
@@ -95,4 +88,3 @@ def test_a_member_whose_joining_a_reorg_replaced_is_not_searched(cluster, driver
         join(*holders[1])
         assert found() == [ZERO_HASH, holders[1][1]]
     client.erase(*holders[1], verifier)
-    rounds.close()

@@ -68,7 +68,7 @@ def test_parallel_attempts_get_no_more_places_on_postgresql(cluster, driver, hou
         for seed in range(2, 26)
     ]
 
-    results = at_once([lambda requests=requests: driver.first_round(requests, [0]) for requests in attempts])
+    results = at_once([lambda requests=requests: driver.converse(requests, [0]) for requests in attempts])
 
     assert sum(isinstance(result, NotAuthorisedError) for result in results) == len(attempts) - admitted
     logged = cluster.keepers[0].rows("SELECT number FROM attempts WHERE enrollment = :id", id=enrollment)
@@ -86,7 +86,7 @@ def test_metrics_count_a_check_and_logs_are_json_that_tell_nothing_about_it(clus
 
     counted = eventually(lambda: keeper.metrics() - before)
     assert counted["voxseal_outcomes_total", "rejected"] == 1
-    assert counted["voxseal_request_seconds_count", endpoints.FIRST_ROUND.path, "200"] == 1
+    assert counted["voxseal_request_seconds_count", "SignedCheck", "200"] == 1
     assert keeper.remote.send("GET", "/metrics")[0] == 404, "metrics show when people sign in"
 
     text = "".join(node.process.log.read_text() for node in cluster.nodes)

@@ -89,7 +89,7 @@ def test_a_keeper_moves_to_postgresql_and_back_and_an_old_backup_revives_nothing
         assert later in lost and not {kept[1], erased[1]} & lost
         assert driver.check(*kept, unit_vector(1)) == Outcome.ACCEPTED
         with pytest.raises(NotAuthorisedError, match="erased"):
-            driver.first_round(driver.requests(driver.checked_attempt(*erased), unit_vector(2)), [4])
+            driver.converse(driver.requests(driver.checked_attempt(*erased), unit_vector(2)), [4])
         cluster.until(lambda before=before: epoch() > before and not keeper.vault_key(erased[1]))
         backup = cluster.back_up(keeper)
 

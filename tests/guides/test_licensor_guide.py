@@ -143,7 +143,7 @@ def test_the_copy_is_served_until_its_licence_expires_or_is_revoked(
         run("enroll", "mallory", *mallory.enrollment, "--witnessed", status=3)
         driver = ProtocolDriver(rig.network, rig.verifier.context.key)
         with pytest.raises(NotAuthorisedError, match="no live licence"):
-            driver.first_round(driver.requests(driver.checked_attempt(None, enrollment), unit_vector(0)))
+            driver.converse(driver.requests(driver.checked_attempt(None, enrollment), unit_vector(0)))
         with pytest.raises(NotAuthorisedError, match="no live licence"):
             driver.enroll(unit_vector(0))
         assert run("licence", "withdraw") == {"withdrawn": "1"}

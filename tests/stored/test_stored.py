@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from testkit.customer import Customer
 from testkit.embedded import Clock, embedded_rig
+from testkit.environment import HTTP_SECONDS
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
 from voxseal._internal.demo import CLIPS
 from voxseal.cli.main import main
@@ -17,6 +18,7 @@ from voxseal_node.holder.signers import Account
 from voxseal_node.keeper.backup import restore
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.vault import Vault
+from voxseal_node.keepers import Keepers
 from voxseal_node.protocol.consent import Revocation, Revoke
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.wire import ZERO_HASH
@@ -113,7 +115,8 @@ def test_a_hold_covers_a_stored_enrollment_through_a_restart_until_it_is_release
         assert identify(clip, home=home).name is None
         consent = rig.network.committees[0], alice.enrollment, context.address
         service = Account.of(context.key, context.domain)
-        assert rig.verifier.rounds.keepers.release_holds(*consent, service.address, service.sign) == 1
+        with closing(Keepers(rig.network, timeout=HTTP_SECONDS)) as keepers:
+            assert keepers.release_holds(*consent, service.address, service.sign) == 1
         assert identify(CLIPS / "alice-307596.opus", home=home).name is None
         wallet.grant("alice", identify=True)
         assert (

@@ -3,9 +3,7 @@
 from tests.voices.network import BANK
 from voxseal_errors import InputError, NotAuthorisedError
 from voxseal_node.protocol.consent import Factors
-from voxseal_node.protocol.identification import SearchExchange
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH
-from voxseal_node.transport import endpoints
 
 
 class Oracle:
@@ -43,7 +41,7 @@ class Oracle:
         driver = self._rig.drivers[service]
         attempt = driver.checked_attempt(None, enrollment, Factors.PHRASE, expiry=self._rig.clock() + 60)
         try:
-            driver.first_round(driver.requests(attempt, [1.0]), [0])
+            driver.converse(driver.requests(attempt, [1.0]), [0])
         except NotAuthorisedError:
             return False
         except InputError as error:
@@ -56,6 +54,4 @@ class Oracle:
         """Whether the bank's search of its whole gallery names anybody."""
         driver = self._rig.drivers[BANK]
         requests = driver.search_requests(self._rig.model.embed(recording))
-        scans = {index: driver.keeper(index).call(endpoints.SCAN, requests[index]) for index in self._quorum}
-        relayed = SearchExchange(requests, driver.domain).second_round(0, scans, last=True)
-        return driver.keeper(0).call(endpoints.MATCH, relayed).decision.enrollment != ZERO_HASH
+        return driver.converse(requests, self._quorum).finish([0])[0].decision.enrollment != ZERO_HASH

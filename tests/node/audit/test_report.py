@@ -74,7 +74,7 @@ def audited(tmp_path, campplus):
 
 
 def test_receipts_are_pending_until_anchored_and_an_abandoned_attempt_shows_as_aborted(audited):
-    audited.driver.first_round(
+    audited.driver.converse(
         audited.driver.requests(audited.driver.checked_attempt(audited.account, audited.enrollment), VOICE)
     )
     assert [(e.outcome, e.proof) for e in audited.audit().receipts][2:] == [
@@ -211,7 +211,7 @@ def test_an_export_cannot_be_edited_or_cut_short(audited, monkeypatch):
 
 
 def test_one_liar_cannot_replace_an_aborted_attempt_with_its_own_story(audited):
-    audited.driver.first_round(
+    audited.driver.converse(
         audited.driver.requests(audited.driver.checked_attempt(audited.account, audited.enrollment), VOICE)
     )
     audited.tamper(f"UPDATE attempts SET outcome = {Outcome.ACCEPTED}, factors = 3 WHERE number = 4")

@@ -136,7 +136,7 @@ def test_attempts_under_a_fast_clock_use_up_no_later_limit(start, clock):
         person = Person(network, 2, FINDABLE.changed(hourly_limit=ATTEMPT_SLOTS))
         for _ in range(ATTEMPT_SLOTS):
             checked = network.driver.checked_attempt(person.account, person.enrollment)
-            network.driver.first_round(network.driver.requests(checked, person.voice))
+            network.driver.converse(network.driver.requests(checked, person.voice))
         network.set_error(0)
         network.require_working(person)
         network.rig.advance(ANCHOR_SECONDS)

@@ -96,9 +96,11 @@ def test_a_holder_cannot_claim_that_a_verifier_witnessed_them(driver):
 def test_a_tampered_fragment_is_refused_and_the_other_keepers_decide(driver, embedded):
     account, enrollment = driver.enroll(VOICE)
     with embedded.keepers[0].context.database.connection() as connection:
-        cid = connection.row("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment).cid
-    block = embedded.keepers[0].blocks.folder / cid
-    block.write_bytes(block.read_bytes()[:-1] + bytes([block.read_bytes()[-1] ^ 1]))
+        (stored,) = connection.row("SELECT ciphertext FROM fragments WHERE enrollment = :id", id=enrollment)
+        tampered = stored[:-1] + bytes([stored[-1] ^ 1])
+        connection.run(
+            "UPDATE fragments SET ciphertext = :c WHERE enrollment = :id", c=tampered, id=enrollment
+        )
 
     with pytest.raises(UnavailableError, match="damaged"):
         driver.check(account, enrollment, VOICE)
@@ -147,13 +149,3 @@ def test_a_keeper_that_was_down_learns_of_an_erase_from_the_chain(driver, embedd
     assert keys_held(embedded, enrollment) == 1
     embedded.advance(0)
     assert keys_held(embedded, enrollment) == 0
-
-
-def test_a_block_that_every_store_lost_is_pinned_again_from_the_keepers_own_copy(embedded, driver):
-    account, enrollment = driver.enroll(unit_vector(7))
-    with embedded.keepers[0].context.database.connection() as connection:
-        (cid,) = connection.row("SELECT cid FROM fragments WHERE enrollment = :id", id=enrollment)
-    for keeper in embedded.keepers:
-        keeper.blocks.remove(cid)
-    assert driver.check(account, enrollment, unit_vector(7)) is Outcome.ACCEPTED
-    assert len(embedded.copies_of(cid)) == 1

@@ -11,9 +11,8 @@ from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.store.guardian_actions import MAX_COVERING, MAX_KEPT, MAX_REPORTED
-from voxseal_node.mpc.searching import ABSENT
-from voxseal_node.protocol import identification, voices
-from voxseal_node.protocol.searches import RelayedScan, RelayedScans
+from voxseal_node.mpc.sharing import ABSENT, round_vector
+from voxseal_node.protocol import voices
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.protocol.withdrawals import HELD, MAX_QUERIED, Release, SignedRelease, Withdrawals
 from voxseal_node.transport import endpoints
@@ -121,28 +120,26 @@ def test_a_guardians_erase_is_reported_and_a_holders_revoke_is_no_hold(ward):
     assert ward.withdrawals().ended
 
 
-def test_a_hold_between_the_two_rounds_stops_a_check_and_a_search(ward):
+def test_a_hold_before_the_last_round_stops_a_check_and_a_search(ward):
     driver = ward.driver
     checks = driver.requests(driver.checked_attempt(ward.account, ward.id), ward.voice)
-    answers, searches = driver.first_round(checks), driver.search_requests(ward.voice)
-    scans = ward.keepers.require_each(ward.committee, endpoints.SCAN, searches)
+    check = driver.converse(checks).until_last_round()
+    assert ward.is_found()
+    search = driver.converse(driver.search_requests(ward.voice)).until_last_round()
     ward.tell(ward.revocation(nonce=0))  # It revokes no consent, so only the hold can refuse.
 
     with pytest.raises(NotAuthorisedError, match=HELD):
-        driver.second_round(checks, answers, 0)
-    relayed = {i: RelayedScan(points=scan.points, key=scan.keys[0]) for i, scan in enumerate(scans)}
-    request = RelayedScans(search=searches[0].search.digest(driver.domain), scans=relayed, last=True)
-    assert driver.keeper(0).call(endpoints.MATCH, request).decision.enrollment == ZERO_HASH
+        check.finish()
+    assert {vote.decision.enrollment for vote in search.finish().values()} == {ZERO_HASH}
 
 
 def test_a_held_share_is_not_scored_even_after_the_gallery_is_loaded_again(ward):
     def is_scored():
         keeper, request = ward.rig.keepers[0], ward.driver.search_requests(ward.voice)[0]
-        probe = identification.open_probe(request, ward.committee, 0, keeper.keys)
         with keeper.galleries.open(
             request.search, keeper.context.access.for_search(ward.verifier)
         ) as gallery:
-            return gallery.points(request.search, probe, 0)[-1] != ABSENT
+            return gallery.scan(request.search, round_vector(ward.voice)).scores[-1] != ABSENT
 
     assert is_scored()
     ward.tell(ward.revocation(nonce=0))

@@ -1,26 +1,30 @@
 """Searches on a network of their own, as every test here changes the one gallery."""
 
 import os
+import threading
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
 import pytest
-from voxseal_node.verifier.quorum import QuorumCollector
 
 from testkit.driver import FINDABLE, FREE_SPEECH, ProtocolDriver, random_hash, unit_vector
 from testkit.embedded import embedded_rig
 from voxseal import InputError, NotAuthorisedError, UnavailableError
+from voxseal_errors import UndecodableError
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts, fetch_receipts
 from voxseal_node.holder.signers import Account
+from voxseal_node.keeper.gallery import Gallery
 from voxseal_node.mpc import searching
-from voxseal_node.protocol import identification
+from voxseal_node.mpc.sharing import ABSENT, round_vector
 from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
-from voxseal_node.protocol.searches import Match, RelayedScan, RelayedScans, SignedMatch
+from voxseal_node.protocol.openings import Points, SealedPoints, contribution
+from voxseal_node.protocol.searches import SignedMatch
 from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.wire import ZERO_HASH
 from voxseal_node.transport import endpoints
+from voxseal_node.transport.sockets import Socket
 
 STRANGER = unit_vector(0)
 
@@ -79,8 +83,8 @@ def member(scene):
     return scene.join()
 
 
-def at_cosine(voice, cosine):
-    other = STRANGER - (STRANGER @ voice) * voice
+def at_cosine(voice, cosine, towards=STRANGER):
+    other = towards - (towards @ voice) * voice
     return cosine * voice + np.sqrt(1 - cosine**2) * other / np.linalg.norm(other)
 
 
@@ -100,18 +104,23 @@ def test_the_threshold_rises_with_the_gallery(scene, member, monkeypatch):
     assert scene.search(at_cosine(member[0], 0.4)) == ZERO_HASH
 
 
-def test_a_strict_member_who_scores_best_is_not_replaced_by_the_next(scene):
-    voice, *_ = scene.join(terms=FINDABLE.changed(strictness=3))
-    probe = at_cosine(voice, 0.4)
-    other = unit_vector(999) - (unit_vector(999) @ probe) * probe
-    scene.join(0.37 * probe + 0.92 * other / np.linalg.norm(other))
-    assert scene.search(probe) == ZERO_HASH
+def test_a_strict_member_is_held_to_their_own_threshold(scene):
+    voice, _, enrollment = scene.join(terms=FINDABLE.changed(strictness=3))
+    assert scene.search(at_cosine(voice, 0.4)) == ZERO_HASH
+    assert scene.search(voice) == enrollment
+
+
+def test_a_voice_that_two_members_match_is_nobody(scene):
+    voice, _, enrollment = scene.join()
+    assert scene.search(voice) == enrollment
+    scene.join(at_cosine(voice, 0.6, unit_vector(999)))
+    assert scene.search(voice) == ZERO_HASH
 
 
 @pytest.mark.parametrize("how", ["revoke", "narrow", "erase", "revoke ahead", "erase ahead", "expire"])
 def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_gallery(scene, member, how):
     voice, account, enrollment = scene.join(at_cosine(member[0], 0.7 - len(how) / 100), consent_seconds=1000)
-    assert scene.search(voice) == enrollment
+    assert scene.search(voice) == ZERO_HASH, "both of them match"
     before, deadline, relay = scene.access(), scene.client.now() + 600, scene.client.verifiers[scene.verifier]
     revoke = Revoke(enrollment=enrollment, verifier=scene.verifier, nonce=1, deadline=deadline)
     erase = Erase(enrollment=enrollment, deadline=deadline)
@@ -128,26 +137,23 @@ def test_a_withdrawal_counts_at_the_next_search_even_if_that_names_an_earlier_ga
         "erase ahead": lambda: scene.tell_keepers(account, erase),
         "expire": lambda: scene.rig.advance(1000, jobs=False),
     }[how]()
-    # The next best is found, so the one who left was not even scored.
+    # The other is found, so the one who left was not even scored.
     assert scene.search(voice, before._replace(time=scene.client.now())) == scene.search(voice) == member[2]
     scene.rig.advance(0)
 
 
-def test_a_revocation_between_the_rounds_hides_the_match(scene):
+def test_a_revocation_before_the_last_round_hides_the_match(scene):
     voice, account, enrollment = scene.join()
-    requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
-    scans = {index: keeper(index).call(endpoints.SCAN, requests[index]) for index in range(5)}
-    digest = requests[0].search.digest(scene.driver.domain)
+    exchange = scene.driver.converse(scene.driver.search_requests(voice)).until_last_round()
 
     def match(index):
-        own = {sender: RelayedScan(points=s.points, key=s.keys[index]) for sender, s in scans.items()}
-        return keeper(index).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
+        return exchange.send(index, exchange.relay_for(index)).decision
 
     assert match(0).enrollment == enrollment
     assert "alone reports" in scene.audit(account, enrollment).notes[-1].problem
     scene.driver.revoke(account, enrollment)
     assert match(1).enrollment == ZERO_HASH
-    with pytest.raises(NotAuthorisedError, match="over"):
+    with pytest.raises(InputError, match="not a message that is expected"):
         match(0)
 
 
@@ -163,26 +169,24 @@ def test_a_consent_granted_again_counts_even_if_the_old_revocation_is_sent_again
     assert scene.search(voice) == enrollment
 
 
-def random_points(scene, index, endpoint, message, reply):
-    if endpoint is not endpoints.SCAN:
+def random_points(reply, key, domain):
+    if not isinstance(reply, Points):
         return reply
-    points = np.frombuffer(os.urandom(len(reply.points) - 28), np.uint16)
-    digest, keys = message.search.digest(scene.driver.domain), scene.rig.keepers[index].keys
-    return identification.seal_scan(points, digest, scene.driver.committee, index, keys)
-
-
-def swapped_ciphertext(scene, index, endpoint, message, reply):
-    return reply.model_copy(update={"points": reply.points[::-1]}) if endpoint is endpoints.SCAN else reply
-
-
-def another_match(scene, index, endpoint, message, reply):
-    if endpoint is not endpoints.MATCH:
-        return reply
-    match = Match(search=message.search, members=reply.decision.members, enrollment=random_hash())
-    return SignedMatch(
-        decision=match,
-        signature=scene.rig.keepers[index].context.key.sign(match.digest(scene.driver.domain)),
+    points = os.urandom(len(reply.points))
+    return Points(
+        label=reply.label, points=points, signature=key.sign(contribution(reply.label, points, domain))
     )
+
+
+def swapped_ciphertext(reply, *_):
+    return SealedPoints(copies=reply.copies[::-1]) if isinstance(reply, SealedPoints) else reply
+
+
+def another_match(reply, key, domain):
+    if not isinstance(reply, SignedMatch):
+        return reply
+    match = reply.decision.model_copy(update={"enrollment": random_hash()})
+    return SignedMatch(decision=match, signature=key.sign(match.digest(domain)))
 
 
 def silence(*_):
@@ -191,42 +195,55 @@ def silence(*_):
 
 @pytest.mark.parametrize("lie", [random_points, swapped_ciphertext, another_match, silence])
 def test_any_one_keeper_lying_or_down_changes_no_answer(scene, member, monkeypatch, lie):
-    for index, keeper in enumerate(scene.driver.committee.members):
-        remote = scene.rig.verifier.rounds.keepers[keeper.address]
-        monkeypatch.setattr(
-            remote, "call", lambda e, m, p=index, call=remote.call: lie(scene, p, e, m, call(e, m))
-        )
-        assert scene.search(member[0]) == member[2]
-        monkeypatch.undo()
+    ask, lied = Socket.ask, set()
+
+    async def through_liar(socket, *question):
+        reply = await ask(socket, *question)
+        if not socket.connection.request.path.startswith(f"/keepers/{liar + 1}/"):
+            return reply
+        lied.add(liar)
+        return lie(reply, scene.rig.keepers[liar].context.key, scene.driver.domain)
+
+    monkeypatch.setattr(Socket, "ask", through_liar)
+    for liar in range(5):
+        assert scene.search(member[0]) == member[2] and liar in lied
 
 
-def test_a_keeper_skips_a_member_only_after_the_last_scan_and_never_most_of_them(scene, member):
-    voice, *_ = scene.join()
-    for spoiled in (slice(None), slice(-1, None)):
-        requests, keeper = scene.driver.search_requests(voice), scene.driver.keeper
-        search, committee, keys = requests[0].search, scene.driver.committee, scene.rig.keepers[3].keys
-        scans = {index: keeper(index).call(endpoints.SCAN, requests[index]) for index in range(4)}
-        with scene.rig.keepers[3].galleries.open(search) as gallery:
-            points = gallery.points(search, identification.open_probe(requests[3], committee, 3, keys), 3)
-        points[spoiled] = searching.ABSENT
-        digest = search.digest(scene.driver.domain)
-        scans[3] = identification.seal_scan(points, digest, committee, 3, keys)
-        own = {sender: RelayedScan(points=scan.points, key=scan.keys[0]) for sender, scan in scans.items()}
-        with pytest.raises(UnavailableError, match="do not agree"):
-            keeper(0).call(
-                endpoints.MATCH, RelayedScans(search=digest, scans=own, last=spoiled.start is None)
-            )
-    match = keeper(0).call(endpoints.MATCH, RelayedScans(search=digest, scans=own, last=True)).decision
-    assert (match.enrollment, match.members) == (ZERO_HASH, np.count_nonzero(points != searching.ABSENT))
+def test_a_member_whom_too_few_keepers_score_is_skipped_but_never_most_of_them(scene, member, monkeypatch):
+    voice, _, enrollment = scene.join()
+    scan = Gallery.scan
+
+    def search(spoiled, keepers):
+        """The last of these keepers has lost some members' shares."""
+
+        def lacking(*arguments):
+            (scanned := scan(*arguments)).scores[spoiled] = ABSENT
+            return scanned
+
+        exchange = scene.driver.converse(requests := scene.driver.search_requests(voice), range(keepers - 1))
+        with monkeypatch.context() as patch:
+            patch.setattr(Gallery, "scan", lacking)
+            exchange.begin(requests, [keepers - 1])
+        return exchange.finish([0])[0].decision
+
+    outvoted, skipped = search(-1, keepers=5), search(-1, keepers=4)
+    assert (outvoted.enrollment, skipped.enrollment) == (enrollment, ZERO_HASH)
+    assert skipped.members == outvoted.members - 1
+    with pytest.raises(UndecodableError, match="most members"):
+        search(slice(None), keepers=4)
 
 
-def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene):
-    quorum = QuorumCollector(scene.driver.committee, seconds=0.1)
-    answers = dict.fromkeys(range(4), "scan")
-    for index, answer in answers.items():
-        quorum.add_answer(index, answer)
-    assert quorum.wait_for_answers(4) == (answers, False)
-    assert quorum.wait_for_answers(5) == (answers, True)
+def test_a_keeper_that_never_finishes_its_answer_holds_up_no_other(scene, member, monkeypatch):
+    found, stuck = threading.Event(), scene.rig.keepers[2].context.access
+    real, rounds = stuck.for_search, scene.rig.verifier.rounds
+    monkeypatch.setattr(stuck, "for_search", lambda verifier: found.wait(60) and real(verifier))
+    try:
+        votes = rounds.search(scene.driver.committee, scene.driver.search_requests(member[0]))
+        assert votes[0].decision.enrollment == member[2]
+        assert rounds._running, "the verifier has not given up on that keeper yet"
+    finally:
+        found.set()
+        scene.rig.quiet()
 
 
 def test_someone_who_joins_and_leaves_meanwhile_does_not_spoil_a_search(scene, member):
@@ -247,7 +264,7 @@ def test_a_change_that_a_later_head_lacks_is_undone(scene):
     scene.search(STRANGER)
     for later, held in ((0, False), (121, True)):
         with keeper.galleries.open(search, before._replace(time=before.time + later)) as gallery:
-            assert gallery.roster(search).held[-1] == held
+            assert (gallery.scan(search, round_vector(voice)).scores[-1] != ABSENT) == held
     assert scene.search(voice) == ZERO_HASH
 
 
@@ -260,7 +277,7 @@ def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gal
     driver, access = scene.driver, scene.access()
     outsider = ProtocolDriver(scene.rig.network, Key(os.urandom(32)))
     used = driver.search_requests(member[0])[0]
-    driver.keeper(0).call(endpoints.SCAN, used)
+    driver.converse([used], [0])
     for request, error, why in (
         (used, NotAuthorisedError, "already used"),
         (used.model_copy(update={"signature": bytes(65)}), NotAuthorisedError, "did not sign"),
@@ -279,7 +296,7 @@ def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gal
         (driver.search_requests(unit_vector(0, 64))[0], InputError, "dimension"),
     ):
         with pytest.raises(error, match=why):
-            driver.keeper(0).call(endpoints.SCAN, request)
+            driver.converse([request], [0])
 
 
 def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, monkeypatch):
@@ -311,17 +328,20 @@ def test_a_keeper_whose_node_hides_an_event_refuses_to_scan(scene, member, monke
     scene.join()
     monkeypatch.setattr(scene.rig.keepers[0].context.ledger, "gallery_changes", lambda _: [])
     with pytest.raises(UnavailableError, match="do not add up"):
-        scene.driver.keeper(0).call(endpoints.SCAN, scene.driver.search_requests(member[0])[0])
+        scene.driver.converse(scene.driver.search_requests(member[0]), [0])
 
 
 def test_a_restarted_keeper_holds_the_same_members(scene, member):
     scene.search(STRANGER)
     keeper, search = scene.rig.keepers[0], scene.driver.search_requests(STRANGER)[0].search
+    probe = round_vector(STRANGER)
     with keeper.galleries.open(search, scene.access()) as running:
-        before = running.roster(search)
+        before = running.scan(search, probe)
     with replace(keeper.galleries).open(search, scene.access()) as restarted:
-        after = restarted.roster(search)
-    assert before.held.any() and not before.held.all() and np.array_equal(before, after)
+        after = restarted.scan(search, probe)
+    assert 0 < np.count_nonzero(before.scores == ABSENT) < len(before.scores) and np.array_equal(
+        before, after
+    )
 
 
 def test_a_search_is_one_receipt_that_each_member_reads_and_only_the_match_learns_more_from(scene):
@@ -377,5 +397,5 @@ def test_a_member_catches_a_keeper_that_drops_a_search(scene):
 def test_a_probe_of_another_dimension_uses_up_no_search(scene, member):
     before = scene.rows(0, "SELECT * FROM attempts")
     with pytest.raises(InputError, match="dimension"):
-        scene.driver.keeper(0).call(endpoints.SCAN, scene.driver.search_requests(unit_vector(0, 64))[0])
+        scene.driver.converse(scene.driver.search_requests(unit_vector(0, 64)), [0])
     assert scene.rows(0, "SELECT * FROM attempts") == before

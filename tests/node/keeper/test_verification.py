@@ -16,6 +16,7 @@ from voxseal_node.protocol import verification
 from voxseal_node.protocol.attempts import Outcome, Settlement
 from voxseal_node.protocol.consent import Factors, Revocation, Revoke
 from voxseal_node.protocol.lockout import FIRST_LOCK_SECONDS, HOLD_SECONDS
+from voxseal_node.protocol.openings import Relay, Undecided
 from voxseal_node.protocol.signing import Domain, Key
 from voxseal_node.transport import endpoints
 
@@ -27,10 +28,14 @@ def holder(driver):
     return driver.enroll(VOICE)
 
 
+def begun(driver, holder, probe=VOICE):
+    return driver.converse(driver.requests(driver.checked_attempt(*holder), probe))
+
+
 def refused(driver, requests, reason):
     for index in range(5):
         with pytest.raises(NotAuthorisedError, match=reason):
-            driver.first_round(requests, [index])
+            driver.converse(requests, [index])
 
 
 def test_the_decision_turns_exactly_at_the_threshold_on_chain(driver, campplus):
@@ -63,8 +68,7 @@ def test_an_expired_consent_or_enrollment_is_refused(driver, embedded):
 
 def test_a_revocation_counts_before_it_is_on_chain_and_between_the_rounds(driver, holder):
     account, enrollment = holder
-    requests = driver.requests(driver.checked_attempt(*holder), VOICE)
-    answers = driver.first_round(requests)
+    early, late = begun(driver, holder), begun(driver, holder).until_last_round()
     message = Revoke(
         enrollment=enrollment, verifier=driver.key.address, nonce=1, deadline=driver.client.now() + 60
     )
@@ -79,18 +83,20 @@ def test_a_revocation_counts_before_it_is_on_chain_and_between_the_rounds(driver
 
     assert not driver.client.ledger.consent(enrollment, driver.key.address).revoked
     refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "revoked")
-    with pytest.raises(NotAuthorisedError, match="revoked"):
-        driver.second_round(requests, answers, 0)
+    for rest in (early.until_last_round, late.finish):
+        with pytest.raises(NotAuthorisedError, match="revoked"):
+            rest()
 
 
 def test_a_revocation_on_chain_counts_though_no_keeper_was_told(driver, embedded, holder):
-    requests = driver.requests(driver.checked_attempt(*holder), VOICE)
-    answers = driver.first_round(requests)
+    early, late = begun(driver, holder), begun(driver, holder).until_last_round()
     with embedded.keepers_down(*range(5)):
         driver.revoke(*holder)
     refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "revoked")
-    with pytest.raises(NotAuthorisedError, match="revoked"):
-        driver.second_round(requests, answers, 0)
+    embedded.advance(2, jobs=False)  # An attempt asks the contract again once it has lasted over a second.
+    for rest in (early.until_last_round, late.finish):
+        with pytest.raises(NotAuthorisedError, match="revoked"):
+            rest()
 
 
 def test_a_missing_or_wrong_holder_signature_is_refused(driver, holder):
@@ -108,7 +114,7 @@ def test_a_missing_or_wrong_holder_signature_is_refused(driver, holder):
 
 def test_a_holder_signature_works_once_and_only_until_it_expires(driver, holder):
     heard = driver.checked_attempt(*holder)
-    driver.first_round(driver.requests(heard, VOICE))
+    driver.converse(driver.requests(heard, VOICE))
     refused(driver, driver.requests(heard, VOICE), "already used")
     lifted = driver.checked_attempt(*holder)._replace(holder_signature=heard.holder_signature)
     refused(driver, driver.requests(lifted, VOICE), "did not sign")
@@ -136,7 +142,7 @@ def test_a_request_replayed_to_another_keeper_contract_or_chain_is_refused(drive
         for r, o in zip(requests, driver.requests(heard, OTHER), strict=True)
     ]
     refused(driver, swapped, "not made for this keeper")
-    assert len(driver.first_round(requests)) == 5
+    assert len(driver.converse(requests).answers) == 5
 
 
 def test_only_the_named_verifier_can_ask_and_it_cannot_report_an_accept(driver, holder):
@@ -153,28 +159,37 @@ def test_only_the_named_verifier_can_ask_and_it_cannot_report_an_accept(driver, 
 def test_a_probe_of_another_dimension_is_refused_and_costs_no_attempt(driver, holder):
     heard = driver.checked_attempt(*holder)
     with pytest.raises(InputError, match="dimension"):
-        driver.first_round(driver.requests(heard, unit_vector(1, 64)))
-    assert len(driver.first_round(driver.requests(heard, VOICE))) == 5
+        driver.converse(driver.requests(heard, unit_vector(1, 64)))
+    assert len(driver.converse(driver.requests(heard, VOICE)).answers) == 5
 
 
-def test_a_second_round_needs_four_answers_to_this_very_request(driver, holder):
-    wrong, right = (driver.requests(driver.checked_attempt(*holder), probe) for probe in (OTHER, VOICE))
-    wrong_answers, right_answers = driver.first_round(wrong), driver.first_round(right)
-    for answers in (
-        right_answers,
-        {index: wrong_answers[index] for index in range(3)},
-        dict.fromkeys(range(5), wrong_answers[0]),
-    ):
+@pytest.mark.parametrize("rounds", ["first", "last"])
+@pytest.mark.parametrize("relayed", ["another attempt's", "three", "one five times"])
+def test_a_round_needs_four_answers_to_this_very_request(driver, holder, rounds, relayed):
+    wrong, right = begun(driver, holder, OTHER), begun(driver, holder)
+    if rounds == "last":
+        wrong.until_last_round(), right.until_last_round()
+    answers = {
+        "another attempt's": list(right.answers.values()),
+        "three": list(wrong.answers.values())[:3],
+        "one five times": [wrong.answers[0]] * 5,
+    }[relayed]
+    if rounds == "last":
+        assert wrong.send(0, Relay(points=[answer.copies[0] for answer in answers])) == Undecided()
+    else:
         with pytest.raises(UndecodableError):
-            driver.second_round(wrong, answers, 0)
-    assert driver.second_round(wrong, wrong_answers, 0).decision.outcome is Outcome.REJECTED
+            wrong.send(
+                0, Relay(points=[a.points for a in answers], signatures=[a.signature for a in answers])
+            )
+        del wrong.answers[0]
+    assert {vote.decision.outcome for vote in wrong.finish().values()} == {Outcome.REJECTED}
 
 
 def test_a_keeper_whose_clock_or_chain_is_off_does_not_serve(driver, embedded, holder, monkeypatch):
     requests = driver.requests(driver.checked_attempt(*holder), VOICE)
     monkeypatch.setattr(embedded.keepers[0].context.access, "clock", lambda: embedded.clock() + 121)
     with pytest.raises(UnavailableError, match="from this node's clock"):
-        driver.first_round(requests, [0])
+        driver.converse(requests, [0])
 
 
 def test_the_lock_doubles_with_each_further_failure_and_an_accept_clears_it(driver, embedded, holder):
@@ -190,7 +205,7 @@ def test_the_lock_doubles_with_each_further_failure_and_an_accept_clears_it(driv
 def test_reported_failures_count_towards_the_lock(driver, holder):
     for failure in [Outcome.WRONG_PHRASE, Outcome.REPLAY] * 2 + [Outcome.REPLAY]:
         heard = driver.checked_attempt(*holder)
-        driver.first_round(
+        driver.converse(
             verification.report_failure(heard, failure, driver.committee, driver.key, driver.domain)
         )
     refused(driver, driver.requests(driver.checked_attempt(*holder), VOICE), "locked after 5")
@@ -201,35 +216,33 @@ def test_parallel_unfinished_attempts_get_five_slots_until_they_expire(driver, e
 
     def start(requests):
         try:
-            return driver.first_round(requests, [0])
+            return driver.converse(requests, [0])
         except NotAuthorisedError:
             return None
 
     with ThreadPoolExecutor(16) as pool:
         started = [
-            (requests, answer)
-            for requests, answer in zip(attempts, pool.map(start, attempts), strict=True)
-            if answer
+            (requests, exchange)
+            for requests, exchange in zip(attempts, pool.map(start, attempts), strict=True)
+            if exchange
         ]
     assert len(started) == 5
 
-    requests, answers = started[0]
-    answers |= driver.first_round(requests, range(1, 5))
+    requests, exchange = started[0]
+    exchange.begin(requests, range(1, 5))
     embedded.advance(HOLD_SECONDS, jobs=False)
     with pytest.raises(NotAuthorisedError, match="is over"):
-        driver.second_round(requests, answers, 0)
+        exchange.until_last_round()
     assert driver.check(*holder, VOICE) is Outcome.ACCEPTED
 
 
-def test_signed_decisions_settle_an_attempt_whose_second_round_a_keeper_missed(driver, holder):
-    for _ in range(6):  # One more than there are slots.
-        requests = driver.requests(driver.checked_attempt(*holder), VOICE)
-        answers = driver.first_round(requests)
-        decisions = tuple(driver.second_round(requests, answers, index) for index in range(1, 5))
-        attempt = requests[0].check.attempt
+def test_signed_decisions_settle_an_attempt_whose_last_round_a_keeper_missed(driver, holder):
+    for _ in range(6):  # One more than it takes to lock.
+        decisions = tuple(begun(driver, holder).finish(range(1, 5)).values())
+        attempt = decisions[0].decision.attempt
         with pytest.raises(NotAuthorisedError, match="too few keepers"):
-            driver.keeper(0).call(endpoints.SETTLE, Settlement(attempt=attempt, decisions=decisions[:2] * 2))
-        driver.keeper(0).call(endpoints.SETTLE, Settlement(attempt=attempt, decisions=decisions[:3]))
+            driver.ask(0, Settlement(attempt=attempt, decisions=decisions[:2] * 2))
+        driver.ask(0, Settlement(attempt=attempt, decisions=decisions[:3]))
 
 
 def test_an_accept_does_not_reset_the_rate_limit(driver, embedded):
@@ -241,11 +254,12 @@ def test_an_accept_does_not_reset_the_rate_limit(driver, embedded):
     assert driver.check(*holder, VOICE) is Outcome.ACCEPTED
 
 
-def test_answers_given_under_one_consent_decide_nothing_under_the_next(driver, holder):
+def test_answers_given_under_one_consent_decide_nothing_under_the_next(driver, embedded, holder):
     requests = driver.requests(driver.checked_attempt(*holder), VOICE)
-    answers = driver.first_round(requests)
-    driver.client.grant(
-        *holder, driver.key.address, replace(FREE_SPEECH, strictness=1), driver.client.now() + 99
-    )
+    straddling, earlier = driver.converse(requests, range(3)), begun(driver, holder)
+    driver.client.grant(*holder, driver.key.address, FREE_SPEECH, driver.client.now() + 99)
     with pytest.raises(UndecodableError):
-        driver.second_round(requests, answers, 0)
+        straddling.begin(requests, (3, 4)).finish()
+    embedded.advance(2, jobs=False)
+    with pytest.raises(NotAuthorisedError, match="consent changed"):
+        earlier.until_last_round()

@@ -24,14 +24,14 @@ def http(embedded):
         yield client
 
 
-@pytest.mark.parametrize(("root", "path"), [("", "/v1/verifications"), ("/keepers/1", "/v1/checks")])
+@pytest.mark.parametrize(("root", "path"), [("", "/v1/verifications"), ("/keepers/1", "/v1/deposits")])
 def test_each_service_documents_itself_and_reports_its_health(http, root, path):
     operation = http.get(f"{root}/openapi.json").json()["paths"][path]["post"]
     assert operation["description"] and {"200", "403", "503"} <= operation["responses"].keys()
     assert [http.get(f"{root}/{page}").status_code for page in ("docs", "healthz", "readyz")] == [200] * 3
 
 
-@pytest.mark.parametrize("path", ["/v1/verifications", "/keepers/1/v1/checks"])
+@pytest.mark.parametrize("path", ["/v1/verifications", "/keepers/1/v1/deposits"])
 @pytest.mark.parametrize(
     "body", [b"", b"{", b"[]", b"null", b"\xff\xfe", b"[" * 50_000, b'{"attempt": 1e999}'], ids=range(7)
 )
@@ -49,7 +49,7 @@ def test_an_error_never_quotes_the_audio(http):
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_declares_its_length(http):
     for content in (bytes(MAX_REQUEST_BYTES + 1), iter([bytes(MAX_REQUEST_BYTES), b"0"])):
-        assert http.post("/keepers/1/v1/checks", content=content, headers=JSON).status_code == 413
+        assert http.post("/keepers/1/v1/deposits", content=content, headers=JSON).status_code == 413
 
 
 def test_the_embedded_network_answers_only_to_its_loopback_name(http):

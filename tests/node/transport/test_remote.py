@@ -22,5 +22,5 @@ def test_a_party_that_trickles_its_reply_is_given_up_on():
         threading.Thread(target=trickle, args=[listener], daemon=True).start()
         remote = Remote(f"http://127.0.0.1:{listener.getsockname()[1]}", "the keeper", timeout=1)
         with pytest.raises(UnavailableError, match="the keeper took too long"):
-            remote.call_in_time(endpoints.SETTLE, endpoints.Done())
+            remote.call_in_time(endpoints.REVOKE, endpoints.Done())
         done.set()

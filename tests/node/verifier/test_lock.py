@@ -2,13 +2,13 @@
 
 import pytest
 from click.testing import CliRunner
-from voxseal_node.verifier.quorum import QuorumCollector
 
 from testkit.driver import unit_vector
 from voxseal.cli.main import main
 from voxseal_errors import NotAuthorisedError
 from voxseal_node.durations import in_words
 from voxseal_node.protocol.signin import Verdict
+from voxseal_node.protocol.votes import why_undecided
 
 VOICE, OTHER = unit_vector(1), unit_vector(2)
 
@@ -70,10 +70,8 @@ def test_one_keeper_can_neither_invent_a_lock_nor_hide_one(embedded, driver, loc
     ],
 )
 def test_no_words_of_one_keeper_alone_are_passed_on_as_a_refusal(driver, refusals, told):
-    quorum = QuorumCollector(driver.committee, 1)
-    for index, refusal in enumerate(refusals):
-        quorum.add_failure(index, NotAuthorisedError(refusal))
-    assert (type(quorum.failure()), str(quorum.failure())) == (NotAuthorisedError, told)
+    error = why_undecided(list(map(NotAuthorisedError, refusals)), driver.committee)
+    assert (type(error), str(error)) == (NotAuthorisedError, told)
 
 
 def test_the_command_line_says_when_a_failure_locks(embedded, weights, alice, mallory, tmp_path):

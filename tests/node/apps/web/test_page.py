@@ -1,7 +1,6 @@
 """A person's own page, in Chromium. tests/node/apps/browser.py says what is checked at every step."""
 
 import json
-from contextlib import closing
 
 import numpy as np
 from eth_account import Account
@@ -12,7 +11,6 @@ from testkit.driver import unit_vector
 from testkit.site import running_site
 from tests.node.apps.browser import MARKUP, Person
 from voxseal_node.holder.terms import DAY
-from voxseal_node.verifier.rounds import Rounds
 
 ETHEREUM_WALLET = """
     const provider = { request: ({ method, params }) => ethereumRequest(method, params) };
@@ -84,10 +82,8 @@ def test_a_person_audits_backs_up_withdraws_and_erases(person, site):
 
     allow_searching()
     own = site.model.embed(spoken_digits.enrollment_clips(person.speaker)[0])
-    with closing(Rounds(site.rig.network, max_checks=1)) as rounds:
-        for probe in (own, unit_vector(1, len(own)), unit_vector(2, len(own))):
-            rounds.search(site.driver.committee, site.driver.search_requests(probe))
-            rounds.drain()
+    for probe in (own, unit_vector(1, len(own)), unit_vector(2, len(own))):
+        site.driver.search(probe)
     person.press("Stop searching")
     person.is_told("can no longer search for your voice")
     strangers, found = site.rig.until(proved_receipts)[:2]

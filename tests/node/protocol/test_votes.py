@@ -2,12 +2,12 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
-from voxseal_node.protocol.rounds import tally
 
 from voxseal_node.protocol.attempts import Decision, Outcome, SignedDecision
 from voxseal_node.protocol.committee import Committee, Member
 from voxseal_node.protocol.sealing import KeeperKeys
 from voxseal_node.protocol.signing import Domain, Key
+from voxseal_node.protocol.votes import tally
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH
 
 DOMAIN = Domain(1, ZERO_ADDRESS)

@@ -121,7 +121,7 @@ def test_a_guardians_erase_is_reported_and_a_holders_revoke_is_no_hold(ward):
     assert ward.withdrawals().ended
 
 
-def test_a_hold_between_the_two_rounds_stops_a_check_and_a_search(ward):
+def test_a_hold_stops_either_of_the_two_rounds_of_a_check_and_the_end_of_a_search(ward):
     driver = ward.driver
     checks = driver.requests(driver.checked_attempt(ward.account, ward.id), ward.voice)
     answers, searches = driver.first_round(checks), driver.search_requests(ward.voice)
@@ -130,6 +130,8 @@ def test_a_hold_between_the_two_rounds_stops_a_check_and_a_search(ward):
 
     with pytest.raises(NotAuthorisedError, match=HELD):
         driver.second_round(checks, answers, 0)
+    with pytest.raises(NotAuthorisedError, match=HELD):
+        driver.first_round(driver.requests(driver.checked_attempt(ward.account, ward.id), ward.voice))
     relayed = {i: RelayedScan(points=scan.points, key=scan.keys[0]) for i, scan in enumerate(scans)}
     request = RelayedScans(search=searches[0].search.digest(driver.domain), scans=relayed, last=True)
     assert driver.keeper(0).call(endpoints.MATCH, request).decision.enrollment == ZERO_HASH

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -102,8 +103,14 @@ def test_with_no_audio_it_prompts_for_the_phrase_and_listens(settings, embedded,
     monkeypatch.setattr(microphone, "record", lambda: (audio.load(alice.probes[0]), audio.RATE))
     run("enroll", "alice", *alice.enrollment)
     result = CliRunner().invoke(main, ["verify", "alice"])
-    assert sum(map(str.isdigit, result.stderr)) == 6
+    assert re.match(r"Say  (\d ){6} and press Enter. You have 60 seconds", result.stderr)
     assert (result.exit_code, result.stdout) == (1, "rejected: wrong phrase (checked: key, voice, phrase)\n")
+
+
+def test_an_unreadable_file_among_several_is_named(settings, embedded, alice, monkeypatch):
+    monkeypatch.setenv("VOXSEAL_NETWORK", str(embedded.network_file))
+    status, result = run("enroll", "alice", alice.enrollment[0], __file__, alice.enrollment[1])
+    assert status == 2 and result["message"].startswith("recording 2: ")
 
 
 def test_a_refusal_from_the_verifier_gets_the_flag_that_helps(settings, embedded, alice, monkeypatch):

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, cast
 
 from voxseal._internal.keystore import Record
 from voxseal._internal.named_voices import NamedVoices
-from voxseal_biometrics.audio import RATE, Audio, load, to_bytes
-from voxseal_errors import InputError
+from voxseal_biometrics.audio import RATE, Audio, Samples, load, to_bytes
+from voxseal_errors import AudioError, InputError
 from voxseal_node.holder import plans
 from voxseal_node.holder.signers import Account
 from voxseal_node.holder.terms import Terms
@@ -140,7 +140,7 @@ def enroll(
 def deal(named: NamedVoices, plan: EnrollmentPlan, speech: Speech) -> Draft:
     """Make the template, and deal its shares to the keepers: on this device, or else through the service."""
     client, model = named.client, named.client.network.model
-    recordings = [(load(clip, channel=speech.channel), RATE) for clip in _as_clips(speech.audio)]
+    recordings = _load_all(_as_clips(speech.audio), speech.channel)
     if model.licensed and not plan.witnessed:
         raise InputError(
             "this network's model is licensed, so only the service can make a template, and the audio must leave"
@@ -176,6 +176,16 @@ def _require_free(named: NamedVoices) -> list[Voice]:
     if any(state.is_live for voice in voices if voice.was_finished for state in voice.enrollments):
         raise InputError(f"{named.name} is already enrolled; renew or erase that first, or use another name")
     return voices
+
+
+def _load_all(clips: Sequence[Audio], channel: int | None) -> list[tuple[Samples, int]]:
+    recordings = []
+    for number, clip in enumerate(clips, 1):
+        try:
+            recordings.append((load(clip, channel=channel), RATE))
+        except AudioError as error:
+            raise (error.prefixed(f"recording {number}") if clips[1:] else error) from None
+    return recordings
 
 
 def _as_clips(audio: Audio | Sequence[Audio]) -> Sequence[Audio]:

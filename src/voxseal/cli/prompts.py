@@ -49,5 +49,7 @@ def record_speech(
     if wallet.needs_phrase(name, service=service) and not challenge_id:
         issued = wallet.challenge(name, service=service, language=language)
         prompt, challenge_id = f"Say  {issued.phrase}", issued.id
-    tell(f"{prompt}  and press Enter.")
+    tell(
+        f"{prompt}  and press Enter. You have {microphone.LIMIT_SECONDS} seconds; Ctrl-C cancels, at no cost."
+    )
     return microphone.record(), challenge_id

@@ -58,6 +58,11 @@ export async function encode(audio: Bytes | Bytes[], decode: Decode, channel?: n
   return Promise.all(clips.map(async (clip) => base64Of(new Uint8Array(await clip.arrayBuffer()))));
 }
 
+/** What a wallet would send for one recording, in base64. It throws as the wallet would, so a file can be tried early. */
+export async function encodeAudio(file: Bytes, options: { decode?: Decode; channel?: number } = {}): Promise<string> {
+  return (await encode(blobOf(file), options.decode ?? webAudio, options.channel))[0]!;
+}
+
 function requireWithinLimit(files: Blob[], message: string): void {
   if (files.reduce((total, file) => total + file.size, 0) > MAX_BYTES) throw new TooLargeError(message);
 }

@@ -1,6 +1,6 @@
 /** Voxseal for wallets, in browsers and Node 20. docs/javascript.md is its manual. */
 export type { Provider } from "./accounts.ts";
-export type { Decode } from "./audio.ts";
+export { encodeAudio, type Decode } from "./audio.ts";
 export { checkReceipts, type Report } from "./audit/report.ts";
 export {
   AudioError,

@@ -43,6 +43,12 @@ def joined(words: Iterable[Samples], pause: float = 0.15) -> Samples:
     return np.concatenate([silence, *(part for word in words for part in (word, silence))])
 
 
+def stammered(word: Samples) -> Samples:
+    """One digit from `say`, after two false starts."""
+    onset = word[int(0.15 * RATE) : int(0.3 * RATE)]
+    return joined([onset, onset, word], 0.12)
+
+
 def _digits(row: dict[str, str]) -> str:
     return "".join(str(DIGIT_WORDS["en"].index(word)) for word in row["transcript"].lower().split())
 

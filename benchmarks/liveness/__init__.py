@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from benchmarks.figure import Figure, percent
-from benchmarks.liveness import phrase, replay
+from benchmarks.liveness import answers, phrase, replay
 from benchmarks.trials import matches, random_phrases
 from testkit import spoken_digits
 from testkit.corpus import manifest_rows
@@ -18,7 +18,7 @@ from voxseal_biometrics.model import Model, load_model
 def run() -> list[Figure]:
     check = load_phrase_check(threads=1)
     model = load_model("campplus", weights=WEIGHTS["campplus"], device="cpu", threads=1)
-    return [*phrase.figures(check), *replay.figures(), *attacks(check, model)]
+    return [*phrase.figures(check), *replay.figures(), *attacks(check, model), *answers.figures(check)]
 
 
 def attacks(check: PhraseCheck, model: Model) -> list[Figure]:

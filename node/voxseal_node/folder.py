@@ -69,6 +69,8 @@ class VerifierSettings(NodeSettings):
     """Refused requests under /v1/, from one client to one replica."""
     page_requests_per_hour: int = Field(default=1200, ge=1)
     """From one client's browsers, or from those that have signed in to one account."""
+    checked_seconds_per_hour: int = Field(default=3600, ge=1)
+    """Of recordings that the page has checked before it uses them, counted as its requests are."""
     openid_requests_per_hour: int = Field(default=100_000, ge=1)
     """From one application's server."""
     drained_committees: tuple[int, ...] = ()

@@ -21,7 +21,8 @@ from voxseal_node.apps.oidc.routes import openid_routes
 from voxseal_node.apps.store import Store
 from voxseal_node.apps.web.browsers import Browsers
 from voxseal_node.apps.web.page import serve_page
-from voxseal_node.apps.web.routes import page_routes
+from voxseal_node.apps.web.recordings import RecordingChecks
+from voxseal_node.apps.web.routes import page_routes, recording_routes
 from voxseal_node.apps.web.security_headers import SecurityHeaders
 from voxseal_node.apps.web.signin import SignInService
 from voxseal_node.apps.web.standing import StandingService
@@ -50,7 +51,7 @@ class VerifierWithApps(Verifier):
 
         self.provider = self._add_openid(open_store("oidc"), settings)
         self.offers = self._add_credentials(open_store("credentials"), settings)
-        self._add_page(settings)
+        self._add_page(settings, model, phrases)
         self.api_keys, self.hosted_wallet = self._add_customers(open_store("customers"))
         # Added last, which makes it the outermost middleware, so that every response has the headers.
         self.app.add_middleware(SecurityHeaders, tls=self._card.url.startswith("https:"))
@@ -83,7 +84,7 @@ class VerifierWithApps(Verifier):
         self.jobs["forget_old_offers"] = lambda: offers.delete_expired(context.finality.time)
         return offers
 
-    def _add_page(self, settings: VerifierSettings) -> None:
+    def _add_page(self, settings: VerifierSettings, model: Model, phrases: PhraseCheck) -> None:
         context, card, provider = self.context, self._card, self.provider
         browsers = Browsers(provider.store, card.url, settings.page_requests_per_hour)
         sign_ins = SignInService(
@@ -103,6 +104,8 @@ class VerifierWithApps(Verifier):
                 card, context.ledger, provider, browsers, sign_ins, standings, self.challenges, self.offers
             )
         )
+        checks = RecordingChecks(provider.store, model, phrases, settings.checked_seconds_per_hour)
+        self.app.include_router(recording_routes(browsers, checks))
         serve_page(self.app, context.network, provider, browsers, sign_ins)
 
     def _add_customers(self, store: Store) -> tuple[ApiKeys, HostedWallet]:

@@ -27,6 +27,6 @@ class Store:
         """Keyed, so that a copy of the database gives no code, token or cookie, and no way to test a guess."""
         return hmac.new(self._digest_key, ascii(parts).encode(), "sha256").hexdigest()
 
-    def spend_quota(self, what: str, client: str, per_hour: int) -> None:
+    def spend_quota(self, what: str, client: str, per_hour: int, *, cost: int = 1) -> None:
         with self.database.connection() as connection:
-            quota.spend(connection, what, client, per_hour, self.clock())
+            quota.spend(connection, what, client, per_hour, self.clock(), cost=cost)

@@ -8,14 +8,17 @@ from voxseal_node.storage.database import Connection
 from voxseal_node.transport.addresses import subscriber
 
 
-def spend(connection: Connection, what: str, client: str, limit: int, now: int, *, about: str = "") -> None:
-    """Count one of `what` against `client` in this clock hour, or refuse it."""
+def spend(
+    connection: Connection, what: str, client: str, limit: int, now: int, *, about: str = "", cost: int = 1
+) -> None:
+    """Count `cost` of `what` against `client` in this clock hour, or refuse it. The last may overshoot."""
     name = sha256(f"{what} {subscriber(client)} {about} {now // 3600}".encode()).hexdigest()
     spent = connection.run(
-        "INSERT INTO quotas VALUES (:name, :hour, 1) ON CONFLICT (name)"
-        " DO UPDATE SET used = quotas.used + 1 WHERE quotas.used < :limit",
+        "INSERT INTO quotas VALUES (:name, :hour, :cost) ON CONFLICT (name)"
+        " DO UPDATE SET used = quotas.used + :cost WHERE quotas.used < :limit",
         name=name,
         hour=now // 3600,
+        cost=cost,
         limit=limit,
     )
     if not spent:

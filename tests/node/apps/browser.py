@@ -113,7 +113,10 @@ class Person:
     def choose_files(self, label, *files):
         with self.page.expect_file_chooser() as chooser:
             self.press(label, "Space")
-        chooser.value.set_files([{"name": "file", "mimeType": "audio/wav", "buffer": file} for file in files])
+        named = {f"file {number}": file for number, file in enumerate(files, 1)}
+        chooser.value.set_files(
+            [{"name": name, "mimeType": "audio/wav", "buffer": file} for name, file in named.items()]
+        )
 
     def download(self, label):
         with self.page.expect_download() as started:

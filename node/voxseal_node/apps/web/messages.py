@@ -4,15 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from voxseal_biometrics.liveness.phrase import LANGUAGES
 from voxseal_node.apps.oidc.accounts import Event
 from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import MAX_REQUEST_LENGTH
 from voxseal_node.apps.oidc.recovery import Replacement
-from voxseal_node.protocol.signin import Challenge, ChallengeRequest, VerificationRequest
+from voxseal_node.protocol.signin import AudioFile, Challenge, ChallengeRequest, VerificationRequest
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time
 
 TypedCode = Annotated[str, Field(max_length=100)]
+Language = Annotated[str, Field(pattern=f"^({'|'.join(LANGUAGES)})$")]
 
 
 class PageRequest(Message):
@@ -66,6 +68,29 @@ class Prompt(Message):
     """Text, whose Keccak-256 is the attempt's action."""
     challenge: Challenge | None
     now: Time
+
+
+class Recording(Message):
+    audio: AudioFile = Field(repr=False)
+
+
+class Answer(Recording):
+    digit: int = Field(ge=0, le=9)
+    language: Language
+
+
+class FoundDigit(Message):
+    seconds: tuple[float, float] | None
+    """Where in the answer the digit starts and ends, if it is there."""
+
+
+class JoinedAnswers(Recording):
+    digits: str = Field(max_length=12)
+    language: Language
+
+
+class Understood(Message):
+    understood: bool
 
 
 class VoiceSignIn(SignInPurpose):

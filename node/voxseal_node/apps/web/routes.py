@@ -14,6 +14,7 @@ from voxseal_node.apps.oidc.options import SignInOptions
 from voxseal_node.apps.oidc.provider import Provider
 from voxseal_node.apps.web import messages
 from voxseal_node.apps.web.browsers import Browser, Browsers
+from voxseal_node.apps.web.recordings import RecordingChecks
 from voxseal_node.apps.web.signin import SignInOutcome, SignInService
 from voxseal_node.apps.web.standing import StandingService
 from voxseal_node.chain.ledger import Ledger
@@ -142,5 +143,29 @@ def page_routes(
             sessions.end(store, browser.session)
             browsers.remember(response, outcome.session, outcome.account)
         return outcome.result
+
+    return router
+
+
+def recording_routes(browsers: Browsers, checks: RecordingChecks) -> APIRouter:
+    router = APIRouter(prefix="/web", include_in_schema=False)
+    same_origin = Depends(browsers.identify_same_origin)
+
+    @router.post("/take")
+    def check_take(message: messages.Recording, browser: Annotated[Browser, same_origin]) -> Done:
+        checks.require_usable(message, browser.quota_key)
+        return Done()
+
+    @router.post("/answer")
+    def check_answer(
+        message: messages.Answer, browser: Annotated[Browser, same_origin]
+    ) -> messages.FoundDigit:
+        return checks.find_digit(message, browser.quota_key)
+
+    @router.post("/answers")
+    def check_answers(
+        message: messages.JoinedAnswers, browser: Annotated[Browser, same_origin]
+    ) -> messages.Understood:
+        return checks.says_phrase(message, browser.quota_key)
 
     return router

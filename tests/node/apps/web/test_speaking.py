@@ -21,7 +21,7 @@ LOUDSPEAKER_INTO_MICROPHONE = """
 """
 
 
-def test_an_expired_phrase_is_replaced_and_can_be_repeated_one_digit_at_a_time(person, site):
+def test_an_expired_phrase_is_replaced_at_no_cost(person, site):
     person.context.clock.install()
     person.open()
     person.enroll()
@@ -30,29 +30,21 @@ def test_an_expired_phrase_is_replaced_and_can_be_repeated_one_digit_at_a_time(p
     site.rig.advance(301, jobs=False)
     person.say("12")
     person.is_told("does not count against you. Your new digits are")
-
-    words = [
-        load(spoken_digits.say(person.speaker, digit, take=index))
-        for index, digit in enumerate(person.digits())
-    ]
-    person.into_microphone(
-        np.concatenate([np.zeros(RATE // 2), *(np.pad(word, (0, 2 * RATE)) for word in words)])
-    )
-    person.press("Repeat after me")
+    person.say()
     person.is_told("You are signed in")
     expect(person.page.locator(".receipts li")).to_have_count(1, timeout=PATIENCE)
 
 
-def test_the_page_never_records_its_own_voice(person):
+def test_the_page_never_records_its_own_voice_nor_waits_on_a_muted_microphone(person):
     person.page.add_init_script(LOUDSPEAKER_INTO_MICROPHONE)
     person.open()
     person.enroll()
     person.press("Repeat after me")
     expect(person.page.locator(".hint")).to_have_text("Recording: speak now", timeout=PATIENCE)
     person.audit()
-    person.page.wait_for_timeout(1500)
-    person.page.keyboard.press("Enter")
-    person.is_warned("Nothing was heard")
+    # To the page this is a muted microphone, for which it must not wait for ever.
+    person.is_warned("Nothing was heard. Check that the microphone is not muted.")
+    person.is_warned("does not count against you")
 
 
 def test_a_bad_recording_is_explained(person, site):
@@ -108,3 +100,29 @@ def test_someone_whose_digits_are_not_understood_switches_to_free_speech(person,
     person.is_told("you can say anything")
     person.say("31415")
     person.is_told("You are signed in. We checked your key and voice.")
+
+
+def test_the_failure_that_locks_says_so_with_the_other_ways_in(person):
+    person.open()
+    person.enroll()
+
+    for _ in range(4):
+        person.say("12")
+        person.is_warned("Your new digits are")
+        assert "locked for" not in person.text()
+    person.say("12")
+    person.is_warned("locked for 1 minute. To sign in another way, choose “I can't speak right now")
+
+
+def test_a_recording_can_be_discarded_unsent(person):
+    person.open()
+    person.enroll()
+    sent = []
+    person.page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    person.into_microphone(load(spoken_digits.say(person.speaker, "12")))
+    person.press("Record")
+    expect(person.page.locator(".hint")).to_contain_text("good level", timeout=PATIENCE)
+    person.audit()
+    person.page.keyboard.press("Escape")
+    person.is_told("Nothing was sent")
+    assert sent == []

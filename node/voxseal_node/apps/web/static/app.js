@@ -1,11 +1,10 @@
 // What every screen shares: the service, the wallet, and whose enrollment is in use.
 
 import { fetchNetwork, Wallet } from "./client/voxseal.js";
-import { Problem, UNREACHABLE } from "./problems.js";
+import { ANSWER_SECONDS, Problem, UNREACHABLE } from "./problems.js";
 import { deviceKey, storage } from "./storage.js";
 import { boundToVisits, visitSignal, whileHere } from "./visit.js";
 
-const ANSWER_SECONDS = 30;
 /** A larger body holds a recording. The verifier gives it two minutes to arrive. */
 const [SMALL_BODY, UPLOAD_SECONDS] = [20_000, 150];
 

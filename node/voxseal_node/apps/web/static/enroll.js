@@ -93,7 +93,7 @@ function approveRenewal(renewing, done) {
           const check = async (audio, options) => {
             const voice = await app.wallet.attempt(app.name, audio, options);
             const result = await post("voice", { request: app.request, successor, successor_nonce: nonce, voice });
-            if (!result.accepted) return result.outcome;
+            if (!result.accepted) return result;
             approved();
             await renewal;
             await done();

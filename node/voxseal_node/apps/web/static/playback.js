@@ -1,5 +1,8 @@
 // Saying digits aloud, from recordings that ship with the page. A browser's own voices may use a network service.
 
+import { loaded } from "./problems.js";
+import { whileHere } from "./visit.js";
+
 const SILENCE = 0.01;
 const ECHO_SECONDS = 0.25;
 
@@ -18,8 +21,8 @@ export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, s
 export async function sayDigit(digit, language) {
   const context = await audioContext();
   if (!recordings.has(language)) {
-    const response = await fetch(new URL(`digits/${language}.mp3`, import.meta.url));
-    recordings.set(language, await context.decodeAudioData(await response.arrayBuffer()));
+    const file = fetch(new URL(`digits/${language}.mp3`, import.meta.url)).then((response) => response.arrayBuffer());
+    recordings.set(language, await whileHere(loaded(file.then((bytes) => context.decodeAudioData(bytes)))));
   }
   const buffer = recordings.get(language);
   const second = buffer.getChannelData(0).subarray(digit * buffer.sampleRate, (digit + 1) * buffer.sampleRate);
@@ -41,5 +44,5 @@ export async function beep() {
 async function play(source, output) {
   source.connect(output);
   await new Promise((resolve) => (source.onended = resolve));
-  await pause(ECHO_SECONDS + (context.outputLatency ?? 0));
+  await whileHere(pause(ECHO_SECONDS + (context.outputLatency ?? 0)));
 }

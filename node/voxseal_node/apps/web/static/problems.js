@@ -2,6 +2,7 @@
 
 import { VoxsealError } from "./client/voxseal.js";
 
+export const ANSWER_SECONDS = 30;
 export const UNREACHABLE = "The service cannot be reached. Check your connection, and try again.";
 
 /** An error whose message was written for the person. `kind` is as in the client's errors. */
@@ -10,6 +11,14 @@ export class Problem extends Error {
     super(message);
     this.kind = kind;
   }
+}
+
+/** For the page's own files, which it loads when first needed. */
+export function loaded(work) {
+  const late = new Promise((_, reject) => setTimeout(reject, ANSWER_SECONDS * 1000));
+  return Promise.race([work, late]).catch(() => {
+    throw new Problem(UNREACHABLE, "unavailable");
+  });
 }
 
 /** A sentence for the person. The words of the browser, or of a bug, go only to the console. */

@@ -1,12 +1,16 @@
 // The record button and its level meter. Nothing is announced while it listens: a screen reader would be recorded.
 
-import { CLIPPED, Microphone, QUIET } from "./microphone.js";
-import { beep, pause, sayDigit } from "./playback.js";
-import { render, run } from "./view.js";
+import { Microphone } from "./microphone.js";
+import { beep, pause } from "./playback.js";
+import { Problem } from "./problems.js";
+import { CLIPPED, QUIET, requireGoodLevel, samplesOf, wav } from "./sound.js";
+import { announce, render, run } from "./view.js";
 import { visitSignal, whileHere } from "./visit.js";
 
+export const MAX_SECONDS = 90;
 /** Time for a screen reader to finish saying the button's new name. */
 const LEAD_SECONDS = 0.7;
+const DISCARDED = Symbol();
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Recorder {
@@ -15,52 +19,68 @@ export class Recorder {
   #level = 0;
   #shown = 0;
 
-  /** Fills the screen's `.recorder`. `onRecording` gets a WAV file of at least `minSeconds`. */
+  /** Fills the screen's `.recorder`. `onRecording(file, { cutOff })` gets a WAV file of at least `minSeconds`. */
   constructor(screen, minSeconds, onRecording) {
     const container = screen.querySelector(".recorder");
     container.append(render("recorder", {}));
-    [this.button, this.meter, this.hint] = ["button", ".meter", ".hint"].map((part) => container.querySelector(part));
-    this.finish = (microphone) => onRecording(microphone.recording(minSeconds));
+    const parts = [".primary", ".discard", ".meter", ".hint"].map((part) => container.querySelector(part));
+    [this.button, this.discard, this.meter, this.hint] = parts;
     this.button.addEventListener("click", () => {
-      if (this.#stopping) this.#stopping.abort();
-      else run(() => this.#record((microphone, signal) => this.#freeSpeech(microphone, signal)), this.button);
+      if (this.#stopping) this.stop();
+      else run(() => this.#recordWhole(minSeconds, onRecording), this.button);
     });
+    this.discard.addEventListener("click", () => this.#stopping?.abort(DISCARDED));
+    container.addEventListener("keydown", ({ key }) => key === "Escape" && this.#stopping?.abort(DISCARDED));
   }
 
-  /** Says one digit at a time and waits for its answer, so that nothing has to be read or remembered. */
-  repeatAfterMe(digits, language, onDigit) {
-    return this.#record(async (microphone, signal) => {
-      for (const [index, digit] of digits.entries()) {
-        if (signal.aborted) break;
-        this.hint.textContent = "Listen";
-        onDigit(index);
-        await sayDigit(digit, language);
-        await microphone.listen(signal, { oneWord: true });
-      }
-      onDigit(null);
-    });
+  stop() {
+    this.#stopping?.abort();
   }
 
-  async #freeSpeech(microphone, signal) {
-    await beep();
-    await microphone.listen(signal);
-  }
-
-  async #record(session) {
-    const microphone = await Microphone.open((level, peak) => this.#measure(level, peak), visitSignal());
-    this.#stopping = new AbortController();
+  /**
+   * Keeps the microphone open for `session(microphone, signal)`. Stop aborts the signal, and ends this at once,
+   * whatever the session is waiting for. Resolves to the signal.
+   */
+  async listen(session, { canDiscard = false } = {}) {
+    const microphone = await whileHere(Microphone.open((level, peak) => this.#measure(level, peak), visitSignal()));
+    const { signal } = (this.#stopping = new AbortController());
+    const stopped = new Promise((resolve) => signal.addEventListener("abort", resolve));
     this.#describe("Stop", "Get ready");
+    this.discard.hidden = !canDiscard;
     this.button.focus();
     this.button.scrollIntoView({ block: "nearest" });
     try {
-      await whileHere(pause(LEAD_SECONDS));
-      await whileHere(session(microphone, this.#stopping.signal));
+      const work = whileHere(pause(LEAD_SECONDS)).then(() => signal.aborted || session(microphone, signal));
+      await whileHere(Promise.race([work, stopped]));
     } finally {
       microphone.close();
       this.#stopping = null;
       this.#describe("Record", "Not recording");
+      if (document.activeElement === this.discard) this.button.focus();
+      this.discard.hidden = true;
     }
-    await this.finish(microphone);
+    return signal;
+  }
+
+  async #recordWhole(minSeconds, onRecording) {
+    const blocks = [];
+    let rate;
+    const seconds = () => blocks.length * (blocks[0]?.seconds ?? 0);
+    const session = async (microphone, signal) => {
+      rate = microphone.rate;
+      await beep();
+      for await (const block of microphone.blocks(signal)) {
+        blocks.push(block);
+        if (seconds() >= MAX_SECONDS) break;
+      }
+    };
+    const signal = await this.listen(session, { canDiscard: true });
+    if (signal.reason === DISCARDED) return announce("That recording is discarded. Nothing was sent.");
+    if (seconds() < minSeconds) {
+      throw new Problem("That was too short. Wait for the beep, say it all, and only then press Stop.");
+    }
+    requireGoodLevel(blocks);
+    await onRecording(wav(samplesOf(blocks), rate), { cutOff: !signal.aborted });
   }
 
   #describe(label, hint) {

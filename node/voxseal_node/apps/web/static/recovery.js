@@ -72,7 +72,7 @@ async function useNewCode(form) {
       if (await isStale(code)) return askForNewCode();
       const voice = await app.wallet.attempt(app.name, audio, options);
       const result = await post("voice", { request: app.request, voice, recovery_code: code });
-      if (!result.accepted) return result.outcome;
+      if (!result.accepted) return result;
       await signedIn(result, `Your account is back. ${await settle(result.replaced)}`);
     },
   });

@@ -20,7 +20,7 @@ export async function signIn() {
     async check(audio, options) {
       const voice = await app.wallet.attempt(app.name, audio, options);
       const result = await post("voice", { request: app.request, voice });
-      if (!result.accepted) return result.outcome;
+      if (!result.accepted) return result;
       await signedIn(result);
     },
   });

@@ -1,9 +1,11 @@
-// Collecting an enrollment's recordings, from the microphone or from files.
+// Collecting an enrollment's recordings, from the microphone or from files. A bad one never costs the good ones.
 
-import { Problem } from "./problems.js";
-import { Recorder } from "./recorder.js";
+import { post } from "./app.js";
+import { encodeAudio } from "./client/voxseal.js";
+import { explain, Problem, sentence } from "./problems.js";
+import { MAX_SECONDS, Recorder } from "./recorder.js";
 import { links } from "./router.js";
-import { announce, show, warn } from "./view.js";
+import { announce, formatList, show, warn } from "./view.js";
 
 const TAKES = [
   "Zero, one, two, three, four, five, six, seven, eight, nine.",
@@ -13,29 +15,77 @@ const TAKES = [
 const MIN_SECONDS = 2.5;
 const MAX_FILES = 20;
 const MAX_BYTES = 32 * 2 ** 20;
+/** How a verifier names the recordings that it refuses to enroll, counting from 1. */
+const REFUSED = /^recording (\d+): |\(number ([\d, ]+) against the rest\)/;
 
-export function record(submit, clips = []) {
-  const send = async (all) => {
-    announce("Checking your recordings…", { working: true });
-    try {
-      await submit(all);
-    } catch (error) {
-      if (error.kind !== "audio") throw error;
-      record(submit);
-      warn(error.message);
+/** `submit(clips)` enrolls. Each of `kept` has a `clip`, and the `text` that was read or else the file's `name`. */
+export function record(submit, kept = []) {
+  if (kept.length >= TAKES.length) return showReady(submit, kept);
+
+  async function add(takes) {
+    requireWithinLimits([...kept, ...takes]);
+    announce(`Checking your recording${takes.length > 1 ? "s" : ""}…`, { working: true, harmless: true });
+    const [good, problems] = [[...kept], []];
+    for (const take of takes) {
+      const problem = await problemWith(take.clip);
+      if (problem) problems.push(take.name ? `“${take.name}”: ${problem}` : problem);
+      else good.push(take);
     }
-  };
-  const upload = (form) => {
-    const files = form.getAll("files");
-    if (files.length > MAX_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_BYTES) {
-      throw new Problem(
-        `Choose at most ${MAX_FILES} files, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`,
-      );
-    }
-    return send(files);
-  };
-  const values = { number: clips.length + 1, takes: TAKES.length, text: TAKES[clips.length] };
-  new Recorder(show("take", values, { upload, ...links("home") }), MIN_SECONDS, (clip) =>
-    clips.length + 1 < TAKES.length ? record(submit, [...clips, clip]) : send([...clips, clip]),
-  );
+    if (!problems.length)
+      return takes[0].name || good.length >= TAKES.length ? send(submit, good) : record(submit, good);
+    if (good.length > kept.length) record(submit, good);
+    refuse(problems.join(" "), good);
+  }
+
+  const text = TAKES.find((text) => !kept.some((take) => take.text === text));
+  const hasFiles = kept.some((take) => take.name);
+  const values = { number: kept.length + 1, takes: TAKES.length, text, hasFiles, longest: MAX_SECONDS };
+  const upload = (form) => add(form.getAll("files").map((clip) => ({ clip, name: clip.name })));
+  const screen = show("take", values, { upload, send: () => send(submit, kept), ...links("home") });
+  new Recorder(screen, MIN_SECONDS, (clip) => add([{ clip, text }]));
+}
+
+function requireWithinLimits(takes) {
+  if (takes.length > MAX_FILES || takes.reduce((sum, { clip }) => sum + clip.size, 0) > MAX_BYTES) {
+    throw new Problem(
+      `Use at most ${MAX_FILES} recordings, of ${MAX_BYTES >> 20} MB in all. Half a minute of speech is plenty.`,
+    );
+  }
+}
+
+/** Empty if it is usable, and also if the verifier cannot say now, since enrolling checks it again. */
+async function problemWith(clip) {
+  try {
+    await post("take", { audio: await encodeAudio(clip) });
+  } catch (error) {
+    if (!["unavailable", "too-many-requests"].includes(error.kind)) return explain(error);
+  }
+  return "";
+}
+
+function showReady(submit, kept) {
+  show("takes-ready", {}, { send: () => send(submit, kept), startAgain: () => record(submit), ...links("home") });
+}
+
+/** If this fails through no fault of a recording, its screen stays, from which they can be sent again. */
+async function send(submit, kept) {
+  showReady(submit, kept);
+  announce("Checking your recordings…", { working: true });
+  try {
+    await submit(kept.map(({ clip }) => clip));
+  } catch (error) {
+    const [, unusable, odd] = (error.kind === "audio" && REFUSED.exec(error.message)) || [];
+    if (!unusable && !odd) throw error;
+    const bad = (unusable ?? odd).split(",").map((number) => kept[number - 1]);
+    const names = bad.map((take) => (take.name ? `“${take.name}”` : `Recording ${kept.indexOf(take) + 1}`));
+    const reason = odd ? "this does not sound like the same person as the rest" : error.message.replace(REFUSED, "");
+    const good = kept.filter((take) => !bad.includes(take));
+    record(submit, good);
+    refuse(`${formatList(names)}: ${sentence(reason)}`, good);
+  }
+}
+
+function refuse(problem, good) {
+  const others = good.length === 1 ? "recording is" : `${good.length} recordings are`;
+  warn(good.length ? `${problem} Your other ${others} kept.` : problem);
 }

@@ -1,9 +1,10 @@
 // The screen that asks for a voice: a phrase that is shown and spoken, or free speech.
 
 import { app, metadata, post } from "./app.js";
-import { Recorder } from "./recorder.js";
 import { pause, sayDigit } from "./playback.js";
-import { explain } from "./problems.js";
+import { explain, Problem } from "./problems.js";
+import { MAX_SECONDS, Recorder } from "./recorder.js";
+import { Round } from "./round.js";
 import { announce, render, run, show, warn } from "./view.js";
 
 const MIN_SECONDS = 1;
@@ -12,10 +13,19 @@ const ADVICE = {
   "wrong phrase": "We did not hear those digits. Say them one by one, in order.",
   replay: "That sounded like a recording that was used before. Please speak again.",
 };
+const FREE = "That does not count against you.";
+const EXPIRED = "Those digits expired, which does not count against you.";
+
+const isLock = (error) => error.kind === "not-authorised" && /\blocked\b/.test(error.message);
+
+function inWords(seconds) {
+  const [count, unit] = seconds < 120 ? [seconds, "second"] : [Math.round(seconds / 60), "minute"];
+  return count.toLocaleString("en", { style: "unit", unit, unitDisplay: "long" });
+}
 
 /**
  * `check(audio, { challenge, action })` verifies a recording. It moves to another screen, or else returns the
- * outcome that refused it. `successor` is the enrollment that this voice is asked to approve, if any.
+ * result that refused it. `successor` is the enrollment that this voice is asked to approve, if any.
  */
 export async function askForVoice({ values, actions, successor, check }) {
   const { verifier: service, languages } = app.context;
@@ -23,13 +33,20 @@ export async function askForVoice({ values, actions, successor, check }) {
   const { id: enrollment } = await app.wallet.enrollment(app.name);
   const preferred = [(await metadata()).language, ...navigator.languages.map((tag) => tag.slice(0, 2)), "en"];
   let language = preferred.find((code) => languages.includes(code));
-  let prompt, digits, timer;
+  const otherWays = values.signingIn
+    ? "To sign in another way, choose “I can't speak right now, or I'm locked out”."
+    : `If you cannot wait, contact ${app.context.service}.`;
+  let prompt, digits, timer, round, repeating, expired;
 
-  async function begin() {
+  /** Once `signal` has aborted, the person may be saying the old digits, so new ones are dropped. */
+  async function begin(signal) {
     const phrase = needsPhrase ? { enrollment, language } : null;
-    prompt = await post("begin", { request: app.request, successor, phrase });
+    const fresh = await post("begin", { request: app.request, successor, phrase });
+    signal?.throwIfAborted();
+    prompt = fresh;
     if (!needsPhrase) return;
     digits = prompt.challenge.phrase.split(" ").map(Number);
+    [round, expired] = [null, false];
     clearTimeout(timer);
     timer = setTimeout(expire, (prompt.challenge.expiry - prompt.now) * 1000);
   }
@@ -39,33 +56,83 @@ export async function askForVoice({ values, actions, successor, check }) {
     phrase?.setAttribute("lang", language);
   }
 
-  async function replacePhrase() {
-    await begin();
+  async function replacePhrase(signal) {
+    await begin(signal);
     showPhrase();
+    showRound(false);
     return needsPhrase ? ` Your new digits are ${digits.join(", ")}.` : "";
   }
 
   /** `run` does nothing during a recording, whose phrase is replaced when the verifier refuses it. */
   function expire() {
-    if (phrase.isConnected) run(async () => announce(`Those digits expired.${await replacePhrase()}`));
+    expired = true;
+    if (repeating) recorder.stop();
+    else if (phrase.isConnected) run(async () => announce(`Those digits expired.${await replacePhrase()}`));
   }
 
-  async function submit(audio) {
+  async function submit(audio, { cutOff } = {}) {
+    if (cutOff && needsPhrase)
+      throw new Problem(`A recording can last ${MAX_SECONDS} seconds, so that one was not sent. ${FREE}`);
     announce("Checking your voice…", { working: true });
     try {
-      const outcome = await check(audio, { service, challenge: prompt.challenge?.id, action: prompt.action });
-      if (outcome) warn(`${ADVICE[outcome]}${await replacePhrase()}`);
+      const refusal = await check(audio, { service, challenge: prompt.challenge?.id, action: prompt.action });
+      if (!refusal) return;
+      const fresh = await replacePhrase().catch(() => "");
+      const lock = `That was too many failures, so voice checks are locked for ${refusal.locked_for}. ${otherWays}`;
+      warn(refusal.locked_for ? `${ADVICE[refusal.outcome]} ${lock}` : `${ADVICE[refusal.outcome]}${fresh}`);
     } catch (error) {
       if (error.kind === "audio") throw error; // Unusable audio leaves the phrase unspent.
       const fresh = await replacePhrase().catch(() => "");
-      if (error.kind === "challenge") announce(`Those digits expired, which does not count against you.${fresh}`);
-      else warn(`${explain(error)}${fresh}`);
+      if (error.kind === "challenge") announce(`${EXPIRED}${fresh}`);
+      else warn(`${explain(error)}${isLock(error) ? ` ${otherWays}` : fresh}`);
     }
   }
 
   const highlight = (current) =>
     [...phrase.children].forEach((digit, index) => digit.classList.toggle("now", index === current));
-  const repeat = () => recorder.repeatAfterMe(digits, language, highlight);
+
+  /** `prepare` runs once the microphone is open, so that a new round has all of its phrase's time. */
+  async function repeat(prepare) {
+    let [problem, isComplete] = ["", false];
+    repeating = true;
+    try {
+      const { aborted } = await recorder.listen(async (microphone, signal) => {
+        await prepare?.(signal);
+        showRound(false);
+        round ??= new Round(digits, language);
+        await round.carryOn(microphone, signal, (index) => {
+          recorder.hint.textContent = "Listen";
+          highlight(index);
+        });
+      });
+      isComplete = !aborted;
+    } catch (error) {
+      problem = explain(error);
+    }
+    repeating = false;
+    highlight(null);
+    if (expired && !problem) return announce(`${EXPIRED}${await replacePhrase()}`);
+    showRound(round !== null);
+    if (isComplete) return finishRound();
+    const kept = round?.answered ? `, and ${round.answered} of ${digits.length} digits are kept` : "";
+    (problem ? warn : announce)(`${problem} “Repeat after me” has stopped${kept}. ${FREE}`.trim());
+    paused.querySelector("button")?.focus();
+  }
+
+  async function finishRound() {
+    announce("Checking your answers…", { working: true, harmless: true });
+    const audio = await round.recording();
+    round = null;
+    showRound(false);
+    if (audio) return submit(audio);
+    throw new Problem(`We could not make out those digits together. ${FREE} Please start again`);
+  }
+
+  function showRound(isPaused) {
+    const carryOn = () => repeat();
+    const goBack = () => repeat(() => round.forgetLast());
+    paused?.replaceChildren(isPaused ? render("paused-round", { answered: round.answered }, { carryOn, goBack }) : "");
+  }
 
   async function listen() {
     for (const [index, digit] of digits.entries()) {
@@ -83,12 +150,13 @@ export async function askForVoice({ values, actions, successor, check }) {
 
   await begin();
   const names = languages.map((code) => ({ code, name: new Intl.DisplayNames("en", { type: "language" }).of(code) }));
+  const lasts = needsPhrase && inWords(prompt.challenge.expiry - prompt.now);
   const screen = show(
     "speak",
-    { ...values, needsPhrase, languages: names },
-    { ...actions, listen, repeat, chooseLanguage },
+    { ...values, needsPhrase, lasts, longest: MAX_SECONDS, languages: names },
+    { ...actions, listen, repeat: () => repeat(replacePhrase), chooseLanguage },
   );
-  const phrase = screen.querySelector(".phrase");
+  const [phrase, paused] = [".phrase", ".paused"].map((part) => screen.querySelector(part));
   const recorder = new Recorder(screen, MIN_SECONDS, submit);
   if (needsPhrase) screen.querySelector("select").value = language;
   showPhrase();

@@ -42,6 +42,11 @@ export type Decode = (file: ArrayBuffer) => Promise<{
 	channelData: Float32Array[];
 	sampleRate: number;
 }>;
+/** What a wallet would send for one recording, in base64. It throws as the wallet would, so a file can be tried early. */
+export declare function encodeAudio(file: Bytes, options?: {
+	decode?: Decode;
+	channel?: number;
+}): Promise<string>;
 export interface Committee {
 	id: number;
 	/** How many keepers may fail, lie or collude. */

@@ -60,6 +60,8 @@ class Line:
         self.is_cut = False
         self.lost = None
         """Requests of this kind get nowhere."""
+        self.lie = None
+        """What the first keeper reports of every enrollment. The last is then silent, so that the lie counts."""
         self._gateway, self._scans = gateway, scans
         self._counts, self._stop, self._lock = Counter(), None, threading.Lock()
 
@@ -72,6 +74,13 @@ class Line:
         kind, to_keeper = path.removeprefix("/v1/") or party, party in self.network.keepers
         if self.is_cut or kind == self.lost:
             return None
+        if kind == "withdrawals" and self.lie is not None:
+            first, *_, last = self.network.keepers
+            if party == first:
+                report = {"enrollments": dict.fromkeys(json.loads(body)["enrollments"], self.lie)}
+                return 200, json.dumps(report).encode()
+            if party == last:
+                return None
         send = partial(self._gateway.forward, party, path, body)
         if party == "chain":
             self._count_scan(json.loads(body))

@@ -280,14 +280,31 @@ STORIES = {
     ),
     "a grant does not try again over a revoke": Story(
         [*BACKED_UP, laptop.restore()],
-        [Interrupted(phone.grant(), "relay/grant", Fate.SLOW_REPLY, [laptop.revoke()])],
+        [
+            Interrupted(phone.grant(), "relay/grant", Fate.SLOW_REPLY, [laptop.revoke()]),
+            oracle.confirm(bank=False),
+        ],
     ),
     "nor over stopping searches": Story(
         [*BACKED_UP, laptop.restore()],
-        [Interrupted(phone.grant(search=True), "relay/grant", Fate.DELAYED, [laptop.stop_searching()])],
+        [
+            Interrupted(phone.grant(search=True), "relay/grant", Fate.DELAYED, [laptop.stop_searching()]),
+            oracle.confirm(search=False),
+        ],
     ),
     "granting a revoked consent again does not bring back searching": Story(
         ENROLLED, [phone.revoke(), phone.stop_searching(), phone.grant(search=None)]
+    ),
+    "a keeper who says that all is withdrawn costs the holder nothing": Story(
+        [*GUARDED, phone.hear_a_liar(withdrawn=True)], [phone.look(), phone.renew()]
+    ),
+    "a keeper who says that nothing is brings nothing back, and ends no renewal": Story(
+        [*BACKED_UP, spare.restore(), spare.hear_a_liar(withdrawn=False), phone.hear_a_liar(withdrawn=False)],
+        [
+            Interrupted(phone.revoke(), "relay/revoke", Fate.LOST),
+            oracle.confirm(bank=False, search=False),
+            spare.renew(),
+        ],
     ),
     # Several names under one outside signer
     "a guardian of two names under one signer withdraws only the one": Story(

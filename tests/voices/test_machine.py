@@ -155,6 +155,7 @@ class Voice(RuleBasedStateMachine):
         granter, other, *_ = data.draw(st.permutations(sorted(self.holders)))
         if self.facts[BANK] is True:
             self.world.play(Interrupted(Act(granter, "grant"), "relay/grant", fate, [Act(other, "revoke")]))
+            self.world.play(oracle.confirm(bank=False))
 
     @precondition(while_live)
     @rule(service=services)

@@ -294,6 +294,10 @@ class World:
         (self._home(device) / FULL).unlink()
         self._scans[self._owner(device)].clear()
 
+    def hear_a_liar(self, device, name, withdrawn):
+        revoked = {card.address: 9 for card in self._network.verifiers if withdrawn}
+        self._lines[device].lie = {"ended": withdrawn, "revoked": revoked, "guardian_actions": []}
+
     def verify(self, device, name, service=BANK):
         assert self._wallet(device).verify(name, self._voice(name).speak(), service), "the voice was rejected"
 

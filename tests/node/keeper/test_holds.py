@@ -130,6 +130,8 @@ def test_a_hold_before_the_last_round_stops_a_check_and_a_search(ward):
 
     with pytest.raises(NotAuthorisedError, match=HELD):
         check.finish()
+    with pytest.raises(NotAuthorisedError, match=HELD):
+        driver.converse(driver.requests(driver.checked_attempt(ward.account, ward.id), ward.voice))
     assert {vote.decision.enrollment for vote in search.finish().values()} == {ZERO_HASH}
 
 

@@ -4,6 +4,7 @@ The answer depends on the recording and the model alone. No template plays a par
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +27,13 @@ more is asked for: the whole margin where both parts are long enough to tell, an
 
 
 def embed_one_speaker(model: Model, samples: Samples) -> Vector:
-    """`model.embed` and then `require_one_speaker`, with one pass of the VAD for both."""
+    """`model.embed` and `require_one_speaker` side by side, as each takes as long, with one pass of the VAD."""
     vad = VadResult(samples, model.detector)
     speech = vad.speech()
-    _require(_margin(model, vad))
-    probe: Vector = model.projection.probes([encode_probe(speech, model.encode)])[0]
+    with ThreadPoolExecutor(1) as beside:
+        utterance = beside.submit(encode_probe, speech, model.encode)
+        _require(_margin(model, vad))
+    probe: Vector = model.projection.probes([utterance.result()])[0]
     return probe
 
 

@@ -15,6 +15,7 @@ from voxseal_node.protocol import identification
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.consent import SCOPE_IDENTIFY
 from voxseal_node.protocol.group_keys import GroupKeys
+from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.openings import Conversation
 from voxseal_node.protocol.searches import (
     Match,
@@ -26,6 +27,7 @@ from voxseal_node.protocol.searches import (
 from voxseal_node.protocol.wire import ZERO_HASH, Hash
 from voxseal_node.transport.metrics import Metrics
 
+_OVER = "this search is over; start another"
 _LAG_SECONDS = 2
 """How long to wait for a block that the verifier's Ethereum node has seen, and this keeper's has not."""
 
@@ -63,12 +65,16 @@ class SearchService:
         # 3. Find the only member who passes, if there is one, and check that they still consent.
         participant = identification.participant_in(digest, scan, seat, keys)
         revision, compared = yield from identification.find(participant, scan, seat.committee)
+        decided = self.clock()
+        if decided - now >= HOLD_SECONDS:
+            # Confirming takes time and can fail, which would tell of a match that is never logged.
+            raise NotAuthorisedError(_OVER)
         found = ZERO_HASH if revision is None else self._confirm(search, revision)
 
         # 4. Log the match, and only then sign it.
         with self.store.transaction() as tables:
-            if not tables.attempts.finish(digest, Outcome.SEARCHED, participant.answered, self.clock()):
-                raise NotAuthorisedError("this search is over; start another")
+            if not tables.attempts.finish(digest, Outcome.SEARCHED, participant.answered, decided):
+                raise NotAuthorisedError(_OVER)
             tables.searches.set_match(search, digest, found)
         self.metrics.outcomes.labels(Outcome.SEARCHED.label).inc()
         match = Match(search=digest, members=compared, enrollment=found)

@@ -14,11 +14,13 @@ from voxseal import InputError, NotAuthorisedError, UnavailableError
 from voxseal_errors import UndecodableError
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts, fetch_receipts
+from voxseal_node.chain.access import AccessControl
 from voxseal_node.holder.signers import Account
 from voxseal_node.keeper.gallery import Gallery
 from voxseal_node.mpc import searching
 from voxseal_node.mpc.sharing import ABSENT, round_vector
 from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.openings import Points, SealedPoints, contribution
 from voxseal_node.protocol.searches import SignedMatch
 from voxseal_node.protocol.signing import Key
@@ -155,6 +157,16 @@ def test_a_revocation_before_the_last_round_hides_the_match(scene):
     assert match(1).enrollment == ZERO_HASH
     with pytest.raises(InputError, match="not a message that is expected"):
         match(0)
+
+
+def test_a_search_that_ran_out_of_time_is_refused_alike_whether_or_not_anyone_matched(scene, monkeypatch):
+    requests = [scene.driver.search_requests(probe) for probe in (scene.join()[0], STRANGER)]
+    exchanges = [scene.driver.converse(own).until_last_round() for own in requests]
+    scene.rig.advance(HOLD_SECONDS, jobs=False)
+    monkeypatch.delattr(AccessControl, "for_enrollment")  # A call to the chain could be timed.
+    for exchange in exchanges:
+        with pytest.raises(NotAuthorisedError, match="is over"):
+            exchange.finish()
 
 
 def test_a_consent_granted_again_counts_even_if_the_old_revocation_is_sent_again(scene):

@@ -35,7 +35,8 @@ _CHANGE = ", ".join(f"c.{name}" for name in ChangeRecord._fields)
 _FINAL_BLOCK = "galleries' final block"
 
 # A share is used only if the gallery's own verifier witnessed it, it is the one that is anchored, and nothing
-# that the holder or a guardian told this keeper forbids it.
+# that the holder or a guardian told this keeper forbids it. Shares that a holder dealt could lie off the line,
+# and the points that then failed to agree would tell a keeper of every probe.
 _WITH_FRAGMENTS = f"""
     SELECT {_CHANGE}, fragments.deal, fragments.ciphertext
     FROM changes c LEFT JOIN fragments ON fragments.enrollment = c.enrollment AND fragments.witness = c.verifier

@@ -140,7 +140,8 @@ def _open(epoch: int, delivery: Delivery, seat: Seat) -> tuple[Hash, dict[Group,
         # draw of its own, for another group, and have that key forwarded to it.
         with suppress(sealing.DecryptionError):
             opened = seat.keys.unseal(parcel, f"group keys {digest}")
-            by_digest |= {sha256(key).digest(): key for key in split(opened)}
+            # A short key would shift the rest when it is forwarded, so that nobody could find them.
+            by_digest |= {sha256(key).digest(): key for key in split(opened) if len(key) == SEED_BYTES}
         with suppress(KeyError):
             return digest, {group: by_digest[signed[group]] for group in own}
     raise UnavailableError("this keeper was not sent its group keys")

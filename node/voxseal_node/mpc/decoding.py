@@ -6,7 +6,7 @@ is never wrong. Committees are small enough to try every subset.
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -53,7 +53,7 @@ def _fit(rows: Rows, degree: int) -> Elements:
     return np.asarray(values)
 
 
-@cache
+@lru_cache(maxsize=4096)  # The verifier chooses the subsets.
 def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> NDArray[np.int64]:
     """Lagrange's."""
     weights = [

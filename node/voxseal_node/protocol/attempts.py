@@ -8,6 +8,7 @@ from pydantic import Field
 
 from voxseal_node.mpc.sharing import MAX_DIMENSION
 from voxseal_node.protocol.committee import MAX_GROUPS, MAX_KEEPERS
+from voxseal_node.protocol.sealing import SEAL_OVERHEAD
 from voxseal_node.protocol.signing import Typed
 from voxseal_node.protocol.wire import Address, Blob, Hash, Message, Solidity, Time, Uint32
 
@@ -86,7 +87,7 @@ class SignedDecision(Message):
 class Probe(Message):
     """What one keeper needs for its share of the probe."""
 
-    channel: bytes
+    channel: bytes = Field(max_length=SEAL_OVERHEAD + 32)
     seeds: bytes
     """Encrypted under the channel's key."""
     digests: bytes = Field(max_length=32 * MAX_GROUPS)

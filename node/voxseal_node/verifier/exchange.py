@@ -5,11 +5,13 @@ complete, and so that it can still outvote a liar in a later one.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic
 
-from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.openings import Points, Relay, SealedPoints, Undecided
 from voxseal_node.protocol.relays import Round
@@ -22,6 +24,8 @@ KEEPER_SECONDS = 5
 """For one answer."""
 KEPT_ROUNDS = 16
 """A keeper that falls further behind in a long search is left out, which bounds the verifier's memory."""
+CATCH_UP_SECONDS = 5
+"""After the result. Or else one slow keeper could keep the rounds of many searches in memory at once."""
 
 
 class Exchange(Generic[Vote]):
@@ -38,6 +42,7 @@ class Exchange(Generic[Vote]):
         self._errors: list[VoxsealError] = []
         self._changed = asyncio.Event()
         self._decided = asyncio.Event()
+        self._catch_up_by = math.inf
 
     async def vote_of(self, index: int, socket: Socket, request: Message) -> Vote:
         answer, number = await socket.ask(request, Points, SealedPoints, self._kind), 0
@@ -62,8 +67,11 @@ class Exchange(Generic[Vote]):
             self._errors.append(result)
         else:
             self._votes[self._committee.members[index].address] = result
-        if not self._running or quorum_in(self._votes, self._committee):
+        if not self._running:
+            self._rounds.clear()  # The errors' tracebacks refer to this object, so it is not freed at once.
+        if not self._decided.is_set() and self._has_result():
             self._decided.set()
+            self._catch_up_by = time.monotonic() + CATCH_UP_SECONDS
         self._notify()
 
     async def votes(self) -> tuple[Vote, ...]:
@@ -73,11 +81,20 @@ class Exchange(Generic[Vote]):
             return votes
         raise why_undecided(self._errors, self._committee)
 
+    def _has_result(self) -> bool:
+        committee = self._committee
+        refused = sum(isinstance(error, NotAuthorisedError) for error in self._errors)
+        return (
+            not self._running
+            or len(committee.members) - refused < committee.decisions_needed
+            or bool(quorum_in(self._votes, committee))
+        )
+
     def _add(self, number: int, index: int, answer: Points | SealedPoints) -> Round:
         if number > max(self._rounds, default=-1):
             self._rounds[number] = Round(self._committee, self._domain)
             self._rounds.pop(number - KEPT_ROUNDS, None)
-        if number not in self._rounds:
+        if number not in self._rounds or time.monotonic() > self._catch_up_by:
             raise UnavailableError("a keeper fell too far behind")
         self._rounds[number].add(index, answer)
         self._notify()

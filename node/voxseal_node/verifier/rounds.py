@@ -48,7 +48,7 @@ class Rounds:
         }
         self._key_sets: dict[int, tuple[int, asyncio.Task[list[KeySet]]]] = {}
         """By committee, with their epoch."""
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[Any]] = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="keepers", daemon=True)
         self._thread.start()
@@ -73,10 +73,11 @@ class Rounds:
         return self._wait(self._run(exchange, committee, requests, HOLD_SECONDS))
 
     def drain(self) -> None:
-        """Wait for the keepers that earlier results did not."""
+        """Wait for exchanges in progress, and for the keepers that earlier results did not."""
 
         async def finished() -> None:
-            await asyncio.gather(*self._running)
+            while self._running:
+                await asyncio.wait(self._running)
 
         self._wait(finished())
 
@@ -90,6 +91,11 @@ class Rounds:
 
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        self._running.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._running.discard)
+        return task
 
     async def _run(
         self,
@@ -119,8 +125,7 @@ class Rounds:
                     await after_failure(pools[index])
 
         for index in range(len(pools)):
-            self._running.add(task := asyncio.create_task(consult(index)))
-            task.add_done_callback(self._running.discard)
+            self._start(consult(index))
         return await exchange.votes()
 
     async def _key_sets_for(self, committee: Committee, pools: Sequence[SocketPool]) -> list[KeySet]:
@@ -128,7 +133,7 @@ class Rounds:
         now = self._clock() // EPOCH_SECONDS
         epoch, making = self._key_sets.get(committee.id, (None, None))
         if making is None or epoch != now or (making.done() and making.exception()):
-            making = asyncio.create_task(make_key_sets(committee, now, pools))
+            making = self._start(make_key_sets(committee, now, pools))
             self._key_sets[committee.id] = now, making
         return await making
 

@@ -1,83 +1,77 @@
-from itertools import combinations
+"""A search on shares names whom a plain search names, and its result says nothing more."""
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy.stats import chisquare
 
-from voxseal_node.mpc import searching, sharing
-from voxseal_node.mpc.searching import ABSENT, UNDECODED, SearchShare
-from voxseal_node.mpc.share_matrix import ShareMatrix
-from voxseal_node.mpc.sharing import PRIME
+from testkit.circuits import Parties, QuickParties
+from voxseal_node.mpc import searching
+from voxseal_node.mpc.sharing import ABSENT, PRIME
 
-DIMENSION = 33
+FIVE, NINE = Parties(5, 1), Parties(9, 2)
+THRESHOLD = 9000
 
-
-def units(seed, count):
-    vectors = np.random.default_rng(seed).normal(size=(count, DIMENSION))
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def scans(templates, probe, degree, keepers):
-    size = {"degree": degree, "keepers": keepers}
-    shares, points = [sharing.share_template(template, **size) for template in templates], {}
-    for index, sealed in enumerate(searching.share_search(probe, **size)):
-        matrix, share = ShareMatrix(DIMENSION), SearchShare.read(sealed, index, **size)
-        matrix.put(np.arange(len(shares)), [own[index] for own in shares])
-        points[index] = searching.masked(matrix.products(share.probe, len(shares)), share, index)
-    return points
+MEMBERS = st.tuples(
+    st.sampled_from([-20_000, -1, -1, -1, 0, 20_000]),
+    st.integers(0, 12_000),
+    st.sets(st.integers(0, 4)) | st.just(set()),
+)
+"""How far the score is above the threshold, the threshold, and which keepers lack the share."""
 
 
-@settings(max_examples=25)
-@given(st.integers(0, 2**32), st.sampled_from([(1, 5), (1, 6), (2, 9)]), st.integers(1, 9), st.data())
-def test_scores_are_the_plain_ones_whichever_t_keepers_lie_about_each_member(seed, committee, members, data):
-    (degree, keepers), (probe, *templates) = committee, units(seed, members + 1)
-    points = scans(templates, probe, degree, keepers)
-    for member in range(members):
-        for liar in data.draw(st.sets(st.integers(0, keepers - 1), max_size=degree)):
-            points[liar][member] = data.draw(st.sampled_from([0, 1, PRIME, ABSENT]))
-    plain = [sharing.round_vector(template) @ sharing.round_vector(probe) for template in templates]
-    assert searching.open_scores(points, degree=degree).tolist() == plain
+def search(parties, points, thresholds, block):
+    results = parties.run(lambda party, index: searching.search(party, points[index], thresholds, block))
+    result = parties.open([own.result for own in results])
+    assert ABSENT not in result
+    return result.astype(np.int64), results[0].scored
 
 
-def test_four_points_with_one_wrong_or_absent_give_no_score_for_that_member_alone():
-    probe, *templates = units(0, 4)
-    points = scans(templates, probe, 1, 5)
-    del points[2]
-    points[0][0], points[4][2] = ABSENT, (int(points[4][2]) + 1) % PRIME
-    assert (searching.open_scores(points, degree=1) == UNDECODED).tolist() == [True, False, True]
+def search_among(parties, members, passing, block):
+    scores = np.full(members, THRESHOLD - 1)
+    scores[passing] += 1
+    return search(parties, parties.share(scores), np.full(members, THRESHOLD), block)[0]
 
 
-def test_what_a_keeper_cannot_predict_of_its_peers_points_is_uniform():
-    """It knows the score and its own point, which leaves one degree of freedom: the seed that it lacks."""
-    size, zeros = {"degree": 1, "keepers": 5}, np.zeros(20_000, np.uint16)
-    shares = [
-        SearchShare.read(s, p, **size) for p, s in enumerate(searching.share_search(units(0, 1)[0], **size))
-    ]
-    for curious, peer in combinations(range(5), 2):
-        assert (curious,) not in shares[curious].seeds
-        unknown = shares[peer]._replace(seeds={(curious,): shares[peer].seeds[curious,]})
-        assert chisquare(np.bincount(searching.masked(zeros, unknown, peer) // 4096)).pvalue > 1e-9
+@settings(max_examples=60)
+@given(st.sampled_from([FIVE, FIVE, NINE]), st.lists(MEMBERS, max_size=6), st.integers(2, 7))
+@example(FIVE, [], 2)
+@example(FIVE, [(0, 9, {0, 1}), (0, 9, {2})], 2)
+@example(NINE, [(0, 9, {0, 1, 2}), (-1, 9, set()), (0, 9, {2, 3})], 2)
+def test_a_search_names_the_only_member_who_passes_and_whose_score_opens(parties, members, block):
+    thresholds = np.array([threshold for _, threshold, _ in members], np.int64)
+    points = (
+        parties.share(thresholds + [above for above, *_ in members]) if members else np.zeros((9, 0), "<u2")
+    )
+    for position, (*_, lacking) in enumerate(members):
+        points[list(lacking), position] = ABSENT
+    opens = [len(lacking) <= parties.degree for *_, lacking in members]
+    passing = [position for position, (above, *_) in enumerate(members) if above >= 0 and opens[position]]
+    result, scored = search(parties, points, thresholds, block)
+    assert searching.position_in(result, block) == (passing[0] if len(passing) == 1 else None)
+    assert scored.tolist() == opens
 
 
-@pytest.mark.parametrize("element", [32_760, 32_761, 65_535])
-def test_a_scan_is_exact_at_the_largest_elements_and_across_pages(element):
-    matrix, rows = ShareMatrix(512), np.array([0, 2**18 - 1, 2**18, 2**18 + 2])
-    share = np.full(512, element, "<u2").tobytes()
-    matrix.put(rows, [share] * 4)
-    matrix.wipe(rows[:1])
-    products = matrix.products(np.full(512, 32_760, "<u2").tobytes(), 2**18 + 3)
-    assert np.flatnonzero(products).tolist() == rows[1:].tolist()
-    assert set(products[rows[1:]].tolist()) == {512 * element * 32_760 % PRIME}
+@pytest.mark.parametrize("parties", [FIVE, NINE], ids=["five", "nine"])
+@pytest.mark.parametrize("block", [3, 7])
+def test_every_position_is_found_and_none_or_several_are_nobody(parties, block):
+    for passing in ([], *([position] for position in range(7)), [0, 1], [2, 3], [0, 3, 6], list(range(7))):
+        found = searching.position_in(search_among(parties, 7, passing, block), block)
+        assert found == (passing[0] if len(passing) == 1 else None)
 
 
-@pytest.mark.parametrize("count", [4096, 4097])
-def test_small_and_large_galleries_scan_alike(count):
-    shares = np.random.default_rng(0).integers(0, PRIME, (count + 1, 511))
-    matrix, (probe, *members) = ShareMatrix(511), (share.astype("<u2").tobytes() for share in shares)
-    matrix.put(np.arange(count), members)
-    assert np.array_equal(matrix.products(probe, count), shares[1:] @ shares[0] % PRIME)
+def test_a_count_that_wraps_around_the_field_to_one_is_nobody_and_a_position_past_it_is_found():
+    members, block = PRIME + 1, 4000
+    parties = QuickParties(5, 1, widest=28 * block)
+    for passing, expected in ((slice(None), None), ([PRIME], PRIME)):
+        assert searching.position_in(search_among(parties, members, passing, block), block) == expected
+
+
+@pytest.mark.parametrize("passing", [[], [1, 2]])
+def test_the_result_for_nobody_is_noise_in_every_value(passing):
+    results = np.array([search_among(Parties(5, 1), 3, passing, 3) for _ in range(6)])
+    assert all(len(set(column)) > 3 for column in results.T)
+    assert all(len(set(row)) > 3 for row in results)
 
 
 @pytest.mark.parametrize("members", [10, 100, 5000])

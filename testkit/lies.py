@@ -11,12 +11,31 @@ from voxseal_node.protocol import sealing
 from voxseal_node.protocol.attempts import Outcome, SignedDecision
 from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.group_keys import Draw, Drawn, Parcels
-from voxseal_node.protocol.openings import Points, SealedPoints, contribution
+from voxseal_node.protocol.openings import Points, SealedPoints, Undecided, contribution
 from voxseal_node.protocol.wire import ZERO_HASH, to_hex
+from voxseal_node.transport.remote import Problem
 
 
 def changed(message, **fields):
     return message.model_copy(update=fields)
+
+
+def false_refusal(seat, answer):
+    return Problem(error="not-authorised", message="revoked, says the liar")
+
+
+def no_message(seat, answer):
+    return b"\xc1"
+
+
+def wrong_kind(seat, answer):
+    if isinstance(answer, Points):
+        return SealedPoints(copies=[b""] * len(seat.committee.members))
+    return signed_points(seat, ZERO_HASH, bytes(2))
+
+
+def undecided(seat, answer):
+    return Undecided()
 
 
 def draw_digest(seat, epoch, digests):
@@ -120,3 +139,4 @@ def vote_on_another_request(seat, vote):
 ABOUT_POINTS = (noise, one_wrong_point, all_absent, wrong_label, too_few_points, half_a_point, unsigned)
 ABOUT_COPIES = (bad_copies, bad_copies_for_some, too_few_copies)
 ABOUT_VOTES = (opposite_vote, vote_on_another_request, unsigned)
+ABOUT_ANYTHING = (false_refusal, no_message, wrong_kind, undecided)

@@ -1,0 +1,52 @@
+"""What an attempt that is cut short costs its holder."""
+
+import pytest
+
+from testkit.driver import unit_vector
+from testkit.faulty_keepers import hang_up
+from voxseal_errors import NotAuthorisedError, UnavailableError
+from voxseal_node.protocol.attempts import Outcome, Settlement
+from voxseal_node.protocol.lockout import ATTEMPT_SLOTS, HOLD_SECONDS
+
+VOICE, OTHER = unit_vector(1), unit_vector(2)
+
+
+def failures(keepers, holder):
+    return [keepers.history(index, holder).failures for index in range(5)]
+
+
+def stop_before_the_result(driver, holder, probe):
+    requests = driver.requests(driver.checked_attempt(*holder), probe)
+    return requests[0].check.attempt, driver.converse(requests).until_last_round()
+
+
+def test_a_verifier_that_stops_after_the_last_points_is_locked_out_all_the_same(keepers, holder):
+    for _ in range(ATTEMPT_SLOTS):
+        stop_before_the_result(keepers.driver, holder, VOICE)
+    with pytest.raises(NotAuthorisedError, match="locked after 5 failures"):
+        keepers.verify(holder, VOICE)
+    keepers.heal()
+    keepers.rig.advance(HOLD_SECONDS + 60)
+    assert failures(keepers, holder) == [ATTEMPT_SLOTS] * 5
+
+
+@pytest.mark.parametrize(("probe", "left"), [(VOICE, 0), (OTHER, 1)], ids=["accept", "reject"])
+def test_a_released_last_point_is_a_failure_unless_an_accept_settles_it(keepers, holder, probe, left):
+    attempt, exchange = stop_before_the_result(keepers.driver, holder, probe)
+    votes = list(exchange.finish([0, 1, 2]).values())
+    with pytest.raises(NotAuthorisedError, match="too few keepers"):
+        keepers.driver.ask(3, Settlement(attempt=attempt, decisions=votes[:2]))
+    assert failures(keepers, holder) == [left, left, left, 1, 1]
+    keepers.driver.ask(3, Settlement(attempt=attempt, decisions=votes))
+    assert failures(keepers, holder) == [left, left, left, left, 1]
+
+
+def test_an_outage_before_the_last_point_costs_no_failure(keepers, holder):
+    for step in range(4):
+        keepers.faults.update({(0, step): hang_up, (1, step): hang_up})
+        with pytest.raises(UnavailableError):
+            keepers.verify(holder, OTHER)
+        keepers.heal()
+    keepers.rig.advance(HOLD_SECONDS + 60)
+    assert all(keepers.history(index, holder)[::2] == (0, 0) for index in range(5))
+    assert keepers.verify(holder, VOICE) is Outcome.ACCEPTED

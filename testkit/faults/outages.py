@@ -17,8 +17,10 @@ _HOURLY_LIMIT = 3
 
 def kubo_down(workload: Workload) -> None:
     person = workload.someone()
-    with workload.random.choice(workload.rig.kubos).process.down():
-        workload.expect_service(person)
+    first, second = workload.random.sample(workload.rig.kubos, 2)
+    with first.process.down():
+        with second.process.down():
+            workload.expect_service(person)
         _expect_failure(workload, workload.enroll)
 
 
@@ -26,7 +28,6 @@ def missing_block(workload: Workload) -> None:
     rig, person = workload.rig, workload.enroll()
     index = workload.random.randrange(len(rig.keepers))
     cid = rig.fragment_of(person.enrollment, index)
-    rig.connect_kubos()
     rig.kubos[index].blocks.remove(cid)
     workload.expect_service(person)
     workload.expect_recovery(lambda: rig.kubos[index].stored(cid))

@@ -7,12 +7,16 @@ import ipfshttpclient
 import numpy as np
 import pytest
 
-from testkit.driver import unit_vector
+from testkit.driver import FINDABLE, unit_vector
 from tests.end_to_end.test_main_job import content_of
+from voxseal_biometrics import audio
 from voxseal_errors import NotAuthorisedError, UnavailableError, VoxsealError
 from voxseal_node.protocol import enrollment as protocol
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.cids import cid_of
+from voxseal_node.protocol.signin import ChallengeRequest
+from voxseal_node.protocol.wire import ZERO_HASH
+from voxseal_node.transport import endpoints
 
 
 def test_the_ipfs_command_and_ipfshttpclient_fetch_a_fragment_and_get_only_ciphertext(cluster, driver):
@@ -50,13 +54,29 @@ def test_a_damaged_block_is_replaced_from_a_peer_and_a_removed_one_is_gone(clust
     (file,) = [file for file in own.folder.rglob("*.data") if content_of(file) == block]
     file.write_bytes(b"damaged")
 
-    assert own.blocks.get(cid) == own.stored(cid) == block
+    assert not own.blocks.has(cid)
+    assert own.blocks.get(cid) == own.stored(cid) == block and own.blocks.has(cid)
     assert cid in own.ipfs("pin", "ls").decode()
 
     for kubo in (own, peer, own):
         kubo.blocks.remove(cid)
     with pytest.raises(UnavailableError, match="deadline"):
         own.blocks.get(cid)
+
+
+def test_two_dead_kubos_stop_no_sign_in_and_no_search(cluster, driver, alice, campplus):
+    account, enrollment = driver.enroll(campplus.template(alice.enrollment), FINDABLE, witnessed=True)
+    client, verifier = driver.client, driver.key.address
+    with cluster.kubos[0].process.down(), cluster.kubos[1].process.down():
+        challenge = client.verifiers[verifier].call(
+            endpoints.CHALLENGE, ChallengeRequest(enrollment=enrollment)
+        )
+        recording = audio.to_bytes(alice.probes[0])
+        assert client.verify(
+            client.attempt(lambda: account, enrollment, verifier, recording, challenge.id, ZERO_HASH)
+        )
+        assert driver.search(campplus.embed(alice.probes[1]))[1] == enrollment
+    client.erase(account, enrollment, verifier)
 
 
 def test_repin_brings_back_both_fragments_that_a_kubo_lost(cluster, driver):

@@ -1,5 +1,6 @@
 """A block store in a folder, with one file for each CID."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from voxseal_errors import UnavailableError
@@ -16,6 +17,11 @@ class FolderBlocks:
     def pin(self, block: bytes) -> None:
         with files.replacing(self.folder / cid_of(block)) as file:
             file.write(block)
+
+    def has(self, cid: Cid) -> bool:
+        with suppress(UnavailableError):
+            return cid_of(self.get(cid)) == cid
+        return False
 
     def get(self, cid: Cid) -> bytes:
         try:

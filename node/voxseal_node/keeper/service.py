@@ -14,6 +14,7 @@ from voxseal_node.keeper.enrollment import EnrollmentService
 from voxseal_node.keeper.galleries import Galleries
 from voxseal_node.keeper.holds import HoldService
 from voxseal_node.keeper.log import ReceiptLog
+from voxseal_node.keeper.lost_blocks import BlockRestorer
 from voxseal_node.keeper.search import SearchService
 from voxseal_node.keeper.seats import Seats
 from voxseal_node.keeper.store import KeeperStore
@@ -81,6 +82,7 @@ class Keeper:
             "anchor": self.log.anchor,
             "keep_up": self.galleries.refresh,
             "follow_releases": ReleaseFollower(clock, store, holds, self._peers, committees).follow,
+            "restore_blocks": BlockRestorer(clock, ledger, store, blocks, sweeper).restore,
         }
 
         api = Api(

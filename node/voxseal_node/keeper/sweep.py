@@ -34,12 +34,13 @@ class Sweeper:
     store: KeeperStore
     vault: Vault
     blocks: BlockStore
-    _lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+    lock: threading.Lock = field(default_factory=threading.Lock, init=False)
+    """No sweep runs while this is held."""
     _last_tried: dict[FragmentState, FragmentRecord] = field(default_factory=dict, init=False)
 
     def sweep(self) -> None:
         """Raises its first failure, after doing all that it can."""
-        with self._lock, Failures() as failures:
+        with self.lock, Failures() as failures:
             with failures.deferred():
                 self._follow_erasures(self.finality.refresh())
             steps: list[tuple[FragmentState, int, Callable[[FragmentRecord], None]]] = [

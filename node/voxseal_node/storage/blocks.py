@@ -14,6 +14,9 @@ class BlockStore(Protocol):
     def pin(self, block: bytes) -> None:
         """Keep a raw block until it is removed."""
 
+    def has(self, cid: Cid) -> bool:
+        """Whether the block is here and whole. It fetches and pins nothing."""
+
     def get(self, cid: Cid) -> bytes: ...
 
     def remove(self, cid: Cid) -> None:
@@ -36,6 +39,11 @@ class Kubo:
         reply = self._call("block/put?cid-codec=raw&mhtype=sha2-256&pin=true", files={"data": block})
         if cid_of(block).encode() not in reply:
             raise UnavailableError("Kubo did not store a block under its CID")
+
+    def has(self, cid: Cid) -> bool:
+        with suppress(KuboError):
+            return cid_of(self._call(f"block/get?arg={cid}&offline=true")) == cid
+        return False
 
     def get(self, cid: Cid) -> bytes:
         """A block that is missing or damaged comes from another node that pins it, and is pinned again."""

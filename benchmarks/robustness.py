@@ -9,6 +9,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.figure import Figure
 from testkit.environment import WEIGHTS
+from testkit.fuzzing import frame_seeds
+from testkit.fuzzing.conversations import fuzz_connect, fuzz_frame
 from testkit.fuzzing.findings import Findings
 from testkit.fuzzing.harness import KEEPER, VERIFIER, running_harness
 from testkit.fuzzing.limits import LIMITS, try_limit
@@ -42,6 +44,8 @@ def _measure() -> list[Figure]:
         changed = _each(
             (target[1].path, fuzz_endpoint(harness, target, REQUESTS, SEED)) for target in targets()
         )
+        changed += _each((step, fuzz_frame(harness, step, REQUESTS, SEED)) for step in frame_seeds.SEEDS)
+        changed += _each([("a Connect", fuzz_connect(harness, REQUESTS, SEED))])
         sign_ins = _each((path, fuzz_sign_in(harness, path, REQUESTS, SEED)) for path in SIGN_INS)
         parsers = _each((parser, fuzz_parser(harness, parser, CASES, SEED)) for parser in PARSERS)
     return [

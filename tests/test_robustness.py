@@ -1,17 +1,21 @@
 """A short, seeded form of the robustness benchmark. Nothing here is judged by its time."""
 
 import re
+from unittest.mock import patch
 
 import pytest
 
-from testkit.fuzzing import keeper_seeds
+from testkit.fuzzing import frame_seeds, keeper_seeds
+from testkit.fuzzing.conversations import fuzz_connect, fuzz_frame
 from testkit.fuzzing.harness import KEEPER, VERIFIER, running_harness
 from testkit.fuzzing.limits import LIMITS, try_limit
 from testkit.fuzzing.messages import fuzz_endpoint, targets
 from testkit.fuzzing.openapi import fuzz_spec
 from testkit.fuzzing.parsers import PARSERS, fuzz_parser
 from testkit.fuzzing.sign_ins import fuzz_sign_in
+from voxseal_node.protocol.openings import Relay
 from voxseal_node.transport import endpoints
+from voxseal_node.transport.conversations import Caller
 
 SEED = 2
 HEAVY = "deals|grant|appoint|relay/erase|renew|offers|customers/(enroll|verify|identify|audit|erase)"
@@ -53,6 +57,22 @@ def test_a_changed_request_is_answered_clearly_and_changes_nothing_if_refused(ha
     assert not faults(fuzz_endpoint(harness, target, 4 if target[0] == KEEPER else 2, SEED))
 
 
+def test_every_message_that_a_keeper_takes_on_a_socket_is_fuzzed(harness):
+    with patch("voxseal_node.keeper.connections.Caller", wraps=Caller) as caller:
+        fuzzed = {make(harness).kind for make in frame_seeds.SEEDS.values()}
+    _, handlers = caller.call_args.args
+    assert fuzzed == {*handlers, Relay}
+
+
+@pytest.mark.parametrize("step", frame_seeds.SEEDS)
+def test_a_changed_frame_is_answered_clearly_and_changes_nothing_if_refused(harness, step):
+    assert not faults(fuzz_frame(harness, step, 6, SEED))
+
+
+def test_a_changed_connect_is_refused_clearly(harness):
+    assert not faults(fuzz_connect(harness, 20, SEED))
+
+
 def test_a_changed_and_signed_proof_of_a_key_never_crashes_the_issuer(harness):
     assert not faults(fuzz_sign_in(harness, "/credentials", 3, SEED))
 
@@ -76,4 +96,14 @@ def test_a_crash_and_a_write_before_a_refusal_are_both_noticed(harness, monkeypa
 
     monkeypatch.setattr("voxseal_node.protocol.enrollment.make_fragment", careless)
     findings = fuzz_endpoint(harness, (KEEPER, endpoints.DEPOSIT, keeper_seeds.deposit), 10, SEED)
+    assert {kind for kind, _ in findings.faults} == {"500", "crash", "changed state", "valid refused"}
+
+
+def test_a_crash_in_a_conversation_is_noticed(harness, monkeypatch):
+    def careless(*_):
+        harness.rig.keepers[0].blocks.pin(b"left behind by a check")
+        raise KeyError
+
+    monkeypatch.setattr("voxseal_node.protocol.verification.authenticate", careless)
+    findings = fuzz_frame(harness, "a check", 4, SEED)
     assert {kind for kind, _ in findings.faults} == {"500", "crash", "changed state", "valid refused"}

@@ -15,6 +15,7 @@ from testkit.fuzzing.seeds import FileSeed
 
 PARSERS: dict[str, Callable[[Harness, Path], FileSeed]] = {
     "protocol messages": protocol_seeds.messages,
+    "keepers' frames": protocol_seeds.answers,
     "manifests": protocol_seeds.manifests,
     "fragments": protocol_seeds.fragments,
     "network files": protocol_seeds.network_files,

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from testkit.exchanges import ANSWERS
 from testkit.fuzzing import keeper_seeds
 from testkit.fuzzing.harness import KEEPER, Harness
 from testkit.fuzzing.seeds import FileSeed, on_disk, overwrite
@@ -23,9 +24,13 @@ from voxseal_node.mpc import sharing
 from voxseal_node.network import KeeperCard, Network, VerifierCard
 from voxseal_node.protocol import enrollment, sealing, verification
 from voxseal_node.protocol.cids import cid_of, digest_of
+from voxseal_node.protocol.group_keys import DrawRequest
+from voxseal_node.protocol.openings import Points, SealedPoints
 from voxseal_node.protocol.receipts import SignedPage, statement_digest
+from voxseal_node.protocol.relays import Round
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH, Cid, to_hex
 from voxseal_node.storage import files
+from voxseal_node.transport import frames
 from voxseal_node.transport.endpoints import DEPOSIT
 
 
@@ -40,6 +45,25 @@ def messages(harness: Harness, _: Path) -> FileSeed:
         for kind, data in ((endpoint.request, reply.request.content), (endpoint.reply, reply.content)):
             kinds[name := f"{kind.__name__}.json"], parts[name] = kind, data
     return FileSeed(parts, lambda name, data: harness.driver.keeper(0)._read(200, data, kinds[name]))
+
+
+def answers(harness: Harness, _: Path) -> FileSeed:
+    """A keeper's frames, as the verifier reads them."""
+
+    def read(_: str, data: bytes) -> None:
+        if isinstance(answer := frames.decode(data, ANSWERS), Points | SealedPoints):
+            Round(driver.committee, harness.domain).add(0, answer)
+
+    driver = harness.driver
+    exchange = driver.converse(driver.requests(driver.checked_attempt(*harness.newcomer()), harness.probe))
+    sent = [
+        driver.ask(0, DrawRequest(committee=driver.committee.id, epoch=driver.key_sets()[0].epoch)),
+        exchange.answers[0],
+        exchange.until_last_round().answers[0],
+        exchange.finish()[0],
+        driver.converse(driver.search_requests(harness.probe)).finish()[0],
+    ]
+    return FileSeed({type(answer).__name__: frames.encode(answer) for answer in sent}, read)
 
 
 def manifests(harness: Harness, _: Path) -> FileSeed:
@@ -60,10 +84,10 @@ def fragments(harness: Harness, _: Path) -> FileSeed:
                 enrollment.Deposit(deal=deal, share=share), keys, harness.domain
             )
         verification.require_dimension(probe, made)
-        verification.answer(enrollment.open_fragment(made, own, digest), probe, "", committee, 0, keys)
+        sharing.inner_product(enrollment.open_fragment(made, own, digest), probe)
 
     deal, keys, committee = _deal(harness), harness.rig.keepers[0].keys, harness.driver.committee
-    digest, probe = deal.digest(harness.domain), sharing.share_probe(harness.probe, degree=1, keepers=5)[0]
+    digest, probe = deal.digest(harness.domain), sharing.round_vector(harness.probe)
     deposit = enrollment.seal_shares(harness.template, deal, committee, harness.domain)[0]
     key, fragment = enrollment.make_fragment(deposit, keys, harness.domain)
     share = enrollment.open_fragment(fragment, key, digest)

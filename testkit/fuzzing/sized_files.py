@@ -20,7 +20,6 @@ from voxseal_node.embedded.blocks import FolderBlocks
 from voxseal_node.folder import VerifierSettings
 from voxseal_node.keeper.gallery import Gallery, Membership
 from voxseal_node.licensing import transfer
-from voxseal_node.mpc import searching
 from voxseal_node.network import Network
 
 Work = Callable[[], object]
@@ -102,9 +101,8 @@ def gallery_members(harness: Harness, _: Path, count: int) -> Work:
     """One keeper's scan, of templates with four numbers each."""
     gallery, search = Gallery(), harness.driver.search_requests(harness.probe)[0].search
     for _ in range(count // 10**5):
-        gallery.add([Membership(0, None, search.expiry + 1, bytes(8))] * 10**5)
-    share = searching.share_search(np.zeros(4), degree=1, keepers=5)[0]
-    return partial(gallery.points, search, searching.SearchShare.read(share, 0, degree=1, keepers=5), 0)
+        gallery.add([Membership(0, None, search.expiry + 1, 1, bytes(8))] * 10**5)
+    return partial(gallery.scan, search, np.zeros(4, np.int64))
 
 
 def setting(name: str, harness: Harness, folder: Path, value: int) -> Work:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from testkit.driver import random_hash
-from testkit.fuzzing import keeper_seeds, verifier_seeds
+from testkit.fuzzing import frame_seeds, keeper_seeds, verifier_seeds
 from testkit.fuzzing.harness import KEEPER, Harness
 from testkit.fuzzing.seeds import RequestSeed
 from testkit.fuzzing.sized_files import Work
@@ -55,9 +55,9 @@ def query_deadline(harness: Harness, _: Path, seconds: int) -> Work:
 
 
 def attempt_expiry(harness: Harness, _: Path, seconds: int) -> Work:
-    request = keeper_seeds.first_round(harness)
-    request.content["attempt"]["expiry"] = harness.rig.clock() + seconds
-    return _sending(harness, KEEPER + endpoints.FIRST_ROUND.path, request)
+    seed = frame_seeds.check(harness)
+    seed.request.content["attempt"]["expiry"] = harness.rig.clock() + seconds
+    return partial(seed.connection.ask, seed.encoded())
 
 
 def anchored_days(harness: Harness, _: Path, days: int) -> Work:

@@ -7,23 +7,26 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from voxseal._internal.keystore import Keystore, Record
 from voxseal_node.apps.oidc.messages import FindAccount
 from voxseal_node.audit.heads import Heads
-from voxseal_node.mpc import searching, sharing
-from voxseal_node.protocol import enrollment, merkle, voices, withdrawals
+from voxseal_node.mpc import sharing
+from voxseal_node.mpc.prss import SECRET, Prss, groups
+from voxseal_node.protocol import enrollment, merkle, probes, sealing, voices, withdrawals
 from voxseal_node.protocol.attempts import Attempt, Check, Decision, Outcome, SignedDecision
 from voxseal_node.protocol.attestation import Act
 from voxseal_node.protocol.cids import cid_of
 from voxseal_node.protocol.committee import Committee, Member
+from voxseal_node.protocol.connections import Connect
 from voxseal_node.protocol.consent import Appoint, Erase, Factors, Grant, Revoke, Status
 from voxseal_node.protocol.enrollment import Deal, Dealt, Enroll, Fragment, Manifest, Stored, Witnessed
+from voxseal_node.protocol.group_keys import Draw
+from voxseal_node.protocol.openings import Contribution
 from voxseal_node.protocol.receipts import Head, ReadReceipts, Receipt, Statement
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.sealing import KeeperKeys
 from voxseal_node.protocol.searches import Match, Search, commit_to
+from voxseal_node.protocol.seat import Seat
 from voxseal_node.protocol.signing import Domain, Key, Typed
 from voxseal_node.protocol.wire import ZERO_HASH, Solidity, to_hex
 from voxseal_node.protocol.withdrawals import GuardianAction, Release, Withdrawals
@@ -33,6 +36,7 @@ STRUCTS: tuple[type[Typed], ...] = (
     *(Deal, Stored, Witnessed, Enroll, Grant, Revoke, Erase, Appoint),
     *(Attempt, Check, Decision, Act, ReadReceipts, Receipt, Statement),
     *(Search, Match, FindAccount, Release),
+    *(Connect, Draw, Contribution),
 )
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 Json = dict[str, Any]
@@ -202,31 +206,54 @@ def verdicts() -> Json:
     }
 
 
-def scans(probe: list[float], templates: list[list[float]], degree: int) -> Json:
-    """Each keeper's points, from what it holds and what it is sent."""
-    keepers = 4 * degree + 1
-    held = [sharing.share_template(template, degree=degree, keepers=keepers) for template in templates]
-    results = []
-    for index, sent in enumerate(searching.share_search(probe, degree=degree, keepers=keepers)):
-        share = searching.SearchShare.read(sent, index, degree=degree, keepers=keepers)
-        rows = np.array([np.frombuffer(member[index], sharing.ELEMENT) for member in held], np.int64)
-        products = rows @ np.frombuffer(share.probe, sharing.ELEMENT) % sharing.PRIME
-        points = searching.masked(products.astype(sharing.ELEMENT), share, index)
-        members = [to_hex(member[index]) for member in held]
-        results.append({"members": members, "share": to_hex(sent), "points": to_hex(points.tobytes())})
-    scores = [int(sharing.round_vector(template) @ sharing.round_vector(probe)) for template in templates]
-    return {"degree": degree, "places": results, "scores": scores}
+def streams(degree: int, label: bytes = b"a label", count: int = 3) -> Json:
+    """Each keeper's shares of some random values, and of as many zeros."""
+    size = 4 * degree + 1
+    seeds = {group: secret(f"seed {group}") for group in groups(size, degree)}
+    keepers = [Prss({g: seeds[g] for g in groups(size, degree, index)}, index) for index in range(size)]
+    return {
+        "degree": degree,
+        "seeds": list(map(to_hex, seeds.values())),
+        "label": to_hex(label),
+        "values": Prss(seeds, SECRET).random(label, count).tolist(),
+        "random": [keeper.random(label, count).tolist() for keeper in keepers],
+        "zeros": [keeper.zeros(label, count).tolist() for keeper in keepers],
+    }
+
+
+def seat(index: int) -> Seat:
+    return Seat(COMMITTEE, KEEPERS[index], KeeperKeys(secret(f"keeper {index}")), DOMAIN)
+
+
+def probe(vector: tuple[float, ...] = (0.8, -0.6)) -> Json:
+    """What a verifier sends each keeper, and the share that the keeper makes of it."""
+    context = f"probe {example(Attempt).digest(DOMAIN)}"
+    channels = [probes.Channel.open(member, VERIFIER.address) for member in COMMITTEE.members]
+    commitment, dealt = probes.deal(vector, COMMITTEE, channels, context)
+    return {
+        "vector": vector,
+        "rounded": sharing.round_vector(vector).tolist(),
+        "verifier": VERIFIER.address,
+        "context": context,
+        "commitment": commitment,
+        "keepers": [
+            {
+                "probe": {name: to_hex(value) for name, value in own},
+                "seeds": to_hex(sealing.decrypt(channel.key, own.seeds, context)),
+                "share": probes.share_of(own, commitment, VERIFIER.address, context, seat(index)).tolist(),
+            }
+            for index, (own, channel) in enumerate(zip(dealt, channels, strict=True))
+        ],
+    }
 
 
 def searches() -> Json:
     search, found = example(Search), to_hex(secret("found"))
-    templates = [[0.6, -0.8], [-1.0, 0.0], [0.0, 1.0]]
     return {
         "search": search.model_dump(mode="json"),
         "gallery": search.gallery,
         "found": found,
         "action": commit_to(found, search.nonce),
-        "scans": [scans([0.8, -0.6], templates, degree) for degree in (1, 2)],
     }
 
 
@@ -292,6 +319,8 @@ if __name__ == "__main__":
         "withdrawals": reports(),
         "verdicts": verdicts(),
         "searching": searches(),
+        "prss": [streams(degree) for degree in (1, 2)],
+        "probe": probe(),
         "log": log(),
         "heads": heads(),
         "backup": backup(),

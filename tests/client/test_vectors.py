@@ -1,5 +1,6 @@
 """The Python client against the published vectors. vectors.test.mjs does the same for JavaScript."""
 
+import hmac
 import json
 import math
 from itertools import combinations
@@ -9,24 +10,24 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from scripts.make_vectors import FILE, STRUCTS, enrollments, heads, reports
+from scripts.make_vectors import FILE, STRUCTS, enrollments, heads, reports, seat, streams
 from voxseal import NotAuthorisedError, UnavailableError
 from voxseal._internal.keystore import Keystore
 from voxseal_node.holder.client import Client
-from voxseal_node.mpc import searching
-from voxseal_node.protocol import enrollment, merkle
-from voxseal_node.protocol.attempts import Attempt, Outcome, SignedDecision
+from voxseal_node.protocol import enrollment, merkle, probes
+from voxseal_node.protocol.attempts import Attempt, Outcome, Probe, SignedDecision
+from voxseal_node.protocol.cids import digest_of
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.consent import Factors, Status
 from voxseal_node.protocol.enrollment import Deal, Dealt
 from voxseal_node.protocol.searches import Search, commit_to
 from voxseal_node.protocol.signing import Domain, Key, SignatureError, recover_signer
-from voxseal_node.protocol.wire import from_hex
+from voxseal_node.protocol.wire import from_hex, split
 
 VECTORS = json.loads(FILE.read_text())
 DOMAIN, COMMITTEE = Domain(**VECTORS["domain"]), Committee(**VECTORS["committee"])
 DEALING, VERDICTS = VECTORS["dealing"], VECTORS["verdicts"]
-SEARCHING = VECTORS["searching"]
+SEARCHING, PRIME = VECTORS["searching"], 65_521
 
 
 def test_the_numbers_have_their_published_names():
@@ -94,35 +95,58 @@ def test_a_searchs_receipt_names_its_gallery_and_opens_to_whom_it_found():
     assert commit_to(SEARCHING["found"], search.nonce) == SEARCHING["action"]
 
 
-def elements(text):
-    return np.frombuffer(from_hex(text), "<u2")
+def coefficients(seed, label, rows, count):
+    """A seed's stream, with none of the product's code. GCM's key stream starts at counter block 2."""
+    cipher = Cipher(algorithms.AES(hmac.digest(seed, label, "sha256")), modes.CTR((2).to_bytes(16)))
+    words = np.frombuffer(cipher.encryptor().update(bytes(8 * rows * count)), "<u4").astype(object)
+    low, high = words.reshape(rows, 2, count).transpose(1, 0, 2)
+    return low + (high << 32)
 
 
-def masks_as_the_manual_says(seeds, index, degree, members):
-    groups = [group for group in combinations(range(4 * degree + 1), degree) if index not in group]
-    masks = np.zeros(members, np.int64)
-    for number, group in enumerate(groups):
-        cipher = Cipher(algorithms.AES(seeds[32 * number :][:32]), modes.CTR(bytes(16))).encryptor()
-        words = np.frombuffer(cipher.update(bytes(4 * degree * members)), "<u4").reshape(degree, members)
-        powers = (index + 1) ** np.arange(1, degree + 1)
-        masks += math.prod(index - other for other in group) * (powers @ words)
-    return masks
+def shares_from(seeds, x, label, count, powers=(0,)):
+    total = 0
+    for group, seed in seeds.items():
+        vanishing = math.prod((keeper + 1 - x) * pow(keeper + 1, -1, PRIME) for keeper in group)
+        rows = coefficients(seed, label, len(powers), count)
+        total += vanishing * sum(x**power * row for power, row in zip(powers, rows, strict=True))
+    return list(total % PRIME)
 
 
-@pytest.mark.parametrize("scan", SEARCHING["scans"])
-def test_a_keeper_that_follows_the_manual_reaches_the_published_points_and_scores(scan):
-    degree, points = (
-        scan["degree"],
-        {index: elements(own["points"]) for index, own in enumerate(scan["places"])},
+def at_zero(shares):
+    """From the first keepers' shares."""
+    xs = range(1, len(shares) + 1)
+    weights = [math.prod(other * pow(other - x, -1, PRIME) for other in xs if other != x) for x in xs]
+    return list(np.array(weights, object) @ np.array(shares, object) % PRIME)
+
+
+@pytest.mark.parametrize("vector", VECTORS["prss"], ids=lambda vector: vector["degree"])
+def test_the_published_seeds_expand_to_the_published_sharings(vector):
+    degree, label, count = vector["degree"], from_hex(vector["label"]), len(vector["values"])
+    seeds = dict(
+        zip(combinations(range(4 * degree + 1), degree), map(from_hex, vector["seeds"]), strict=True)
     )
-    for index, own in enumerate(scan["places"]):
-        rows, sent = np.array(list(map(elements, own["members"])), np.int64), from_hex(own["share"])
-        share = searching.SearchShare.read(sent, index, degree=degree, keepers=len(points))
-        products = rows @ np.frombuffer(share.probe, "<u2") % 65521
-        masks = masks_as_the_manual_says(sent[len(share.probe) :], index, degree, len(rows))
-        assert list((products + masks) % 65521) == list(points[index])
-        assert list(searching.masked(products.astype("<u2"), share, index)) == list(points[index])
-    assert list(searching.open_scores(points, degree=degree)) == scan["scores"]
+    for index, (random, zeros) in enumerate(zip(vector["random"], vector["zeros"], strict=True)):
+        own = {group: seed for group, seed in seeds.items() if index not in group}
+        assert shares_from(own, index + 1, label, count) == random
+        assert shares_from(own, index + 1, label, count, range(1, degree + 1)) == zeros
+    assert at_zero(vector["random"][: degree + 1]) == vector["values"]
+    assert at_zero(vector["zeros"][: 2 * degree + 1]) == [0] * count
+    assert streams(degree) == vector
+
+
+def test_each_keeper_makes_its_published_share_of_the_probe():
+    vector = VECTORS["probe"]
+    terms = vector["commitment"], vector["verifier"], vector["context"]
+    for index, own in enumerate(vector["keepers"]):
+        probe = Probe(**{name: from_hex(value) for name, value in own["probe"].items()})
+        assert probes.share_of(probe, *terms, seat(index)).tolist() == own["share"]
+
+        others = [(other,) for other in range(5) if other != index]
+        seeds = dict(zip(others, split(from_hex(own["seeds"])), strict=True))
+        offset = np.frombuffer(probe.offset, "<u2").astype(int)
+        assert list((offset + shares_from(seeds, index + 1, b"probe", len(offset))) % PRIME) == own["share"]
+        assert digest_of(probe.digests + probe.offset) == vector["commitment"]
+    assert at_zero([own["share"] for own in vector["keepers"][:2]]) == [n % PRIME for n in vector["rounded"]]
 
 
 def test_the_logs_proofs_hold():

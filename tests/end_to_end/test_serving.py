@@ -5,15 +5,11 @@ import shutil
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
+from testkit.certificates import self_signed
 from testkit.driver import FREE_SPEECH, unit_vector
 from testkit.environment import HTTP_SECONDS
 from testkit.operators import Node
@@ -157,22 +153,3 @@ def test_plain_http_is_refused_off_loopback_and_for_an_https_address(cluster, tm
     (folder / "node.json").write_text(json.dumps(settings | {"url": "https://verifier.example"}))
     refusals["or --behind-proxy"] = run(*serve)
     assert all(done.status == 2 and words in done.told for words, done in refusals.items()), refusals
-
-
-def self_signed(folder):
-    key, name, now = (
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=test"),
-        datetime.now(UTC),
-    )
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-    loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-    certificate, pem = (
-        builder.add_extension(loopback, False).sign(key, hashes.SHA256()),
-        serialization.Encoding.PEM,
-    )
-    (folder / "certificate.pem").write_bytes(certificate.public_bytes(pem))
-    (folder / "key.pem").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return folder / "certificate.pem", folder / "key.pem"

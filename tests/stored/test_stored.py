@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from testkit.customer import Customer
+from testkit.driver import ProtocolDriver
 from testkit.embedded import Clock, embedded_rig
 from testkit.environment import HTTP_SECONDS
 from voxseal import NotAuthorisedError, Wallet, check_receipts, identify, load_model, load_system
@@ -94,6 +95,19 @@ def test_a_stored_network_and_wallet_open_whole_and_go_on_working(home, facts, c
         with Wallet(tmp_path / "restored", passphrase=passphrase, network=rig.network_file) as restored:
             assert restored.restore(home / "wallet.backup") == 2
             assert restored.erase_as_guardian("alice", enrollment)
+
+
+def test_each_keeper_compares_its_stored_share_in_a_check_and_in_a_search(home, facts, campplus, mallory):
+    clock = Clock()
+    clock.now = facts["time"] + 3600
+    with embedded_rig(home, campplus, clock) as rig, Wallet(home, passphrase=facts["passphrase"]) as wallet:
+        driver, alice = ProtocolDriver(rig.network, rig.verifier.context.key), wallet.names()["alice"]
+        assert driver.search(campplus.embed(CLIPS / "alice-628401.opus"))[1] == alice.enrollment
+        assert driver.search(campplus.embed(mallory.probes[0]))[1] == ZERO_HASH
+        with rig.keepers_down(0):  # With no keeper to spare, each of the others' shares must be right.
+            assert wallet.verify("alice", CLIPS / "alice-307596.opus")
+        with rig.keepers_down(4):
+            assert wallet.verify("alice", mallory.probes[0]).outcome == "rejected"
 
 
 def test_a_hold_covers_a_stored_enrollment_through_a_restart_until_it_is_released(home, facts, campplus):

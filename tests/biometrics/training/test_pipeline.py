@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import voxseal
 from testkit import custom_model
 from testkit.corpus import speech_of
+from testkit.simulator import Simulator
 from voxseal.cli.main import main
 from voxseal_biometrics.calibration.recalibrate import by_speaker
 from voxseal_biometrics.evaluation.datasets import read_dataset
@@ -25,6 +26,8 @@ from voxseal_biometrics.training.system import System
 from voxseal_errors import InputError
 from voxseal_node.chain.models import licensed_by, model_id
 from voxseal_node.mpc import sharing
+from voxseal_node.protocol.attempts import Outcome
+from voxseal_node.protocol.verification import compare_voice, decide
 from voxseal_node.storage import files
 from voxseal_watermark import embedding, verification
 from voxseal_watermark.claims import read_claim
@@ -72,12 +75,16 @@ def interrupt(*_, **__):
 
 
 def accepted_on_shares(model, template, probe):
-    shares = (
-        deal(vector, degree=1, keepers=5)
-        for deal, vector in ((sharing.share_template, template), (sharing.share_probe, probe))
-    )
-    points = dict(enumerate(map(sharing.score_point, *shares)))
-    return sharing.open_score(points, degree=1) >= sharing.round_threshold(model.threshold, model.dimension)
+    def keeper(participant, *shares):
+        passed = yield from compare_voice(participant, *shares, threshold)
+        return (yield from decide(participant, passed))
+
+    simulator, threshold = Simulator(), sharing.round_threshold(model.threshold, model.dimension)
+    templates = sharing.share_template(template, degree=1, keepers=5)
+    probes = sharing.deal(sharing.round_vector(probe), 1, 5).astype("int64")
+    conversations = map(keeper, simulator.participants(), templates, probes)
+    (outcome,) = set(simulator.run(dict(enumerate(conversations))).values())
+    return outcome is Outcome.ACCEPTED
 
 
 @pytest.mark.parametrize("recipe", ["neural", "ivector"])

@@ -14,6 +14,7 @@ from voxseal_node.holder.terms import DAY
 from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.consent import Erase, Erasure
 from voxseal_node.protocol.lockout import ATTEMPT_SLOTS
+from voxseal_node.protocol.searches import gallery_id
 from voxseal_node.transport import endpoints
 
 YEAR = 365 * DAY
@@ -53,6 +54,11 @@ class Network:
 
     def keys(self, enrollment):
         return sum(keeper.vault.get(enrollment) is not None for keeper in self.rig.keepers)
+
+    def erase_without_relaying(self, person):
+        message = Erase(enrollment=person.enrollment, deadline=self.driver.client.now() + 10)
+        told = Erasure(message=message, signer=person.account.address, signature=person.account.sign(message))
+        self.driver.client.keepers.require_each(self.driver.committee, endpoints.ERASE, [told] * 5)
 
     def require_working(self, person):
         assert self.keys(person.enrollment) == 5
@@ -144,6 +150,20 @@ def test_attempts_under_a_fast_clock_use_up_no_later_limit(start, clock):
         assert outcomes == ["aborted"] * ATTEMPT_SLOTS + ["accepted", "identified"]
 
 
+def test_a_search_and_an_erase_under_a_fast_clock_do_not_wait_for_their_time(start, clock, person):
+    with start() as network:
+        network.rig.advance(DAY)  # Past the deal's deadline, which would also make the key due.
+        network.set_error(YEAR)
+        assert network.search(person) == person.enrollment
+        network.erase_without_relaying(person)
+        network.set_error(0)
+        gallery = gallery_id(network.driver.key.address, network.driver.committee.id)
+        with network.rig.keepers[0].galleries.store.tables() as tables:
+            assert [tables.searches.count_recent(gallery, clock() + ahead) for ahead in (0, YEAR)] == [0, 1]
+        network.rig.advance(DAY + 1)
+        assert network.keys(person.enrollment) == 0
+
+
 def test_a_network_created_under_a_fast_clock_works_and_expires_on_time(tmp_path, campplus):
     (clock := Clock()).error = 800 * DAY
     with embedded_rig(tmp_path, campplus, clock) as rig:
@@ -167,11 +187,7 @@ def test_after_years_asleep_access_ends_at_once_erasing_is_prompt_and_expired_ke
         client.erase(erased.account, erased.enrollment, network.driver.key.address)
         assert network.keys(erased.enrollment) == 0
 
-        message = Erase(enrollment=unrelayed.enrollment, deadline=client.now() + 10)
-        told = Erasure(
-            message=message, signer=unrelayed.account.address, signature=unrelayed.account.sign(message)
-        )
-        client.keepers.require_each(network.driver.committee, endpoints.ERASE, [told] * 5)
+        network.erase_without_relaying(unrelayed)
         network.rig.advance(11)
         assert network.keys(unrelayed.enrollment) == 0
 

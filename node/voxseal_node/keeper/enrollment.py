@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from voxseal_errors import NotAuthorisedError
+from voxseal_node.chain.access import AccessControl
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.clock import Clock
 from voxseal_node.keeper.store import KeeperStore
@@ -29,6 +30,7 @@ class EnrollmentService:
     keys: KeeperKeys
     clock: Clock
     ledger: Ledger
+    access: AccessControl
     store: KeeperStore
     vault: Vault
     blocks: BlockStore
@@ -43,6 +45,7 @@ class EnrollmentService:
             raise NotAuthorisedError("this network enrolls with another model; get the current network file")
         self.ledger.require_licensed(self.network.model, deal.dealer)
         if not now <= deal.deadline <= now + MAX_DEAL_SECONDS:
+            self.access.require_fresh_head()  # The fault may be this keeper's clock.
             raise NotAuthorisedError(f"a deal's deadline must be within {MAX_DEAL_SECONDS} s from now")
         fragment_key, ciphertext = protocol.make_fragment(request, self.keys, domain)
         stored = Stored(deal=deal.digest(domain), cid=cid_of(ciphertext))

@@ -65,7 +65,7 @@ class Keeper:
         self.galleries = Galleries(network, clock, ledger, access, store, vault, {c.id for c in committees})
         self.log = ReceiptLog(network, key, clock, ledger, access, context.sender, store)
         enrollments = EnrollmentService(
-            network, key, keys, clock, ledger, store, vault, blocks, settings.deposits_per_hour
+            network, key, keys, clock, ledger, access, store, vault, blocks, settings.deposits_per_hour
         )
         verifications = VerificationService(
             network, key, keys, clock, ledger, access, store, vault, blocks, metrics

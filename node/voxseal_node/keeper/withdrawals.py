@@ -80,7 +80,8 @@ class WithdrawalService:
 
     def _authorise(self, signed: Revocation | Erasure) -> Enrollment:
         message = signed.message
-        if message.deadline < self.clock():
+        # By the chain's time, so that a keeper with a wrong clock still obeys, and obeys nothing stale.
+        if message.deadline < self.ledger.latest_block().time:
             raise NotAuthorisedError("the signed message is past its deadline; sign a new one")
         self.ledger.require_may_withdraw(
             message.enrollment, signed.signer, message.digest(self.network.domain), signed.signature

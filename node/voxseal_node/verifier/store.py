@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from voxseal_errors import UnavailableError
+from voxseal_node.clock import CLOCK_SLACK
 from voxseal_node.network import Network
 from voxseal_node.protocol.references import reference_of
 from voxseal_node.protocol.signin import Challenge
@@ -92,9 +93,15 @@ class VerifierStore:
             )
 
     def approval(self, enrollment: Hash, now: int) -> Approval | None:
+        """One that a fast clock dated does not count, as it would outlast its day."""
         with self._database.connection() as connection:
-            sql = f"SELECT {', '.join(Approval._fields)} FROM approvals WHERE enrollment = :id AND expiry >= :now"
-            row = connection.row(sql, id=enrollment, now=now)
+            row = connection.row(
+                f"SELECT {', '.join(Approval._fields)} FROM approvals"
+                " WHERE enrollment = :id AND expiry BETWEEN :now AND :latest",
+                id=enrollment,
+                now=now,
+                latest=now + _DAY + CLOCK_SLACK,
+            )
         return Approval._make(row) if row else None
 
     def delete_approval(self, enrollment: Hash) -> None:

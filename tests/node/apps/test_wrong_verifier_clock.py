@@ -14,6 +14,7 @@ from voxseal_node.apps.store import Store
 from voxseal_node.embedded.home import EmbeddedHome
 from voxseal_node.holder.terms import DAY
 from voxseal_node.storage.database import Database
+from voxseal_node.verifier.store import Approval
 
 YEARS = 2000 * DAY
 
@@ -88,6 +89,12 @@ def test_a_session_token_or_code_from_a_fast_clock_does_not_last_until_its_time(
     assert answer_in(silently.headers["location"])["error"] == "login_required"
     with pytest.raises(NotAuthorisedError, match="expired"):
         find(site, recovery, "recovery")
+
+
+def test_an_approval_from_a_fast_clock_does_not_outlast_its_day(site):
+    store, enrollment, now = site.rig.verifier.store, random_hash(), site.rig.clock()
+    store.set_approval(enrollment, Approval(1, 0, 0, 20), now + 30 * DAY)
+    assert store.approval(enrollment, now + 30 * DAY) and not store.approval(enrollment, now)
 
 
 def test_one_verifiers_fast_clock_deletes_nothing_that_its_replicas_need(site, monkeypatch):

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidStatus, WebSocketException
-from websockets.protocol import State
+from websockets.protocol import Event, State
 
 from voxseal_errors import InputError, UnavailableError
 from voxseal_node.protocol.wire import MAX_FRAME_BYTES, Message
@@ -17,6 +17,26 @@ from voxseal_node.transport.remote import Problem, Route, problem_in
 Reply = TypeVar("Reply", bound=Message)
 
 _MAX_IDLE = 32
+_MAX_FRAGMENTS = 1024
+"""For each question, with pings. That allows for an idle hour, and for a proxy that cuts a reply into pieces."""
+_READ_BYTES = 16_384
+
+
+class _Connection(ClientConnection):
+    """Hangs up on a flood of tiny frames, which would hold up the event loop and pile up unread pongs."""
+
+    fragments = 0
+
+    def data_received(self, data: bytes) -> None:
+        for start in range(0, len(data), _READ_BYTES):
+            super().data_received(data[start : start + _READ_BYTES])
+            if self.fragments > _MAX_FRAGMENTS:
+                self.transport.abort()
+                return
+
+    def process_event(self, event: Event) -> None:
+        self.fragments += 1
+        super().process_event(event)
 
 
 class _Connect(connect):
@@ -26,7 +46,7 @@ class _Connect(connect):
 
 
 class Socket:
-    def __init__(self, connection: ClientConnection, name: str, timeout: float) -> None:
+    def __init__(self, connection: _Connection, name: str, timeout: float) -> None:
         self.connection = connection
         self.loaded: object = None
         """What the other end remembers from earlier conversations."""
@@ -34,6 +54,7 @@ class Socket:
         self._timeout = timeout
 
     async def ask(self, message: Message, *replies: type[Reply]) -> Reply:
+        self.connection.fragments = 0
         with _reaching(self._name):
             async with asyncio.timeout(self._timeout):
                 await self.connection.send(frames.encode(message))
@@ -95,8 +116,9 @@ class SocketPool:
                 open_timeout=self._timeout,
                 max_size=MAX_FRAME_BYTES,
                 max_queue=1,
+                create_connection=_Connection,
             )
-        return Socket(connection, self._name, self._timeout)
+        return Socket(cast(_Connection, connection), self._name, self._timeout)
 
 
 @contextmanager

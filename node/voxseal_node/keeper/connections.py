@@ -19,6 +19,7 @@ from voxseal_node.protocol.consent import REFUSALS, Status
 from voxseal_node.protocol.group_keys import DrawRequest, ForwardRequest, GroupKeys, KeySet
 from voxseal_node.protocol.searches import SignedSearch
 from voxseal_node.protocol.seat import Seat
+from voxseal_node.protocol.wire import Address
 from voxseal_node.transport.conversations import Caller
 from voxseal_node.transport.endpoints import CONNECT_HEADER, Done
 
@@ -49,7 +50,10 @@ class Connections:
             loaded = group_keys.open_set(key_set, self._seat_for(key_set))
             return Done()
 
-        def keys() -> GroupKeys:
+        def keys_for(signer: Address) -> GroupKeys:
+            # Or else a keeper that is also a verifier could spend a request at its peers before it arrives.
+            if signer != verifier:
+                raise NotAuthorisedError("the verifier did not sign this request; it names another")
             if loaded is None:
                 raise InputError("send a set of group keys first")
             return loaded
@@ -60,9 +64,13 @@ class Connections:
                 DrawRequest: lambda request: group_keys.draw(request.epoch, self._seat_for(request)),
                 ForwardRequest: lambda request: group_keys.forward(request, self._seat_for(request)),
                 KeySet: load,
-                SignedCheck: lambda request: self.verifications.check(request, keys()),
+                SignedCheck: lambda request: self.verifications.check(
+                    request, keys_for(request.attempt.verifier)
+                ),
                 Settlement: self.verifications.settle,
-                SignedSearch: lambda request: self.searches.search(request, keys()),
+                SignedSearch: lambda request: self.searches.search(
+                    request, keys_for(request.search.verifier)
+                ),
             },
         )
 

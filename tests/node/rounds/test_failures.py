@@ -1,12 +1,17 @@
 """What an attempt that is cut short costs its holder."""
 
+import os
+
 import pytest
 
-from testkit.driver import unit_vector
+from testkit.driver import ProtocolDriver, unit_vector
 from testkit.faulty_keepers import hang_up
+from testkit.lies import changed
 from voxseal_errors import NotAuthorisedError, UnavailableError
+from voxseal_node.protocol import verification
 from voxseal_node.protocol.attempts import Outcome, Settlement
 from voxseal_node.protocol.lockout import ATTEMPT_SLOTS, HOLD_SECONDS
+from voxseal_node.protocol.signing import Key
 
 VOICE, OTHER = unit_vector(1), unit_vector(2)
 
@@ -50,3 +55,14 @@ def test_an_outage_before_the_last_point_costs_no_failure(keepers, holder):
     keepers.rig.advance(HOLD_SECONDS + 60)
     assert all(keepers.history(index, holder)[::2] == (0, 0) for index in range(5))
     assert keepers.verify(holder, VOICE) is Outcome.ACCEPTED
+
+
+def test_a_request_counts_only_on_its_own_verifiers_connection(keepers, holder):
+    """Every keeper is sent the same report of a failure, so any of them could pass it on."""
+    driver, stranger = keepers.driver, Key(os.urandom(32))
+    checked = driver.checked_attempt(*holder)
+    checked = checked._replace(attempt=changed(checked.attempt, verifier=stranger.address))
+    reports = verification.report_failure(checked, Outcome.REPLAY, driver.committee, stranger, driver.domain)
+    for requests in (reports, ProtocolDriver(driver.network, stranger).search_requests(VOICE)):
+        with pytest.raises(NotAuthorisedError, match="it names another"):
+            driver.converse(requests, [0])

@@ -120,7 +120,9 @@ def compare_voice(
 def decide(participant: Participant, passed: Integers) -> Conversation[Outcome]:
     """The last round."""
     (value,) = yield from participant.reveal(passed)
-    return Outcome.ACCEPTED if value == 1 else Outcome.REJECTED
+    if value not in (0, 1):  # Two keepers' noise can agree by chance, as there is only this one value.
+        raise UndecodableError("too few keepers gave points that agree")
+    return Outcome.ACCEPTED if value else Outcome.REJECTED
 
 
 def _sign(checked: CheckedAttempt, reported: Outcome, shares: Hash, key: Key, domain: Domain) -> SignedCheck:

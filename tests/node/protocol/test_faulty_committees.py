@@ -105,7 +105,26 @@ def test_three_faulty_keepers_of_nine_give_no_result(nine, fault, number):
 
 
 def test_a_score_that_does_not_open_is_no_rejection(five):
-    assert verify(five, VOICE, dict.fromkeys([0, 4], (1, lies.one_wrong_point, None))).keys() <= {0, 4}
+    def run(*points):
+        return five.run(
+            {
+                index: verification.compare_voice(own, bytes([point, 0]), np.array([1]), THRESHOLD)
+                for index, (own, point) in enumerate(zip(five.participants(), points, strict=True))
+            }
+        )
+
+    assert len(run(1, 0, 0, 0, 0)) == 5
+    assert run(1, 0, 0, 0, 2) == {}
+
+
+@pytest.mark.parametrize(
+    ("value", "outcomes"), [(0, {Outcome.REJECTED}), (1, {Outcome.ACCEPTED}), (2, set())]
+)
+def test_a_result_that_is_not_a_bit_is_no_decision(five, value, outcomes):
+    last = {
+        index: verification.decide(own, np.array([value])) for index, own in enumerate(five.participants())
+    }
+    assert set(five.run(last).values()) == outcomes
 
 
 def test_a_search_that_skips_most_members_is_no_answer(five):

@@ -66,9 +66,10 @@ class FaultyKeepers:
         self.sent.clear()
 
     def lie_early(self, index, step, lie):
-        """The next keeper answers later, so that the lie is among the first four answers."""
+        """Two other keepers answer later, so that the verifier meets the lie before it can go on."""
         self.faults[index, step] = lie
-        self.faults[(index + 1) % 5, step] = held_until(lambda: (index, step) in self.sent)
+        for later in (index + 1, index + 2):
+            self.faults[later % 5, step] = held_until(lambda: (index, step) in self.sent)
 
     def verify(self, holder, probe):
         requests = self.driver.requests(self.driver.checked_attempt(*holder), probe)
@@ -77,9 +78,15 @@ class FaultyKeepers:
     def search(self, probe):
         return _agreed(self.rounds.search(self.driver.committee, self.driver.search_requests(probe)))
 
-    def history(self, index, holder):
-        with self.rig.keepers[index].context.database.connection() as connection:
-            return AttemptTable(connection).history(holder[1], self.driver.key.address, self.rig.clock())
+    def charges(self, holder):
+        """How many failures and how many unfinished attempts each keeper counts against the holder."""
+        histories = []
+        for keeper in self.rig.keepers:
+            with keeper.context.database.connection() as connection:
+                histories.append(
+                    AttemptTable(connection).history(holder[1], self.driver.key.address, self.rig.clock())
+                )
+        return [(history.failures, history.unfinished) for history in histories]
 
     def _tampering(self, index, keeper):
         honest, seat = (

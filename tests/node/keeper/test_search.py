@@ -19,7 +19,7 @@ from voxseal_node.holder.signers import Account
 from voxseal_node.keeper.gallery import Gallery
 from voxseal_node.mpc import searching
 from voxseal_node.mpc.sharing import ABSENT, round_vector
-from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke
+from voxseal_node.protocol.consent import Erase, Erasure, Revocation, Revoke, Status
 from voxseal_node.protocol.lockout import HOLD_SECONDS
 from voxseal_node.protocol.openings import Points, SealedPoints, contribution
 from voxseal_node.protocol.searches import SignedMatch
@@ -294,7 +294,7 @@ def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gal
         (used, NotAuthorisedError, "already used"),
         (used.model_copy(update={"signature": bytes(65)}), NotAuthorisedError, "did not sign"),
         (driver.search_requests(member[0])[1], NotAuthorisedError, "not made for this keeper"),
-        (outsider.search_requests(member[0])[0], NotAuthorisedError, "suspended"),
+        (outsider.search_requests(member[0])[0], NotAuthorisedError, "names another"),
         (
             driver.search_requests(member[0], access._replace(time=access.time - 301))[0],
             NotAuthorisedError,
@@ -309,6 +309,13 @@ def test_keepers_refuse_a_search_that_is_forged_repeated_stale_or_of_another_gal
     ):
         with pytest.raises(error, match=why):
             driver.converse([request], [0])
+
+
+def test_a_suspended_verifier_cannot_search_on_a_connection_that_it_has(scene, member, monkeypatch):
+    suspended = scene.access()._replace(status=Status.VERIFIER_SUSPENDED)
+    monkeypatch.setattr(scene.rig.keepers[0].context.access, "for_search", lambda verifier: suspended)
+    with pytest.raises(NotAuthorisedError, match="suspended"):
+        scene.driver.converse(scene.driver.search_requests(member[0]), [0])
 
 
 def test_the_contracts_rate_limits_searches_and_no_verification(scene, member, monkeypatch):

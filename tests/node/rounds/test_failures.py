@@ -17,7 +17,7 @@ VOICE, OTHER = unit_vector(1), unit_vector(2)
 
 
 def failures(keepers, holder):
-    return [keepers.history(index, holder).failures for index in range(5)]
+    return [count for count, _ in keepers.charges(holder)]
 
 
 def stop_before_the_result(driver, holder, probe):
@@ -53,7 +53,7 @@ def test_an_outage_before_the_last_point_costs_no_failure(keepers, holder):
             keepers.verify(holder, OTHER)
         keepers.heal()
     keepers.rig.advance(HOLD_SECONDS + 60)
-    assert all(keepers.history(index, holder)[::2] == (0, 0) for index in range(5))
+    assert keepers.charges(holder) == [(0, 0)] * 5
     assert keepers.verify(holder, VOICE) is Outcome.ACCEPTED
 
 

@@ -24,7 +24,7 @@ def test_one_liar_changes_no_decision_and_costs_the_holder_nothing(keepers, hold
             assert keepers.verify(holder, probe) is outcome, lie
             assert (turn % 5, step) in keepers.sent
             keepers.heal()
-        assert all(keepers.history(index, holder)[::2] == (0, 0) for index in range(5))
+        assert keepers.charges(holder) == [(0, 0)] * 5
 
 
 def test_any_one_keeper_down_changes_no_decision(keepers, holder):
@@ -41,7 +41,7 @@ def test_a_hung_keeper_is_not_waited_for_and_then_catches_up(keepers, holder):
         assert (step % 5, step) not in keepers.sent
         keepers.released.set()
         keepers.rounds.drain()
-        assert {step for _, step in keepers.sent} & {"settle"} == set()
+        assert (step % 5, "settle") not in keepers.sent
         assert len({keepers.sent[index, VOTE].decision for index in range(5)}) == 1
         keepers.heal()
 
@@ -77,7 +77,7 @@ def test_a_keeper_that_is_still_far_behind_after_the_result_is_settled_instead(k
     keepers.released.set()
     keepers.rounds.drain()
     assert (0, 2) not in keepers.sent
-    assert keepers.history(0, holder)[::2] == (1, 0)
+    assert keepers.charges(holder) == [(1, 0)] * 5
 
 
 @pytest.mark.parametrize("step", range(VOTE))

@@ -12,6 +12,7 @@ NAMES = (
     "chain_calls",
     "verify",
     "load",
+    "privacy",
     "faults",
     "robustness",
     "interfaces",

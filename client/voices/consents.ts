@@ -9,7 +9,7 @@ import { applyOptions, secondsIn, termsOf, type TermOptions } from "../terms.ts"
 import { converge, transactionsOf, type Taken } from "./changes.ts";
 import type { NamedVoices } from "./named-voices.ts";
 import * as plans from "./plans.ts";
-import type { EnrollmentState, Voice } from "./voice.ts";
+import type { Voice } from "./voice.ts";
 
 /** Terms that `options` leaves out stay as they are, and so does the expiry unless `days` is given. */
 export async function grant(
@@ -30,19 +30,18 @@ export async function grant(
     if (last && wasWithdrawnSince(last, voices)) {
       throw new NotAuthorisedError("this consent was withdrawn somewhere else meanwhile, and that stands");
     }
-    const [step, present] = [grantStep(state, await named.entryOf(state)), state.consents.get(verifier)];
+    const [step, present] = [grantStep(voice, await named.entryOf(state)), state.consents.get(verifier)];
     const asAsked = deepEqual([termsOf(present), present?.expiry], [step.terms, step.expiry]) && state.allows(verifier);
     if (asAsked && lastOf(planned, taken)) return options.identify === false ? stopping(voices, [verifier]) : [];
     planned.push(step);
     return [step];
   }
 
-  function grantStep(state: EnrollmentState, entry: Entry): plans.GrantStep {
+  function grantStep(voice: Voice, entry: Entry): plans.GrantStep {
+    const state = voice.current;
     if (state.isHeld(verifier)) throw new NotAuthorisedError(HELD);
     const present = state.consents.get(verifier);
-    // Searching ends with a revoke, and takes a choice of its own to begin again.
-    const identify = termsOf(present).identify && !state.isRevoked(verifier);
-    const terms = applyOptions({ ...termsOf(present), identify }, options);
+    const terms = applyOptions(plans.keptTerms(voice, verifier), options);
     if (terms.identify && verifier !== witnessOf(entry)) {
       throw new InputError("a service can search only for voices that it enrolled itself; enroll with that service");
     }

@@ -81,6 +81,27 @@ export async function carriedConsents(state: EnrollmentState, ledger: Ledger): P
   return verifiers.filter((_, at) => terms[at]);
 }
 
+/**
+ * Those that a grant starts from. Searching ends with a revoke, and takes a choice of its own to begin again.
+ *
+ * The contract lets a renewal's first grant have any terms, and a thief may have made one during a hold. So a revoked
+ * consent comes back no weaker than it was on any enrollment where a guardian revoked it.
+ */
+export function keptTerms(voice: Voice, verifier: Hex): Terms {
+  const { current } = voice;
+  const had = [...voice.before(current), current].filter(({ consents }) => consents.has(verifier));
+  const last = had.at(-1);
+  if (!last || (last === current && !current.isRevoked(verifier))) return termsAt(current, verifier);
+  const guarded = had.filter(({ atKeepers }) => atKeepers.guardian_actions.some((act) => act.verifier === verifier));
+  const terms = [...guarded, last].map((state) => termsAt(state, verifier));
+  return {
+    waivers: terms.map(({ waivers }) => waivers).reduce((all, one) => all & one),
+    strictness: Math.max(...terms.map(({ strictness }) => strictness)),
+    hourlyLimit: Math.min(...terms.map(({ hourlyLimit }) => hourlyLimit)),
+    identify: false,
+  };
+}
+
 export function requireKeepers({ keepersAnswered }: Voice): void {
   if (keepersAnswered) return;
   throw new UnavailableError("too few keepers answered to tell which consents are revoked; try again");

@@ -69,6 +69,15 @@ STORIES = {
     "a guardian's approval does not bring a thief's grant to life": Story(
         [*GUARDED, phone.back_up()], [guardian.revoke_ward(), thief.grant_on_chain(), guardian.approve()]
     ),
+    "nor does the holder's next grant take on the searching or the weaker terms of a thief's renewal": Story(
+        [*GUARDED, phone.back_up(), thief.restore(), guardian.revoke_ward(), thief.renew()],
+        [
+            thief.grant_on_chain(hourly_limit=300),
+            guardian.approve(),
+            phone.grant(search=None),
+            oracle.read_terms(hourly_limit=20),
+        ],
+    ),
     "a guardian's revoke that reaches no keeper is not reported, and can be made again": Story(
         [*GUARDED, phone.back_up()],
         [
@@ -207,6 +216,10 @@ STORIES = {
     "a consent that a renewal left out can be granted again, on a device that did not see it": Story(
         [*BACKED_UP, laptop.restore(), laptop.revoke(), laptop.renew(), laptop.renew()],
         [phone.look(), phone.grant()],
+    ),
+    "and has the terms that it had": Story(
+        [*BACKED_UP, phone.grant_on_chain(hourly_limit=5), phone.revoke(), phone.renew()],
+        [phone.grant(search=None), oracle.read_terms(hourly_limit=5)],
     ),
     "an erase that nobody relayed is not undone by a renewal that arrives later": Story(
         [*GUARDED, phone.back_up(), spare.restore()],

@@ -375,7 +375,7 @@ class World:
             self.renew(device, name)
         self._voice(name).facts[GUARDIAN] = None
 
-    def grant_on_chain(self, device, name, service=BANK):
+    def grant_on_chain(self, device, name, service=BANK, hourly_limit=20):
         """With the holder's key, on every live enrollment, past every wallet and relayer."""
         voice, ledger, verifier = self._voice(name), self._rig.ledger, self._network.service(service).address
         # Twice, since keepers may have been told to refuse an enrollment's first grant.
@@ -387,7 +387,7 @@ class World:
                 scope=SCOPE_VERIFY | SCOPE_IDENTIFY * (service == BANK),
                 waivers=Factors.KEY,
                 strictness=0,
-                hourly_limit=20,
+                hourly_limit=hourly_limit,
                 expiry=on_chain.expiry,
                 nonce=ledger.consent(enrollment, verifier).nonce,
                 deadline=self._rig.clock() + 60,
@@ -425,6 +425,11 @@ class World:
         suspend(suspended=True)
         self._exits.callback(suspend, suspended=False)
         self._voice(name).facts |= withdrawn(service)
+
+    def read_terms(self, device, name, **terms):
+        (enrollment,) = self.live(self._voice(name))
+        consent = self._rig.ledger.consent(enrollment, self._network.service(BANK).address)
+        assert {term: getattr(consent, term) for term in terms} == terms
 
     def count_enrolls(self, device, name):
         assert (count := self._voice(name).enrolls) == 1, f"{count} enrolls succeeded"

@@ -6,6 +6,8 @@ devices can therefore follow these plans at once, and one can take over where an
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 
 from voxseal_errors import UnavailableError
 from voxseal_node.chain.ledger import Ledger
@@ -127,6 +129,27 @@ def carried_consents(state: EnrollmentState, ledger: Ledger) -> dict[Address, Te
         for verifier in state.consents
         if not state.is_revoked(verifier) and (terms := _lasting_terms(state, verifier, ledger))
     }
+
+
+def kept_terms(voice: Voice, verifier: Address) -> Terms:
+    """Those that a grant starts from. Searching ends with a revoke, and takes a choice of its own to begin again.
+
+    The contract lets a renewal's first grant have any terms, and a thief may have made one during a hold. So a
+    revoked consent comes back no weaker than it was on any enrollment where a guardian revoked it.
+    """
+    current = voice.current
+    had = [state for state in (*voice.before(current), current) if verifier in state.consents]
+    if not had:
+        return Terms()
+    if had[-1] is current and not current.is_revoked(verifier):
+        return Terms.of(current.consents[verifier])
+    guarded = [s for s in had if any(act.verifier == verifier for act in s.at_keepers.guardian_actions)]
+    terms = [Terms.of(state.consents[verifier]) for state in (*guarded, had[-1])]
+    return Terms(
+        reduce(and_, (one.waivers for one in terms)),
+        max(one.strictness for one in terms),
+        min(one.hourly_limit for one in terms),
+    )
 
 
 def require_keepers(voice: Voice) -> None:

@@ -10,7 +10,7 @@ from voxseal_node.holder import plans
 from voxseal_node.holder.changes import Taken, converge
 from voxseal_node.holder.plans import AppointStep, GrantStep, RevokeStep, Step
 from voxseal_node.holder.terms import TermOptions, Terms, seconds_in
-from voxseal_node.holder.voice import EnrollmentState, Voice
+from voxseal_node.holder.voice import Voice
 from voxseal_node.protocol.signin import MinedTransaction, RequestFor
 from voxseal_node.protocol.wire import Address
 from voxseal_node.protocol.withdrawals import HELD
@@ -34,7 +34,7 @@ def grant(
         plans.require_keepers(voice)
         if planned and _was_withdrawn_since(planned[-1], voices):
             raise NotAuthorisedError("this consent was withdrawn somewhere else meanwhile, and that stands")
-        step = _grant_step(state, named.record_of(state), verifier, changes, until)
+        step = _grant_step(voice, named.record_of(state), verifier, changes, until)
         present = state.consents.get(verifier, NO_CONSENT)
         as_asked = (Terms.of(present), present.expiry) == (step.terms, step.expiry) and state.allows(verifier)
         if as_asked and taken.keys() & planned:
@@ -99,16 +99,15 @@ def appoint_guardian(named: NamedVoices, guardian: Address) -> MinedTransaction:
 
 
 def _grant_step(
-    state: EnrollmentState, record: Record, verifier: Address, changes: TermOptions, until: int | None
+    voice: Voice, record: Record, verifier: Address, changes: TermOptions, until: int | None
 ) -> GrantStep:
+    state = voice.current
     if state.at_keepers.holds_on(verifier):
         raise NotAuthorisedError(
             HELD, hint="they can run `voxseal guardian approve` or `voxseal verifier approve --release`"
         )
     present = state.consents.get(verifier, NO_CONSENT)
-    # Searching ends with a revoke, and takes a choice of its own to begin again.
-    kept = Terms.of(present).changed(identify=False if present.nonce and state.is_revoked(verifier) else None)
-    terms = kept.changed(**changes)
+    terms = plans.kept_terms(voice, verifier).changed(**changes)
     if terms.identify and not (record.witnessed and verifier == record.services[0]):
         raise InputError(
             "a service can search only for a voice whose enrollment it witnessed",

@@ -66,6 +66,8 @@ export interface Ward {
   enrollment: Hex;
   reference: string;
   status: Enrollment["status"];
+  /** As in `Enrollment`. */
+  unrelayed: boolean;
   /** The services whose consent a guardian has revoked, and nobody has yet approved again. */
   held: string[];
   /** Live enrollments of the same key that this guardian cannot reach from here. */
@@ -73,6 +75,7 @@ export interface Ward {
 }
 
 const statusOf = ({ isErased, isExpired }: EnrollmentState) => (isErased ? "erased" : isExpired ? "expired" : "live");
+const isEraseUnrelayed = ({ current, unerased }: Voice) => current.isErased && unerased.length > 0;
 
 export function enrollmentOf(voice: Voice, entry: Entry, { verifiers }: Network): Enrollment {
   const { id, onChain, guardianship, now, isErased } = voice.current;
@@ -87,7 +90,7 @@ export function enrollmentOf(voice: Voice, entry: Entry, { verifiers }: Network)
     holder: onChain.holder,
     key: kindOf(entry.key_label),
     status: statusOf(voice.current),
-    unrelayed: isErased && voice.unerased.length > 0,
+    unrelayed: isEraseUnrelayed(voice),
     expiry: onChain.expiry,
     secondsLeft: Math.max(0, onChain.expiry - now),
     guardian: guardian === ZERO_ADDRESS ? null : guardian,
@@ -110,9 +113,17 @@ export function consentsOf(inUse: Voice, voices: Voice[], { verifiers }: Network
   });
 }
 
-export function wardOf({ current }: Voice, { verifiers }: Network, unguarded: Hex[]): Ward {
+export function wardOf(voice: Voice, { verifiers }: Network, unguarded: Hex[]): Ward {
+  const { current } = voice;
   const held = verifiers.filter(({ address }) => current.isHeld(address)).map(({ name }) => name);
-  return { enrollment: current.id, reference: referenceOf(current.id), status: statusOf(current), held, unguarded };
+  return {
+    enrollment: current.id,
+    reference: referenceOf(current.id),
+    status: statusOf(current),
+    unrelayed: isEraseUnrelayed(voice),
+    held,
+    unguarded,
+  };
 }
 
 function consentOf(state: EnrollmentState, { name: service, address: verifier }: VerifierCard): Consent {

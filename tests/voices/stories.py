@@ -93,6 +93,15 @@ STORIES = {
     "a dismissed guardian can still erase, even after a renewal": Story(
         GUARDED, [phone.appoint(who=None), phone.renew(), guardian.erase_ward()]
     ),
+    "a guardian's erase that nobody relayed shows, and can be finished": Story(
+        GUARDED,
+        [
+            Interrupted(guardian.erase_ward(), "relay/erase", Fate.LOST),
+            guardian.look_at_ward(),
+            guardian.erase_ward(),
+            guardian.look_at_ward(),
+        ],
+    ),
     "a guardian is told of a live enrollment that does not name them": Story(
         GUARDED,
         [

@@ -50,6 +50,7 @@ class Ward(NamedTuple):
 
     enrollment: str
     status: str
+    unrelayed: bool
     held: list[str]
     unguarded: list[str]
 

@@ -354,6 +354,7 @@ class World:
         true = Ward(
             live[0] if live else ward.enrollment,
             "live" if live else "erased",
+            not (live or all(self._rig.ledger.enrollment(id_).erased for id_ in voice.enrollments)),
             [service for service in SERVICES if voice.facts[held(service)]] if live else ward.held,
             unguarded,
         )

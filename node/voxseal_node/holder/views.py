@@ -61,7 +61,7 @@ class EnrollmentView(Message):
             reference=reference_of(state.id),
             holder=state.on_chain.holder,
             status=_status(state),
-            unrelayed=state.is_erased and bool(voice.unerased),
+            unrelayed=voice.is_erase_unrelayed,
             expiry=_time(state.on_chain.expiry),
             guardian=None if guardian == ZERO_ADDRESS else guardian,
             outgoing_guardian=OutgoingGuardian(address=outgoing, until=_time(until)) if leaving else None,
@@ -82,6 +82,8 @@ class WardView(Message):
     """The voice's present one."""
     reference: str
     status: EnrollmentStatus
+    unrelayed: bool
+    """As in `EnrollmentView`."""
     held: list[str]
     """The services whose consent a guardian has revoked, and nobody has yet approved again."""
     unguarded: list[Hash]
@@ -94,6 +96,7 @@ class WardView(Message):
             enrollment=state.id,
             reference=reference_of(state.id),
             status=_status(state),
+            unrelayed=voice.is_erase_unrelayed,
             held=[card.name for card in network.verifiers if state.at_keepers.holds_on(card.address)],
             unguarded=unguarded,
         )

@@ -108,6 +108,10 @@ class Voice:
         return [state for state in self.enrollments if not state.on_chain.erased]
 
     @property
+    def is_erase_unrelayed(self) -> bool:
+        return self.current.is_erased and bool(self.unerased)
+
+    @property
     def ever_granted(self) -> set[Address]:
         return {verifier for state in self.enrollments for verifier in state.consents}
 

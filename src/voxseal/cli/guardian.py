@@ -58,7 +58,9 @@ def status(label: str, enrollment: str, network: Path | None) -> None:
     ward = open_wallet(network).ward(label, enrollment)
     lines = [
         f"{label}'s voice is {ward.status}. Its reference is now {ward.reference}.",
-        *(f"A guardian revoked {service}, and a new consent needs approval." for service in ward.held),
+        *["Keepers have stopped serving it, but the chain does not show that; erase it again."]
+        * ward.unrelayed,
+        *_holds(ward),
         *_others(ward),
     ]
     show(ward.model_dump(mode="json"), "\n".join(lines))
@@ -91,11 +93,16 @@ def approve(label: str, enrollment: str, service: str | None, network: Path | No
 
     Whoever has their key can then do so too. If it was stolen, erase instead.
     """
-    released = open_wallet(network).approve_as_guardian(label, enrollment, service=service)
-    show(
-        {"released": released},
-        f"{label} can grant a new consent." if released else "Nothing awaits your approval.",
-    )
+    wallet = open_wallet(network)
+    released = wallet.approve_as_guardian(label, enrollment, service=service)
+    ward = wallet.ward(label, enrollment)
+    if ward.status == "erased":
+        outcome = f"{label}'s voice is erased, so no consent can be granted."
+    elif not released:
+        outcome = "Nothing awaits your approval."
+    else:
+        outcome = "\n".join(["Approved.", *(_holds(ward) or [f"{label} can grant a new consent."])])
+    show({"released": released}, outcome)
 
 
 @guardian.command()
@@ -115,6 +122,10 @@ def erase(label: str, enrollment: str, yes: bool, network: Path | None) -> None:
 def _tell_of_others(wallet: "Wallet", label: str, enrollment: str) -> None:
     for line in _others(wallet.ward(label, enrollment)):
         tell(line)
+
+
+def _holds(ward: "WardView") -> list[str]:
+    return [f"A guardian revoked {service}, and a new consent needs approval." for service in ward.held]
 
 
 def _others(ward: "WardView") -> list[str]:

@@ -205,6 +205,13 @@ def test_a_guardians_backup_and_ones_own_can_share_a_browser(person, another, si
     find_ward(shared, reference)
     shared.press("Erase their voice")
     shared.sees("Erase their voice?")
+    shared.page.route("**/v1/relay/*", lambda route: route.abort())
     shared.press("Yes, erase it")
+    shared.is_warned("the chain was not")
+    shared.page.unroute("**/v1/relay/*")
+    open_guardians_screen(shared)
+    find_ward(shared, reference)
+    shared.press("Finish erasing")
     shared.is_told("Their voice is erased")
+    assert "Finish erasing" not in shared.text()
     assert live_enrollments(site, enrollment["holder"]) == []

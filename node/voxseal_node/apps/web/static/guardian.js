@@ -22,7 +22,7 @@ export async function actAsGuardian() {
 
 /** `given` is any id or reference that the voice has had. */
 async function showWard(label, given) {
-  const { enrollment, reference, status, held, unguarded } = await app.wallet.ward(label, given);
+  const { enrollment, reference, status, unrelayed, held, unguarded } = await app.wallet.ward(label, given);
   const { service, verifier } = app.context;
   const reopen = () => showWard(label, given);
 
@@ -39,11 +39,13 @@ async function showWard(label, given) {
     await app.wallet.revokeAsGuardian(label, given, { service: verifier });
     return `Their consent is revoked. ${service} cannot check their voice until you or it approve a new one.`;
   });
-  const approve = act(async () =>
-    (await app.wallet.approveAsGuardian(label, given, { service: verifier }))
-      ? "Approved. They can now grant their consent again, on their own page."
-      : "There was nothing to approve: they do not need your approval to grant their consent.",
-  );
+  const approve = act(async () => {
+    if (!(await app.wallet.approveAsGuardian(label, given, { service: verifier })))
+      return "There was nothing to approve: they do not need your approval to grant their consent.";
+    return (await app.wallet.ward(label, given)).held.includes(service)
+      ? `You have approved, but another guardian also revoked it. They or ${service} must approve too.`
+      : "Approved. They can now grant their consent again, on their own page.";
+  });
   const erase = act(async () =>
     (await app.wallet.eraseAsGuardian(label, given)) ? "Their voice is erased." : "Their voice was erased already.",
   );
@@ -52,10 +54,11 @@ async function showWard(label, given) {
   const values = {
     reference,
     [status]: true,
+    unrelayed,
     held: status === "live" && held.includes(service),
     canRevoke: status === "live" && !unguarded.includes(enrollment),
     canErase: status !== "erased" && !unguarded.includes(enrollment),
     unguarded: formatList(unguarded.map(referenceOf)),
   };
-  show("ward", values, { revoke, approve, erase: askToErase, back: link("guardian") });
+  show("ward", values, { revoke, approve, erase: askToErase, finishErasing: erase, back: link("guardian") });
 }

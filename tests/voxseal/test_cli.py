@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from voxseal import microphone
+from voxseal import UnavailableError, microphone
 from voxseal.cli.main import main
 from voxseal_biometrics import audio
+from voxseal_node.holder.verifiers import Verifiers
 
 VOXSEAL = str(Path(sys.executable).with_name("voxseal"))
 
@@ -105,6 +106,33 @@ def test_with_no_audio_it_prompts_for_the_phrase_and_listens(settings, embedded,
     result = CliRunner().invoke(main, ["verify", "alice"])
     assert re.match(r"Say  (\d ){6} and press Enter. You have 60 seconds", result.stderr)
     assert (result.exit_code, result.stdout) == (1, "rejected: wrong phrase (checked: key, voice, phrase)\n")
+
+
+def test_a_guardian_and_a_renewal_say_what_is_left_undone(settings, embedded, alice, monkeypatch):
+    def said(*arguments):
+        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    def unreachable(*_):
+        raise UnavailableError("no relayer answers")
+
+    monkeypatch.setenv("VOXSEAL_NETWORK", str(embedded.network_file))
+    reference = run("enroll", "alice", alice.enrollment[0])[1]["reference"]
+    for label in ("first", "second"):
+        said("guardian", "appoint", "alice", run("guardian", "address", label)[1]["address"])
+        said("guardian", "revoke", label, reference)
+    assert "a new consent needs approval" in said("guardian", "approve", "first", reference)
+    assert "can grant a new consent" in said("guardian", "approve", "second", reference)
+    assert "you will need a recovery code" in said("renew", "alice", alice.enrollment[0])
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Verifiers, "relay_anywhere", unreachable)
+        assert run("guardian", "erase", "second", reference, "--yes")[0] == 4
+    assert "erase it again" in said("guardian", "status", "second", reference)
+    said("guardian", "erase", "second", reference, "--yes")
+    assert "erase it again" not in said("guardian", "status", "second", reference)
+    assert "is erased" in said("guardian", "approve", "second", reference)
 
 
 def test_an_unreadable_file_among_several_is_named(settings, embedded, alice, monkeypatch):

@@ -16,10 +16,11 @@ from voxseal.cli.options import (
     term_options,
     yes_option,
 )
-from voxseal.cli.output import json_option, show
+from voxseal.cli.output import json_option, show, tell
 from voxseal.cli.prompts import confirm, open_wallet, record_speech
 
 if TYPE_CHECKING:
+    from voxseal import Wallet
     from voxseal._internal.enrollment import Enrolled
 
 _days_option = click.option("--days", type=float, default=730, show_default=True, help="How long it lasts.")
@@ -71,6 +72,8 @@ def renew(
     so that the account moves to the new one: from --voice, or at a terminal from the microphone.
     """
     wallet = open_wallet(network)
+    if not options["leave_account"]:
+        _warn_of_stranded_accounts(wallet, name)
     prompt = (
         partial(record_speech, wallet, name, language=language, challenge_id=None)
         if sys.stdin.isatty()
@@ -94,6 +97,18 @@ def erase(name: str, yes: bool, network: Path | None) -> None:
         if mined
         else f"{name} is already erased.",
     )
+
+
+def _warn_of_stranded_accounts(wallet: "Wallet", name: str) -> None:
+    """A service without a consent is not asked whether there is an account, or it could hold up the renewal."""
+    ended = [consent for consent in wallet.consents(name) if consent.status in ("revoked", "expired")]
+    for consent in ended:
+        tell(
+            f"The consent for {consent.service} is {consent.status}, and an account moves only under a live one."
+            " If you sign in there, you will need a recovery code from it after renewing."
+        )
+    if ended and sys.stdin.isatty():
+        confirm("Renew all the same?", False, "--leave-account")
 
 
 def _show_enrolled(enrolled: "Enrolled") -> None:

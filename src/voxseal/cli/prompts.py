@@ -33,10 +33,10 @@ def ask_passphrase(new: bool, prompt: str = "Passphrase") -> str:
         return str(click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True))
 
 
-def confirm(question: str, yes: bool) -> None:
+def confirm(question: str, yes: bool, flag: str = "--yes") -> None:
     with busy_indicator.paused():
         if not (yes or (sys.stdin.isatty() and click.confirm(question, err=True))):
-            raise InputError("nothing was changed", hint="answer yes, or pass --yes")
+            raise InputError("nothing was changed", hint=f"answer yes, or pass {flag}")
 
 
 def record_speech(

@@ -185,6 +185,14 @@ def test_a_withdrawal_needs_no_storage_and_one_that_is_cut_off_is_shown_and_can_
     assert live_enrollments(site, enrollment["holder"]) == []
 
 
+def test_a_renewal_first_names_a_service_whose_account_cannot_move(person):
+    person.enroll_and_manage()
+    person.page.evaluate("import('/static/app.js').then(({ app }) => app.wallet.revoke(app.name))")
+    person.press("Renew now")
+    person.sees("Before you record")
+    assert "Your consent has ended for Example Service, so an account there will not move" in person.text()
+
+
 def test_a_guardians_backup_and_ones_own_can_share_a_browser(person, another, site):
     guardian, shared = another(), another()
     enrollment = person.enroll_and_manage()

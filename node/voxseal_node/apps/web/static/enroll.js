@@ -7,7 +7,7 @@ import { Problem } from "./problems.js";
 import { finishRecovery, giveUpRecovery, keepRecoveryCode, unfinishedRecovery } from "./recovery.js";
 import { link, links } from "./router.js";
 import { record } from "./takes.js";
-import { announce, show } from "./view.js";
+import { announce, formatList, show } from "./view.js";
 import { visitSignal } from "./visit.js";
 import { askForVoice } from "./voice-prompt.js";
 
@@ -60,8 +60,9 @@ export async function enroll(recovery) {
   });
 }
 
-export function renew() {
-  askConsent({ renewing: true }, () =>
+export async function renew() {
+  const ended = (await app.wallet.consents(app.name)).filter(({ status }) => status !== "live");
+  askConsent({ renewing: true, stranded: formatList(ended.map(({ service }) => service)) }, () =>
     record(async (clips) => {
       // The old enrollment is erased only after its voice has approved the new one.
       // That check passes on the account here, so the wallet has only other services' accounts to look after.

@@ -377,6 +377,8 @@ export interface Ward {
 	enrollment: Hex;
 	reference: string;
 	status: Enrollment["status"];
+	/** As in `Enrollment`. */
+	unrelayed: boolean;
 	/** The services whose consent a guardian has revoked, and nobody has yet approved again. */
 	held: string[];
 	/** Live enrollments of the same key that this guardian cannot reach from here. */

@@ -1,7 +1,14 @@
 """What is true of a voice. It asks no wallet, and shares no code with one for finding enrollments."""
 
+from unittest.mock import patch
+
+import numpy as np
+
 from tests.voices.network import BANK
 from voxseal_errors import InputError, NotAuthorisedError
+from voxseal_node.keeper.gallery import Gallery
+from voxseal_node.mpc import decoding
+from voxseal_node.mpc.sharing import ABSENT, MAX_SCORE
 from voxseal_node.protocol.consent import Factors
 from voxseal_node.protocol.wire import ZERO_ADDRESS, ZERO_HASH
 
@@ -51,7 +58,27 @@ class Oracle:
         raise AssertionError("a keeper scored a probe of the wrong dimension")
 
     def finds(self, recording):
-        """Whether the bank's search of its whole gallery names anybody."""
-        driver = self._rig.drivers[BANK]
-        requests = driver.search_requests(self._rig.model.embed(recording))
-        return driver.converse(requests, self._quorum).finish([0])[0].decision.enrollment != ZERO_HASH
+        """Whether the bank's search would name any of this voice's enrollments, were it their only one.
+
+        Two that match are "nobody", which would hide both.
+        """
+        probe = self._rig.model.embed(recording)
+        found, scans = self._search(probe)
+        points, thresholds = dict(enumerate(scan.scores for scan in scans)), scans[0].thresholds
+        scores = decoding.decode(points, degree=1, needed=len(self._quorum))
+        matching = np.flatnonzero((thresholds <= scores) & (scores <= MAX_SCORE))
+        return found or (len(matching) > 1 and any(self._search(probe, only=at)[0] for at in matching))
+
+    def _search(self, probe, only=None):
+        """Whether it names anybody, and each keeper's scan. With `only`, no other position is scored."""
+        driver, scan, scans = self._rig.drivers[BANK], Gallery.scan, []
+
+        def watched(*arguments):
+            scans.append(own := scan(*arguments))
+            if only is not None:
+                own.scores[np.arange(len(own.scores)) != only] = ABSENT
+            return own
+
+        with patch.object(Gallery, "scan", watched):
+            votes = driver.converse(driver.search_requests(probe), self._quorum).finish([0])
+        return votes[0].decision.enrollment != ZERO_HASH, scans

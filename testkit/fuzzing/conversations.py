@@ -19,6 +19,8 @@ from voxseal_node.transport import frames
 from voxseal_node.transport.endpoints import CONNECT_HEADER
 
 _UNCLEAR = {"this node failed": "500", "hung up": "hang", "unreadable reply": "schema mismatch"}
+_LONG_HEADER = "HTTP 431"
+"""The server refuses a header past 8 KiB by its status alone, before the keeper sees it."""
 
 
 def fuzz_frame(harness: Harness, step: str, cases: int, seed: int) -> Findings:
@@ -66,7 +68,7 @@ def _judge(harness: Harness, findings: Findings, send: Callable[[], object]) -> 
     for location in harness.crashes.take():
         findings.fault("crash", location)
     for words, kind in _UNCLEAR.items():
-        if words in str(refusal):
+        if words in str(refusal) and _LONG_HEADER not in str(refusal):
             findings.fault(kind, "")
     if (changed := harness.state.changes()) and refusal:
         findings.fault("changed state", f"{changed} after {str(refusal)[:150]}")

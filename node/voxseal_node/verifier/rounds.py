@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from uvicorn.loops.auto import auto_loop_factory
+
 from voxseal_errors import UnavailableError, VoxsealError
 from voxseal_node.clock import Clock
 from voxseal_node.logs import log_fault
@@ -49,7 +51,7 @@ class Rounds:
         self._key_sets: dict[int, tuple[int, asyncio.Task[list[KeySet]]]] = {}
         """By committee, with their epoch."""
         self._running: set[asyncio.Task[Any]] = set()
-        self._loop = asyncio.new_event_loop()
+        self._loop = auto_loop_factory()()
         self._thread = threading.Thread(target=self._loop.run_forever, name="keepers", daemon=True)
         self._thread.start()
 

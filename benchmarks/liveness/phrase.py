@@ -29,7 +29,7 @@ def figures(check: PhraseCheck) -> Iterator[Figure]:
         return [
             predict is not None and is_spoken(tuple(map(int, phrase)), predict)
             for samples, digits in trials
-            for predict in [check.predictor(samples, language=language)]
+            for predict in [check.encode(samples).predictor(language=language)]
             for phrase in others(digits)
             if phrase != digits
         ]

@@ -1,9 +1,12 @@
 """Turning a recording into a probe, and the channels over which keepers get their shares of it."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from typing import NamedTuple
 
 from voxseal_biometrics import audio
+from voxseal_biometrics.liveness.phrase import EncodedSpeech, PhraseCheck
 from voxseal_biometrics.liveness.single_speaker import embed_one_speaker
 from voxseal_biometrics.model import Model, Vector
 from voxseal_node.clock import Clock
@@ -13,6 +16,13 @@ from voxseal_node.protocol.probes import Channel
 from voxseal_node.protocol.wire import Address
 
 _CHANNEL_SECONDS = 3600
+
+
+class Extracted(NamedTuple):
+    samples: audio.Samples
+    probe: Vector
+    speech: EncodedSpeech | None
+    """For the phrase check, if there is one. It is encoded beside the probe, as each takes as long."""
 
 
 class Probes:
@@ -25,11 +35,13 @@ class Probes:
         self._cores = threading.Semaphore(model.workers)
         self._channels = lru_cache(maxsize=16)(self._open_channels)
 
-    def extract(self, file: bytes, channel: int | None) -> tuple[audio.Samples, Vector]:
-        """The decoded recording and its probe. Raises AudioError if it is unusable, or has a second speaker."""
-        with self._cores:
+    def extract(self, file: bytes, channel: int | None, phrases: PhraseCheck | None = None) -> Extracted:
+        """Raises AudioError if the recording is unusable, or has a second speaker."""
+        with self._cores, ThreadPoolExecutor(1) as beside:
             samples = audio.load(file, channel=channel)
-            return samples, embed_one_speaker(self._model, samples)
+            speech = phrases and beside.submit(phrases.encode, samples)
+            probe = embed_one_speaker(self._model, samples)
+        return Extracted(samples, probe, speech.result() if speech else None)
 
     def channels(self, committee: Committee) -> list[Channel]:
         """One to each keeper, replaced every hour."""

@@ -35,7 +35,7 @@ class SearchService:
     def search(self, audio: bytes, channel: int | None) -> list[tuple[SignedMatch, ...]]:
         """The keepers' signed match in each committee's gallery."""
         # 1. Embed the speech. Nothing checks that it is live, or remembers it: a match is a hint.
-        _, probe = self.probes.extract(audio, channel)
+        probe = self.probes.extract(audio, channel).probe
 
         with self._slots:
             # 2. Name the gallery as the chain has it now.

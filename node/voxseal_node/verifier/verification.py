@@ -53,13 +53,14 @@ class VerificationService:
         committee = self.network.committee(access.committee)
 
         # 2. Embed the speech. Unusable audio or a second speaker stops here, with the phrase unspent.
-        samples, probe = self.probes.extract(request.audio, request.channel)
+        phrases = self.phrases if request.challenged else None
+        samples, probe, speech = self.probes.extract(request.audio, request.channel, phrases)
 
         # 3. Check the phrase. Where the consent waives it, a wrong one only loses that factor.
         failure = None
-        if request.challenged:
+        if speech:
             phrase = self.challenges.spend(attempt)
-            if not self.phrases.says(samples, phrase.digits, language=phrase.language):
+            if not speech.says(phrase.digits, language=phrase.language):
                 if Factors.PHRASE in access.required:
                     failure = Outcome.WRONG_PHRASE
                 else:

@@ -29,7 +29,9 @@ def run_demo() -> Iterator[Step]:
         home, script = Path(folder), list[str]()
         model, choice = choose_model(Settings.at(home=home))
         with (
-            run_embedded(home, model, load_phrase_check(), choice, draw=lambda _: script.pop()) as embedded,
+            run_embedded(
+                home, model, load_phrase_check(threads=1), choice, draw=lambda _: script.pop()
+            ) as embedded,
             Wallet(
                 home, network=home / "embedded" / "network.json", passphrase=secrets.token_hex(), model=model
             ) as wallet,

@@ -24,7 +24,7 @@ def embedded_network(home: StrPath | None = None, *, port: int | None = None) ->
         with storage_errors():  # Not around the caller's own block, whose errors are its own.
             model, choice = choose_model(settings)
             embedded = stack.enter_context(
-                run_embedded(settings.home, model, load_phrase_check(), choice, port=port)
+                run_embedded(settings.home, model, load_phrase_check(threads=1), choice, port=port)
             )
         stack.enter_context(running_jobs([*embedded.keepers, embedded.verifier]))
         yield embedded

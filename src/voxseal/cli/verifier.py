@@ -57,7 +57,7 @@ def serve(folder: Path, network: Path, **options: Any) -> None:
 
     def start() -> VerifierWithApps:
         model = load_model(voice.model or joined.model.name, voice.weights)
-        return VerifierWithApps(folder, settings, joined, model, load_phrase_check())
+        return VerifierWithApps(folder, settings, joined, model, load_phrase_check(threads=1))
 
     nodes.serve_node(start, settings.url, **options)
 

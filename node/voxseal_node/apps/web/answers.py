@@ -31,7 +31,7 @@ def _says(check: PhraseCheck, part: Samples, digit: int, language: str) -> bool:
     first, second, last = ((digit + step) % 10 for step in (3, 7, 5))
     spoken = _spoken_digits(language) * np.abs(part).max()
     phrase = np.concatenate([spoken[first], spoken[second], np.pad(part, RATE // 4), spoken[last]])
-    if not (predict := check.predictor(phrase, language=language)):
+    if not (predict := check.encode(phrase).predictor(language=language)):
         return False
     rows = predict((first, second, digit, last))
     return bool(rows[2, digit] + rows[3, last] > _MIN_LOG_P)

@@ -16,7 +16,7 @@ from voxseal_node.protocol.attempts import Outcome
 from voxseal_node.protocol.consent import SCOPE_IDENTIFY
 from voxseal_node.protocol.group_keys import GroupKeys
 from voxseal_node.protocol.lockout import HOLD_SECONDS
-from voxseal_node.protocol.openings import Conversation
+from voxseal_node.protocol.openings import Conversation, Pause
 from voxseal_node.protocol.searches import (
     Match,
     Search,
@@ -65,6 +65,7 @@ class SearchService:
         # 3. Find the only member who passes, if there is one, and check that they still consent.
         participant = identification.participant_in(digest, scan, seat, keys)
         revision, compared = yield from identification.find(participant, scan, seat.committee)
+        yield Pause()
         decided = self.clock()
         if decided - now >= HOLD_SECONDS:
             # Confirming takes time and can fail, which would tell of a match that is never logged.

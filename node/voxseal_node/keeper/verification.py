@@ -24,7 +24,7 @@ from voxseal_node.protocol.attempts import (
 from voxseal_node.protocol.consent import REFUSALS, Access, Factors, Status
 from voxseal_node.protocol.enrollment import open_fragment
 from voxseal_node.protocol.group_keys import GroupKeys
-from voxseal_node.protocol.openings import Conversation
+from voxseal_node.protocol.openings import Conversation, Pause
 from voxseal_node.protocol.votes import tally
 from voxseal_node.protocol.withdrawals import HELD
 from voxseal_node.transport.endpoints import Done
@@ -93,10 +93,12 @@ class VerificationService:
 
         # 4. From its last point on, the attempt counts as a failure unless it is accepted. Otherwise a keeper
         # that helps the verifier could read the result, and the verifier stop at each "no".
+        yield Pause()
         self._log(record, access, Outcome.UNFINISHED, participant.answered)
         outcome = yield from verification.decide(participant, passed)
 
         # 5. Log the outcome, and only then sign it.
+        yield Pause()
         self._log(record, access, outcome, participant.answered)
         return self._sign(record, outcome, access)
 

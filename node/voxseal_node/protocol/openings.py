@@ -61,6 +61,10 @@ class Relay(Message):
     signatures: tuple[Signature | None, ...] = Field(default=(), max_length=MAX_KEEPERS)
 
 
+class Pause(Message):
+    """Never sent. A keeper yields it before it waits for its database or the chain, in a round after the first."""
+
+
 Conversation = Generator[Message, Relay, Result]
 """Yields a keeper's answer in each round, is sent the verifier's reply, and returns its last answer."""
 

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
@@ -13,7 +14,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from voxseal_errors import TooManyRequestsError, VoxsealError
 from voxseal_node.protocol.lockout import HOLD_SECONDS
-from voxseal_node.protocol.openings import Conversation, Relay
+from voxseal_node.protocol.openings import Conversation, Pause, Relay
 from voxseal_node.protocol.wire import Message
 from voxseal_node.transport import frames
 from voxseal_node.transport.limits import problem_for, problem_response, record_request
@@ -22,6 +23,9 @@ from voxseal_node.transport.metrics import Metrics
 IDLE_SECONDS = 3600
 MAX_CONNECTIONS = 512
 """From one caller, over all of its replicas."""
+
+_QUICK_BYTES = 4096
+"""A round of so few points takes less time than handing it to a thread."""
 
 Handlers = Mapping[type[Message], Callable[[Any], Message | Conversation[Message]]]
 """By the message that begins a conversation."""
@@ -68,13 +72,15 @@ class Conversations:
         """Whether it ended well."""
         frame = await _receive(socket, IDLE_SECONDS)
         conversation, started = _Conversation(handlers), time.perf_counter()
+        in_thread = partial(anyio.to_thread.run_sync, conversation.advance, limiter=self._threads)
+        answer = await in_thread(frame)
         while True:
-            answer = await anyio.to_thread.run_sync(conversation.advance, frame, limiter=self._threads)
-            await socket.send_bytes(answer)
+            await socket.send_bytes(answer or await in_thread(None))
             if conversation.status:
                 record_request(self._metrics, conversation.kind, conversation.status, started)
                 return conversation.status == 200
             frame = await _receive(socket, HOLD_SECONDS)
+            answer = conversation.advance(frame) if len(frame) < _QUICK_BYTES else await in_thread(frame)
 
 
 class _Conversation:
@@ -85,21 +91,25 @@ class _Conversation:
         self._handlers = handlers
         self._rounds: Conversation[Message] | None = None
 
-    def advance(self, frame: bytes) -> bytes:
+    def advance(self, frame: bytes | None) -> bytes | None:
+        """The answer to a frame. After None, which is a pause, call this again with None and off the event loop."""
         try:
-            answer = self._rounds.send(frames.decode(frame, [Relay])) if self._rounds else self._begin(frame)
+            answer = self._answer(frame)
         except StopIteration as end:
             answer, self.status = end.value, 200
         except Exception as error:
             answer, self.status = problem_for(error)
-        return frames.encode(answer)
+        return None if isinstance(answer, Pause) else frames.encode(answer)
 
-    def _begin(self, frame: bytes) -> Message:
-        request = frames.decode(frame, self._handlers)
+    def _answer(self, frame: bytes | None) -> Message:
+        if self._rounds:
+            return next(self._rounds) if frame is None else self._rounds.send(frames.decode(frame, [Relay]))
+        request = frames.decode(frame or b"", self._handlers)
         self.kind = type(request).__name__
         answer = self._handlers[type(request)](request)
         if isinstance(answer, Message):
-            raise StopIteration(answer)
+            self.status = 200
+            return answer
         self._rounds = answer
         return next(answer)
 

@@ -12,11 +12,8 @@ from testkit import site
 from testkit.customer import Customer
 from testkit.driver import unit_vector
 from testkit.identity_wallet import IdentityWallet
-from voxseal_node.protocol.attempts import Settlement
 from voxseal_node.protocol.signing import keccak
 from voxseal_node.protocol.wire import to_hex
-from voxseal_node.transport import endpoints
-from voxseal_node.verifier.rounds import Rounds
 
 
 class EndpointInputs(NetworkInputs):
@@ -37,7 +34,6 @@ class EndpointInputs(NetworkInputs):
 class EndpointFixture(NetworkFixture):
     kind = EndpointInputs
     key = cached_property(lambda self: self.command("api-keys", "add", "bench")["key"])
-    rounds = cached_property(lambda self: Rounds(self.driver.network, max_checks=4))
 
     def endpoints(self) -> list[str]:
         return [
@@ -57,20 +53,6 @@ def getting(role: str, *paths: str) -> Requests:
         return [fixture.http.get(url + path) for path in paths]
 
     return Requests(f"{role}: {', '.join(f'GET {path}' for path in paths)}", get)
-
-
-def check(driver):
-    """The last keeper misses the second round, and is told the result."""
-    requests = driver.requests(driver.checked_attempt(*driver.enroll(unit_vector(0))), unit_vector(0))
-    answers = driver.first_round(requests)
-    decisions = tuple(driver.second_round(requests, answers, index) for index in range(4))
-    settlement = Settlement(attempt=requests[0].check.attempt, decisions=decisions)
-    driver.keeper(4).call(endpoints.SETTLE, settlement)
-
-
-def search(fixture, driver, populated):
-    fixture.rounds.search(driver.committee, driver.search_requests(fixture.template))
-    fixture.rounds.drain()
 
 
 def leave(wallet, holder, service):
@@ -121,7 +103,8 @@ ROWS = [
         "/.well-known/oauth-authorization-server/credentials",
         "/.well-known/jwt-vc-issuer",
     ),
-    Requests("keeper: /v1/deposits, /v1/manifests, /v1/checks, /v1/decisions, /v1/settlements", check),
+    # The benchmarks `verify` and `identify` time the conversations on a keeper's WebSocket.
+    Requests("keeper: /v1/deposits, /v1/manifests", lambda driver: driver.enroll(unit_vector(0))),
     Requests("verifier: /v1/relay/enroll, /v1/relay/grant", lambda driver: driver.enroll(unit_vector(0))),
     Requests("keeper: /v1/revocations, /v1/erasures", leave),
     Requests(
@@ -129,7 +112,6 @@ ROWS = [
         lambda wallet, held: wallet.approve_as_guardian("friend", held),
     ),
     Requests("verifier: /v1/relay/appoint, /v1/relay/revoke, /v1/relay/erase", leave),
-    Requests("keeper: /v1/searches, /v1/matches", search, size="3 members"),
     Requests("keeper: /v1/receipts", lambda wallet, checked: wallet.audit(checked), size="10 receipts"),
     Requests("verifier: /v1/challenges", lambda wallet, known: wallet.challenge(known)),
     Requests(

@@ -16,7 +16,12 @@ from voxseal_node.protocol.seat import Seat
 from voxseal_node.transport import frames
 from voxseal_node.verifier.rounds import Rounds
 
-_STEPS = {DrawRequest: "draw", ForwardRequest: "forward", KeySet: "load", Settlement: "settle"}
+_STEPS: dict[type, str | int] = {
+    DrawRequest: "draw",
+    ForwardRequest: "forward",
+    KeySet: "load",
+    Settlement: "settle",
+}
 _PATIENCE_SECONDS = 60
 
 

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 import anyio
@@ -72,15 +71,20 @@ class Conversations:
         """Whether it ended well."""
         frame = await _receive(socket, IDLE_SECONDS)
         conversation, started = _Conversation(handlers), time.perf_counter()
-        in_thread = partial(anyio.to_thread.run_sync, conversation.advance, limiter=self._threads)
-        answer = await in_thread(frame)
+        answer = await self._in_thread(conversation, frame)
         while True:
-            await socket.send_bytes(answer or await in_thread(None))
+            while answer is None:
+                answer = await self._in_thread(conversation, None)
+            await socket.send_bytes(answer)
             if conversation.status:
                 record_request(self._metrics, conversation.kind, conversation.status, started)
                 return conversation.status == 200
             frame = await _receive(socket, HOLD_SECONDS)
-            answer = conversation.advance(frame) if len(frame) < _QUICK_BYTES else await in_thread(frame)
+            is_quick = len(frame) < _QUICK_BYTES
+            answer = conversation.advance(frame) if is_quick else await self._in_thread(conversation, frame)
+
+    async def _in_thread(self, conversation: "_Conversation", frame: bytes | None) -> bytes | None:
+        return await anyio.to_thread.run_sync(conversation.advance, frame, limiter=self._threads)
 
 
 class _Conversation:

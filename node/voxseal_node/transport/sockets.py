@@ -59,13 +59,14 @@ class Socket:
             async with asyncio.timeout(self._timeout):
                 await self.connection.send(frames.encode(message))
                 frame = await self.connection.recv(decode=False)
+        kinds: list[type[Reply | Problem]] = [*replies, Problem]
         try:
-            reply = frames.decode(frame, (*replies, Problem))
+            reply = frames.decode(frame, kinds)
         except InputError:
             raise UnavailableError(f"{self._name} sent an unreadable reply") from None
         if isinstance(reply, Problem):
             raise reply.as_error()
-        return reply  # type: ignore[return-value]
+        return reply
 
 
 class SocketPool:

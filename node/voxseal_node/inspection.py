@@ -21,8 +21,10 @@ from voxseal_node.network import Network
 from voxseal_node.protocol.committee import Committee
 from voxseal_node.protocol.wire import Address, from_hex
 from voxseal_node.transport.remote import Remote
+from voxseal_node.transport.sockets import require_conversations
 
 _MISSED_ANCHORS = 3
+_NODE_SECONDS = 10
 
 
 class CheckResult(NamedTuple):
@@ -107,6 +109,7 @@ def _check_committee(ledger: Ledger, committee: Committee, current: bool) -> Non
 
 def _check_keeper(network: Network, ledger: Ledger, address: Address, now: int) -> None:
     _check_running(ledger, address, network.keepers[address])
+    require_conversations(network.keepers[address], timeout=_NODE_SECONDS)
     heads = ledger.heads(address, max(ledger.head_count(address) - 1, 0), 1)
     if heads and now - heads[0].time > _MISSED_ANCHORS * network.anchor_seconds + network.max_head_age:
         raise UnavailableError(f"it last anchored its log {now - heads[0].time} s ago")
@@ -119,7 +122,7 @@ def _check_verifier(ledger: Ledger, address: Address, url: str) -> None:
 
 
 def _check_running(ledger: Ledger, address: Address, url: str) -> None:
-    with closing(Remote(url, url, timeout=10)) as remote:
+    with closing(Remote(url, url, timeout=_NODE_SECONDS)) as remote:
         if remote.ready().address != address:
             raise UnavailableError(f"another node answers at {url}")
     require_funds(ledger.rpc, address)

@@ -24,6 +24,8 @@ from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.remote import ERRORS, Problem
 from voxseal_node.transport.throttle import FailureThrottle
 
+_NO_SUCH_PATH = "that node serves no such path; check the address, and that both ends run the same version"
+
 
 class Api:
     def __init__(
@@ -103,7 +105,7 @@ async def _explain(_: HttpRequest, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):  # FastAPI's own reply would quote the audio back.
         return problem_response(InputError(f"the request is not valid ({describe(list(error.errors()))})"))
     if isinstance(error, HTTPException):
-        response = problem_response(InputError(error.detail))
+        response = problem_response(InputError(_NO_SUCH_PATH if error.status_code == 404 else error.detail))
         response.status_code = error.status_code
         response.headers.update(error.headers or {})
         return response

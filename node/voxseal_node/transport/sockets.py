@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TypeVar, cast
 
 from websockets.asyncio.client import ClientConnection, connect
@@ -12,7 +12,8 @@ from websockets.protocol import Event, State
 from voxseal_errors import InputError, UnavailableError
 from voxseal_node.protocol.wire import MAX_FRAME_BYTES, Message
 from voxseal_node.transport import frames
-from voxseal_node.transport.remote import Problem, Route, problem_in
+from voxseal_node.transport.endpoints import CONVERSATIONS, Done
+from voxseal_node.transport.remote import ERRORS, Problem, Route, problem_in
 
 Reply = TypeVar("Reply", bound=Message)
 
@@ -122,11 +123,23 @@ class SocketPool:
         return Socket(cast(_Connection, connection), self._name, self._timeout)
 
 
+def require_conversations(url: str, *, timeout: float) -> None:
+    """That a handshake gets through to a keeper, which refuses this one because it names no verifier."""
+    with suppress(InputError):
+        asyncio.run(SocketPool(url + CONVERSATIONS, url, dict, timeout=timeout).ask(Done(), Done))
+
+
 @contextmanager
 def _reaching(name: str) -> Iterator[None]:
     try:
         yield
     except InvalidStatus as refusal:
-        raise problem_in(refusal.response.status_code, bytes(refusal.response.body), name) from None
+        status = refusal.response.status_code
+        if any(status == known for _, known in ERRORS.values()):
+            raise problem_in(status, bytes(refusal.response.body), name) from None
+        raise UnavailableError(
+            f"{name} did not accept a WebSocket (HTTP {status}); check that it is running and up to date,"
+            f" and that any proxy passes upgrades to {CONVERSATIONS}"
+        ) from None
     except (OSError, EOFError, WebSocketException) as error:
         raise UnavailableError(f"cannot reach {name} ({type(error).__name__}); try again") from None

@@ -6,7 +6,7 @@ import ssl
 from contextlib import closing, contextmanager
 
 import pytest
-from starlette.responses import RedirectResponse
+from starlette.responses import RedirectResponse, Response
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
@@ -28,7 +28,7 @@ from voxseal_node.transport.endpoints import CONNECT_HEADER, CONVERSATIONS, Done
 from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.remote import Problem
 from voxseal_node.transport.server import ListenOptions, serving
-from voxseal_node.transport.sockets import SocketPool
+from voxseal_node.transport.sockets import SocketPool, require_conversations
 from voxseal_node.verifier.rounds import Rounds
 
 VOICE = unit_vector(1)
@@ -167,6 +167,24 @@ def test_a_redirect_is_not_followed():
         redirect = RedirectResponse(elsewhere.replace("http", "ws") + CONVERSATIONS)
         with served(redirect) as url, pytest.raises(UnavailableError, match="HTTP 307"):
             ask_once(url)
+
+
+def test_a_keeper_that_no_handshake_reaches_is_named_with_the_remedy(driver):
+    require_conversations(driver.network.keepers[driver.committee.members[0].address], timeout=HTTP_SECONDS)
+
+    async def without_upgrades(scope, receive, send):
+        """As behind a proxy that drops the Upgrade header, where a keeper sees a plain GET."""
+        status, body = plain.send("GET", CONVERSATIONS)
+        assert b"no such path" in body
+        await Response(body, status)(scope, receive, send)
+
+    with (
+        served(echo()) as keeper,
+        closing(remote.Remote(keeper, "the keeper", timeout=HTTP_SECONDS)) as plain,
+        served(without_upgrades) as url,
+        pytest.raises(UnavailableError, match=f"{url} did not accept a WebSocket .HTTP 404.*passes upgrades"),
+    ):
+        require_conversations(url, timeout=HTTP_SECONDS)
 
 
 def test_a_keeper_is_reached_over_tls_only_if_its_certificate_is_trusted(tmp_path, monkeypatch):

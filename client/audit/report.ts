@@ -55,7 +55,7 @@ const IN_FLIGHT_SECONDS = 5;
 const UNANCHORED_RESTORE = "claims a restore that is not on chain yet, so its receipts cannot be checked";
 
 const isDecided = ({ outcome }: Receipt) => !["unfinished", "aborted"].includes(OUTCOMES[outcome]!);
-/** Honest keepers may differ on whom a search found, as a verifier chooses which scans each one sees. */
+/** Honest keepers may differ on whom a search found, if a withdrawal reached some of them first. */
 const actionOf = (receipt: Receipt) => (isSearch(receipt) ? ZERO_HASH : receipt.action);
 const agree = (one: Receipt, other: Receipt) =>
   actionOf(one) === actionOf(other) &&

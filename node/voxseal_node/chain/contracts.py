@@ -208,8 +208,8 @@ def _signature(contract: str, function: str) -> tuple[bytes, list[str], list[str
     return function_abi_to_4byte_selector(abi), get_abi_input_types(abi), get_abi_output_types(abi)
 
 
-# Both rounds of a verification ask the same question, and within a block get the same bytes. So the coding
-# is cached, though the answer never is.
+# A node often asks the same question again, and within a block gets the same bytes. So the coding is cached,
+# though the answer never is.
 @lru_cache(maxsize=256)
 def _encode(contract: str, function: str, arguments: tuple[object, ...]) -> str:
     selector, inputs, _ = _signature(contract, function)

@@ -1,1 +1,1 @@
-"""The verifier: checks a recording, has the keepers score it, and relays holders' signed messages to the chain."""
+"""The verifier: checks a recording, has the keepers compare it, and relays holders' signed messages to the chain."""

@@ -58,9 +58,9 @@ class VerificationService:
 
         # 3. Check the phrase. Where the consent waives it, a wrong one only loses that factor.
         failure = None
-        if speech:
+        if request.challenged:
             phrase = self.challenges.spend(attempt)
-            if not speech.says(phrase.digits, language=phrase.language):
+            if not (speech and speech.says(phrase.digits, language=phrase.language)):
                 if Factors.PHRASE in access.required:
                     failure = Outcome.WRONG_PHRASE
                 else:

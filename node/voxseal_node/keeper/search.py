@@ -1,5 +1,6 @@
 """A keeper's side of a search. Nothing leaves this keeper until the search is durably in its log."""
 
+import threading
 import time
 from dataclasses import dataclass
 
@@ -24,8 +25,11 @@ from voxseal_node.protocol.searches import (
     SignedMatch,
     SignedSearch,
 )
-from voxseal_node.protocol.wire import ZERO_HASH, Hash
+from voxseal_node.protocol.wire import ZERO_HASH, Address, Hash
 from voxseal_node.transport.metrics import Metrics
+
+MAX_OPEN = 32
+"""For each verifier, since a search holds some megabytes until it ends."""
 
 _OVER = "this search is over; start another"
 _LAG_SECONDS = 2
@@ -42,7 +46,20 @@ class SearchService:
     galleries: Galleries
     metrics: Metrics
 
+    def __post_init__(self) -> None:
+        self._slots: dict[Address, threading.Semaphore] = {}
+
     def search(self, request: SignedSearch, keys: GroupKeys) -> Conversation[SignedMatch]:
+        """The caller has checked that the request came from the verifier that it names."""
+        slots = self._slots.setdefault(request.search.verifier, threading.Semaphore(MAX_OPEN))
+        if not slots.acquire(blocking=False):
+            raise TooManyRequestsError(f"a verifier may have {MAX_OPEN} searches in progress")
+        try:
+            return (yield from self._search(request, keys))
+        finally:
+            slots.release()
+
+    def _search(self, request: SignedSearch, keys: GroupKeys) -> Conversation[SignedMatch]:
         search, now = request.search, self.clock()
 
         # 1. The verifier signed this, and may search.

@@ -71,7 +71,9 @@ class Keeper:
         )
         seats = Seats(network, key, keys)
         verifications = VerificationService(network, seats, clock, ledger, access, store, vault, metrics)
-        searches = SearchService(network, seats, clock, access, store, self.galleries, metrics)
+        self.searches = searches = SearchService(
+            network, seats, clock, access, store, self.galleries, metrics
+        )
         holds = HoldService(network.domain, key.address, ledger, access, store, self.galleries)
         withdrawals = WithdrawalService(network, clock, ledger, store, sweeper, self.galleries, holds)
         self._peers = Keepers(network, timeout=_PEER_SECONDS)

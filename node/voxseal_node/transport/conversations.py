@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import anyio
@@ -70,7 +70,11 @@ class Conversations:
     async def _converse(self, socket: WebSocket, handlers: Handlers) -> bool:
         """Whether it ended well."""
         frame = await _receive(socket, IDLE_SECONDS)
-        conversation, started = _Conversation(handlers), time.perf_counter()
+        with closing(_Conversation(handlers)) as conversation:
+            return await self._answer(socket, conversation, frame)
+
+    async def _answer(self, socket: WebSocket, conversation: "_Conversation", frame: bytes) -> bool:
+        started = time.perf_counter()
         answer = await self._in_thread(conversation, frame)
         while True:
             while answer is None:
@@ -79,7 +83,7 @@ class Conversations:
             if conversation.status:
                 record_request(self._metrics, conversation.kind, conversation.status, started)
                 return conversation.status == 200
-            frame = await _receive(socket, HOLD_SECONDS)
+            frame = await _receive(socket, started + HOLD_SECONDS - time.perf_counter())
             is_quick = len(frame) < _QUICK_BYTES
             answer = conversation.advance(frame) if is_quick else await self._in_thread(conversation, frame)
 
@@ -104,6 +108,11 @@ class _Conversation:
         except Exception as error:
             answer, self.status = problem_for(error)
         return None if isinstance(answer, Pause) else frames.encode(answer)
+
+    def close(self) -> None:
+        if self._rounds:
+            with suppress(ValueError):  # A shutdown can leave it running in its thread.
+                self._rounds.close()
 
     def _answer(self, frame: bytes | None) -> Message:
         if self._rounds:

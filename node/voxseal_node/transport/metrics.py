@@ -11,6 +11,12 @@ class Metrics:
             "voxseal_request_seconds", "Time to answer a request", ["route", "status"], registry=self.registry
         )
         self.outcomes = Counter("voxseal_outcomes", "Attempts decided", ["outcome"], registry=self.registry)
+        self.keeper_failures = Counter(
+            "voxseal_keeper_failures",
+            "Checks and searches that a keeper did not finish for this verifier",
+            ["keeper"],
+            registry=self.registry,
+        )
         self.failed_jobs = Counter(
             "voxseal_failed_chores",
             "Background work that must be tried again",

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from uvicorn.loops.auto import auto_loop_factory
 
-from voxseal_errors import UnavailableError, VoxsealError
+from voxseal_errors import NotAuthorisedError, UnavailableError, UndecodableError, VoxsealError
 from voxseal_node.clock import Clock
 from voxseal_node.logs import log_fault
 from voxseal_node.network import Network
@@ -23,6 +23,7 @@ from voxseal_node.protocol.signing import Key
 from voxseal_node.protocol.votes import Vote
 from voxseal_node.protocol.wire import Address, Message
 from voxseal_node.transport.endpoints import CONNECT_HEADER, CONVERSATIONS, Done
+from voxseal_node.transport.metrics import Metrics
 from voxseal_node.transport.sockets import SocketPool
 from voxseal_node.verifier.exchange import KEEPER_SECONDS, Exchange
 from voxseal_node.verifier.key_sets import make_key_sets
@@ -35,7 +36,8 @@ Result = TypeVar("Result")
 class Rounds:
     """`check` and `search` return at least 2t+1 keepers' signatures on one result, or raise."""
 
-    def __init__(self, network: Network, key: Key, clock: Clock) -> None:
+    def __init__(self, network: Network, key: Key, clock: Clock, metrics: Metrics | None = None) -> None:
+        self._metrics = metrics or Metrics()
         self._domain = network.domain
         self._clock = clock
 
@@ -123,6 +125,8 @@ class Rounds:
                 exchange.finish(index, await vote_of(index))
             except Exception as error:
                 exchange.finish(index, _as_failure(error))
+                if not isinstance(error, NotAuthorisedError | UndecodableError):  # Those are others' doing.
+                    self._metrics.keeper_failures.labels(committee.members[index].address).inc()
                 if after_failure:
                     await after_failure(pools[index])
 

@@ -50,7 +50,7 @@ class Verifier:
         self.metrics = metrics = Metrics()
         self.store = store = VerifierStore(context.database)
         store.set_served_network(network)
-        self.rounds = rounds = Rounds(network, context.key, clock)
+        self.rounds = rounds = Rounds(network, context.key, clock, metrics)
         self.keepers = Keepers(network, timeout=KEEPER_SECONDS)
         key, ledger, access = context.key, context.ledger, context.access
 

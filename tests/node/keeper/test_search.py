@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 
@@ -10,8 +11,9 @@ import pytest
 
 from testkit.driver import FINDABLE, FREE_SPEECH, ProtocolDriver, random_hash, unit_vector
 from testkit.embedded import embedded_rig
+from testkit.processes import eventually
 from voxseal import InputError, NotAuthorisedError, UnavailableError
-from voxseal_errors import UndecodableError
+from voxseal_errors import TooManyRequestsError, UndecodableError
 from voxseal_node.audit import report
 from voxseal_node.audit.evidence import Evidence, fetch_holder_receipts, fetch_receipts
 from voxseal_node.chain.access import AccessControl
@@ -418,3 +420,32 @@ def test_a_probe_of_another_dimension_uses_up_no_search(scene, member):
     with pytest.raises(InputError, match="dimension"):
         scene.driver.converse(scene.driver.search_requests(unit_vector(0, 64)), [0])
     assert scene.rows(0, "SELECT * FROM attempts") == before
+
+
+def test_a_verifier_has_only_so_many_searches_open_and_hanging_up_frees_one(scene, monkeypatch):
+    driver = scene.driver
+    service = scene.rig.keepers[0].searches
+    monkeypatch.setattr(service, "_slots", {scene.verifier: threading.Semaphore(2)})
+
+    def begin():
+        with suppress(TooManyRequestsError):
+            return driver.converse(driver.search_requests(STRANGER), [0])
+
+    first, second = begin(), begin()
+    assert first and second and not begin()
+    first.connections[0].close()
+    assert eventually(begin)
+
+
+def test_a_verifier_counts_the_keeper_that_it_had_to_do_without(scene):
+    def counts():
+        sample = scene.rig.verifier.metrics.registry.get_sample_value
+        members = scene.driver.committee.members
+        return np.array(
+            [sample("voxseal_keeper_failures_total", {"keeper": m.address}) or 0 for m in members]
+        )
+
+    before = counts()
+    with scene.rig.keepers_down(3):
+        scene.search(STRANGER)
+    assert list(counts() - before) == [0, 0, 0, 1, 0]

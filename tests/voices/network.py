@@ -47,7 +47,10 @@ class NoiseModel(Model):
 
 
 class AnyPhrase:
-    def says(self, samples, digits, *, language):
+    def encode(self, samples):
+        return self
+
+    def says(self, digits, *, language):
         return True
 
 

@@ -72,6 +72,8 @@ export interface Ward {
   held: string[];
   /** Live enrollments of the same key that this guardian cannot reach from here. */
   unguarded: Hex[];
+  /** Otherwise this is only what the chain shows, without holds or an erase that nobody relayed. */
+  keepersAnswered: boolean;
 }
 
 const statusOf = ({ isErased, isExpired }: EnrollmentState) => (isErased ? "erased" : isExpired ? "expired" : "live");
@@ -123,6 +125,7 @@ export function wardOf(voice: Voice, { verifiers }: Network, unguarded: Hex[]): 
     unrelayed: isEraseUnrelayed(voice),
     held,
     unguarded,
+    keepersAnswered: voice.keepersAnswered,
   };
 }
 

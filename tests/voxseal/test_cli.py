@@ -16,6 +16,7 @@ from voxseal import UnavailableError, microphone
 from voxseal.cli.main import main
 from voxseal_biometrics import audio
 from voxseal_node.holder.verifiers import Verifiers
+from voxseal_node.keepers import Keepers
 
 VOXSEAL = str(Path(sys.executable).with_name("voxseal"))
 
@@ -122,6 +123,10 @@ def test_a_guardian_and_a_renewal_say_what_is_left_undone(settings, embedded, al
     for label in ("first", "second"):
         said("guardian", "appoint", "alice", run("guardian", "address", label)[1]["address"])
         said("guardian", "revoke", label, reference)
+    assert "Too few keepers" not in said("guardian", "status", "first", reference)
+    with monkeypatch.context() as outage:
+        outage.setattr(Keepers, "withdrawals", unreachable)
+        assert "Too few keepers answered" in said("guardian", "status", "first", reference)
     assert "a new consent needs approval" in said("guardian", "approve", "first", reference)
     assert "can grant a new consent" in said("guardian", "approve", "second", reference)
     assert "you will need a recovery code" in said("renew", "alice", alice.enrollment[0])

@@ -88,6 +88,8 @@ class WardView(Message):
     """The services whose consent a guardian has revoked, and nobody has yet approved again."""
     unguarded: list[Hash]
     """Live enrollments of the same key that this guardian cannot reach from here."""
+    keepers_answered: bool
+    """Otherwise this is only what the chain shows, without holds or an erase that nobody relayed."""
 
     @classmethod
     def of(cls, voice: Voice, network: Network, unguarded: list[Hash]) -> "WardView":
@@ -99,6 +101,7 @@ class WardView(Message):
             unrelayed=voice.is_erase_unrelayed,
             held=[card.name for card in network.verifiers if state.at_keepers.holds_on(card.address)],
             unguarded=unguarded,
+            keepers_answered=voice.keepers_answered,
         )
 
 

@@ -125,7 +125,10 @@ def _tell_of_others(wallet: "Wallet", label: str, enrollment: str) -> None:
 
 
 def _holds(ward: "WardView") -> list[str]:
-    return [f"A guardian revoked {service}, and a new consent needs approval." for service in ward.held]
+    lines = [f"A guardian revoked {service}, and a new consent needs approval." for service in ward.held]
+    if not ward.keepers_answered:
+        lines.append("Too few keepers answered, so a hold or an erase may be missing here.")
+    return lines
 
 
 def _others(ward: "WardView") -> list[str]:

@@ -57,6 +57,19 @@ def find_ward(guardian, given):
     guardian.sees("Their voice")
 
 
+def test_a_guardian_is_told_when_too_few_keepers_answered(person, another, site):
+    guardian = another()
+    person.enroll_and_manage()
+    reference = appoint(person, open_guardians_screen(guardian))
+    find_ward(guardian, reference)
+    assert "Too few keepers" not in guardian.text()
+    guardian.press("Back")
+    guardian.sees("Act as a guardian")
+    with site.rig.keepers_down(*range(5)):
+        find_ward(guardian, reference)
+    assert "Too few keepers answered" in guardian.text()
+
+
 def test_a_guardian_and_an_old_backup_follow_a_renewal_and_an_abandoned_one_leaves_nothing(
     person, another, site
 ):

@@ -22,7 +22,8 @@ export async function actAsGuardian() {
 
 /** `given` is any id or reference that the voice has had. */
 async function showWard(label, given) {
-  const { enrollment, reference, status, unrelayed, held, unguarded } = await app.wallet.ward(label, given);
+  const ward = await app.wallet.ward(label, given);
+  const { enrollment, reference, status, unrelayed, held, unguarded } = ward;
   const { service, verifier } = app.context;
   const reopen = () => showWard(label, given);
 
@@ -42,7 +43,10 @@ async function showWard(label, given) {
   const approve = act(async () => {
     if (!(await app.wallet.approveAsGuardian(label, given, { service: verifier })))
       return "There was nothing to approve: they do not need your approval to grant their consent.";
-    return (await app.wallet.ward(label, given)).held.includes(service)
+    const after = await app.wallet.ward(label, given);
+    if (!after.keepersAnswered)
+      return "You have approved, but too few keepers answered to tell whether another guardian must approve too.";
+    return after.held.includes(service)
       ? `You have approved, but another guardian also revoked it. They or ${service} must approve too.`
       : "Approved. They can now grant their consent again, on their own page.";
   });
@@ -54,6 +58,7 @@ async function showWard(label, given) {
   const values = {
     reference,
     [status]: true,
+    unconfirmed: !ward.keepersAnswered,
     unrelayed,
     held: status === "live" && held.includes(service),
     canRevoke: status === "live" && !unguarded.includes(enrollment),

@@ -383,6 +383,8 @@ export interface Ward {
 	held: string[];
 	/** Live enrollments of the same key that this guardian cannot reach from here. */
 	unguarded: Hex[];
+	/** Otherwise this is only what the chain shows, without holds or an erase that nobody relayed. */
+	keepersAnswered: boolean;
 }
 export interface WalletOptions {
 	network: Network;

@@ -13,6 +13,8 @@ from voxseal_node.protocol.wire import Hash, Message, Time
 from voxseal_node.storage.database import Connection
 
 REPLACED = "this enrollment was replaced by a newer one, and no longer signs in"
+RIVAL_RENEWAL_SECONDS = 3600
+"""Renewals that are approved this close together may be under way at once, and either may be the one that lasts."""
 EventName = Literal[
     "created",
     "renewal approved by voice",
@@ -29,7 +31,6 @@ class Account(NamedTuple):
     id: str
     enrollment: Hash
     expiry: int
-    successor: Hash | None = None
 
 
 class Approval(Message):
@@ -59,11 +60,11 @@ def find_or_create(
         return Account(*row)
     if was_ever_linked(connection, enrollment):
         raise NotAuthorisedError(REPLACED)
-    if row := connection.row("SELECT * FROM accounts WHERE successor = :id", id=enrollment):
-        record(connection, account := move(connection, Account(*row), enrollment, expiry), "renewed", now)
+    if renewed := _succeeded_by(connection, enrollment):
+        record(connection, account := move(connection, renewed, enrollment, expiry), "renewed", now)
         return account
     account = Account(secrets.token_hex(16), enrollment, expiry)
-    connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :expiry, :successor)", **account._asdict())
+    connection.run("INSERT INTO accounts VALUES (:id, :enrollment, :expiry)", **account._asdict())
     record(connection, account, "created", now, approval)
     return account
 
@@ -84,30 +85,43 @@ def find(connection: Connection, name: str) -> Account:
 def with_enrollment(connection: Connection, enrollment: Hash) -> Account | None:
     """The account that has this enrollment, has had it, or is being renewed to it."""
     row = connection.row(
-        "SELECT * FROM accounts WHERE successor = :id"
-        " OR id = (SELECT account FROM account_events WHERE enrollment = :id LIMIT 1)",
+        "SELECT * FROM accounts WHERE id = (SELECT account FROM account_events WHERE enrollment = :id LIMIT 1)",
         id=enrollment,
     )
-    return Account(*row) if row else None
+    return Account(*row) if row else _succeeded_by(connection, enrollment)
 
 
-def set_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
-    """The account moves when the successor first signs in, so an interrupted renewal strands nobody."""
-    sql = "SELECT 1 FROM accounts WHERE successor = :new AND id <> :id"
+def add_successor(connection: Connection, account: Account, enrollment: Hash, now: int) -> None:
+    """The account moves when a successor first signs in, so an interrupted renewal strands nobody.
+
+    An earlier approval ends here, unless it is recent enough to be another device's renewal.
+    """
+    sql = "SELECT 1 FROM successors WHERE enrollment = :new AND account <> :id"
     if was_ever_linked(connection, enrollment) or connection.row(sql, new=enrollment, id=account.id):
         raise NotAuthorisedError("this enrollment already belongs to an account; make a new one")
-    connection.run("UPDATE accounts SET successor = :new WHERE id = :id", new=enrollment, id=account.id)
+    connection.run(
+        "DELETE FROM successors WHERE account = :id AND (enrollment = :new OR time < :stale)",
+        id=account.id,
+        new=enrollment,
+        stale=now - RIVAL_RENEWAL_SECONDS,
+    )
+    connection.run("INSERT INTO successors VALUES (:new, :id, :now)", new=enrollment, id=account.id, now=now)
     record(connection, account, "renewal approved by voice", now)
 
 
+def successors_of(connection: Connection, account: Account) -> list[Hash]:
+    """The enrollments that the account's voice has approved to take its place, oldest first."""
+    sql = "SELECT enrollment FROM successors WHERE account = :id ORDER BY time, enrollment"
+    return [row.enrollment for row in connection.rows(sql, id=account.id)]
+
+
 def move(connection: Connection, account: Account, enrollment: Hash, expiry: int) -> Account:
-    """The caller records on whose authority. Sessions and tokens that the old enrollment earned end here."""
+    """The caller records on whose authority. The old enrollment's sessions, tokens and approvals end here."""
     moved = Account(account.id, enrollment, expiry)
     connection.run(
-        "UPDATE accounts SET enrollment = :enrollment, expiry = :expiry, successor = :successor WHERE id = :id",
-        **moved._asdict(),
+        "UPDATE accounts SET enrollment = :enrollment, expiry = :expiry WHERE id = :id", **moved._asdict()
     )
-    for table in ("sessions", "authorizations"):
+    for table in ("successors", "sessions", "authorizations"):
         connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
     return moved
 
@@ -115,7 +129,7 @@ def move(connection: Connection, account: Account, enrollment: Hash, expiry: int
 def forget(connection: Connection, account: Account) -> None:
     """Delete the account and its subjects for good. An enrollment that is still live gets a new account."""
     connection.run("DELETE FROM accounts WHERE id = :id", id=account.id)
-    for table in ("account_events", "subjects", "account_codes", "sessions", "authorizations"):
+    for table in ("account_events", "subjects", "account_codes", "successors", "sessions", "authorizations"):
         connection.run(f"DELETE FROM {table} WHERE account = :id", id=account.id)
 
 
@@ -145,9 +159,9 @@ def history(connection: Connection, account: str) -> list[Event]:
 
 
 def enrollments_of(connection: Connection, account: Account) -> list[Hash]:
-    """Every enrollment that the account has had, oldest first, and then its successor."""
-    had = [*(event.enrollment for event in history(connection, account.id)), account.successor]
-    return list(dict.fromkeys(filter(None, had)))
+    """Every enrollment that the account has had, oldest first, and then its successors."""
+    had = dict.fromkeys(event.enrollment for event in history(connection, account.id))
+    return [*had, *successors_of(connection, account)]
 
 
 def subject(connection: Connection, account: str, sector: str) -> str:
@@ -178,8 +192,15 @@ def expiring(connection: Connection, sector: str, after: int, until: int) -> dic
 
 
 def has_account(connection: Connection, enrollment: Hash) -> bool:
-    return bool(connection.row("SELECT 1 FROM accounts WHERE :id IN (enrollment, successor)", id=enrollment))
+    own = connection.row("SELECT 1 FROM accounts WHERE enrollment = :id", id=enrollment)
+    return bool(own or _succeeded_by(connection, enrollment))
 
 
 def was_ever_linked(connection: Connection, enrollment: Hash) -> bool:
     return bool(connection.row("SELECT 1 FROM account_events WHERE enrollment = :id LIMIT 1", id=enrollment))
+
+
+def _succeeded_by(connection: Connection, enrollment: Hash) -> Account | None:
+    sql = "SELECT * FROM accounts WHERE id = (SELECT account FROM successors WHERE enrollment = :id)"
+    row = connection.row(sql, id=enrollment)
+    return Account(*row) if row else None

@@ -76,10 +76,11 @@ class HelpDesk:
         named, account = self._resolve(name)
         if account is None:
             return self._without_account(named, follow_key)
-        present = named if named == account.successor else account.enrollment
+        with self.store.database.connection() as connection:
+            successors = accounts.successors_of(connection, account)
+        present = named if named in successors else account.enrollment
         try:
-            if account.successor and self._is_live(account.successor):
-                present = account.successor
+            present = next(filter(self._is_live, reversed(successors)), present)
             state = self._state(present, self.enrollments(account.id))
             return Caller(named, present, account, state, self._same_key(present) if state.holds else ())
         except UnavailableError as error:

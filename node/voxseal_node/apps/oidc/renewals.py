@@ -60,7 +60,7 @@ def serve_renewals(
         with store.database.transaction() as connection:
             accounts.lock(connection)
             account = accounts.find_or_create(connection, attempt.enrollment, old.expiry, store.clock())
-            accounts.set_successor(connection, account, renewal.successor, store.clock())
+            accounts.add_successor(connection, account, renewal.successor, store.clock())
         return Done()
 
     api.serve(FIND_ACCOUNT, find_account)

@@ -95,7 +95,7 @@ class SignInService:
                 result = result.model_copy(update={"replaced": lost})
             account = accounts.find_or_create(connection, attempt.enrollment, anchored.expiry, now)
             if sign_in.successor:
-                accounts.set_successor(connection, account, sign_in.successor, now)
+                accounts.add_successor(connection, account, sign_in.successor, now)
                 return SignInOutcome(result)
             consent = verdict.decisions[0].decision.consent
             return self._start(connection, account, consent, result, sign_in.request)

@@ -15,6 +15,7 @@ from voxseal import NotAuthorisedError, UnavailableError
 from voxseal.cli import verifier as verifier_commands
 from voxseal.cli.main import main
 from voxseal.cli.output import format_time
+from voxseal_node.apps.oidc import accounts
 from voxseal_node.chain.ledger import Ledger
 from voxseal_node.chain.rpc import Rpc
 from voxseal_node.protocol.consent import Factors, Grant, Revocation, Revoke
@@ -165,6 +166,10 @@ def test_a_mistake_opens_no_account(site, holder, alice):
 def test_a_renewal_is_followed_through_its_account(site, application, holder, visitor, alice, monkeypatch):
     subject, renewed = visitor.claims(application)["sub"], Holder(site, alice, key=holder.key)
     visitor.speak(holder, successor=renewed.enrollment).raise_for_status()
+    with site.rig.verifier.context.database.transaction() as connection:  # A rival, which is never anchored.
+        accounts.add_successor(
+            connection, accounts.find(connection, subject), random_hash(), site.rig.clock() + 1
+        )
     erase(site, holder)
     issued = issue(site, "admit", ref(holder))
     assert f"replaced by a renewal. They now have {ref(renewed)}" in notes(issued)

@@ -8,7 +8,7 @@ import { UnavailableError } from "../errors.ts";
 import type { Ledger } from "../ledger.ts";
 import type { Hex } from "../protocol/wire.ts";
 import { FIRST_GRANT } from "../protocol/withdrawals.ts";
-import { termsOf, type Terms } from "../terms.ts";
+import { DEFAULT_TERMS, termsOf, type Terms } from "../terms.ts";
 import type { EnrollmentState, Voice } from "./voice.ts";
 
 export type GrantStep = { kind: "grant"; enrollment: Hex; verifier: Hex; nonce: number; terms: Terms; expiry: number };
@@ -89,11 +89,11 @@ export async function carriedConsents(state: EnrollmentState, ledger: Ledger): P
  */
 export function keptTerms(voice: Voice, verifier: Hex): Terms {
   const { current } = voice;
-  const had = [...voice.before(current), current].filter(({ consents }) => consents.has(verifier));
-  const last = had.at(-1);
+  const states = [...voice.before(current), current];
+  const last = lastGranted(states, verifier);
   if (!last || (last === current && !current.isRevoked(verifier))) return termsAt(current, verifier);
-  const guarded = had.filter(({ atKeepers }) => atKeepers.guardian_actions.some((act) => act.verifier === verifier));
-  const terms = [...guarded, last].map((state) => termsAt(state, verifier));
+  const guarded = states.filter(({ atKeepers }) => atKeepers.guardian_actions.some((act) => act.verifier === verifier));
+  const terms = [termsAt(last, verifier), ...guarded.flatMap((state) => termsAtHold(voice, state, verifier))];
   return {
     waivers: terms.map(({ waivers }) => waivers).reduce((all, one) => all & one),
     strictness: Math.max(...terms.map(({ strictness }) => strictness)),
@@ -108,6 +108,20 @@ export function requireKeepers({ keepersAnswered }: Voice): void {
 }
 
 const termsAt = (state: EnrollmentState, verifier: Hex) => termsOf(state.consents.get(verifier));
+
+const lastGranted = (states: EnrollmentState[], verifier: Hex) =>
+  states.filter(({ consents }) => consents.has(verifier)).at(-1);
+
+/**
+ * Each that may have been the holder's when a guardian revoked on this enrollment. No consent means the default.
+ *
+ * Nothing shows whether a renewal's first grant came before the hold. So what it was due to inherit counts too.
+ */
+function termsAtHold(voice: Voice, state: EnrollmentState, verifier: Hex): Terms[] {
+  const [own, earlier] = [termsAt(state, verifier), lastGranted(voice.before(state), verifier)];
+  if (!earlier) return [own];
+  return [own, termsAt(earlier, verifier), ...(earlier.isRevoked(verifier) ? [DEFAULT_TERMS] : [])];
+}
 
 const unrevoked = (voice: Voice, verifiers: Hex[]) =>
   voice.unerased.flatMap((state) =>

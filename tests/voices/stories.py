@@ -38,6 +38,15 @@ GUARDED = [*ENROLLED, phone.appoint()]
 BACKED_UP = [*ENROLLED, phone.back_up()]
 EVERYTHING = [*GUARDED, phone.grant(service=CLINIC), phone.back_up(), laptop.restore(), oracle.open_account()]
 TWO_NAMES = [phone.enroll(name="bob"), phone.appoint(name="bob"), *GUARDED, phone.back_up()]
+HELD_WITHOUT_CONSENT = [
+    *GUARDED,
+    phone.revoke(),
+    phone.renew(),
+    phone.back_up(),
+    thief.restore(),
+    guardian.revoke_ward(),
+]
+GRANTED_AT_THE_DEFAULT = [guardian.approve(), phone.grant(search=None), oracle.read_terms(hourly_limit=20)]
 CUT_REVOKE = Interrupted(spare.revoke(), "relay/revoke", Fate.ARRIVES_AFTER_CRASH)
 ZOE, ZOE_DECOMPOSED = "Zoë", unicodedata.normalize("NFD", "Zoë")
 
@@ -71,12 +80,13 @@ STORIES = {
     ),
     "nor does the holder's next grant take on the searching or the weaker terms of a thief's renewal": Story(
         [*GUARDED, phone.back_up(), thief.restore(), guardian.revoke_ward(), thief.renew()],
-        [
-            thief.grant_on_chain(hourly_limit=300),
-            guardian.approve(),
-            phone.grant(search=None),
-            oracle.read_terms(hourly_limit=20),
-        ],
+        [thief.grant_on_chain(hourly_limit=300), *GRANTED_AT_THE_DEFAULT],
+    ),
+    "nor a thief's first grant on the enrollment that was held without a consent": Story(
+        HELD_WITHOUT_CONSENT, [thief.grant_on_chain(hourly_limit=300), *GRANTED_AT_THE_DEFAULT]
+    ),
+    "nor one on a renewal of that enrollment": Story(
+        HELD_WITHOUT_CONSENT, [thief.renew(), thief.grant_on_chain(hourly_limit=300), *GRANTED_AT_THE_DEFAULT]
     ),
     "a guardian's revoke that reaches no keeper is not reported, and can be made again": Story(
         [*GUARDED, phone.back_up()],
@@ -249,7 +259,11 @@ STORIES = {
         [*GUARDED, phone.back_up(), laptop.restore()],
         [Interrupted(phone.renew(), "relay/enroll", Fate.DELAYED, [laptop.renew()])],
     ),
-    "and keep the guardian, though the device that tidies up dies": Story(
+    "which has the account, though the other was confirmed later": Story(
+        [*BACKED_UP, laptop.restore(), oracle.open_account()],
+        [Interrupted(phone.renew(), "relay/enroll", Fate.DELAYED, [laptop.renew()]), oracle.find_account()],
+    ),
+    "they keep the guardian, though the device that tidies up dies": Story(
         [*GUARDED, phone.back_up(), laptop.restore(), spare.restore()],
         [
             Interrupted(

@@ -10,7 +10,7 @@ from functools import reduce
 from operator import and_
 
 from voxseal_errors import UnavailableError
-from voxseal_node.chain.ledger import Ledger
+from voxseal_node.chain.ledger import NO_CONSENT, Ledger
 from voxseal_node.holder.terms import Terms
 from voxseal_node.holder.voice import EnrollmentState, Voice
 from voxseal_node.protocol.consent import Factors
@@ -138,13 +138,15 @@ def kept_terms(voice: Voice, verifier: Address) -> Terms:
     revoked consent comes back no weaker than it was on any enrollment where a guardian revoked it.
     """
     current = voice.current
-    had = [state for state in (*voice.before(current), current) if verifier in state.consents]
+    states = [*voice.before(current), current]
+    had = [state for state in states if verifier in state.consents]
     if not had:
         return Terms()
     if had[-1] is current and not current.is_revoked(verifier):
         return Terms.of(current.consents[verifier])
-    guarded = [s for s in had if any(act.verifier == verifier for act in s.at_keepers.guardian_actions)]
-    terms = [Terms.of(state.consents[verifier]) for state in (*guarded, had[-1])]
+    guarded = [s for s in states if any(act.verifier == verifier for act in s.at_keepers.guardian_actions)]
+    terms = [Terms.of(had[-1].consents[verifier])]
+    terms += [one for state in guarded for one in _terms_at_hold(voice, state, verifier)]
     return Terms(
         reduce(and_, (one.waivers for one in terms)),
         max(one.strictness for one in terms),
@@ -155,6 +157,19 @@ def kept_terms(voice: Voice, verifier: Address) -> Terms:
 def require_keepers(voice: Voice) -> None:
     if not voice.keepers_answered:
         raise UnavailableError("too few keepers answered to tell which consents are revoked; try again")
+
+
+def _terms_at_hold(voice: Voice, state: EnrollmentState, verifier: Address) -> list[Terms]:
+    """Each that may have been the holder's when a guardian revoked on this enrollment. No consent means the default.
+
+    Nothing shows whether a renewal's first grant came before the hold. So what it was due to inherit counts too.
+    """
+    terms = [Terms.of(state.consents.get(verifier, NO_CONSENT))]
+    if earlier := [one for one in voice.before(state) if verifier in one.consents]:
+        terms.append(Terms.of(earlier[-1].consents[verifier]))
+        if earlier[-1].is_revoked(verifier):
+            terms.append(Terms())
+    return terms
 
 
 def _next_appointment(old: EnrollmentState, new: EnrollmentState) -> AppointStep | None:

@@ -49,8 +49,8 @@ def fill(rig: ClusterRig, count):
             database.transaction() as db,
         ):
             db.run_many(
-                "INSERT INTO fragments VALUES"
-                " (:id, :id, :id, 0, :id, :id, :id, 'anchored', 9999999999, 1, NULL, NULL, :id, :id)",
+                "INSERT INTO fragments (enrollment, deal, model, committee, cid, manifest, neighbour, state, due)"
+                " VALUES (:id, :id, :id, 0, :id, :id, :id, 'anchored', 9999999999)",
                 rows,
             )
             db.run_many("INSERT INTO attempts VALUES (:id, :id, :id, 1, :id, :id, 1, 1, 1, 31, :id, 0)", rows)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -91,9 +92,19 @@ def test_a_licensor_adapts_marks_sells_and_traces_a_model(sale, desk):
     assert INNOCENT in (desk / "trace.html").read_text()
 
 
+KILLED_MID_COPY = """
+import signal
+from voxseal.cli.main import main
+from voxseal_node.licensing import transfer
+
+transfer.upload = lambda *_: signal.raise_signal(signal.SIGKILL)
+main()
+"""
+
+
 @contextmanager
-def watching(scratch):
-    command = [VOXSEAL, "licence", "deliver", "studio", "--watch", "--every", "0.2"]
+def watching(scratch, program=(VOXSEAL,)):
+    command = [*program, "licence", "deliver", "studio", "--watch", "--every", "0.2"]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}) as process:
         try:
             yield process
@@ -120,8 +131,9 @@ def test_the_copy_is_served_until_its_licence_expires_or_is_revoked(
 
         # A second sale, with the courier killed in the middle of its copy.
         second.buy(model, max_price="0.5")
-        with watching(tmp_path):
-            eventually(lambda: any(tmp_path.glob("voxseal-copy-*")))
+        with watching(tmp_path, [sys.executable, "-c", KILLED_MID_COPY]) as courier:
+            assert courier.wait(300) == -signal.SIGKILL
+        assert any(tmp_path.glob("voxseal-copy-*"))
         assert states(model) == ["live", "ordered"]
         with watching(tmp_path) as courier, open_market() as market:
             product, _ = market.on_sale(model)

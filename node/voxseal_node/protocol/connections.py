@@ -25,7 +25,7 @@ class SignedConnect(Message):
 
     def signer(self, keeper: Address, domain: Domain, now: int) -> Address | None:
         if abs(self.time - now) > _SECONDS:
-            raise UnavailableError("the verifier's clock is far from this keeper's; check both")
+            raise UnavailableError("the verifier's clock is far from this keeper's; check the clocks")
         try:
             return recover_signer(Connect(keeper=keeper, time=self.time).digest(domain), self.signature)
         except SignatureError:

@@ -40,7 +40,7 @@ def boxed(path, kind, chunks):
 
 
 def test_a_wallets_backup_from_a_newer_version_says_so_and_restores_nothing(tmp_path):
-    file = boxed(tmp_path / "backup", "wallet backup", [b'{"version": 2}'])
+    file = boxed(tmp_path / "backup", "wallet backup", [b'{"version": 3}'])
     with pytest.raises(InputError, match="newer Voxseal"):
         Keystore(tmp_path / "home", lambda _: "café").restore(file)
     assert not (tmp_path / "home").exists()

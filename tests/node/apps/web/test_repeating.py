@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from testkit import spoken_digits
 from testkit.environment import SPEECH
+from testkit.processes import eventually
 from testkit.spoken_digits import stammered
 from tests.node.apps.browser import PATIENCE, wav
 from voxseal_biometrics.audio import RATE, load
@@ -109,7 +110,8 @@ def test_a_round_has_all_of_its_announced_time_and_no_more(person):
     speaker = Speaker(person, dict.fromkeys(range(9), lambda _: None))
     person.context.clock.fast_forward("04:00")
     person.press("Repeat after me")
-    speaker.is_asked_for(0)
+    # A jump of the clock would time out the download of the digits.
+    eventually(lambda: person.page.wait_for_timeout(20) or speaker.heard)
     person.context.clock.fast_forward("04:00")
     expect(person.page.get_by_role("button", name="Stop", exact=True)).to_be_visible()
     person.context.clock.fast_forward("01:01")

@@ -6,13 +6,14 @@ is never wrong. Committees are small enough to try every subset.
 
 import math
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from voxseal_node.mpc.sharing import ABSENT, ELEMENT, PRIME, Elements, reduced
+from voxseal_node.mpc.sharing import ABSENT, ELEMENT, MAX_SCORE, PRIME, Elements, reduced
 
 Rows = Mapping[int, Elements]
 """Each keeper's points, by its index. All have one length."""
@@ -21,7 +22,9 @@ Rows = Mapping[int, Elements]
 def interpolate(basis: Rows, indices: Sequence[int]) -> Elements:
     """A row for each of these indices, on the polynomials through the basis. Index -1 has the values."""
     rows = np.array(list(basis.values()))
-    points = reduced(_weights(tuple(basis), tuple(indices)) @ rows).astype(ELEMENT)
+    weights, inverse = _weights(tuple(basis), tuple(indices))
+    points = reduced(np.einsum("ij,jk", weights, rows))
+    points = (points if inverse == 1 else reduced(points * inverse)).astype(ELEMENT)
     points[:, rows.max(axis=0) >= PRIME] = ABSENT
     return points
 
@@ -54,10 +57,16 @@ def _fit(rows: Rows, degree: int) -> Elements:
 
 
 @lru_cache(maxsize=4096)  # The verifier chooses the subsets.
-def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> NDArray[np.int64]:
-    """Lagrange's."""
-    weights = [
-        [math.prod((at - j) * pow(i - j, -1, PRIME) for j in basis if j != i) % PRIME for i in basis]
-        for at in indices
-    ]
-    return np.array(weights, np.int64).reshape(len(indices), len(basis))
+def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> tuple[NDArray[np.signedinteger], int]:
+    """Lagrange's, and a factor for their sums. A small committee's are small fractions, whose sums fit 32 bits."""
+    weights = [math.prod(Fraction(at - j, i - j) for j in basis if j != i) for at in indices for i in basis]
+    denominator = math.lcm(*(weight.denominator for weight in weights))
+    numerators = [_centred(int(weight * denominator)) for weight in weights]
+    dtype = np.int32 if sum(map(abs, numerators)) <= MAX_SCORE else np.int64
+    return np.array(numerators, dtype).reshape(len(indices), len(basis)), _centred(
+        pow(denominator, -1, PRIME)
+    )
+
+
+def _centred(value: int) -> int:
+    return (value + MAX_SCORE) % PRIME - MAX_SCORE

@@ -58,7 +58,14 @@ class Prss:
 def _stream(seed: bytes, label: bytes, count: int) -> NDArray[np.uint32]:
     """AES in counter mode, under a key of the label's own. Through GCM it is twice as fast, tag and all."""
     cipher = AESGCM(hmac.digest(seed, label, "sha256"))
-    return np.frombuffer(cipher.encrypt(bytes(12), bytes(4 * count), None), "<u4", count)
+    zeros = _zeros((4 * count).bit_length())[: 4 * count]
+    return np.frombuffer(cipher.encrypt(bytes(12), zeros, None), "<u4", count)
+
+
+@cache
+def _zeros(bits: int) -> memoryview:
+    """Kept, because fresh pages cost more than encrypting them."""
+    return memoryview(bytes(1 << bits))
 
 
 @cache

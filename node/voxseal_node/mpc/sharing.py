@@ -22,7 +22,11 @@ ELEMENT = np.dtype("<u2")
 
 
 def reduced(values: Integers) -> Integers:
-    return values - values // PRIME * PRIME  # NumPy vectorises division by a constant, but not the remainder.
+    """Modulo the prime. NumPy vectorises division by a constant, but not the remainder."""
+    remainders = values // PRIME
+    remainders *= -PRIME
+    remainders += values
+    return remainders
 
 
 def scale(dimension: int) -> int:

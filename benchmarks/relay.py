@@ -1,10 +1,11 @@
 """A loopback relay that counts bytes, and can hold each for a while as a distant host would."""
 
 import asyncio
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+
+from anyio.from_thread import start_blocking_portal
 
 
 class Relay:
@@ -21,7 +22,7 @@ class Relay:
         return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
 
     async def _relay(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
+        with suppress(OSError, asyncio.CancelledError):
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
             await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))
 
@@ -36,7 +37,5 @@ class Relay:
 
 @contextmanager
 def loopback_relay() -> Iterator[Relay]:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    yield Relay(loop)
-    loop.call_soon_threadsafe(loop.stop)
+    with start_blocking_portal() as portal:
+        yield Relay(portal.call(asyncio.get_running_loop))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +24,8 @@ def interpolate(basis: Rows, indices: Sequence[int]) -> Elements:
     """A row for each of these indices, on the polynomials through the basis. Index -1 has the values."""
     rows = np.array(list(basis.values()))
     weights, inverse = _weights(tuple(basis), tuple(indices))
-    points = reduced(np.einsum("ij,jk", weights, rows))
-    points = (points if inverse == 1 else reduced(points * inverse)).astype(ELEMENT)
+    sums = reduced(np.einsum("ij,jk", weights, rows))
+    points = (sums if inverse == 1 else reduced(sums * inverse)).astype(ELEMENT)
     points[:, rows.max(axis=0) >= PRIME] = ABSENT
     return points
 
@@ -57,15 +58,14 @@ def _fit(rows: Rows, degree: int) -> Elements:
 
 
 @lru_cache(maxsize=4096)  # The verifier chooses the subsets.
-def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> tuple[NDArray[np.signedinteger], int]:
+def _weights(basis: tuple[int, ...], indices: tuple[int, ...]) -> tuple[NDArray[Any], int]:
     """Lagrange's, and a factor for their sums. A small committee's are small fractions, whose sums fit 32 bits."""
     weights = [math.prod(Fraction(at - j, i - j) for j in basis if j != i) for at in indices for i in basis]
     denominator = math.lcm(*(weight.denominator for weight in weights))
     numerators = [_centred(int(weight * denominator)) for weight in weights]
     dtype = np.int32 if sum(map(abs, numerators)) <= MAX_SCORE else np.int64
-    return np.array(numerators, dtype).reshape(len(indices), len(basis)), _centred(
-        pow(denominator, -1, PRIME)
-    )
+    matrix = np.array(numerators, dtype).reshape(len(indices), len(basis))
+    return matrix, _centred(pow(denominator, -1, PRIME))
 
 
 def _centred(value: int) -> int:

@@ -6,6 +6,7 @@ sharings is a degree-2t sharing of the score. Nothing in this package turns shar
 
 import math
 import os
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,13 +18,14 @@ ABSENT = 0xFFFF
 """Not in the field: a keeper's point on a score, where it does not hold the share or may no longer use it."""
 
 Integers = NDArray[np.int64]
+Signed = TypeVar("Signed", bound=np.signedinteger)
 Elements = NDArray[np.uint16]
 ELEMENT = np.dtype("<u2")
 
 
-def reduced(values: Integers) -> Integers:
+def reduced(values: NDArray[Signed]) -> NDArray[Signed]:
     """Modulo the prime. NumPy vectorises division by a constant, but not the remainder."""
-    remainders = values // PRIME
+    remainders: NDArray[Any] = values // PRIME
     remainders *= -PRIME
     remainders += values
     return remainders

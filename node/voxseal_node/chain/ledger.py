@@ -196,6 +196,10 @@ class Ledger:
     def is_active(self, verifier: Address) -> bool:
         return bool(self.nodes.read("verifierAccepts", verifier, 0)[0])
 
+    def is_verifier(self, address: Address, network: Network) -> bool:
+        """In the network file, even if suspended, or active on chain."""
+        return any(card.address == address for card in network.verifiers) or self.is_active(address)
+
     def allows(self, verifier: Address, waivers: int) -> bool:
         return bool(self.nodes.read("verifierAccepts", verifier, waivers)[1])
 

@@ -40,8 +40,7 @@ class Connections:
         except ValidationError:
             raise InputError(f"a verifier names itself in the header {CONNECT_HEADER}") from None
         verifier = signed.signer(self.seats.key.address, self.network.domain, self.clock())
-        listed = any(card.address == verifier for card in self.network.verifiers)
-        if not (verifier and (listed or self.ledger.is_active(verifier))):
+        if not (verifier and self.ledger.is_verifier(verifier, self.network)):
             raise NotAuthorisedError(REFUSALS[Status.VERIFIER_SUSPENDED])
         loaded: GroupKeys | None = None
 

@@ -12,7 +12,7 @@ from voxseal_node.keeper.store import KeeperStore
 from voxseal_node.keeper.sweep import Sweeper
 from voxseal_node.network import Network
 from voxseal_node.protocol.consent import Erasure, Revocation
-from voxseal_node.protocol.wire import Address, Hash
+from voxseal_node.protocol.wire import Hash
 from voxseal_node.protocol.withdrawals import FIRST_GRANT, WithdrawalQuery, WithdrawalReport, Withdrawals
 from voxseal_node.transport.endpoints import Done, Erased
 
@@ -97,16 +97,13 @@ class WithdrawalService:
         """The contract does not tell a suspended verifier from any other address, so those are limited in number."""
         message = revocation.message
         if not message.nonce:  # It revokes nothing, and so can only be a hold.
-            return revocation.signer != on_chain.holder and self._is_verifier(message.verifier)
+            return revocation.signer != on_chain.holder and self.ledger.is_verifier(
+                message.verifier, self.network
+            )
         with self.store.tables() as tables:
             revoked = tables.fragments.revoked([message.enrollment])[message.enrollment]
-        return len({*revoked, message.verifier}) <= MAX_UNKNOWN_VERIFIERS or self._is_verifier(
-            message.verifier
-        )
-
-    def _is_verifier(self, address: Address) -> bool:
-        return any(card.address == address for card in self.network.verifiers) or self.ledger.is_active(
-            address
+        return len({*revoked, message.verifier}) <= MAX_UNKNOWN_VERIFIERS or self.ledger.is_verifier(
+            message.verifier, self.network
         )
 
     def _is_destroyed(self, enrollment: Hash) -> bool:

@@ -18,6 +18,8 @@ from voxseal_node.mpc.sharing import ABSENT, ELEMENT, Elements, Integers, reduce
 
 Result = TypeVar("Result")
 
+DISAGREE = "too few keepers gave points that agree"
+
 
 class Opening(NamedTuple):
     label: bytes
@@ -51,7 +53,7 @@ class Party:
         self._advance(b"opened" + opened.tobytes())
         values = opened.astype(np.int64).reshape(shares.shape)
         if (values[0 if absent is None else 1 :] == ABSENT).any():
-            raise UndecodableError("too few keepers gave points that agree")
+            raise UndecodableError(DISAGREE)
         return values
 
     def reduce_degree(self, products: Integers) -> Circuit[Integers]:

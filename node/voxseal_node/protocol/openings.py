@@ -16,7 +16,7 @@ from pydantic import Field
 from voxseal_errors import InputError, UndecodableError
 from voxseal_node.mpc import decoding
 from voxseal_node.mpc.comparison import WIDEST_OPENING
-from voxseal_node.mpc.party import Circuit, Opening, Party
+from voxseal_node.mpc.party import DISAGREE, Circuit, Opening, Party
 from voxseal_node.mpc.searching import RESULT_VALUES
 from voxseal_node.mpc.sharing import ABSENT, ELEMENT, Elements, Integers
 from voxseal_node.protocol import sealing
@@ -115,15 +115,14 @@ class Participant:
             relay, rows = (yield answer), {}
             for sender, (key, copy) in enumerate(zip(pairs, relay.points, strict=False)):
                 with suppress(sealing.DecryptionError):
-                    if len(points := sealing.decrypt(key, copy or b"", context(sender, seat.index))) == len(
-                        own
-                    ):
+                    points = sealing.decrypt(key, copy or b"", context(sender, seat.index))
+                    if len(points) == len(own):
                         rows[sender] = np.frombuffer(points, ELEMENT)
             with suppress(UndecodableError):
                 if ABSENT not in (values := self._decode(rows)):
                     return values.astype(np.int64)
             answer = Undecided()
-        raise UndecodableError("too few keepers gave points that agree")
+        raise UndecodableError(DISAGREE)
 
     def _signed_rows(self, opening: Opening, relay: Relay) -> dict[int, Elements]:
         """The points of those keepers whose signatures are in the relay and hold, and no others."""

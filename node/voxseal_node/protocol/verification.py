@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from voxseal_errors import InputError, NotAuthorisedError, UndecodableError
 from voxseal_node.mpc import sharing
 from voxseal_node.mpc.comparison import compare
+from voxseal_node.mpc.party import DISAGREE
 from voxseal_node.mpc.sharing import Integers
 from voxseal_node.protocol import probes
 from voxseal_node.protocol.attempts import (
@@ -113,7 +114,7 @@ def compare_voice(
     score = sharing.inner_product(template, probe)
     compared = yield from participant.run(compare(participant.party, score, np.array([threshold])))
     if not compared.scored.all():
-        raise UndecodableError("too few keepers gave points that agree")
+        raise UndecodableError(DISAGREE)
     return compared.passed
 
 
@@ -121,7 +122,7 @@ def decide(participant: Participant, passed: Integers) -> Conversation[Outcome]:
     """The last round."""
     (value,) = yield from participant.reveal(passed)
     if value not in (0, 1):  # Two keepers' noise can agree by chance, as there is only this one value.
-        raise UndecodableError("too few keepers gave points that agree")
+        raise UndecodableError(DISAGREE)
     return Outcome.ACCEPTED if value else Outcome.REJECTED
 
 

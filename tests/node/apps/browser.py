@@ -162,6 +162,15 @@ class Person:
             spoken_digits.say(speaker or self.speaker, digits or self.digits(), take=next(self.takes))
         )
 
+    def agree(self):
+        """From a first visit to the first recording."""
+        self.open()
+        self.sees("Sign in with your voice")
+        self.press("Set up my voice")
+        self.sees("Before you record")
+        self.press("I agree")
+        self.sees("Recording 1 of 3")
+
     def upload_enrollment(self):
         self.sees("Recording 1 of 3")
         self.press("Use audio files instead")

@@ -48,12 +48,7 @@ def test_the_page_never_records_its_own_voice_nor_waits_on_a_muted_microphone(pe
 
 
 def test_a_bad_recording_is_explained(person, site):
-    person.open()
-    person.sees("Sign in with your voice")
-    person.press("Set up my voice")
-    person.sees("Before you record")
-    person.press("I agree")
-    person.sees("Recording 1 of 3")
+    person.agree()
     speech = load(spoken_digits.enrollment_clips(person.speaker)[0])[: 3 * RATE]
 
     person.into_microphone(np.clip(speech * 100, -1, 1))

@@ -5,15 +5,6 @@ from testkit.environment import SPEECH
 from voxseal_biometrics.audio import RATE, load
 
 
-def agree(person):
-    person.open()
-    person.sees("Sign in with your voice")
-    person.press("Set up my voice")
-    person.sees("Before you record")
-    person.press("I agree")
-    person.sees("Recording 1 of 3")
-
-
 def upload(person, *files):
     person.press("Use audio files instead")
     person.choose_files("Recordings of you alone", *files)
@@ -22,7 +13,7 @@ def upload(person, *files):
 
 def test_a_take_without_speech_is_refused_at_once_and_an_outage_loses_none(person):
     takes = [(load(clip)[: 3 * RATE], RATE) for clip in spoken_digits.enrollment_clips(person.speaker)]
-    agree(person)
+    person.agree()
     person.record(takes[0])
     person.sees("Recording 2 of 3")
     person.record((load(SPEECH / "noise" / "rain-21189.flac")[: 3 * RATE], RATE))
@@ -41,7 +32,7 @@ def test_a_take_without_speech_is_refused_at_once_and_an_outage_loses_none(perso
 
 def test_an_unreadable_file_and_someone_elses_are_named_and_the_rest_are_kept(person, alice):
     first, second, _ = spoken_digits.enrollment_clips(person.speaker)
-    agree(person)
+    person.agree()
     upload(person, first, b"not a recording")
     person.is_warned("“file 2”: This device finds no sound")
     person.sees("Recording 2 of 3")
